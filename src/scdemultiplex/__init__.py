@@ -1,0 +1,22 @@
+"""Say which sample each cell of a hashtag-pooled single-cell run came from."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scdemultiplex.annotation import annotate
+    from scdemultiplex.api import demultiplex
+    from scdemultiplex.errors import InputError
+    from scdemultiplex.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Result", "annotate", "demultiplex"]
+
+# Loaded on first use, so that `scdemultiplex --help` does not wait for pandas.
+_HOMES = {"InputError": "errors", "Result": "result", "annotate": "annotation", "demultiplex": "api"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,51 @@
+"""A pool as read and checked: what the inputs hand to the calling."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A call is the index of a label, or one of these.
+NEGATIVE = -1
+DOUBLET = -2
+CLASS_NAMES = {NEGATIVE: "Negative", DOUBLET: "Doublet"}
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a stained cell of one sample carries in one well: a tag, or a combination of tags.
+
+    A sample that pools tags, or spans wells, has several labels.
+    """
+
+    sample: str
+    tags: tuple[int, ...]  # columns of `Pool.counts`
+    well: int = 1
+    declared: bool = False  # named in the samples table
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The called cells' tag counts, and what the user said about them.
+
+    In each well, every tag belongs to at least one label, and no two labels have the same tags.
+    """
+
+    source: str  # the input's name for messages and the summary: no folders, so that results are portable
+    barcodes: NDArray[np.object_]  # (cells,) distinct strings, in output order
+    tags: tuple[str, ...]  # distinct
+    counts: NDArray[np.int32]  # (cells, tags); a listed cell that the input lacks is all zero
+    wells: NDArray[np.int32]  # (cells,) all 1 unless the input holds several wells
+    labels: tuple[Label, ...]
+    cutoffs: Mapping[int, float] = field(default_factory=dict)  # tag column to chosen CLR cutoff
+    initial_calls: NDArray[np.int32] | None = None  # (cells,) index into `labels`, NEGATIVE or DOUBLET
+    described: Mapping[str, Any] = field(default_factory=dict)  # JSON facts for the summary's `input`
+    notes: tuple[str, ...] = ()  # what was read and chosen, a sentence each
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def samples(self) -> list[str]:
+        """Sample names, in the order of their first label."""
+        return list(dict.fromkeys(label.sample for label in self.labels))
