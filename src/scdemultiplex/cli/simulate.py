@@ -1,0 +1,29 @@
+"""`scdemultiplex simulate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from scdemultiplex.cli.console import say
+
+
+def simulate(
+    outdir: Annotated[Path, Option(help="The folder that gets outs/ and truth.csv.")],
+    cells: Annotated[int, Option(min=1, max=1_000_000, help="Called cells, doublets included.")] = 5000,
+    tags: Annotated[int, Option(min=1, max=384, help="Hashtags, one for each sample.")] = 6,
+    doublet_rate: Annotated[
+        float, Option(min=0, max=0.9, help="The share of droplets that hold two different samples.")
+    ] = 0.1,
+    quality: Annotated[
+        Literal["good", "fair", "poor"], Option(help="How far the stain stands above the background.")
+    ] = "good",
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same files.")] = 0,
+) -> None:
+    """Make a pool shaped like Cell Ranger's output, with its truth."""
+    from scdemultiplex.outputs.staging import staged
+    from scdemultiplex.simulation import write_pool
+
+    with staged(outdir, "simulate") as folder:
+        write_pool(folder, cells, tags, doublet_rate=doublet_rate, quality=quality, seed=seed)
+    say(f"Wrote a pool of {cells:,} cells to {outdir / 'outs'}, and its truth to {outdir / 'truth.csv'}.")

@@ -1,0 +1,172 @@
+"""Seeded pools whose truth is known, for trying the tool, testing it and timing it."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from scdemultiplex.errors import InputError
+from scdemultiplex.outputs.matrices import Matrix, write_folder, write_h5
+from scdemultiplex.pool import CLASS_NAMES, DOUBLET, NEGATIVE
+
+Quality = Literal["good", "fair", "poor"]
+
+
+class Staining(NamedTuple):
+    background: float  # typical count of a tag that the droplet's cells lack
+    signal: float  # typical count that a stained cell adds
+    spread: float  # standard deviation of the signal's logarithm
+    unstained: float  # share of droplets whose cell carries no tag
+
+
+STAINING = {
+    "good": Staining(background=5, signal=400, spread=0.4, unstained=0.02),
+    "fair": Staining(background=15, signal=200, spread=0.6, unstained=0.04),
+    "poor": Staining(background=30, signal=130, spread=0.8, unstained=0.08),
+}
+TAG_SPREAD = 0.3  # antibodies differ in strength, and samples in size (logarithmic)
+SIZE_SPREAD = 0.35  # a droplet's size scales all of its counts (logarithmic)
+BACKGROUND_SHAPE = 8  # of the gamma that makes the background negative binomial
+GENES = 200
+CELL_TYPES = 4
+RNA_PER_CELL = 600
+RNA_PER_EMPTY = 4
+EMPTIES_PER_CELL = 2
+BLOCK_DROPLETS = 20_000
+MAX_COUNTS = 200_000_000  # cells x tags: about 2 GB while they are drawn
+
+
+def simulate_counts(
+    cells: int = 5000, tags: int = 6, *, doublet_rate: float = 0.1, quality: Quality = "good", seed: int = 0
+) -> tuple[pd.DataFrame, "pd.Series[str]"]:
+    """Draw the tag counts of a pool's called cells.
+
+    Parameters
+    ----------
+    cells, tags
+        The size of the table. Each tag, `HTO_1` and up, marks one sample.
+    doublet_rate
+        The expected share of droplets that hold two different samples. One tag gives no doublets.
+    quality
+        How far the signal stands above the background: `good`, `fair` or `poor`.
+    seed
+        The same seed and version of numpy give the same pool.
+
+    Returns
+    -------
+    counts
+        Cells x tags, indexed by barcode.
+    truth
+        Each barcode's tag, `Doublet` or `Negative` (a cell that took no stain).
+    """
+    counts, truth, _ = _draw_cells(_generator(seed), cells, tags, doublet_rate, quality)
+    return counts, truth
+
+
+def write_pool(
+    folder: Path,
+    cells: int = 5000,
+    tags: int = 6,
+    *,
+    doublet_rate: float = 0.1,
+    quality: Quality = "good",
+    seed: int = 0,
+) -> None:
+    """Write the pool of `simulate_counts` as `cellranger count` would, with genes and empty droplets.
+
+    `folder` gets `truth.csv` and `outs/`, with the raw and the filtered matrix, each as a folder and `.h5`.
+    """
+    rng = _generator(seed)
+    counts, truth, background = _draw_cells(rng, cells, tags, doublet_rate, quality)
+    empties = _barcodes(rng, cells * EMPTIES_PER_CELL).difference(counts.index)
+    ambient = rng.poisson(background / 2, (len(empties), tags)).astype(np.int32)
+
+    profiles = rng.lognormal(0, 1, GENES) * rng.lognormal(0, 0.8, (CELL_TYPES, GENES))
+    profiles /= profiles.sum(axis=1, keepdims=True)
+    depth = RNA_PER_CELL * rng.lognormal(0, SIZE_SPREAD, cells) * np.where(truth == "Doublet", 2, 1)
+    filtered = _with_genes(rng, profiles, depth, counts.to_numpy())
+    soup = _with_genes(rng, profiles.mean(axis=0)[None], np.full(len(empties), RNA_PER_EMPTY), ambient)
+    droplets = counts.index.append(empties)
+    order = droplets.argsort()
+    raw = sparse.vstack([filtered, soup], format="csr")[order]
+
+    features = pd.DataFrame(
+        [(f"SIM{gene:08d}", f"Gene{gene}", "Gene Expression") for gene in range(1, GENES + 1)]
+        + [(tag, tag, "Antibody Capture") for tag in counts.columns],
+        columns=["id", "name", "feature_type"],
+    )
+    for name, barcodes, values in (("filtered", counts.index, filtered), ("raw", droplets[order], raw)):
+        for write, suffix in ((write_folder, ""), (write_h5, ".h5")):
+            blocks = (values[at : at + BLOCK_DROPLETS] for at in range(0, len(barcodes), BLOCK_DROPLETS))
+            matrix = Matrix(list(barcodes), features, values.nnz, blocks)
+            write(matrix, folder / "outs" / f"{name}_feature_bc_matrix{suffix}")
+    truth.to_csv(folder / "truth.csv", lineterminator="\n")
+
+
+def _generator(seed: int) -> np.random.Generator:
+    if seed < 0:
+        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    return np.random.default_rng(seed)
+
+
+def _draw_cells(
+    rng: np.random.Generator, cells: int, tags: int, doublet_rate: float, quality: Quality
+) -> tuple[pd.DataFrame, "pd.Series[str]", NDArray[np.float64]]:
+    """The counts, the truth and each tag's typical background."""
+    if cells < 1 or tags < 1 or cells * tags > MAX_COUNTS:
+        raise InputError(f"--cells and --tags must be 1 or more, and their product at most {MAX_COUNTS:,}.")
+    if not 0 <= doublet_rate <= 0.9:
+        raise InputError(f"--doublet-rate must lie from 0 to 0.9, not at {doublet_rate}.")
+    if quality not in STAINING:
+        raise InputError(f"--quality must be one of {', '.join(STAINING)}, not {quality!r}.")
+    staining = STAINING[quality]
+    shares = rng.lognormal(0, TAG_SPREAD, tags)
+    shares /= shares.sum()
+    background = staining.background * rng.lognormal(0, TAG_SPREAD, tags)
+    signal = staining.signal * rng.lognormal(0, TAG_SPREAD, tags)
+
+    kind = rng.random(cells)
+    first = np.where(kind < 1 - staining.unstained, rng.choice(tags, cells, p=shares), NEGATIVE)
+    second = np.where((kind < doublet_rate) & (tags > 1), first, NEGATIVE)
+    while (same := np.flatnonzero((second == first) & (second != NEGATIVE))).size:
+        second[same] = rng.choice(tags, same.size, p=shares)
+
+    size = rng.lognormal(0, SIZE_SPREAD, cells)
+    counts = np.empty((cells, tags), dtype=np.int32, order="F")
+    for tag in range(tags):
+        mean = rng.gamma(BACKGROUND_SHAPE, background[tag] / BACKGROUND_SHAPE, cells)
+        stained = np.flatnonzero((first == tag) | (second == tag))
+        mean[stained] += signal[tag] * rng.lognormal(0, staining.spread, stained.size)
+        counts[:, tag] = rng.poisson(mean * size)
+
+    names = [f"HTO_{tag}" for tag in range(1, tags + 1)]
+    barcodes = _barcodes(rng, cells)
+    calls = np.array([*names, CLASS_NAMES[DOUBLET], CLASS_NAMES[NEGATIVE]], dtype=object)
+    truth = pd.Series(calls[np.where(second == NEGATIVE, first, DOUBLET)], index=barcodes, name="truth")
+    return pd.DataFrame(counts, index=barcodes, columns=names), truth, background
+
+
+def _barcodes(rng: np.random.Generator, count: int) -> "pd.Index[str]":
+    """Distinct, sorted 16-base barcodes of well 1."""
+    numbers = np.sort(rng.choice(4**16, count, replace=False)).astype(np.uint32)
+    shifts = np.arange(30, -1, -2, dtype=np.uint32)
+    bases = np.frombuffer(b"ACGT", dtype="S1")[(numbers[:, None] >> shifts) & 3]
+    return pd.Index([f"{text.decode()}-1" for text in bases.view("S16").ravel().tolist()], name="barcode")
+
+
+def _with_genes(
+    rng: np.random.Generator,
+    profiles: NDArray[np.float64],
+    depth: NDArray[np.float64],
+    tag_counts: NDArray[np.int32],
+) -> "sparse.csr_matrix[np.int32]":
+    """Droplets x (genes, then tags). A droplet's cell type has no bearing on its sample."""
+    blocks = []
+    for start in range(0, len(depth), BLOCK_DROPLETS):
+        rows = slice(start, start + BLOCK_DROPLETS)
+        genes = rng.poisson(rng.choice(profiles, len(depth[rows])) * depth[rows, None])
+        blocks.append(sparse.csr_matrix(np.hstack([genes, tag_counts[rows]]).astype(np.int32)))
+    return sparse.vstack(blocks, format="csr")
