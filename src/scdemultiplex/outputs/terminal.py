@@ -1,0 +1,48 @@
+"""The table that ends a run in the terminal."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from unicodedata import combining, east_asian_width
+
+if TYPE_CHECKING:
+    from scdemultiplex.result import Result
+
+
+def format_table(result: "Result") -> str:
+    """A row for each sample, then the doublets, the negatives and the total."""
+    summary = result.summary
+    cells, classes, samples = summary["cells"], summary["classes"], summary["samples"]
+
+    def row(name: str, count: int, purity: float | None = None, status: str = "") -> list[str]:
+        return [name, f"{count:,}", f"{count / cells:.1%}", "" if purity is None else f"{purity:.1%}", status]
+
+    rows = [
+        ["Sample", "Cells", "Share", "Purity", "Staining"],
+        *(row(sample["name"], sample["cells"], sample["purity"], sample["status"]) for sample in samples),
+        row("Doublet", classes["doublets"]),
+        row("Negative", classes["negatives"]),
+        row("All cells", cells),
+    ]
+    if all(sample["purity"] is None for sample in samples):
+        return align([[*row[:3], row[4]] for row in rows], "<>><")
+    return align(rows, "<>>><")
+
+
+def align(rows: Sequence[Sequence[str]], sides: str) -> str:
+    """Lay rows out in columns, each to the left (`<`) or right (`>`), with control characters spelled out."""
+    texts = [[_printable(text) for text in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
+
+    def pad(text: str, width: int, side: str) -> str:
+        gap = " " * (width - _width(text))
+        return text + gap if side == "<" else gap + text
+
+    return "\n".join("  ".join(map(pad, row, widths, sides)).rstrip() for row in texts)
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
