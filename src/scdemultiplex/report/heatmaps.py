@@ -1,0 +1,106 @@
+"""The heat maps: tags by call, and doublets by pair of samples."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scdemultiplex.report.style import BLUES, CROWDED, ORANGES, Figure, named_axis, rounded, rows_height
+from scdemultiplex.result import Result
+
+MOST_SAMPLES = 128  # rows of a heat map; beyond this the largest samples stand for the rest
+MOST_NUMBERED = 14  # a side of a heat map that has room for the numbers
+
+
+def tags_figure(result: Result) -> Figure:
+    """Each tag's mean CLR value in the cells of each call."""
+    pool = result.pool
+    calls = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
+    codes = _codes(result.calls["assignment"], calls)
+    cells = np.bincount(codes, minlength=len(calls))
+    wells, well_of_cell = np.unique(pool.wells, return_inverse=True)
+    means = np.empty((len(calls), len(pool.tags)))
+    for column, tag in enumerate(result.summary["tags"]):
+        scales = {fit["well"]: fit["clr_scale"] for fit in tag["wells"]}
+        scale = np.array([scales[well] for well in wells])[well_of_cell]
+        clr = np.log1p(pool.counts[:, pool.tags.index(tag["name"])] / scale)
+        means[:, column] = np.bincount(codes, clr, len(calls)) / np.maximum(cells, 1)
+    rows = [row for row in (*_largest(cells[:-2]), len(calls) - 2, len(calls) - 1) if cells[row]]
+    return _heatmap(
+        {
+            "z": rounded(means[rows], 1),
+            "colorscale": BLUES,
+            "zmax": round(float(means.max(initial=1)), 1),
+            "hovertemplate": "Tag %{x} in %{y}: %{z}",
+        },
+        [tag["name"] for tag in result.summary["tags"]],
+        [calls[row] for row in rows],
+        unit="Mean CLR",
+        number="%{z:.1f}",
+    )
+
+
+def doublets_figure(result: Result) -> Figure:
+    """Doublets for each pair of samples, as a lower triangle."""
+    names = [sample["name"] for sample in result.summary["samples"]]
+    first, second = (_codes(result.calls[column], names) for column in ("first_sample", "second_sample"))
+    paired = (first >= 0) & (second >= 0)
+    first, second = first[paired], second[paired]
+    cells = np.array([sample["cells"] for sample in result.summary["samples"]])
+    cells += np.bincount(np.concatenate([first, second]), minlength=len(names))
+    shown = [index for index in _largest(cells) if cells[index]]
+    place = np.full(len(names), -1)
+    place[shown] = range(len(shown))
+    row, column = np.maximum(place[first], place[second]), np.minimum(place[first], place[second])
+    pairs = np.zeros((len(shown), len(shown)), dtype=int)
+    np.add.at(pairs, (row[column >= 0], column[column >= 0]), 1)
+    # Only a sample that pools tags can pair with itself.
+    skip = int(len(shown) > 1 and not pairs.diagonal().any())
+    size = len(shown) - skip
+    triangle = [[*pairs[at + skip, : at + 1].tolist(), *[None] * (size - at - 1)] for at in range(size)]
+    return _heatmap(
+        {
+            "z": triangle,
+            "colorscale": ORANGES,
+            "zmax": int(pairs.max(initial=1)),
+            "hovertemplate": "%{x} with %{y}: %{z:,} doublets",
+        },
+        [names[index] for index in shown[:size]],
+        [names[index] for index in shown[skip:]],
+        unit="Doublets",
+        number="%{z:,}",
+    )
+
+
+def _codes(column: "pd.Series[Any]", names: list[str]) -> NDArray[np.intp]:
+    """Each value's place among the names, or -1."""
+    return column.astype("category").cat.set_categories(names).cat.codes.to_numpy(dtype=np.intp)
+
+
+def _largest(cells: NDArray[np.intp]) -> list[int]:
+    return sorted(np.argsort(-cells, kind="stable")[:MOST_SAMPLES].tolist())
+
+
+def _heatmap(trace: dict[str, Any], columns: list[str], rows: list[str], *, unit: str, number: str) -> Figure:
+    bar = {"title": {"text": unit, "side": "right"}, "thickness": 12, "outlinewidth": 0}
+    trace |= {
+        "type": "heatmap",
+        "zmin": 0,
+        "hoverongaps": False,
+        "colorbar": bar | {"lenmode": "pixels", "len": 170, "y": 1, "yanchor": "top"},
+    }
+    side = max(len(columns), len(rows))
+    if side <= CROWDED:
+        trace |= {"xgap": 2, "ygap": 2}
+    if side <= MOST_NUMBERED:
+        trace |= {"texttemplate": number, "textfont": {"size": 11}}
+    return {
+        "data": [trace],
+        "layout": {
+            "height": rows_height(len(rows)),
+            "margin": {"t": 8},
+            "xaxis": named_axis(columns) | ({"tickangle": -90} if len(columns) > MOST_NUMBERED else {}),
+            "yaxis": named_axis(rows, downward=True),
+        },
+    }

@@ -1,0 +1,137 @@
+"""Each tag's distribution, with its cutoff and fit."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scdemultiplex.report.style import (
+    BLUE,
+    INK,
+    MUTED,
+    VERMILION,
+    Figure,
+    count_ticks,
+    power_of_ten,
+    rounded,
+    text,
+)
+from scdemultiplex.result import Result, TagCurve, TagInWell
+
+BARS = 45  # about so many to a histogram
+FLOOR = 0.5  # where the logarithmic axis of cells starts
+MARGIN = {"l": 52, "r": 14, "t": 30, "b": 44}  # fixed, so that a slider can lie exactly over the axis
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One tag in one well."""
+
+    curve: TagCurve
+    fit: TagInWell
+    title: str
+
+    @property
+    def top(self) -> float:
+        """Where the axis ends, on the CLR scale."""
+        largest = math.log1p(self.curve.edges[-1] / self.fit["clr_scale"])
+        return round(1.02 * max(largest, self.fit["cutoff"] or 0, 1), 2)
+
+
+def histograms(result: Result) -> list[Histogram]:
+    """Every tag of the first well, then of the next."""
+    fits = {(tag["name"], fit["well"]): fit for tag in result.summary["tags"] for fit in tag["wells"]}
+    several = len(result.summary["wells"]) > 1
+    return [
+        Histogram(
+            curve, fits[curve.tag, curve.well], f"{curve.tag}, well {curve.well}" if several else curve.tag
+        )
+        for curve in sorted(result.curves, key=lambda curve: curve.well)
+    ]
+
+
+def histogram_figure(histogram: Histogram) -> Figure:
+    """Cells by count, placed on the CLR scale."""
+    curve, fit, top = histogram.curve, histogram.fit, histogram.top
+    edges = np.log1p((curve.edges - 0.5) / fit["clr_scale"])  # a count lies in the middle of its bar
+    step = top / BARS
+    starts = _bar_starts(edges, step)
+    left, widths = edges[starts], np.diff(edges[[*starts, -1]])
+    # Bars differ in width, since counts are whole numbers. Heights are for one step, so shapes are true.
+    per_step = step / widths
+    cells = np.add.reduceat(curve.observed, starts)
+    heights = np.where(cells > 0, np.maximum(cells * per_step, 1.4 * FLOOR), 0)
+    middles = rounded(left + widths / 2, 3)
+    lows, highs = curve.edges[starts], curve.edges[[*starts[1:], -1]] - 1
+    data = [
+        {
+            "type": "bar",
+            "name": "Cells",
+            "x": middles,
+            "y": rounded(heights, 1),
+            "width": rounded(widths + step / 50, 3),
+            "marker": {"color": "#cfd5dc", "line": {"width": 0}},
+            "customdata": np.column_stack([cells, lows, highs]).tolist(),
+            "hovertemplate": "%{customdata[0]:,} cells with %{customdata[1]:,} to %{customdata[2]:,} counts",
+        }
+    ]
+    for name, expected, colour in (("Background", curve.background, MUTED), ("Signal", curve.signal, BLUE)):
+        if expected.any():
+            line = np.maximum(np.add.reduceat(expected, starts) * per_step, FLOOR / 5)
+            data.append(_line(f"{name} fit", middles, rounded(line, 2), colour, "solid"))
+    ceiling = 2.5 * max(float(heights.max()), 4)
+    if fit["cutoff"] is not None:
+        data.append(
+            _line("Cutoff", [round(fit["cutoff"], 3)] * 2, [FLOOR, round(ceiling)], VERMILION, "dash")
+        )
+    powers = range(int(math.log10(ceiling)) + 1)
+    return {
+        "data": data,
+        "layout": {
+            "title": {"text": text(histogram.title, 30), "font": {"color": INK, "weight": 600}},
+            "height": 220,
+            "margin": MARGIN,
+            "showlegend": False,
+            "xaxis": {
+                "title": {"text": "Count"},
+                "range": [0, top],
+                **count_ticks(fit["clr_scale"], top),
+                "tickangle": 0,
+                "ticks": "outside",
+                "showgrid": False,
+                "showline": True,
+                "automargin": False,
+            },
+            "yaxis": {
+                "title": {"text": "Cells"},
+                "type": "log",
+                "range": rounded(np.log10([FLOOR, ceiling]), 3),
+                "tickvals": [10**power for power in powers],
+                "ticktext": [power_of_ten(power) for power in powers],
+                "automargin": False,
+            },
+        },
+    }
+
+
+def _bar_starts(edges: NDArray[np.float64], step: float) -> list[int]:
+    """Join neighbouring bins into bars that are nearly `step` wide or wider."""
+    starts = [0]
+    for index in range(1, len(edges) - 1):
+        if edges[index] - edges[starts[-1]] >= 0.8 * step and edges[-1] - edges[index] >= 0.8 * step:
+            starts.append(index)
+    return starts
+
+
+def _line(name: str, x: list[float], y: list[float], colour: str, dash: str) -> dict[str, object]:
+    line = {"color": colour, "width": 2, "dash": "5px,3px" if dash == "dash" else dash}
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": line,
+        "hoverinfo": "skip",
+    }

@@ -1,0 +1,103 @@
+"""The page: the verdict, tables and figures of one result, filled into the template."""
+
+import json
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from scdemultiplex.report import bars, heatmaps, maps
+from scdemultiplex.report.embedding import embed
+from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
+from scdemultiplex.report.style import SAMPLE_COLOURS, TEMPLATE
+from scdemultiplex.report.verdict import judge
+from scdemultiplex.result import Result
+from scdemultiplex.settings import Embedding
+
+# These keep the page under 8 MB for any number of tags and wells.
+MOST_HISTOGRAMS = 288
+MOST_ROWS = 1000
+METHOD_NAMES = {
+    "joint": "the joint model",
+    "betabinomial": "the published beta-binomial method",
+    "cutoff": "cutoffs alone",
+}
+
+
+def render_report(result: Result, *, name: str, embedding: Embedding = Embedding.QUICK) -> str:
+    """The report as one self-contained HTML page. The same result gives the same text."""
+    return environment().get_template("report.html").render(contents(result, name, embedding))
+
+
+@cache
+def environment() -> Environment:
+    """The report's templates, with the filters that they use."""
+    templates = Environment(
+        loader=PackageLoader("scdemultiplex.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters["number"] = lambda value, digits=0: "" if value is None else f"{value:,.{digits}f}"
+    templates.filters["percent"] = lambda value: "" if value is None else f"{value:.1%}"
+    templates.filters["sentence"] = lambda words: words[:1].upper() + words[1:].rstrip(".") + "."
+    return templates
+
+
+def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) -> dict[str, Any]:
+    """Everything that the template shows."""
+    summary = result.summary
+    places = embed(result, embedding)
+    every = histograms(result)
+    shown = _most_telling(every)
+    figures = {
+        "cells": bars.cells_figure(result),
+        **{f"tag-{number}": histogram_figure(histogram) for number, histogram in enumerate(shown)},
+        "tags-by-call": heatmaps.tags_figure(result),
+        "map-by-sample": maps.sample_map(result, places),
+        "map-by-class": maps.class_map(result, places),
+        "stages": bars.stages_figure(result),
+    }
+    if summary["classes"]["doublets"]:
+        figures["doublets"] = heatmaps.doublets_figure(result)
+    if result.calls["probability"].notna().any():
+        figures["probabilities"] = bars.probability_figure(result)
+    return {
+        "name": name,
+        "summary": summary,
+        "method": summary["parameters"]["method"],
+        "method_names": METHOD_NAMES,
+        "stage_names": bars.STAGE_NAMES,
+        "parameters": {key: _plain(value) for key, value in summary["parameters"].items()},
+        "verdict": judge(summary),
+        "histograms": shown,
+        "all_histograms": len(every),
+        "places": places,
+        "figures": figures,
+        "template": TEMPLATE,
+        "plotly": _plotly_script(),
+        "most": {"rows": MOST_ROWS, "heatmap": heatmaps.MOST_SAMPLES, "colours": len(SAMPLE_COLOURS)},
+    }
+
+
+def _most_telling(every: list[Histogram]) -> list[Histogram]:
+    """As many as fit, in their order. Weak tags have the first claim, and absent ones the last."""
+    claims = ("weak", "good", "absent")
+    ranked = sorted(range(len(every)), key=lambda index: claims.index(every[index].fit["status"]))
+    return [every[index] for index in sorted(ranked[:MOST_HISTOGRAMS])]
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _plotly_script() -> str:
+    """The plotly.js that the plotly package carries, found without the cost of importing that."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise ModuleNotFoundError("The report needs the package plotly.", name="plotly")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

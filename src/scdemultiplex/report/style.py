@@ -1,0 +1,102 @@
+"""What the figures share: colours, the Plotly template, and the handling of names and counts.
+
+Figures are plain Plotly dictionaries, as importing and validating `plotly.graph_objects` would take
+longer than a run.
+"""
+
+import html
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Figure = dict[str, Any]  # "data" and "layout"
+
+INK = "#1f2933"
+MUTED = "#59636e"
+GRID = "#e6e9ed"
+# Okabe and Ito's colours, then Paul Tol's: both sets stay distinct under colour blindness.
+BLUE, VERMILION, ORANGE, GREY = "#0072b2", "#d55e00", "#e69f00", "#a9b0b8"
+CLASS_COLOURS = {"Singlet": BLUE, "Doublet": VERMILION, "Negative": GREY}
+SAMPLE_COLOURS = (
+    *("#332288", "#88ccee", "#117733", "#ddcc77", "#cc6677", "#44aa99"),
+    *("#882255", "#999933", "#aa4499", "#0077bb", "#ee7733", "#ffaabb"),
+)
+BLUES = [[0, "#f7fafc"], [0.35, "#b5d4ea"], [0.7, "#2b83bd"], [1, "#08306b"]]
+ORANGES = [[0, "#fffaf4"], [0.35, "#fdc999"], [0.7, "#e8741f"], [1, "#7f2704"]]
+
+_AXIS = {
+    "automargin": True,
+    "fixedrange": True,
+    "gridcolor": GRID,
+    "linecolor": GREY,
+    "tickcolor": GREY,
+    "zeroline": False,
+    "separatethousands": True,
+    "exponentformat": "none",
+    "title": {"standoff": 8, "font": {"size": 12, "color": MUTED}},
+}
+TEMPLATE = {
+    "layout": {
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "title": {"x": 0, "xref": "paper", "font": {"size": 14}},
+        "margin": {"l": 12, "r": 12, "t": 36, "b": 12},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": 0},
+        "legend": {"itemsizing": "constant", "traceorder": "normal"},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+CROWDED = 24  # more names than this on an axis are set in small type
+
+
+def text(name: str, limit: int = 200) -> str:
+    """A user's name as Plotly text, which would otherwise read HTML tags and TeX in it."""
+    if len(name) > limit:
+        name = f"{name[: limit // 2]}…{name[-(limit // 2 - 1) :]}"
+    return html.escape(name, quote=False).replace("$", "&#36;").replace("%", "&#37;")
+
+
+def named_axis(names: Sequence[str], *, downward: bool = False) -> dict[str, Any]:
+    """An axis with one name at each of 0, 1, 2...; so names that look like numbers or dates stay names."""
+    span = [-0.5, len(names) - 0.5]
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": [text(name, 32) for name in names],
+        "tickfont": {"size": 9 if len(names) > CROWDED else 12},
+        "range": span[::-1] if downward else span,
+        "showgrid": False,
+        "ticklabelstandoff": 4,
+    }
+
+
+def rows_height(rows: int) -> int:
+    """The height in pixels of a figure with one row for each of so many names."""
+    return 130 + (11 * rows if rows > CROWDED else max(150, min(32 * rows, 400)))
+
+
+def count_ticks(scale: float, top: float) -> dict[str, Any]:
+    """Ticks that name counts on an axis of `ln(1 + count / scale)` that ends at `top`."""
+    places, labels = [0.0], ["0"]
+    for power in range(10):
+        place = math.log1p(10**power / scale)
+        if places[-1] + top / 14 < place <= top:
+            places.append(round(place, 3))
+            labels.append(power_of_ten(power))
+    return {"tickvals": places, "ticktext": labels}
+
+
+def power_of_ten(power: int) -> str:
+    """1, 10, 100, 1k, 10k..."""
+    return f"{10 ** (power % 3)}{('', 'k', 'M', 'G')[power // 3]}"
+
+
+def rounded(values: ArrayLike, digits: int) -> list[Any]:
+    """Short JSON numbers."""
+    return list((np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist())

@@ -1,0 +1,160 @@
+"""Whether the hashing worked, and what to do about each problem, in plain words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from scdemultiplex.result import SampleSummary, Summary
+
+Level = Literal["good", "check", "poor"]
+
+# Rules of thumb. They choose the report's words and change no call.
+LOW_PURITY = 0.9
+MANY_NEGATIVES = 0.15
+MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
+FEW_CELLS = 0.05  # of the median sample
+FEW_SINGLETS = 0.5
+NAMES_SHOWN = 8
+DETAILS_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One problem."""
+
+    title: str
+    advice: str
+    details: Sequence[str] = ()
+    samples: Sequence[str] = ()  # whose lists need care
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The opening of the report."""
+
+    level: Level
+    headline: str
+    findings: list[Finding]
+
+    @property
+    def doubtful(self) -> list[str]:
+        """The samples whose lists need care."""
+        return list(dict.fromkeys(name for finding in self.findings for name in finding.samples))
+
+
+def judge(summary: Summary) -> Verdict:
+    """Read a summary as an experienced user would."""
+    findings = [*_about_tags(summary), *_about_samples(summary), *_about_pool(summary)]
+    doubtful = list(dict.fromkeys(name for finding in findings for name in finding.samples))
+    used = [sample for sample in summary["samples"] if sample["cells"] or sample["declared"]]
+    if summary["classes"]["singlets"] < FEW_SINGLETS * summary["cells"]:
+        return Verdict(
+            "poor", "The hashing went badly: fewer than half of the cells have a sample.", findings
+        )
+    if len(doubtful) > len(used) / 2:
+        return Verdict("poor", "The hashing is doubtful: most samples need care.", findings)
+    if doubtful:
+        return Verdict("check", f"The hashing worked, but take care with {listed(doubtful, 3)}.", findings)
+    if findings:
+        points = "one point" if len(findings) == 1 else f"{len(findings)} points"
+        return Verdict("check", f"The hashing worked, with {points} to check.", findings)
+    return Verdict("good", "The hashing worked.", findings)
+
+
+def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
+    """A, B and C; or A, B and 5 more."""
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _tags_with(summary: Summary, status: str) -> dict[str, str]:
+    """The name and reason of each tag that has the status, well by well."""
+    several = len(summary["wells"]) > 1
+    return {
+        f"{tag['name']} in well {fit['well']}" if several else tag["name"]: fit["reason"]
+        for tag in summary["tags"]
+        for fit in tag["wells"]
+        if fit["status"] == status
+    }
+
+
+def _details(reasons: dict[str, str]) -> list[str]:
+    return [f"{name}: {reason}" for name, reason in reasons.items()] if len(reasons) <= DETAILS_SHOWN else []
+
+
+def _about_tags(summary: Summary) -> Iterator[Finding]:
+    samples = summary["samples"]
+    if absent := _tags_with(summary, "absent"):
+        lost = [sample["name"] for sample in samples if sample["declared"] and sample["status"] == "absent"]
+        advice = (
+            "Check the samples table against the lab's notes. If it is right, the staining failed:"
+            if lost
+            else "A tag that was not used in this pool needs nothing. If it was used, the staining failed:"
+        )
+        yield Finding(
+            f"No signal from {listed(list(absent))}",
+            f"{advice} those cells are among the negatives, and their doublets look like other samples' "
+            "singlets. Genotypes can still tell donors apart.",
+            _details(absent),
+            lost,
+        )
+    if weak := _tags_with(summary, "weak"):
+        yield Finding(
+            f"Weak staining of {listed(list(weak))}",
+            "Expect missing cells and a few wrong ones, perhaps more of some cell types. Look at the histogram "
+            "below; if the fit misses the valley, set the cutoff by hand (--cutoffs).",
+            _details(weak),
+            [sample["name"] for sample in samples if sample["status"] == "weak"],
+        )
+
+
+def _about_samples(summary: Summary) -> Iterator[Finding]:
+    samples = [sample for sample in summary["samples"] if sample["status"] != "absent"]
+    if impure := [
+        sample for sample in samples if sample["purity"] is not None and sample["purity"] < LOW_PURITY
+    ]:
+        yield Finding(
+            f"Over {1 - LOW_PURITY:.0%} of the list may be wrong for {listed(_names(impure))}",
+            "For cleaner, shorter lists, rerun with --min-probability 0.9.",
+            _details({sample["name"]: f"estimated purity {sample['purity']:.0%}." for sample in impure}),
+            _names(impure),
+        )
+    typical = sorted(sample["cells"] for sample in samples)[len(samples) // 2] if samples else 0
+    if small := [sample for sample in samples if sample["cells"] < FEW_CELLS * typical]:
+        yield Finding(
+            f"Very few cells in {listed(_names(small))}",
+            f"A typical sample here has {typical:,}. If you pooled equal numbers, these cells were lost "
+            "before loading, or most of them were not stained.",
+            _details({sample["name"]: f"{sample['cells']:,} cells." for sample in small}),
+            _names(small),
+        )
+
+
+def _about_pool(summary: Summary) -> Iterator[Finding]:
+    negatives, doublets = (
+        summary["classes"]["negatives"] / summary["cells"],
+        summary["doublet_rate"]["called"],
+    )
+    if negatives > MANY_NEGATIVES:
+        yield Finding(
+            f"{negatives:.0%} of the cells are negative",
+            "Look at their RNA. With few genes they are empty droplets or debris, and no loss. If they are "
+            "healthy cells, or one cell type, the lists lack those.",
+        )
+    if doublets > MANY_DOUBLETS:
+        yield Finding(
+            f"{doublets:.0%} of the cells are doublets",
+            "Overloading alone seldom gives so many. Look at the pairs below: if one tag is in most of them, "
+            "it spread to other samples. If a sample carries two tags on purpose, give it as A+B in the "
+            "samples table.",
+        )
+    if any(well["joint"] and not well["joint"]["converged"] for well in summary["wells"]):
+        yield Finding(
+            "The joint model had not settled when it stopped",
+            "Check that the fitted lines follow the histograms, and compare with --method betabinomial.",
+        )
+
+
+def _names(samples: list[SampleSummary]) -> list[str]:
+    return [sample["name"] for sample in samples]
