@@ -26,6 +26,10 @@ class Job:
 
 def run_job(job: Job) -> Result:
     """Read, call and write."""
+    if job.outputs.report:
+        from scdemultiplex.report import check_embedding
+
+        check_embedding(job.outputs.embedding)
     pool = load_pool(
         job.source,
         tags=job.tags,
@@ -34,6 +38,4 @@ def run_job(job: Job) -> Result:
         cutoffs=job.cutoffs,
         initial_calls=job.initial_calls,
     )
-    result = call_pool(pool, job.settings)
-    write_bundle(result, job.outputs)
-    return result
+    return write_bundle(call_pool(pool, job.settings), job.outputs)

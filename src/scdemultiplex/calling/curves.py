@@ -1,0 +1,39 @@
+"""Each tag's histogram, with what the final method's fit expects of it."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from scdemultiplex.calling.wells import WellFit
+from scdemultiplex.models.arrays import Floats, Ints, bin_edges, bin_of
+from scdemultiplex.models.cutoff import Cutoff
+from scdemultiplex.models.evidence import Finding
+from scdemultiplex.pool import Pool
+from scdemultiplex.result import TagCurve
+
+BIN_RATIO = 1.12
+
+
+def _mixture_curves(cutoff: Cutoff, edges: Ints, observed: Ints) -> Floats:
+    """Shape (2, bins). The mixture leaves the zeros out, and they are background by definition."""
+    expected = np.zeros((2, len(observed)))
+    if (fit := cutoff.mixture) is None:
+        return expected
+    clr = np.log1p((edges[1:] - 0.5) / cutoff.scale)
+    below = ndtr((clr - fit.means[:, None]) / fit.deviations[:, None])
+    expected[:, 1:] = np.diff(below) * fit.shares[:, None] * observed[1:].sum()
+    if cutoff.finding in (Finding.NOISE, Finding.NO_BACKGROUND):
+        expected = expected.sum(axis=0) * np.array([[cutoff.value is None], [cutoff.value is not None]])
+    expected[0, 0] = observed[0]
+    return expected
+
+
+def tag_curves(pool: Pool, fit: WellFit) -> list[TagCurve]:
+    curves = []
+    for tag in np.argsort(fit.well.columns):
+        counts = fit.well.counts[tag]
+        edges = bin_edges(int(counts.max()), BIN_RATIO)
+        observed = np.bincount(bin_of(counts, edges), minlength=len(edges) - 1)
+        background, signal = _mixture_curves(fit.cutoffs[tag], edges, observed)
+        name = pool.tags[fit.well.columns[tag]]
+        curves.append(TagCurve(name, fit.well.number, edges, observed, background, signal))
+    return curves

@@ -1,0 +1,143 @@
+"""The summary of a run."""
+
+from typing import cast
+
+import numpy as np
+
+from scdemultiplex import __version__
+from scdemultiplex.calling.table import assignment_names, label_names
+from scdemultiplex.calling.verdicts import judge_tags
+from scdemultiplex.calling.wells import WellFit, gather
+from scdemultiplex.models.arrays import Ints
+from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.result import (
+    SCHEMA_VERSION,
+    Changes,
+    ClassCounts,
+    DoubletRate,
+    Move,
+    RoundSummary,
+    SampleSummary,
+    StageSummary,
+    Status,
+    Summary,
+    TagSummary,
+    WellSummary,
+)
+from scdemultiplex.settings import Settings
+
+
+def _classes(calls: Ints) -> ClassCounts:
+    doublets, negatives = (int(np.count_nonzero(calls == kind)) for kind in (DOUBLET, NEGATIVE))
+    return ClassCounts(singlets=len(calls) - doublets - negatives, doublets=doublets, negatives=negatives)
+
+
+def _changes(pool: Pool, before: Ints, after: Ints) -> Changes:
+    names, codes = np.unique(np.array(assignment_names(pool), dtype=object), return_inverse=True)
+    old, new = codes[before], codes[after]
+    pairs, cells = np.unique((old * len(names) + new)[old != new], return_counts=True)
+    moves = [
+        Move(before=names[pair // len(names)], after=names[pair % len(names)], cells=int(count))
+        for pair, count in zip(pairs, cells, strict=True)
+    ]
+    return Changes(changed=int(cells.sum()), moves=sorted(moves, key=lambda move: -move["cells"]))
+
+
+def _stages(pool: Pool, calls: dict[str, Ints]) -> list[StageSummary]:
+    after = list(calls.values())
+    return [
+        cast(StageSummary, {"stage": name, **_classes(new), **_changes(pool, old, new)})
+        for name, old, new in zip(calls, [after[0], *after], after, strict=False)
+    ]
+
+
+def _well(fit: WellFit) -> WellSummary:
+    rounds = []
+    before = fit.stages.get("initial_calls", fit.stages["cutoff"])
+    for number, step in enumerate(fit.refinement.rounds if fit.refinement else (), start=1):
+        changed = int(np.count_nonzero(step.calls != before))
+        rounds.append(RoundSummary(round=number, changed=changed, undone=step.undone, **_classes(step.calls)))
+        before = step.calls
+    return WellSummary(
+        well=fit.well.number,
+        cells=len(fit.well.rows),
+        stop_reason=fit.refinement.stop.value if fit.refinement else None,
+        rounds=rounds,
+        joint=None,
+    )
+
+
+def _overall(statuses: list[Status]) -> Status:
+    return "absent" if set(statuses) <= {"absent"} else "weak" if "weak" in statuses else "good"
+
+
+def _tags(pool: Pool, wells: list[WellFit]) -> list[TagSummary]:
+    totals = pool.counts.sum(axis=0, dtype=np.int64).tolist()
+    tags = []
+    for name, total, *judged in zip(pool.tags, totals, *map(judge_tags, wells), strict=True):
+        status = _overall([tag["status"] for tag in judged])
+        typical = next(tag for tag in judged if tag["status"] == status)
+        reason = f"Well {typical['well']}: " * (len(wells) > 1) + typical["reason"]
+        tags.append(TagSummary(name=name, total_count=total, status=status, reason=reason, wells=judged))
+    return tags
+
+
+def _samples(pool: Pool, calls: Ints, tags: list[TagSummary]) -> list[SampleSummary]:
+    cells = np.bincount(calls[calls >= 0], minlength=len(pool.labels))
+    verdicts = {(column, tag["well"]): tag["status"] for column, t in enumerate(tags) for tag in t["wells"]}
+    members: dict[str, list[int]] = {}
+    for index, label in enumerate(pool.labels):
+        members.setdefault(label.sample, []).append(index)
+    tag_names, samples = label_names(pool), []
+    for name, indexes in members.items():
+        labels = [pool.labels[index] for index in indexes]
+        found = [[verdicts.get((tag, label.well), "absent") for tag in label.tags] for label in labels]
+        statuses: list[Status] = ["absent" if "absent" in each else _overall(each) for each in found]
+        status = _overall(statuses)
+        samples.append(
+            SampleSummary(
+                name=name,
+                cells=int(cells[indexes].sum()),
+                tags=list(dict.fromkeys(tag_names[index] for index in indexes)),
+                wells=sorted({label.well for label in labels}),
+                declared=any(label.declared for label in labels),
+                status="weak" if status == "good" and "absent" in statuses else status,
+                purity=None,
+            )
+        )
+    return samples
+
+
+def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
+    stages = {name: gather(pool, wells, lambda fit, name=name: fit.stages[name]) for name in wells[0].stages}
+    calls = next(reversed(stages.values()))
+    tags = _tags(pool, wells)
+    fits = [_well(fit) for fit in wells]
+    classes = _classes(calls)
+    warnings = [f"Tag {t['name']} is {t['status']}. {t['reason']}" for t in tags if t["status"] != "good"]
+    return Summary(
+        schema_version=SCHEMA_VERSION,
+        version=__version__,
+        input={"source": pool.source, **pool.described, "notes": list(pool.notes)},
+        parameters={
+            "method": settings.method.value,
+            "fdr": settings.fdr,
+            "max_iterations": settings.max_iterations,
+            "refine": settings.refine.value,
+            "min_probability": settings.min_probability,
+            "cutoffs": {pool.tags[tag]: value for tag, value in sorted(pool.cutoffs.items())},
+            "initial_calls": pool.initial_calls is not None,
+        },
+        cells=len(calls),
+        classes=classes,
+        doublet_rate=DoubletRate(called=round(classes["doublets"] / len(calls), 4), with_same_sample=None),
+        stop_reason=", ".join(dict.fromkeys(fit["stop_reason"] or "" for fit in fits)) or None,
+        warnings=[*pool.warnings, *warnings],
+        samples=_samples(pool, calls, tags),
+        tags=tags,
+        stages=_stages(pool, stages),
+        from_initial_calls=_changes(pool, stages["initial_calls"], calls)
+        if "initial_calls" in stages
+        else None,
+        wells=fits,
+    )

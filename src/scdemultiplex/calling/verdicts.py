@@ -1,0 +1,67 @@
+"""A verdict on each tag, and the warnings, in plain words."""
+
+import numpy as np
+
+from scdemultiplex.calling.wells import WellFit
+from scdemultiplex.errors import InputError
+from scdemultiplex.models.arrays import Ints, quantile, tally
+from scdemultiplex.models.evidence import Finding
+from scdemultiplex.pool import NEGATIVE, Pool
+from scdemultiplex.result import Status, TagInWell
+
+WEAK_FOLD = 5.0  # below this many times the background, a tag's two populations overlap widely
+
+
+def _median(counts: Ints) -> float | None:
+    return quantile(*tally(counts), 0.5) if len(counts) else None
+
+
+def _verdict(finding: Finding, cells: int, fold: float | None) -> tuple[Status, str]:
+    if finding == Finding.NO_COUNTS:
+        return "absent", "It has no counts."
+    if finding == Finding.NOISE:
+        return "absent", "Its counts are background: no group of cells carries it in place of another tag."
+    if fold is None:
+        return "weak", "No cell carries it alone."
+    if fold < WEAK_FOLD:
+        return "weak", f"Its signal is only {fold:.1f} times its background."
+    return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
+
+
+def judge_tags(fit: WellFit) -> list[TagInWell]:
+    """In the pool's order of tags."""
+    well, judged = fit.well, []
+    for tag in np.argsort(well.columns):
+        carriers = [tag in label for label in well.labels]
+        carries = np.array([*carriers, False, False])[fit.calls]
+        lacks = ~carries & (fit.calls >= NEGATIVE)
+        signal, background = _median(well.counts[tag, carries]), _median(well.counts[tag, lacks])
+        fold = None if signal is None else signal / max(background or 0, 1)
+        cells = int(carries.sum())
+        status, reason = _verdict(fit.findings[tag], cells, fold)
+        cutoff = fit.cutoffs[tag]
+        judged.append(
+            TagInWell(
+                well=well.number,
+                status=status,
+                reason=reason,
+                cutoff=None if cutoff.value is None else round(cutoff.value, 6),
+                cutoff_count=None if cutoff.value is None else round(cutoff.count, 3),
+                cutoff_chosen=cutoff.finding == Finding.CHOSEN,
+                clr_scale=round(cutoff.scale, 6),
+                positive_cells=cells,
+                signal=signal,
+                background=background,
+                signal_over_background=None if fold is None else round(fold, 2),
+            )
+        )
+    return judged
+
+
+def require_signal(pool: Pool, wells: list[WellFit]) -> None:
+    if all(finding in (Finding.NOISE, Finding.NO_COUNTS) for fit in wells for finding in fit.findings):
+        raise InputError(
+            f"{pool.source} has no usable signal: no tag is high in some cells and low in the others. "
+            "The staining may have failed, the features may not be hashtags (see --tags), or the file may "
+            "hold a single sample that was already split. To call it anyway, set --cutoffs."
+        )

@@ -1,0 +1,144 @@
+"""Run the stages on each well by itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from scdemultiplex import progress
+from scdemultiplex.models.arrays import Ints, Labels
+from scdemultiplex.models.betabinomial import Refinement, Round, refine
+from scdemultiplex.models.cutoff import Cutoff, classify, fit_cutoffs, positives
+from scdemultiplex.models.evidence import Finding
+from scdemultiplex.models.workers import Workers
+from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.settings import Method, Refine, Settings
+
+THREADED_COUNTS = 500_000  # in a smaller well, threads cost more than they save
+
+
+@dataclass(frozen=True)
+class Well:
+    """One well as the models see it: tags and labels in an order that the input's order has no say in."""
+
+    number: int
+    rows: Ints  # (cells,) its cells in the pool
+    columns: Ints  # (tags,) its tags in the pool
+    pool_labels: Ints  # (labels,) its labels in the pool
+    labels: Labels
+    counts: Ints  # (tags, cells)
+
+    def in_pool(self, calls: Ints) -> Ints:
+        """The calls as indexes of the pool's labels."""
+        return np.append(self.pool_labels, [DOUBLET, NEGATIVE]).astype(np.int32)[calls]
+
+
+@dataclass(frozen=True)
+class WellFit:
+    well: Well
+    cutoffs: list[Cutoff]
+    stages: dict[str, Ints]  # each stage's calls, in the order that they ran
+    refinement: Refinement | None
+    findings: list[Finding]  # for each tag, by the final method
+    joint: None = None
+
+    @property
+    def calls(self) -> Ints:
+        return next(reversed(self.stages.values()))
+
+
+def _take_well(pool: Pool, number: int) -> Well:
+    rows = np.flatnonzero(pool.wells == number)
+    counts = pool.counts if len(rows) == len(pool.wells) else pool.counts[rows]
+    totals = counts.sum(axis=0)
+    columns = np.array(sorted(range(len(pool.tags)), key=lambda tag: (-totals[tag], pool.tags[tag])))
+    place = np.argsort(columns).tolist()
+    labels = sorted(
+        (tuple(sorted(place[tag] for tag in label.tags)), index)
+        for index, label in enumerate(pool.labels)
+        if label.well == number
+    )
+    indexes = np.array([index for _, index in labels])
+    return Well(number, rows, columns, indexes, [tags for tags, _ in labels], counts.T.take(columns, axis=0))
+
+
+def _initial_calls(pool_calls: Ints, well: Well) -> Ints:
+    calls = pool_calls[well.rows]
+    local = np.where(calls == DOUBLET, DOUBLET, NEGATIVE).astype(np.int32)
+    for label, index in enumerate(well.pool_labels):
+        local[calls == index] = label
+    return local
+
+
+def _refine_usable(
+    well: Well,
+    usable: list[int],
+    start: Ints,
+    settings: Settings,
+    workers: Workers,
+    advance: Callable[[float], None],
+) -> Refinement:
+    """Refine with the unusable tags left out, and give the calls back in terms of all the labels."""
+    place = {tag: row for row, tag in enumerate(usable)}
+    kept = [index for index, label in enumerate(well.labels) if place.keys() >= set(label)]
+    outward = np.array([*kept, DOUBLET, NEGATIVE], dtype=np.int32)
+    inward = np.full(len(well.labels) + 2, NEGATIVE, dtype=np.int32)
+    inward[outward] = [*range(len(kept)), DOUBLET, NEGATIVE]
+    done = refine(
+        well.counts if len(usable) == len(well.counts) else well.counts[usable],
+        [tuple(place[tag] for tag in well.labels[index]) for index in kept],
+        inward[start],
+        fdr=settings.fdr,
+        max_rounds=settings.max_iterations,
+        keep_singlets=settings.refine == Refine.UNASSIGNED,
+        workers=workers,
+        advance=advance,
+    )
+    rounds = tuple(Round(outward[step.calls], step.undone) for step in done.rounds)
+    return Refinement(outward[done.calls], rounds, done.stop)
+
+
+def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit:
+    def reporter(task: str) -> Callable[[float], None]:
+        progress.advance(task + where, 0)
+        return lambda share: progress.advance(task + where, share)
+
+    workers = Workers(settings.threads if well.counts.size >= THREADED_COUNTS else 1)
+    chosen = {tag: pool.cutoffs[column] for tag, column in enumerate(well.columns) if column in pool.cutoffs}
+    reporter("Fitting cutoffs")
+    cutoffs = fit_cutoffs(well.counts, well.labels, chosen)
+    findings = [cutoff.finding for cutoff in cutoffs]
+    stages = {"cutoff": classify(positives(well.counts, cutoffs), well.labels)}
+    if settings.method == Method.CUTOFF:
+        return WellFit(well, cutoffs, stages, None, findings)
+
+    start = stages["cutoff"]
+    if pool.initial_calls is not None:
+        start = stages["initial_calls"] = _initial_calls(pool.initial_calls, well)
+        # The other tool's word counts for more than the cutoff stage's doubts.
+        called = {tag for label in np.unique(start[start >= 0]) for tag in well.labels[label]}
+        findings = [
+            Finding.SIGNAL if f == Finding.NOISE and tag in called else f for tag, f in enumerate(findings)
+        ]
+    usable = [
+        tag for tag, finding in enumerate(findings) if finding not in (Finding.NOISE, Finding.NO_COUNTS)
+    ]
+    refinement = _refine_usable(well, usable, start, settings, workers, reporter("Refining calls"))
+    stages["betabinomial"] = refinement.calls
+    return WellFit(well, cutoffs, stages, refinement, findings)
+
+
+def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
+    numbers = np.unique(pool.wells).tolist()
+    return [
+        _fit_well(pool, _take_well(pool, number), settings, f" in well {number}" * (len(numbers) > 1))
+        for number in numbers
+    ]
+
+
+def gather(pool: Pool, wells: list[WellFit], of_well: Callable[[WellFit], Ints]) -> Ints:
+    """Join each well's calls into the pool's."""
+    calls = np.empty(len(pool.barcodes), dtype=np.int32)
+    for fit in wells:
+        calls[fit.well.rows] = fit.well.in_pool(of_well(fit))
+    return calls

@@ -1,0 +1,48 @@
+"""Array types, and the small tools that let a model work on distinct values instead of cells."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Labels: TypeAlias = Sequence[tuple[int, ...]]  # for each label, the tags that it carries
+
+LOOKUP_LIMIT = 1 << 16  # counts below this go through a table, the rare larger ones through a search
+
+
+def tally(counts: Ints) -> tuple[Ints, Ints]:
+    """The distinct counts, ascending, and how many cells have each."""
+    cells = np.bincount(np.minimum(counts, LOOKUP_LIMIT))[:LOOKUP_LIMIT]
+    values = np.flatnonzero(cells)
+    large, large_cells = np.unique(counts[counts >= LOOKUP_LIMIT], return_counts=True)
+    return np.concatenate([values, large]), np.concatenate([cells[values], large_cells])
+
+
+def quantile(values: Floats | Ints, weights: Floats | Ints, share: float) -> float:
+    """The least of the ascending values at or below which lies that share of the weight."""
+    reached = np.cumsum(weights)
+    return float(values[min(np.searchsorted(reached, share * reached[-1]), len(values) - 1)])
+
+
+def bin_edges(largest: int, ratio: float) -> Ints:
+    """Edges from 0 to beyond `largest`: a bin for each small count, then bins that grow by `ratio`."""
+    exact = int(np.ceil(1 / (ratio - 1)))
+    steps = max(0, int(np.log((largest + 1) / exact) / np.log(ratio)) + 3)
+    edges = np.unique(
+        np.concatenate([np.arange(exact + 1), exact * ratio ** np.arange(steps)]).astype(np.int64)
+    )
+    return edges[: np.searchsorted(edges, largest, side="right") + 1]
+
+
+def bin_of(counts: Ints, edges: Ints) -> NDArray[np.int16]:
+    """For each count, the `i` with `edges[i] <= count < edges[i + 1]`."""
+    table = np.searchsorted(edges, np.arange(min(edges[-1], LOOKUP_LIMIT)), side="right") - 1
+    bins = table.astype(np.int16).take(counts, mode="clip")
+    if edges[-1] > LOOKUP_LIMIT:
+        large = counts >= LOOKUP_LIMIT
+        bins[large] = np.searchsorted(edges, counts[large], side="right") - 1
+    return bins

@@ -1,0 +1,54 @@
+"""The Dirichlet-multinomial's maximum-likelihood fit (section 2.2 of the paper)."""
+
+import numpy as np
+from scipy.special import digamma, zeta
+
+from scdemultiplex.models.arrays import Floats, Ints
+
+MAX_PRECISION = 1e6  # counts no more spread than a multinomial's have no finite maximum
+MIN_PRECISION = 1e-3  # nor have those where each cell holds one tag only
+START_PRECISION = 20.0
+MAX_STEPS = 100
+MAX_LOG_STEP = 1.0
+TOLERANCE = 1e-4  # Newton's last step in log alpha; the error left is about its square
+
+
+def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
+    """Fit counts of shape (tags, cells) by Newton's method in log alpha, on distinct values.
+
+    Returns alpha, of shape (tags,). It is zero for a tag with no count.
+    """
+    sums = counts.sum(axis=1)
+    seen = sums > 0
+    fitted: Floats = START_PRECISION * sums / sums.sum()
+    if seen.sum() < 2:
+        return fitted
+    alpha = (fitted if start is None else np.where(start > 0, start, fitted))[seen]
+    # The cells' totals enter the likelihood like one more tag, whose parameter is the precision.
+    ordered = np.sort(np.vstack([counts[seen], counts.sum(axis=0)]), axis=1)
+    last = np.ones(ordered.shape, dtype=bool)
+    last[:, :-1] = ordered[:, 1:] != ordered[:, :-1]
+    ends = np.flatnonzero(last)
+    row, values, cells = ends // ordered.shape[1], ordered.ravel()[ends], np.diff(ends, prepend=-1)
+    for _ in range(MAX_STEPS):
+        shapes = np.append(alpha, alpha.sum())
+        shifted = shapes[row] + values
+        slope = np.bincount(row, cells * (digamma(shifted) - digamma(shapes)[row]))
+        bend = np.bincount(row, cells * (zeta(2, shapes)[row] - zeta(2, shifted)))
+        step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
+        alpha = alpha * np.exp(step)
+        if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:
+            break
+    fitted[seen] = alpha * np.clip(alpha.sum(), MIN_PRECISION, MAX_PRECISION) / alpha.sum()
+    return fitted
+
+
+def _newton_step(alpha: Floats, gradient: Floats, bend: Floats, total_bend: float) -> Floats:
+    """The Hessian is a diagonal plus one outer product, so Sherman-Morrison inverts it."""
+    diagonal = alpha * alpha * bend - np.minimum(gradient, 0)
+    # Where the likelihood is not concave in the precision, this gives a long step uphill.
+    concavity = max(abs(1 - total_bend * (alpha * alpha / diagonal).sum()), 1e-12)
+    step: Floats = (
+        gradient + alpha * total_bend * (alpha * gradient / diagonal).sum() / concavity
+    ) / diagonal
+    return step / max(1.0, abs(step).max() / MAX_LOG_STEP)

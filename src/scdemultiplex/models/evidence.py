@@ -1,0 +1,20 @@
+"""What a model can find out about a tag, and the standard of proof for it."""
+
+from enum import Enum, auto
+
+from scipy.special import bdtrc
+
+CHANCE = 0.001  # small enough that a panel of 96 tags seldom gives a false finding
+
+
+class Finding(Enum):
+    SIGNAL = auto()  # a population stands above the background
+    NO_BACKGROUND = auto()  # every count is signal
+    CHOSEN = auto()  # the user set the cutoff
+    NOISE = auto()  # the counts are background
+    NO_COUNTS = auto()
+
+
+def beyond_chance(successes: float, trials: float, rate: float) -> bool:
+    """Whether that many successes are too many for that rate."""
+    return round(successes) > 0 and bool(bdtrc(round(successes) - 1, round(trials), min(rate, 1.0)) < CHANCE)

@@ -1,0 +1,118 @@
+"""The beta-binomial's distribution function, and the test of section 2.3 of the paper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc, betaln, expit
+
+from scdemultiplex.models.arrays import Bools, Floats, Ints, bin_edges, bin_of
+
+LONGEST_SUM = 256  # beyond this many terms, quadrature is as exact and quicker
+QUADRATURE_NODES = 10
+BOX_RATIO = 1.12  # sets only the speed: finer boxes have more corners, coarser ones leave more cells open
+
+
+def _summed(terms: Ints, other: Ints, alpha: float, beta: float) -> Floats:
+    """P(X < terms) in `terms + other - 1` trials.
+
+    That is the chance of fewer than `terms` hits before miss number `other`, so pairs with the same
+    `other` share one running sum.
+    """
+    misses, row = np.unique(other, return_inverse=True)
+    j, y = np.arange(terms.max() - 1), misses[:, None]
+    steps = np.empty((len(misses), len(j) + 1))
+    steps[:, 0] = betaln(alpha, beta + misses) - betaln(alpha, beta)
+    steps[:, 1:] = np.log((alpha + j) / (j + 1) * (y + j) / (y + j + alpha + beta))
+    sums: Floats = np.exp(steps.cumsum(axis=1)).cumsum(axis=1)[row, terms - 1]
+    return sums
+
+
+def _integrated(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
+    """P(X <= hits) is P(U > V), for U ~ Beta(hits + 1, misses) and V ~ Beta(alpha, beta).
+
+    The narrower of the two is close to normal in its log odds: integrate over it by Gauss-Hermite.
+    """
+    swap = (1 / alpha + 1 / beta < 1 / (hits + 1) + 1 / misses)[:, None]
+    x, y = hits[:, None] + 1.0, misses[:, None]
+    a, b, c, d = (np.where(swap, *pair) for pair in ((beta, x), (alpha, y), (y, alpha), (x, beta)))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
+    offset = nodes * np.sqrt(1 / a + 1 / b)
+    log_density = a * offset - (a + b) * np.log1p(a / (a + b) * np.expm1(offset))
+    weights = weights * np.exp(log_density + nodes * nodes / 2)
+    below = betainc(c, d, expit(np.log(a / b) + offset))
+    cdf: Floats = (weights * below).sum(axis=1) / weights.sum(axis=1)
+    return cdf
+
+
+def betabinomial_cdf(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
+    """P(X <= hits) for X ~ BetaBinomial(hits + misses, alpha, beta)."""
+    cdf = np.ones(len(hits))
+    long = np.minimum(hits, misses) > LONGEST_SUM
+    if long.any():
+        cdf[long] = _integrated(hits[long], misses[long], alpha, beta)
+    if (low := ~long & (hits < misses)).any():
+        cdf[low] = _summed(hits[low] + 1, misses[low], alpha, beta)
+    if (high := ~long & (hits >= misses) & (misses > 0)).any():
+        cdf[high] = 1 - _summed(misses[high], hits[high] + 1, beta, alpha)
+    return cdf.clip(0, 1)
+
+
+def rejection_level(p_values: Floats, cells: Ints, smaller: int, total: int, fdr: float) -> float:
+    """Benjamini-Hochberg: the level at or below which a p-value's adjusted value is at most `fdr`.
+
+    Of the `total` tests, `smaller` are known to be rejected, each p-value stands for its number of
+    `cells`, and the rest are known to lie above `fdr`.
+    """
+    order = np.argsort(p_values)
+    levels = fdr * (smaller + np.cumsum(cells[order])) / total
+    return float(levels[p_values[order] <= levels].max(initial=fdr * smaller / total))
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Cells grouped by their hits and misses.
+
+    The distribution function rises with hits and falls with misses, so two corners bound it in a box.
+    """
+
+    of_cell: Ints  # (cells,)
+    cells: Ints  # (boxes,)
+    corner_hits: Ints  # (2 * boxes,) each box's corner of the lowest value, then that of the highest
+    corner_misses: Ints
+
+
+def box_cells(hits: Ints, totals: Ints) -> Boxes:
+    edges = bin_edges(int(totals.max()), BOX_RATIO)
+    place = bin_of(hits, edges).astype(np.int32) * len(edges) + bin_of(totals - hits, edges)
+    cells = np.bincount(place)
+    across, down = np.divmod(np.flatnonzero(cells), len(edges))
+    return Boxes(
+        (np.cumsum(cells > 0) - 1).astype(np.int16)[place],
+        cells[cells > 0],
+        np.concatenate([edges[across], edges[across + 1] - 1]),
+        np.concatenate([edges[down + 1] - 1, edges[down]]),
+    )
+
+
+def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: float, fdr: float) -> Bools:
+    """Whether each cell's adjusted `min(F, 1 - F)` is above `fdr`.
+
+    Exact, though only the cells in boxes that straddle the rejection level get a p-value of their own.
+    """
+    lowest, highest = betabinomial_cdf(boxes.corner_hits, boxes.corner_misses, alpha, beta).reshape(2, -1)
+    least, most = np.minimum(lowest, 1 - highest), np.minimum(highest, 1 - lowest)
+    rejected = most <= rejection_level(most, boxes.cells, 0, len(hits), fdr)
+    fits = (~rejected).take(boxes.of_cell)
+    rows = np.flatnonzero((~rejected & (least <= fdr)).take(boxes.of_cell))
+    base = int(totals[rows].max(initial=0)) + 1
+    pairs, pair_of, cells = np.unique(
+        hits[rows].astype(np.uint64) * base + totals[rows].astype(np.uint64),
+        return_inverse=True,
+        return_counts=True,
+    )
+    x, n = (part.astype(np.int64) for part in np.divmod(pairs, base))
+    cdf = betabinomial_cdf(x, n - x, alpha, beta)
+    p_values = np.minimum(cdf, 1 - cdf)
+    level = rejection_level(p_values, cells, int(boxes.cells[rejected].sum()), len(hits), fdr)
+    fits[rows] = (p_values > level)[pair_of]
+    return fits

@@ -1,0 +1,89 @@
+"""All the files of one run."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from scdemultiplex import progress
+from scdemultiplex.errors import InputError
+from scdemultiplex.outputs.exports import SUFFIXES, export_warnings, render_export
+from scdemultiplex.outputs.multiqc import render_multiqc
+from scdemultiplex.outputs.names import file_stems
+from scdemultiplex.outputs.staging import staged
+from scdemultiplex.outputs.tables import formula_like_names, write_calls, write_lists
+from scdemultiplex.result import Result
+from scdemultiplex.settings import Embedding, Export
+
+MAX_PREFIX_BYTES = 200  # file systems allow 255 for a whole name
+NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where the results go, and which optional ones are made."""
+
+    outdir: Path
+    prefix: str = "pool"
+    report: bool = True
+    embedding: Embedding = Embedding.QUICK
+    exports: tuple[Export, ...] = ()
+
+    def __post_init__(self) -> None:
+        name = self.prefix
+        if not name.isprintable() or name[:1] in ("", ".", "-") or "/" in name or "\\" in name:
+            raise InputError(f"--prefix must be a plain name with no slash or leading '.' or '-': {name!r}.")
+        if len(name.encode()) > MAX_PREFIX_BYTES:
+            raise InputError(f"--prefix must be at most {MAX_PREFIX_BYTES} bytes long.")
+
+    @property
+    def lists(self) -> str:
+        return f"{self.prefix}.barcodes"
+
+    @property
+    def page(self) -> str:
+        return f"{self.prefix}.report.html"
+
+
+def _as_written(result: Result, outputs: Outputs) -> Result:
+    """Add what only writing can tell: each sample's file, and the names that a format had to change."""
+    summary = result.summary.copy()
+    stems = file_stems(sample["name"] for sample in summary["samples"])
+    summary["samples"] = [
+        {**sample, "file": f"{outputs.lists}/{stems[sample['name']]}.txt"} for sample in summary["samples"]
+    ]
+    warnings = [text for export in outputs.exports for text in export_warnings(result, export)]
+    if names := formula_like_names(result.calls):
+        shown = ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+        warnings.append(
+            f"In CSV files these get a leading apostrophe, or a spreadsheet would take them for formulas: {shown}"
+        )
+    summary["warnings"] = [*summary["warnings"], *dict.fromkeys(warnings)]
+    return replace(result, summary=summary)
+
+
+def write_bundle(result: Result, outputs: Outputs) -> Result:
+    """Write every file, or none. Returns the result with the summary as it was written."""
+    result = _as_written(result, outputs)
+    name = outputs.prefix
+    progress.advance("Writing results", 0)
+    texts = {
+        f"{name}.summary.json": json.dumps(result.summary, indent=2, ensure_ascii=False, allow_nan=False)
+        + "\n",
+        f"{name}_mqc.json": render_multiqc(result, name),
+        **{name + SUFFIXES[export]: render_export(result, export) for export in outputs.exports},
+    }
+    if outputs.report:
+        from scdemultiplex.report import render_report
+
+        texts[outputs.page] = render_report(result, name=name, embedding=outputs.embedding)
+    lists = {sample["name"]: sample["file"] for sample in result.summary["samples"]}
+    lists |= {"Doublet": f"{name}.doublets.txt", "Negative": f"{name}.negatives.txt"}
+    progress.advance("Writing results", 0.3)
+    with staged(outputs.outdir, name) as folder:
+        (folder / outputs.lists).mkdir()
+        write_lists(result.calls, {assignment: folder / file for assignment, file in lists.items()})
+        write_calls(result.calls, folder / f"{name}.calls.csv")
+        for file, text in texts.items():
+            (folder / file).write_text(text, encoding="utf-8", newline="\n")
+    progress.advance("Writing results", 1)
+    return result

@@ -1,0 +1,43 @@
+"""Users' names as file names and as spreadsheet cells."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+FORMULA_STARTS = ("=", "+", "-", "@")
+MAX_STEM_LENGTH = 100  # leaves room for a number and a suffix within any file system's limit
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def _safe_stem(name: str) -> str:
+    """ASCII only, so that a file's name is the same under every locale and file system."""
+    unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    stem = re.sub(r"[^A-Za-z0-9_.+-]+", "_", unaccented)[:MAX_STEM_LENGTH].lstrip(".+-").rstrip(".")
+    if not stem.strip("_"):
+        return "sample"
+    return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """A safe file name for each name. No two are alike, whatever their case or the names' order."""
+    safe = {name: _safe_stem(name) for name in names}
+    stems, taken = {}, set()
+    # A name that is safe as typed has the first claim on its own spelling.
+    for name in sorted(safe, key=lambda name: (safe[name] != name, name)):
+        stem, number = safe[name], 1
+        while stem.lower() in taken or (number > 1 and stem in safe):
+            number += 1
+            stem = f"{safe[name]}_{number}"
+        taken.add(stem.lower())
+        stems[name] = stem
+    return {name: stems[name] for name in safe}
+
+
+def spreadsheet_safe(name: str) -> str:
+    """The name as a CSV cell that a spreadsheet keeps as text."""
+    return f"'{name}" if name.startswith(FORMULA_STARTS) else name
+
+
+def spreadsheet_restore(cell: str) -> str:
+    """Undo `spreadsheet_safe`."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
