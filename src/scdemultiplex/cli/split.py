@@ -1,0 +1,47 @@
+"""`scdemultiplex split`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+from scdemultiplex.cli.console import say, showing_progress, warn
+from scdemultiplex.errors import InputError
+
+
+def split(
+    matrix: Annotated[Path, Argument(help="A Cell Ranger outs folder, matrix folder or .h5; or an .h5ad.")],
+    calls: Annotated[Path, Option(help="NAME.calls.csv from `run`, or any table of barcode,call.")],
+    outdir: Annotated[Path, Option(help="The folder that gets NAME.matrices/ and NAME.split.json.")],
+    kind: Annotated[
+        Literal["mtx", "h5ad"], Option("--format", help="A Cell Ranger folder or an AnnData for each sample.")
+    ] = "mtx",
+    prefix: Annotated[
+        str | None,
+        Option(help="The NAME in the output's file names.", show_default="that of NAME.calls.csv, else pool"),
+    ] = None,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False,
+) -> None:
+    """Write each sample's matrix, with its calls. Doublets and negatives get one too."""
+    from scdemultiplex.outputs.bundle import Outputs
+    from scdemultiplex.outputs.terminal import align
+    from scdemultiplex.splitting import split_matrix
+
+    if prefix is None and calls.name.endswith(".calls.csv"):
+        prefix = calls.name.removesuffix(".calls.csv")
+    try:
+        name = Outputs(outdir, Outputs.prefix if prefix is None else prefix).prefix
+    except InputError as error:
+        raise BadParameter(str(error)) from error
+    with showing_progress(quiet):
+        summary = split_matrix(matrix, calls, outdir, name, kind)
+    if (left_out := summary["left_out"])["barcodes"]:
+        warn(
+            f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts, are not "
+            f"in {calls.name} and were left out. That is right if they are empty droplets."
+        )
+    if not quiet:
+        rows = [
+            [m["name"], f"{m['cells']:,}", f"{m['total_count']:,}", m["file"]] for m in summary["matrices"]
+        ]
+        say(align([["Sample", "Cells", "Counts", f"In {outdir}"], *rows], "<>><"))

@@ -1,0 +1,164 @@
+"""Score calls against a known truth, by the measures of the scDemultiplex paper and two more."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+from scdemultiplex.assignments import CALL_COLUMNS, read_assignments
+from scdemultiplex.errors import InputError
+from scdemultiplex.inputs import find_column, match_barcodes, read_table
+from scdemultiplex.outputs.terminal import align
+
+CLASSES = ["Doublet", "Negative"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How well calls agree with the truth. A figure that has no cells to rest on is None.
+
+    Attributes
+    ----------
+    cells
+        The cells of the truth, which are the ones scored.
+    unscored
+        Called cells that the truth lacks.
+    ari
+        The adjusted Rand index, with `Doublet` and `Negative` as two more groups.
+    f_score
+        The mean of the true samples' F-scores.
+    singlet_precision
+        The share of called singlets that are right. Cells whose truth is `Negative` are left out, as
+        genotypes give that name to the cells that they can't place.
+    doublet_recall
+        The share of true doublets that are called `Doublet`.
+    samples
+        A row for each true sample: the `true`, `called` and `right` numbers of cells, and `f_score`.
+    confusion
+        Cells by truth (rows) and call (columns).
+    """
+
+    cells: int
+    unscored: int
+    ari: float
+    f_score: float | None
+    singlet_precision: float | None
+    doublet_recall: float | None
+    samples: pd.DataFrame
+    confusion: pd.DataFrame
+
+    @property
+    def warnings(self) -> list[str]:
+        """Signs that the two sides name their samples differently."""
+        uncalled = self.samples.index[self.samples["called"] == 0]
+        unknown = self.confusion.columns.difference([*self.samples.index, *CLASSES])
+        if uncalled.empty or unknown.empty:
+            return []
+        return [
+            f"No cell is called {uncalled[0]!r}, and the truth has no {unknown[0]!r}. If the two files name "
+            "samples differently, only the ARI holds: map the calls' names to the truth's with --groups."
+        ]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every attribute, ready for JSON."""
+        tables = {"samples": self.samples.to_dict("index"), "confusion": self.confusion.to_dict("index")}
+        return {"schema_version": 1, **vars(self), **tables}
+
+    def as_text(self) -> str:
+        """The figures, the samples and the confusion table, for a terminal."""
+        figures = {
+            "ARI": self.ari,
+            "Mean F-score": self.f_score,
+            "Singlet precision": self.singlet_precision,
+            "Doublet recall": self.doublet_recall,
+        }
+        overall = [["Cells scored", f"{self.cells:,}"]]
+        overall += [["Calls with no truth", f"{self.unscored:,}"]] if self.unscored else []
+        overall += [[name, "none" if value is None else f"{value:.3f}"] for name, value in figures.items()]
+        samples = [["Sample", "True", "Called", "Right", "F-score"]]
+        samples += [[name, *_counts(cells), f"{f:.3f}"] for name, *cells, f in self.samples.itertuples()]
+        confusion = [["Truth \\ call", *self.confusion.columns]]
+        confusion += [[name, *_counts(cells)] for name, *cells in self.confusion.itertuples()]
+        return "\n\n".join(
+            align(rows, "<".ljust(len(rows[0]), ">")) for rows in (overall, samples, confusion)
+        )
+
+
+def evaluate(
+    calls: "pd.Series[str]", truth: "pd.Series[str]", *, groups: Mapping[str, str] | None = None
+) -> Evaluation:
+    """Score calls against the truth.
+
+    Parameters
+    ----------
+    calls, truth
+        A sample's name, `Doublet` or `Negative`, indexed by barcode. Each cell of the truth needs a call.
+    groups
+        The truth's name for a call, where they differ. Several calls may share one, as when the truth only
+        tells species apart.
+    """
+    for what, names in (("calls", calls), ("truth", truth)):
+        if names.empty or names.index.has_duplicates or names.isna().any():
+            raise InputError(f"The {what} must give one name to each of one or more distinct barcodes.")
+    rows = match_barcodes(truth.index.to_numpy(dtype=object), calls.index.to_numpy(dtype=object))
+    if len(lacking := truth.index[rows < 0]):
+        raise InputError(
+            f"{len(lacking):,} of the truth's {len(truth):,} barcodes have no call, such as {lacking[0]!r}. "
+            "Check that both are of the same pool, or call exactly the truth's cells with --cells."
+        )
+    true = pd.Categorical(truth.astype(str))
+    called = pd.Categorical([(groups or {}).get(name, name) for name in calls.iloc[rows].astype(str)])
+    samples = [name for name in true.categories if name not in CLASSES]
+    others = [name for name in called.categories if name not in samples + CLASSES]
+    confusion = pd.crosstab(true, called, rownames=["truth"], colnames=["call"]).reindex(
+        index=samples + CLASSES, columns=samples + others + CLASSES, fill_value=0
+    )
+
+    cells = confusion.to_numpy()
+    k = len(samples)
+    right, in_truth, in_calls = cells.diagonal()[:k], cells.sum(axis=1)[:k], cells.sum(axis=0)[:k]
+    f_scores = 2 * right / (in_truth + in_calls)
+    return Evaluation(
+        cells=len(truth),
+        unscored=len(calls) - len(truth),
+        ari=float(adjusted_rand_score(true.codes, called.codes)),
+        f_score=_share(f_scores.sum(), k),
+        singlet_precision=_share(right.sum(), cells[:-1, :-2].sum()),
+        doublet_recall=_share(cells[-2, -2], cells[-2].sum()),
+        samples=pd.DataFrame(
+            {"true": in_truth, "called": in_calls, "right": right, "f_score": f_scores}, index=samples
+        ),
+        confusion=confusion,
+    )
+
+
+def evaluate_files(calls: Path, truth: Path, groups: Path | None = None) -> Evaluation:
+    """Score a table of `barcode,assignment` against one of `barcode,truth`."""
+    called, true = read_assignments(calls), read_assignments(truth, ("truth", *CALL_COLUMNS))
+    renamed = _read_groups(groups) if groups else None
+    try:
+        return evaluate(called.names, true.names, groups=renamed)
+    except InputError as error:
+        raise InputError(f"{calls.name} and {truth.name}: {error}") from None
+
+
+def _read_groups(path: Path) -> dict[str, str]:
+    table = read_table(path, expect=("group",))
+    name, group = find_column(table, "tag", "sample", "call"), find_column(table, "group")
+    if name is None or group is None:
+        raise InputError(f"{path.name} needs the header tag,group: a call's name, then the truth's.")
+    pairs = table[[name, group]].drop_duplicates()
+    if len(unclear := pairs[name][pairs[name].duplicated() | (pairs[group] == "")]):
+        raise InputError(f"{path.name} must give {unclear.iloc[0]!r} exactly one group.")
+    return dict(zip(pairs[name], pairs[group], strict=True))
+
+
+def _share(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _counts(cells: list[int]) -> list[str]:
+    return [f"{count:,}" for count in cells]
