@@ -1,0 +1,21 @@
+"""Read what users bring. Each format gives a `Matrix`, and `load_pool` makes a `Pool` of it."""
+
+from scdemultiplex.inputs.barcodes import match_barcodes
+from scdemultiplex.inputs.candidates import Candidate, list_features
+from scdemultiplex.inputs.load import load_pool
+from scdemultiplex.inputs.matrix import Block, Matrix
+from scdemultiplex.inputs.sources import open_matrix
+from scdemultiplex.inputs.text import barcode_column, find_column, read_table
+
+__all__ = [
+    "Block",
+    "Candidate",
+    "Matrix",
+    "barcode_column",
+    "find_column",
+    "list_features",
+    "load_pool",
+    "match_barcodes",
+    "open_matrix",
+    "read_table",
+]

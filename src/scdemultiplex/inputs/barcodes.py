@@ -1,0 +1,96 @@
+"""Cell barcodes: recognise them, match two spellings of them, and find their wells."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
+from scdemultiplex.inputs.matrix import Indexes, Strings
+from scdemultiplex.inputs.remarks import shorten
+
+# 10x barcodes have 16 bases, and the sequences in hashtags' names at most 15.
+_BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
+# A line's sequence and the number after it; a name without a sequence only loses a final -1.
+_PARTS = re.compile(r"^(?:.*?([ACGTN]{12,})(?:[-._](\d+))?.*|(.*?)(?:[-.]1)?)$", re.MULTILINE)
+_WELL = re.compile(r"^[ACGT]{14,}-([1-9]\d{0,3})$", re.MULTILINE)
+_BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+
+
+def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
+    """Whether most of the first names hold a barcode's sequence."""
+    first = names[:20]
+    return 2 * sum(bool(_BARCODE.search(name)) for name in first) > len(first)
+
+
+def check_barcodes(barcodes: Strings, name: str) -> None:
+    """Refuse barcodes that could not stand one to a line, each for one cell."""
+    listed = barcodes.tolist()
+    distinct, joined = set(listed), "".join(listed)
+    if "" in distinct or "\n" in joined or "\r" in joined:
+        raise InputError(f"{name} has a barcode that is empty or spans lines. Give each cell its barcode.")
+    if len(distinct) < len(barcodes):
+        repeats = barcodes[pd.Index(barcodes, dtype=object).duplicated()]
+        raise InputError(
+            f"{name} has {len(repeats):,} repeated barcode(s), such as '{shorten(repeats[0])}'. "
+            "Each cell needs a barcode of its own; if pools were joined, run each by itself."
+        )
+
+
+def match_barcodes(wanted: Strings, present: Strings) -> Indexes:
+    """Each wanted barcode's index in `present`, or -1. Spellings may differ in prefix and suffix."""
+    exact = _look_up(wanted, present)
+    if 2 * (exact >= 0).sum() > min(len(wanted), len(present)) or not len(wanted) or not len(present):
+        return exact
+    (ours, our_wells), (theirs, their_wells) = _split(wanted), _split(present)
+    several = len(set(our_wells)) > 1, len(set(their_wells)) > 1
+    if any(several) and our_wells[0] and their_wells[0]:
+        ours, theirs = ours + "-" + our_wells, theirs + "-" + their_wells
+    elif several[0]:
+        return exact  # sequences recur across wells, and `present` does not say which well it is
+    found = _look_up(ours, theirs)
+    hits = found[found >= 0]
+    ambiguous = len(np.unique(hits)) < len(hits) or (_look_up(theirs, ours) >= 0).sum() > len(hits)
+    return exact if ambiguous or len(hits) < (exact >= 0).sum() else found
+
+
+def _look_up(wanted: Strings, present: Strings) -> Indexes:
+    """Exact matching, which indexes only the wanted side, as `present` may be millions long."""
+    codes, distinct = pd.factorize(wanted)
+    hits = pd.Index(distinct, dtype=object).get_indexer(pd.Index(present, dtype=object))
+    rows = np.flatnonzero(hits >= 0)
+    found = np.full(len(distinct), -1, np.intp)
+    found[hits[rows]] = rows
+    return found[codes]
+
+
+def _split(barcodes: Strings) -> tuple[Strings, Strings]:
+    """Each barcode's sequence, and its numeric suffix or nothing."""
+    parts = np.array(_PARTS.findall("\n".join(name.replace("\n", " ") for name in barcodes)), object)
+    return parts[:, 0] + parts[:, 2], parts[:, 1]
+
+
+def suffixes(barcodes: Strings) -> set[str]:
+    return set(_split(barcodes)[1])
+
+
+def translate(barcodes: Strings) -> Strings:
+    """The other barcode of each 3' v3 bead, which TotalSeq-B and CellPlex libraries carry."""
+    swapped = _BASES_8_AND_9.sub(lambda m: m[1] + m[2].translate(_COMPLEMENT), "\n".join(barcodes))
+    return np.array(swapped.split("\n"), object)
+
+
+def find_wells(barcodes: Strings, name: str) -> NDArray[np.int32] | None:
+    """The wells, if every barcode is spelled as Cell Ranger does: a sequence, a dash and a number."""
+    if not _WELL.fullmatch(barcodes[0]):
+        return None
+    numbers = _WELL.findall("\n".join(barcodes))
+    if len(numbers) < len(barcodes):
+        return None
+    codes, wells = pd.factorize(np.array(numbers, object))
+    check_limit(name, len(wells), MAX_WELLS, "wells")
+    return np.array([int(well) for well in wells], np.int32)[codes]

@@ -1,0 +1,82 @@
+"""Open a file, compressed or not, and turn what can go wrong with it into a message."""
+
+import bz2
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from scdemultiplex import progress
+from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.limits import MAX_TEXT_BYTES, check_limit
+
+PIECE_BYTES = 1 << 23
+
+
+def damaged(name: str, cause: object) -> InputError:
+    return InputError(f"{name} is truncated or damaged ({cause}). Copy or download it again.")
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a failure to read as bad input."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"{name} does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"{name} is a folder. Give a file in it.") from None
+    except PermissionError:
+        raise InputError(f"{name} may not be read. Check its permissions.") from None
+    except UnicodeDecodeError:
+        raise not_text(name) from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise damaged(name, error) from None
+
+
+def not_text(name: str) -> InputError:
+    return InputError(f"{name} is not UTF-8 text. If it is a table, save it as 'CSV UTF-8'.")
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[tuple[io.BufferedIOBase, io.BufferedReader]]:
+    """A file's content, and the file itself. Downloads are often misnamed, so its first bytes decide."""
+    with reading(path.name), path.open("rb") as file:
+        start = file.peek(10)
+        if start.startswith(b"\x1f\x8b"):
+            yield gzip.GzipFile(fileobj=file), file
+        elif start.startswith(b"BZh") and start[4:10] == b"1AY&SY":
+            yield bz2.BZ2File(file), file
+        else:
+            yield file, file
+
+
+def pieces(path: Path) -> Iterator[bytes]:
+    """A file's content, piece by piece."""
+    with unpacked(path) as (content, file):
+        size = path.stat().st_size
+        while piece := content.read(PIECE_BYTES):
+            if size > PIECE_BYTES:
+                progress.advance(f"Reading {path.name}", file.tell() / size)
+            yield piece
+
+
+def read_bytes(path: Path) -> bytes:
+    """The whole content of a text file."""
+    buffer = io.BytesIO()
+    for piece in pieces(path):
+        if b"\0" in piece:
+            raise not_text(path.name)
+        buffer.write(piece)
+        check_limit(path.name, buffer.tell(), MAX_TEXT_BYTES, "bytes of text")
+    return buffer.getvalue()
+
+
+def read_lines(path: Path, limit: int, unit: str) -> list[str]:
+    """The lines of a text file that are not empty."""
+    data = read_bytes(path)
+    check_limit(path.name, max(data.count(b"\n"), data.count(b"\r")), limit, unit)
+    with reading(path.name):
+        return list(filter(None, data.decode("utf-8-sig").replace("\r", "\n").split("\n")))

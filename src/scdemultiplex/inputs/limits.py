@@ -1,0 +1,25 @@
+"""Stated limits, well above real use. Each is checked before the memory or time that it guards is spent."""
+
+from scdemultiplex.errors import InputError
+
+MAX_BARCODES = 20_000_000  # an unfiltered 3' v3 matrix has up to 6.8 million
+MAX_CELLS = 5_000_000
+MAX_FEATURES = 2_000_000  # genes and ATAC peaks
+MAX_TAGS = 500
+MAX_WELLS = 500
+MAX_COUNT = 1_000_000_000
+MAX_VALUES = 200_000_000  # cells x tags, or rows x columns of a table
+MAX_ENTRIES = 10_000_000_000  # stored counts of a sparse matrix, which are streamed
+MAX_TEXT_BYTES = 500_000_000  # a table or a list of names, unpacked
+MAX_LINE_BYTES = 50_000_000  # a header of two million barcodes
+MAX_ARCHIVE_BYTES = 8_000_000_000  # unpacked
+MAX_ARCHIVE_FILES = 10_000
+
+
+def check_limit(name: str, size: int, limit: int, unit: str) -> None:
+    """Refuse a size past its limit."""
+    if size > limit:
+        raise InputError(
+            f"{name} is past the limit of {limit:,} {unit}. "
+            "Check that it is the right file and is not damaged, or run each pool by itself."
+        )

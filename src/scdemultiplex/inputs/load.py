@@ -1,0 +1,145 @@
+"""From what the user gives to a pool: read, choose the tags and cells, and name the samples."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scdemultiplex.errors import InputError
+from scdemultiplex.inputs import droplets, hashtags
+from scdemultiplex.inputs.barcodes import check_barcodes, find_wells
+from scdemultiplex.inputs.cells import CellList, cell_list, counts_of_listed, read_cells
+from scdemultiplex.inputs.counts import NotCountsError, gather
+from scdemultiplex.inputs.cutoffs import read_cutoffs
+from scdemultiplex.inputs.initial_calls import read_initial_calls
+from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
+from scdemultiplex.inputs.matrix import Matrix, Strings
+from scdemultiplex.inputs.names import NameIndex
+from scdemultiplex.inputs.remarks import Remarks, listing, shorten
+from scdemultiplex.inputs.samples import build_labels, read_samples
+from scdemultiplex.inputs.sources import display_name, open_source
+from scdemultiplex.pool import Pool
+
+
+@dataclass(frozen=True)
+class _TagCounts:
+    matrix: Matrix
+    features: pd.DataFrame
+    barcodes: Strings
+    counts: NDArray[np.int32]
+    remarks: Remarks
+
+
+def load_pool(
+    source: Any,
+    *,
+    tags: Sequence[str] | None = None,
+    samples: Any = None,
+    cells: Any = None,
+    cutoffs: Any = None,
+    initial_calls: Any = None,
+) -> Pool:
+    """Read and check a pool, or raise `InputError`.
+
+    `source` is a path, a DataFrame of cells by tags, an AnnData or a MuData. `tags` are the names or ids of
+    all the hashtags. The rest are paths or, in memory: `samples`, a DataFrame or a mapping of each sample to
+    its tag or tags; `cells`, barcodes; `cutoffs`, a mapping of tags to CLR values; `initial_calls`, a Series
+    or DataFrame.
+    """
+    remarks = Remarks()
+    sheet = None if samples is None else read_samples(samples)
+    listed = None if cells is None else read_cells(cells, remarks)
+    with open_source(source, unfiltered=listed is not None) as places:
+        choices = hashtags.shortlists(places, _tag_names(tags), sheet.tag_names if sheet else [])
+        read = _first_with_counts(choices, listed)
+    remarks.extend(read.remarks)
+    matrix = read.matrix
+    index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
+    wells = find_wells(read.barcodes, matrix.name)
+    numbers = [1] if wells is None else np.unique(wells).tolist()
+    if wells is None or len(numbers) == 1:
+        wells = np.ones(len(read.barcodes), np.int32)
+    else:
+        remarks.notes.append(
+            f"The barcodes' suffixes give wells {listing(numbers)}; each is fitted by itself."
+        )
+    pool = Pool(
+        source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
+        barcodes=read.barcodes,
+        tags=tuple(index.names),
+        counts=read.counts,
+        wells=wells,
+        labels=build_labels(sheet, index, numbers, remarks),
+        cutoffs={} if cutoffs is None else read_cutoffs(cutoffs, index, remarks),
+        described={
+            "matrix": matrix.name,
+            "format": matrix.format,
+            "barcodes": len(matrix.barcodes),
+            "features": len(matrix.features),
+            "wells": numbers if len(numbers) > 1 else [1],
+        },
+    )
+    start = None if initial_calls is None else read_initial_calls(initial_calls, pool, index, remarks)
+    return replace(pool, initial_calls=start, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
+
+
+def _tag_names(tags: Sequence[str] | None) -> list[str] | None:
+    if tags is None:
+        return None
+    names = [
+        name for tag in (tags.split(",") if isinstance(tags, str) else tags) if (name := str(tag).strip())
+    ]
+    if not names:
+        raise InputError("--tags names no tag. List the hashtags, or leave it out to have them found.")
+    return names
+
+
+def _first_with_counts(choices: list[hashtags.Shortlist], listed: CellList | None) -> _TagCounts:
+    """An AnnData may hold normalised values in one array and the raw counts in another."""
+    refusals = []
+    for shortlist in choices:
+        try:
+            return _read_tags(shortlist, listed)
+        except NotCountsError as refusal:
+            refusals.append(refusal)
+    raise InputError(str(refusals[0]))
+
+
+def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCounts:
+    matrix, features = shortlist.matrix, shortlist.features
+    size = len(matrix.barcodes)
+    if not size:
+        raise InputError(f"{matrix.name} has no cells. Check that it is the right file.")
+    remarks = Remarks([f"Read {matrix.name} ({matrix.format}): {size:,} barcodes."])
+    remarks.extend(matrix.remarks)
+    check_barcodes(matrix.barcodes, matrix.name)
+    if listed is None and matrix.called is not None:
+        listed = cell_list("assignment_confidence_table.csv", matrix.called, remarks)
+    if listed:
+        barcodes, counts = listed.barcodes, counts_of_listed(matrix, features, listed, remarks)
+    else:
+        if matrix.unfiltered:
+            raise droplets.unfiltered(matrix.name, f"by its name, its {size:,} barcodes are all the droplets")
+        check_limit(matrix.name, size, MAX_CELLS, "cells (if it is unfiltered, list them with --cells)")
+        gathered = gather(matrix, features, np.arange(size), with_genes=True)
+        barcodes, counts = matrix.barcodes, gathered.counts
+        remarks.warnings += droplets.check_filtered(matrix.name, counts, gathered.gene_totals)
+    chosen = hashtags.settle(shortlist, counts, remarks)
+    counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
+    return _TagCounts(matrix, matrix.features.iloc[features[chosen]], barcodes, counts, remarks)
+
+
+def _distinct_names(features: pd.DataFrame, source: str) -> list[str]:
+    """Cell Ranger lets features share a name; those go by their ids."""
+    names = features["name"].mask(features["name"].duplicated(keep=False), features["id"])
+    if names.duplicated().any():
+        raise InputError(
+            f"{source} has more than one tag named '{shorten(names[names.duplicated()].iloc[0])}'. "
+            "Give each its own name."
+        )
+    return [str(name) for name in names]
