@@ -49,7 +49,7 @@ def annotate(
         Where the raw tag counts are, if not in `data`: anything that `demultiplex` takes. The cells of `data`
         are the ones called, unless `cells` says otherwise.
     key
-        The start of the new columns' names, and the entry in `uns`. A later call with the same key replaces them.
+        The start of the new columns' names, and the entry in `uns`. A later call with it replaces them.
     **options
         Any keyword argument of `demultiplex`.
 
@@ -58,7 +58,7 @@ def annotate(
     The `Result`, as from `demultiplex`. These fields are set:
 
     `obs["demux_assignment"]`
-        The sample's name, `Doublet` or `Negative`. Like the other columns, missing for a cell that was not called.
+        The sample's name, `Doublet` or `Negative`. Each column is missing for a cell that was not called.
     `obs["demux_classification"]`
         `Singlet`, `Doublet` or `Negative`.
     `obs["demux_probability"]`, `obs["demux_reason"]`, `obs["demux_total_count"]`

@@ -23,22 +23,22 @@ def split(
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Write each sample's matrix, with its calls. Doublets and negatives get one too."""
-    from scdemultiplex.outputs.bundle import Outputs
+    from scdemultiplex.outputs.names import check_prefix
     from scdemultiplex.outputs.terminal import align
     from scdemultiplex.splitting import split_matrix
 
-    if prefix is None and calls.name.endswith(".calls.csv"):
-        prefix = calls.name.removesuffix(".calls.csv")
+    if prefix is None:
+        prefix = calls.name.removesuffix(".calls.csv") if calls.name.endswith(".calls.csv") else "pool"
     try:
-        name = Outputs(outdir, Outputs.prefix if prefix is None else prefix).prefix
+        check_prefix(prefix)
     except InputError as error:
         raise BadParameter(str(error)) from error
     with showing_progress(quiet):
-        summary = split_matrix(matrix, calls, outdir, name, kind)
+        summary = split_matrix(matrix, calls, outdir, prefix, kind)
     if (left_out := summary["left_out"])["barcodes"]:
         warn(
-            f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts, are not "
-            f"in {calls.name} and were left out. That is right if they are empty droplets."
+            f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts, "
+            f"are not in {calls.name} and were left out. That is right if they are empty droplets."
         )
     if not quiet:
         rows = [

@@ -1,0 +1,67 @@
+import json
+
+import anndata
+import mudata
+import numpy as np
+import pandas as pd
+import pytest
+
+from scdemultiplex import InputError, annotate, demultiplex
+from scdemultiplex.simulation import simulate_counts
+
+COUNTS, _ = simulate_counts(600, 3)
+
+
+def genes(barcodes):
+    obs = pd.DataFrame({"classification": "mine"}, index=barcodes)
+    return anndata.AnnData(np.ones((len(obs), 2)), obs, pd.DataFrame(index=["Gene1", "Gene2"]))
+
+
+def tags():
+    data = anndata.AnnData(COUNTS.astype(np.float32))
+    data.var["feature_types"] = "Antibody Capture"
+    return data
+
+
+@pytest.mark.parametrize("method", ["joint", "cutoff"])
+def test_an_anndata_gets_every_field_and_can_be_saved(tmp_path, method):
+    data = tags()
+    result = annotate(data, method=method)
+    data.write_h5ad(tmp_path / "saved.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "saved.h5ad")
+    expected = demultiplex(COUNTS, method=method).calls.add_prefix("demux_")
+    pd.testing.assert_frame_equal(saved.obs.astype(object), expected.astype(object))
+    assert all(f'obs["{column}"]' in annotate.__doc__ for column in expected)
+    assert json.loads(saved.uns["demux"]["summary_json"]) == result.summary
+    assert saved.uns["demux"]["samples"]["cells"].sum() == saved.uns["demux"]["classes"]["singlets"]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
+def test_a_mudata_cell_with_no_tag_counts_gets_no_call(tmp_path):
+    data = mudata.MuData({"rna": genes(["TTTT-1", *COUNTS.index[::-1]]), "hto": tags()})
+    result = annotate(data)
+    data.write_h5mu(tmp_path / "saved.h5mu")
+    saved = mudata.read_h5mu(tmp_path / "saved.h5mu").obs["demux_assignment"]
+    assert pd.isna(saved["TTTT-1"])
+    assert saved.dropna().to_dict() == result.calls["assignment"].to_dict()
+
+
+def test_counts_from_elsewhere_are_matched_by_barcode():
+    data = genes(COUNTS.index[:49:-1].str.removesuffix("-1"))
+    annotate(data, COUNTS, key="hash")
+    assert list(data.obs["hash_assignment"]) == list(demultiplex(COUNTS[:49:-1]).calls["assignment"])
+    assert set(data.obs["classification"]) == {"mine"}
+
+
+def test_a_second_call_does_not_take_the_first_ones_columns_for_tags():
+    data = genes(COUNTS.index)
+    data.obs = data.obs.join(COUNTS)
+    first, second, third = annotate(data), annotate(data), annotate(data, key="again")
+    assert first.pool.tags == second.pool.tags == third.pool.tags == tuple(COUNTS.columns)
+
+
+def test_a_failure_changes_nothing():
+    data = genes(["TTTT-1", "TTTA-1"])
+    with pytest.raises(InputError):
+        annotate(data, COUNTS)
+    assert (list(data.obs), dict(data.uns)) == (["classification"], {})

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from scdemultiplex.outputs.multiqc import render_multiqc
+
+
+def test_multiqc_joins_the_pools_in_one_table(called, execute, tmp_path):
+    results = {
+        "lane1": called("A", "B"),
+        "lane2": called("A", "B", "C", method="cutoff"),
+        "<img src=x>": called("A", "B", "C", "D"),
+    }
+    for number, (name, result) in enumerate(results.items()):
+        (tmp_path / f"pool{number}_mqc.json").write_text(render_multiqc(result, name))
+    execute(
+        "multiqc",
+        "--strict",
+        "--no-version-check",
+        "--no-ai",
+        "--module",
+        "custom_content",
+        ".",
+        cwd=tmp_path,
+    )
+
+    data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())
+    (table,) = data["report_saved_raw_data"].values()
+    assert len(table) == 3
+    for name, samples in {"lane1": 2, "lane2": 3}.items():
+        doublets = 100 * (results[name].calls["classification"] == "Doublet").mean()
+        assert (table[name]["cells"], table[name]["samples"]) == (600, samples)
+        assert table[name]["doublets"] == pytest.approx(doublets, abs=0.01)
+    assert "<img src=x>" not in (tmp_path / "multiqc_report.html").read_text()
