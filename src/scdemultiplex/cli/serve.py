@@ -21,7 +21,8 @@ def serve(
     """Start a web page on this computer: upload a pool, look, adjust the cutoffs and download."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError(
-            'The web page needs the extra "web". In the scdemultiplex source folder, run: pip install ".[web]"'
+            'The web page needs the extra "web". In the scdemultiplex source folder, run: '
+            'pip install ".[web]"'
         )
     from scdemultiplex.web.server import listen, run_server
 

@@ -32,7 +32,7 @@ def cells_figure(result: Result) -> Figure:
     cells = [sample["cells"] for sample in samples] + [classes["doublets"], classes["negatives"]]
     upright = len(names) > CROWDED
     along, across = ("x", "y") if upright else ("y", "x")
-    bars = {
+    bars: dict[str, object] = {
         "type": "bar",
         "orientation": "v" if upright else "h",
         along: list(range(len(names))),

@@ -31,6 +31,7 @@ def tags_figure(result: Result) -> Figure:
         {
             "z": rounded(means[rows], 1),
             "colorscale": BLUES,
+            "zmin": round(float(means[rows].min()), 1),
             "zmax": round(float(means.max(initial=1)), 1),
             "hovertemplate": "Tag %{x} in %{y}: %{z}",
         },
@@ -63,6 +64,7 @@ def doublets_figure(result: Result) -> Figure:
         {
             "z": triangle,
             "colorscale": ORANGES,
+            "zmin": 0,
             "zmax": int(pairs.max(initial=1)),
             "hovertemplate": "%{x} with %{y}: %{z:,} doublets",
         },
@@ -75,7 +77,7 @@ def doublets_figure(result: Result) -> Figure:
 
 def _codes(column: "pd.Series[Any]", names: list[str]) -> NDArray[np.intp]:
     """Each value's place among the names, or -1."""
-    return column.astype("category").cat.set_categories(names).cat.codes.to_numpy(dtype=np.intp)
+    return np.asarray(column.astype("category").cat.set_categories(names).cat.codes, dtype=np.intp)
 
 
 def _largest(cells: NDArray[np.intp]) -> list[int]:
@@ -86,7 +88,6 @@ def _heatmap(trace: dict[str, Any], columns: list[str], rows: list[str], *, unit
     bar = {"title": {"text": unit, "side": "right"}, "thickness": 12, "outlinewidth": 0}
     trace |= {
         "type": "heatmap",
-        "zmin": 0,
         "hoverongaps": False,
         "colorbar": bar | {"lenmode": "pixels", "len": 170, "y": 1, "yanchor": "top"},
     }

@@ -20,7 +20,8 @@ from scdemultiplex.report.style import (
 from scdemultiplex.result import Result, TagCurve, TagInWell
 
 BARS = 45  # about so many to a histogram
-FLOOR = 0.5  # where the logarithmic axis of cells starts
+OUTLIERS = 0.005  # the share of a tag's singlets that may lie beyond the axis, which aggregates would stretch
+DEPTH = 60  # the logarithmic axis of cells starts this many times below the signal's peak
 MARGIN = {"l": 52, "r": 14, "t": 30, "b": 44}  # fixed, so that a slider can lie exactly over the axis
 
 
@@ -35,7 +36,9 @@ class Histogram:
     @property
     def top(self) -> float:
         """Where the axis ends, on the CLR scale."""
-        largest = math.log1p(self.curve.edges[-1] / self.fit["clr_scale"])
+        from_top = np.cumsum(self.curve.observed[::-1])
+        left_out = int(np.searchsorted(from_top, OUTLIERS * self.fit["positive_cells"], side="right"))
+        largest = math.log1p(self.curve.edges[-1 - left_out] / self.fit["clr_scale"])
         return round(1.02 * max(largest, self.fit["cutoff"] or 0, 1), 2)
 
 
@@ -61,7 +64,9 @@ def histogram_figure(histogram: Histogram) -> Figure:
     # Bars differ in width, since counts are whole numbers. Heights are for one step, so shapes are true.
     per_step = step / widths
     cells = np.add.reduceat(curve.observed, starts)
-    heights = np.where(cells > 0, np.maximum(cells * per_step, 1.4 * FLOOR), 0)
+    heights = cells * per_step
+    floor = max(0.5, round(heights[left > (fit["cutoff"] or top)].max(initial=0) / DEPTH, 1))
+    heights[cells > 0] = np.maximum(heights[cells > 0], 1.15 * floor)
     middles = rounded(left + widths / 2, 3)
     lows, highs = curve.edges[starts], curve.edges[[*starts[1:], -1]] - 1
     data = [
@@ -78,12 +83,12 @@ def histogram_figure(histogram: Histogram) -> Figure:
     ]
     for name, expected, colour in (("Background", curve.background, MUTED), ("Signal", curve.signal, BLUE)):
         if expected.any():
-            line = np.maximum(np.add.reduceat(expected, starts) * per_step, FLOOR / 5)
+            line = np.maximum(np.add.reduceat(expected, starts) * per_step, floor / 5)
             data.append(_line(f"{name} fit", middles, rounded(line, 2), colour, "solid"))
-    ceiling = 2.5 * max(float(heights.max()), 4)
+    ceiling = 1.6 * max(float(heights.max()), 4)
     if fit["cutoff"] is not None:
         data.append(
-            _line("Cutoff", [round(fit["cutoff"], 3)] * 2, [FLOOR, round(ceiling)], VERMILION, "dash")
+            _line("Cutoff", [round(fit["cutoff"], 3)] * 2, [floor, round(ceiling)], VERMILION, "dash")
         )
     powers = range(int(math.log10(ceiling)) + 1)
     return {
@@ -106,7 +111,7 @@ def histogram_figure(histogram: Histogram) -> Figure:
             "yaxis": {
                 "title": {"text": "Cells"},
                 "type": "log",
-                "range": rounded(np.log10([FLOOR, ceiling]), 3),
+                "range": rounded(np.log10([floor, ceiling]), 3),
                 "tickvals": [10**power for power in powers],
                 "ticktext": [power_of_ten(power) for power in powers],
                 "automargin": False,

@@ -67,10 +67,10 @@ def _points(places: Places, calls: Any, names: list[str], colour: str) -> dict[s
 def _layout(result: Result, places: Places) -> dict[str, Any]:
     tags = result.pool.tags
     layout: dict[str, Any] = {
-        "height": 580,
+        "height": 560,
         "showlegend": True,
         # A fixed margin gives the two maps one size, whatever their legends hold.
-        "margin": {"t": 8, "b": 110},
+        "margin": {"t": 8, "b": 70},
         "legend": {"orientation": "h", "x": 0.5, "xanchor": "center", "yref": "container", "y": 0},
     }
     if places.kind == "ring":
@@ -110,7 +110,7 @@ def _ring_layout(tags: tuple[str, ...]) -> dict[str, Any]:
             label["yanchor"] = "bottom" if y > 0.2 else "top" if y < -0.2 else "middle"
             label |= {"xshift": round(3 * x, 1), "yshift": round(3 * y, 1)}
         labels.append(label)
-    reach = 1.2 + 0.02 * min(max(map(len, tags)), 12)
+    reach = 1.08 + 0.025 * min(max(map(len, tags)), 12)
     ring = {"type": "circle", "x0": -1, "y0": -1, "x1": 1, "y1": 1, "layer": "below"}
     return {
         "annotations": labels,

@@ -1,6 +1,5 @@
 """The page: the verdict, tables and figures of one result, filled into the template."""
 
-import json
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +22,12 @@ METHOD_NAMES = {
     "joint": "the joint model",
     "betabinomial": "the published beta-binomial method",
     "cutoff": "cutoffs alone",
+}
+STOP_REASONS = {
+    "converged": "no call changed",
+    "max_iterations": "the last allowed round was reached",
+    "singlets_moved": "one tag began to take other tags' singlets",
+    "too_few_tags": "too few tags have singlets",
 }
 
 
@@ -71,6 +76,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "summary": summary,
         "method": summary["parameters"]["method"],
         "method_names": METHOD_NAMES,
+        "stop_reasons": STOP_REASONS,
         "stage_names": bars.STAGE_NAMES,
         "parameters": {key: _plain(value) for key, value in summary["parameters"].items()},
         "verdict": judge(summary),
@@ -92,7 +98,9 @@ def _most_telling(every: list[Histogram]) -> list[Histogram]:
 
 
 def _plain(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items()) or "none"
+    return ("yes" if value else "no") if isinstance(value, bool) else str(value)
 
 
 def _plotly_script() -> str:

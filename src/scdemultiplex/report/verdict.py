@@ -14,6 +14,7 @@ MANY_NEGATIVES = 0.15
 MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
 FEW_CELLS = 0.05  # of the median sample
 FEW_SINGLETS = 0.5
+MANY_RESCUED = 0.1  # of the singlets
 NAMES_SHOWN = 8
 DETAILS_SHOWN = 4
 
@@ -35,30 +36,35 @@ class Verdict:
     level: Level
     headline: str
     findings: list[Finding]
-
-    @property
-    def doubtful(self) -> list[str]:
-        """The samples whose lists need care."""
-        return list(dict.fromkeys(name for finding in self.findings for name in finding.samples))
+    warnings: list[str]  # of the run, but for those that a finding restates
+    doubtful: list[str]  # the samples whose lists need care
 
 
 def judge(summary: Summary) -> Verdict:
     """Read a summary as an experienced user would."""
     findings = [*_about_tags(summary), *_about_samples(summary), *_about_pool(summary)]
-    doubtful = list(dict.fromkeys(name for finding in findings for name in finding.samples))
+    restated = tuple(tag["reason"] for tag in summary["tags"] if tag["status"] != "good")
+    warnings = [warning for warning in summary["warnings"] if not warning.endswith(restated)]
+    named = {name for finding in findings for name in finding.samples}
+    doubtful = [sample["name"] for sample in summary["samples"] if sample["name"] in named]
+    level, headline = _headline(summary, doubtful, len(findings) + len(warnings))
+    return Verdict(level, headline, findings, warnings, doubtful)
+
+
+def _headline(summary: Summary, doubtful: list[str], points: int) -> tuple[Level, str]:
     used = [sample for sample in summary["samples"] if sample["cells"] or sample["declared"]]
     if summary["classes"]["singlets"] < FEW_SINGLETS * summary["cells"]:
-        return Verdict(
-            "poor", "The hashing went badly: fewer than half of the cells have a sample.", findings
-        )
+        return "poor", "The hashing went badly: fewer than half of the cells have a sample."
     if len(doubtful) > len(used) / 2:
-        return Verdict("poor", "The hashing is doubtful: most samples need care.", findings)
+        return "poor", "The hashing is doubtful: most samples need care."
     if doubtful:
-        return Verdict("check", f"The hashing worked, but take care with {listed(doubtful, 3)}.", findings)
-    if findings:
-        points = "one point" if len(findings) == 1 else f"{len(findings)} points"
-        return Verdict("check", f"The hashing worked, with {points} to check.", findings)
-    return Verdict("good", "The hashing worked.", findings)
+        return "check", f"The hashing worked, but take care with {listed(doubtful, 3)}."
+    if points:
+        return (
+            "check",
+            f"The hashing worked, with {'one point' if points == 1 else f'{points} points'} to check.",
+        )
+    return "good", "The hashing worked."
 
 
 def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
@@ -102,8 +108,8 @@ def _about_tags(summary: Summary) -> Iterator[Finding]:
     if weak := _tags_with(summary, "weak"):
         yield Finding(
             f"Weak staining of {listed(list(weak))}",
-            "Expect missing cells and a few wrong ones, perhaps more of some cell types. Look at the histogram "
-            "below; if the fit misses the valley, set the cutoff by hand (--cutoffs).",
+            "Expect missing cells and a few wrong ones, perhaps more of some cell types. Look at the "
+            "histogram below; if the fit misses the valley, set the cutoff by hand (--cutoffs).",
             _details(weak),
             [sample["name"] for sample in samples if sample["status"] == "weak"],
         )
@@ -148,6 +154,14 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
             "Overloading alone seldom gives so many. Look at the pairs below: if one tag is in most of them, "
             "it spread to other samples. If a sample carries two tags on purpose, give it as A+B in the "
             "samples table.",
+        )
+    final = summary["stages"][-1]
+    rescued = sum(move["cells"] for move in final["moves"] if move["before"] == "Doublet")
+    if final["stage"] == "betabinomial" and rescued > MANY_RESCUED * final["singlets"]:
+        yield Finding(
+            f"The refinement turned {rescued:,} doublets into singlets",
+            "On a poorly stained pool many of these are true doublets. Rerun with --method joint, the "
+            "default, for cleaner lists.",
         )
     if any(well["joint"] and not well["joint"]["converged"] for well in summary["wells"]):
         yield Finding(

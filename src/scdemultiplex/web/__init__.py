@@ -1,0 +1,1 @@
+"""The local web page of `scdemultiplex serve`. It needs the extra `web`."""
