@@ -1,7 +1,7 @@
 """AnnData and MuData, in a file or in memory: the places where they keep tags."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,7 +73,7 @@ def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Ma
 
 
 def _width(array: Any) -> int:
-    shape = getattr(array, "shape", ())
+    shape: Sequence[int] = getattr(array, "shape", ())
     return int(shape[1]) if len(shape) == 2 and shape[1] <= MAX_TAGS else 0
 
 

@@ -30,10 +30,11 @@ def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
 def check_barcodes(barcodes: Strings, name: str) -> None:
     """Refuse barcodes that could not stand one to a line, each for one cell."""
     listed = barcodes.tolist()
-    distinct, joined = set(listed), "".join(listed)
-    if "" in distinct or "\n" in joined or "\r" in joined:
+    joined = "".join(listed)
+    if not all(listed) or "\n" in joined or "\r" in joined:
         raise InputError(f"{name} has a barcode that is empty or spans lines. Give each cell its barcode.")
-    if len(distinct) < len(barcodes):
+    ascending = (barcodes[:-1] < barcodes[1:]).all()  # as in Cell Ranger's matrices, and far quicker to test
+    if not ascending and len(set(listed)) < len(listed):
         repeats = barcodes[pd.Index(barcodes, dtype=object).duplicated()]
         raise InputError(
             f"{name} has {len(repeats):,} repeated barcode(s), such as '{shorten(repeats[0])}'. "

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import barcodes, text
 from scdemultiplex.inputs.counts import gather
-from scdemultiplex.inputs.droplets import empty_share
+from scdemultiplex.inputs.droplets import check_listed
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
 from scdemultiplex.inputs.remarks import Remarks, shorten
@@ -56,9 +56,9 @@ def cell_list(name: str, listed: Strings, remarks: Remarks) -> CellList:
 def _read_file(path: Path) -> Strings:
     if file_kind(path) == "text":
         table = text.read_table(path, (*text.BARCODE_HEADERS, "x"))  # R calls a lone vector x
-        listed = text.column_values(table, text.barcode_column(table))
-        # Cell Ranger 2 and 3 wrote `genome,barcode` rows with no header.
         header = text.barcode_column(table)
+        listed = text.column_values(table, header)
+        # Cell Ranger's filtered_barcodes.csv has `genome,barcode` rows and no header.
         return np.array([header, *listed], object) if barcodes.look_like_barcodes([header]) else listed
     with open_matrix(path) as matrix:
         if matrix.called is not None:
@@ -91,11 +91,7 @@ def counts_of_listed(
     if not _enough(rows, matrix):
         raise little_overlap(cells.name, cells.barcodes, matrix.name, matrix.barcodes, int((rows >= 0).sum()))
     _describe(matrix, cells, rows, translated, remarks)
-    if counts.shape[1] > 1 and (share := empty_share(counts.sum(axis=1, dtype=float))) > 2 / 3:
-        remarks.warnings.append(
-            f"{share:.0%} of the barcodes in {cells.name} have next to no tag counts. "
-            "Check that it lists this pool's called cells, and not every droplet."
-        )
+    remarks.warnings += check_listed(cells.name, counts)
     return counts
 
 
@@ -132,10 +128,10 @@ def little_overlap(name: str, listed: Strings, other_name: str, others: Strings,
         cause = "Only one of them names its cells by sequence; use the same names in both."
     else:
         cause = (
-            "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside Cell "
-            "Ranger, and their barcodes need translating with the chemistry's translation list."
+            "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside "
+            "Cell Ranger, and their barcodes need translating with the chemistry's translation list."
         )
     return InputError(
-        f"Only {found:,} of the {len(listed):,} barcodes in {name} (such as '{shorten(listed[0])}') match the "
-        f"{len(others):,} in {other_name} (such as '{shorten(others[0])}'). {cause}"
+        f"Only {found:,} of the {len(listed):,} barcodes in {name} (such as '{shorten(listed[0])}') match "
+        f"the {len(others):,} in {other_name} (such as '{shorten(others[0])}'). {cause}"
     )

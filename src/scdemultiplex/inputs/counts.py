@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.limits import MAX_COUNT, MAX_VALUES, check_limit
-from scdemultiplex.inputs.matrix import GENE, Block, Indexes, Matrix, keep_features
+from scdemultiplex.inputs.matrix import Block, Indexes, Mask, Matrix, keep_features
 from scdemultiplex.inputs.remarks import shorten
 
 
@@ -18,10 +18,10 @@ class NotCountsError(InputError):
 @dataclass(frozen=True)
 class Gathered:
     counts: NDArray[np.int32]  # (rows, features)
-    gene_totals: NDArray[np.float64] | None  # (barcodes,)
+    other_totals: NDArray[np.float64]  # (barcodes,) summed over the features in `others`
 
 
-def gather(matrix: Matrix, features: Indexes, rows: Indexes, with_genes: bool = False) -> Gathered:
+def gather(matrix: Matrix, features: Indexes, rows: Indexes, others: Mask | None = None) -> Gathered:
     """The counts of these features in these distinct barcodes; a row of -1 stays zero."""
     check_limit(matrix.name, len(rows) * len(features), MAX_VALUES, "cells times tags")
     column_of = np.full(len(matrix.features), -1, np.intp)
@@ -29,13 +29,13 @@ def gather(matrix: Matrix, features: Indexes, rows: Indexes, with_genes: bool = 
     row_of = np.full(len(matrix.barcodes), -1, np.intp)
     row_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     tags = column_of >= 0
-    genes = (matrix.features["type"] == GENE).to_numpy() & ~tags & with_genes
-    gene_totals = np.zeros(len(matrix.barcodes)) if genes.any() else None
+    others = np.zeros_like(tags) if others is None else others & ~tags
+    other_totals = np.zeros(len(matrix.barcodes))
     counts = np.zeros((len(rows), len(features)), np.int32)
-    for block in matrix.entries(tags | genes):
-        if gene_totals is not None:
-            weights = np.where(genes[block.feature], block.count, 0)
-            gene_totals += np.bincount(block.barcode, weights, len(gene_totals))
+    for block in matrix.entries(tags | others):
+        if others.any():
+            weights = np.where(others[block.feature] & np.isfinite(block.count), block.count, 0)
+            other_totals += np.bincount(block.barcode, weights, len(other_totals))
             block = keep_features(block, tags)
         _check(matrix, block)
         row = row_of[block.barcode]
@@ -44,7 +44,7 @@ def gather(matrix: Matrix, features: Indexes, rows: Indexes, with_genes: bool = 
         np.add.at(counts.reshape(-1), where, block.count[kept].astype(np.int32))
     if counts.size and counts.view(np.uint32).max() > MAX_COUNT:  # repeated entries add up
         check_limit(matrix.name, MAX_COUNT + 1, MAX_COUNT, "for a count")
-    return Gathered(counts, gene_totals)
+    return Gathered(counts, other_totals)
 
 
 def _check(matrix: Matrix, block: Block) -> None:

@@ -4,47 +4,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.matrix import Mask
 
-# Cells differ in depth by about tenfold. Empty droplets lie far below them, and outnumber them.
-_EMPTY_FOLD = 10
-_EMPTY_SHARE = 2 / 3
-_DOUBTFUL_SHARE = 1 / 2
-_OUTLIERS = 50  # the deepest barcodes, which may be clumps of antibody
-_MOST_EMPTY_DEPTH = 100  # a typical barcode with more than this is no empty droplet
+_EMPTY_FOLD = 10  # cells differ in depth by up to tenfold, and empty droplets lie below that
+_MOST_EMPTY_DEPTH = 200  # a barcode with more counts than this is not taken for empty
+_OUTLIERS = 0.005  # the deepest barcodes may be clumps of antibody
 _LEAST_BARCODES = 1000
+# Shares of empty barcodes. By tags alone an unstained cell looks empty, so it takes more to refuse.
+_DOUBTFUL = 0.5
+_UNFILTERED_BY_TAGS = 0.75
+_UNFILTERED_BY_ONE_TAG = 0.95  # the other sample is unstained on purpose
 
 
-def empty_share(depth: NDArray[np.float64]) -> float:
-    """The share of barcodes that have next to nothing, beside the barcodes that hold most of the counts."""
+def look_empty(depth: NDArray[np.float64]) -> Mask:
+    """The barcodes with next to nothing, beside those that hold most of the counts."""
     if len(depth) < _LEAST_BARCODES or not (depth >= 0).all():
-        return 0.0
-    ranked = np.sort(depth)[::-1][_OUTLIERS:]
-    # Weighted by square, as millions of empty droplets together may hold more counts than the cells.
-    weight = np.cumsum(np.minimum(ranked, ranked[len(ranked) // 200]) ** 2)
-    cell_depth = ranked[np.searchsorted(weight, weight[-1] / 2)]
-    return float((depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH)).mean())
+        return np.zeros(len(depth), bool)
+    ranked = np.sort(depth)[::-1]
+    ranked = np.minimum(ranked, ranked[min(int(_OUTLIERS * len(ranked)), _LEAST_BARCODES)])
+    held = np.cumsum(ranked)
+    cell_depth = ranked[np.searchsorted(held, held[-1] / 2)]
+    return np.asarray(depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH))
 
 
 def unfiltered(name: str, evidence: str) -> InputError:
     return InputError(
-        f"{name} is an unfiltered matrix: {evidence}. Empty droplets would be called as cells. Give the "
-        "filtered matrix, or list the cells with --cells (such as filtered_feature_bc_matrix/barcodes.tsv.gz)."
+        f"{name} seems to be an unfiltered matrix: {evidence}. Empty droplets would be called as cells. Give "
+        "the filtered matrix, or list the cells with --cells (such as that matrix's barcodes.tsv.gz)."
     )
 
 
-def check_filtered(
-    name: str, counts: NDArray[np.int32], gene_totals: NDArray[np.float64] | None
-) -> list[str]:
-    """Refuse a matrix of mostly empty droplets. Genes decide where there are any: cells may be unstained."""
-    by_genes = gene_totals is not None and gene_totals.any()
-    depth = gene_totals if gene_totals is not None and by_genes else counts.sum(axis=1, dtype=float)
-    share = empty_share(depth)
-    evidence = (
-        f"{share:.0%} of its {len(depth):,} barcodes have next to no {'gene' if by_genes else 'tag'} counts"
-    )
-    # With one tag, the other sample is unstained on purpose.
-    if share > (_EMPTY_SHARE if by_genes or counts.shape[1] > 1 else 0.9):
+def check_filtered(name: str, counts: NDArray[np.int32], other_totals: NDArray[np.float64]) -> list[str]:
+    """Refuse a matrix of mostly empty droplets, or return a warning if in doubt.
+
+    `other_totals` are each barcode's counts of genes and proteins, which an unstained cell still has.
+    """
+    empty = look_empty(counts.sum(axis=1, dtype=float) + other_totals)
+    share = empty.mean()
+    if share <= _DOUBTFUL:
+        return []
+    evidence = f"{share:.0%} of its {len(empty):,} barcodes have next to no counts"
+    if others_in_cells := np.median(other_totals[~empty]):
+        if np.median(other_totals[empty]) >= others_in_cells / 2:
+            return []
+        if others_in_cells > _MOST_EMPTY_DEPTH:
+            raise unfiltered(name, evidence)
+    if share > (_UNFILTERED_BY_TAGS if counts.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG):
         raise unfiltered(name, evidence)
-    if share > _DOUBTFUL_SHARE and (by_genes or counts.shape[1] > 1):
-        return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
-    return []
+    return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
+
+
+def check_listed(name: str, counts: NDArray[np.int32]) -> list[str]:
+    """A cell list is obeyed, but may itself be a list of all droplets."""
+    share = look_empty(counts.sum(axis=1, dtype=float)).mean()
+    if share <= _DOUBTFUL or counts.shape[1] == 1:
+        return []
+    return [
+        f"{share:.0%} of the barcodes in {name} have next to no tag counts. "
+        "Check that it lists this pool's called cells, and not every droplet."
+    ]

@@ -82,7 +82,7 @@ def read_frame(node: h5py.Group | h5py.Dataset, name: str, limit: int, unit: str
             return pd.Series(vector(item["values"])).mask(vector(item["mask"])).to_numpy()
         levels = categories["values"] if isinstance(categories, h5py.Group) else categories
         return pd.Categorical.from_codes(
-            vector(codes), _native(read_vector(levels, name, MAX_BARCODES, unit))
+            vector(codes), pd.Index(_native(read_vector(levels, name, MAX_BARCODES, unit)))
         )
 
     if isinstance(node, h5py.Dataset):  # before anndata 0.7

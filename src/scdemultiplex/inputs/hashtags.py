@@ -79,8 +79,8 @@ def shortlists(places: list[Matrix], tags: Sequence[str] | None, declared: Seque
     if not found:
         raise max(refusals, key=lambda refusal: refusal[0])[1]
 
-    def rank(shortlist: Shortlist) -> tuple[bool, Basis]:
-        return shortlist.basis > Basis.NOTHING_ELSE, not shortlist.matrix.annotations and shortlist.basis
+    def rank(shortlist: Shortlist) -> tuple[bool, bool, Basis]:
+        return shortlist.basis > Basis.NOTHING_ELSE, not shortlist.matrix.annotations, shortlist.basis
 
     def names(shortlist: Shortlist) -> set[str]:
         return set(shortlist.matrix.features["name"].iloc[shortlist.sure])
@@ -137,8 +137,8 @@ def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
     if not sure:
         if panel or matrix.annotations:
             raise InputError(
-                f"Nothing in {matrix.name} says which features are hashtags, and some look like proteins or "
-                f"genes. The candidates are: {listing((names[row] for row in unknown or rest), 40)}. {_WAY_OUT}"
+                f"Nothing in {matrix.name} says which features are hashtags, and some look like proteins "
+                f"or genes. The candidates are: {listing((names[i] for i in unknown or rest), 40)}. {_WAY_OUT}"
             )
         sure, unknown = set(rows), []
     check_limit(matrix.name, len(sure), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
@@ -171,8 +171,8 @@ def _no_candidates(matrix: Matrix) -> InputError:
         )
     if len(matrix.features) > MAX_TAGS:
         return InputError(
-            f"{matrix.name} has {len(matrix.features):,} features, past the limit of {MAX_TAGS} tags, and none "
-            f"is named as a hashtag. If it holds only {GENE}, give the hashtags' counts; else use --tags."
+            f"{matrix.name} has {len(matrix.features):,} features, past the limit of {MAX_TAGS} tags, and "
+            f"no hashtag's name. If it holds only {GENE}, give the hashtags' counts; else use --tags."
         )
     holds = f": it holds only {listing(matrix.features['name'])}" if len(matrix.features) else ""
     return InputError(
@@ -203,8 +203,8 @@ def settle(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) ->
             )
         if shortlist.panel and (unsure & chosen).any():
             remarks.warnings.append(
-                f"Took {listing(names[unsure & chosen])} for hashtags too, as they stain cells that the listed "
-                "tags do not. If that is wrong, name all the hashtags with --tags."
+                f"Took {listing(names[unsure & chosen])} for hashtags too, as they stain cells that the "
+                "listed tags do not. If that is wrong, name all the hashtags with --tags."
             )
     if not chosen.any():
         raise _no_candidates(matrix)

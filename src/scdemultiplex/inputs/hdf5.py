@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex import progress
 from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.chunks import run_reader
 from scdemultiplex.inputs.files import damaged, reading
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_TEXT_BYTES, check_limit
 from scdemultiplex.inputs.matrix import BLOCK_ENTRIES, Block, Mask, Reader, Strings
@@ -102,12 +103,14 @@ def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by
     chunk = indices.chunks[0] if indices.chunks else 1
     step = max(BLOCK_ENTRIES // chunk, 1) * chunk  # so that no chunk is unpacked twice
 
+    read_indices, read_data = run_reader(indices), run_reader(data)
+
     def read(wanted: Mask) -> Iterator[Block]:
         for start in range(0, total, step):
             stop = min(start + step, total)
             with interpreting(name):
-                index = indices[start:stop]
-                if index.min() < 0 or index.max() >= inner:
+                index = read_indices(start, stop, None)
+                if index.max() >= inner or index.min() < 0:
                     raise damaged(name, "an entry lies outside the matrix")
                 if by_barcode and not wanted.all():
                     kept = np.flatnonzero(wanted[index])
@@ -116,7 +119,7 @@ def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by
                     owner = _owners(starts, start, stop)
                     kept = np.flatnonzero(wanted[index if by_barcode else owner])
                     owner = owner[kept]
-                values = data[start:stop][kept] if len(kept) else np.empty(0, data.dtype)
+                values = read_data(start, stop, kept)
             if total > step:
                 progress.advance(f"Reading {name}", stop / total)
             yield Block(index[kept], owner, values) if by_barcode else Block(owner, index[kept], values)

@@ -38,11 +38,12 @@ def read_initial_calls(source: Any, pool: Pool, tags: NameIndex, remarks: Remark
     level = np.log1p(pool.counts, dtype=np.float32)
     level -= level.mean(axis=0, dtype=np.float64).astype(np.float32)
     calls = np.full(len(rows), NEGATIVE, np.int32)
-    for (call, well, tag), members in table.groupby(["call", "well", "tag"], sort=False).indices.items():  # type: ignore[misc]
-        options, group = translator.options(str(call), int(well), str(tag)), cells[members]
+    for members in table.groupby(list(table.columns), sort=False).indices.values():
+        call, well, tag = table.iloc[members[0]]
+        options, group = translator.options(call, int(well), tag), cells[members]
         calls[group] = options[0]
         if len(options) > 1:  # a sample that pools tags: the cell's strongest
-            scores = [level[np.ix_(group, pool.labels[option].tags)].mean(axis=1) for option in options]
+            scores = [level[group][:, pool.labels[option].tags].mean(axis=1) for option in options]
             calls[group] = np.array(options)[np.argmax(scores, axis=0)]
     _check_fit(given, pool, calls, level, remarks)
     remarks.notes.append(f"Started from the {given.kind} in {given.name}.")
@@ -100,8 +101,8 @@ class _Translator:
     def _at_position(self, number: int) -> int:
         if not 1 <= number <= len(self.tags.names):
             raise InputError(
-                f"{self.given.name} calls tag number {number}, but there are {len(self.tags.names)} hashtags. "
-                "Run that tool on the same tags, or give its calls by name as barcode,call."
+                f"{self.given.name} calls tag number {number}, but there are {len(self.tags.names)} "
+                "hashtags. Run that tool on the same tags, or give its calls by name as barcode,call."
             )
         return number - 1
 

@@ -18,7 +18,7 @@ from scdemultiplex.inputs.counts import NotCountsError, gather
 from scdemultiplex.inputs.cutoffs import read_cutoffs
 from scdemultiplex.inputs.initial_calls import read_initial_calls
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
-from scdemultiplex.inputs.matrix import Matrix, Strings
+from scdemultiplex.inputs.matrix import GENE, Matrix, Strings
 from scdemultiplex.inputs.names import NameIndex
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 from scdemultiplex.inputs.samples import build_labels, read_samples
@@ -126,9 +126,11 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
         if matrix.unfiltered:
             raise droplets.unfiltered(matrix.name, f"by its name, its {size:,} barcodes are all the droplets")
         check_limit(matrix.name, size, MAX_CELLS, "cells (if it is unfiltered, list them with --cells)")
-        gathered = gather(matrix, features, np.arange(size), with_genes=True)
+        others = (matrix.features["type"] == GENE).to_numpy(copy=True)
+        others[[] if matrix.annotations else hashtags.candidates(matrix)] = True
+        gathered = gather(matrix, features, np.arange(size), others)
         barcodes, counts = matrix.barcodes, gathered.counts
-        remarks.warnings += droplets.check_filtered(matrix.name, counts, gathered.gene_totals)
+        remarks.warnings += droplets.check_filtered(matrix.name, counts, gathered.other_totals)
     chosen = hashtags.settle(shortlist, counts, remarks)
     counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
     return _TagCounts(matrix, matrix.features.iloc[features[chosen]], barcodes, counts, remarks)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -161,7 +162,7 @@ def _parse(lines: bytes, header: _Header, name: str) -> Block:
         lines = re.sub(rb"(?m)^\s+", b"", lines)
     sizes = b"%d %d %d\n" % (header.rows, header.columns, lines.count(b"\n"))
     try:
-        part = mmread(io.BytesIO(b"%%MatrixMarket matrix coordinate real general\n" + sizes + lines))
+        part: Any = mmread(io.BytesIO(b"%%MatrixMarket matrix coordinate real general\n" + sizes + lines))
     except (ValueError, OverflowError) as error:
         raise damaged(name, re.sub(r"^Line \d+: ", "", str(error)).rstrip(".").lower()) from None
     return Block(part.row, part.col, part.data)

@@ -127,8 +127,8 @@ def _declared(
     for row in sheet.rows:
         if row.well is not None and row.well not in wells:
             raise InputError(
-                f"{sheet.name} puts '{shorten(row.sample)}' in well {row.well}, but the cells are in well "
-                f"{listing(wells)}. A well is the number that ends a barcode after cellranger aggr; "
+                f"{sheet.name} puts '{shorten(row.sample)}' in well {row.well}, but the cells are in "
+                f"well {listing(wells)}. A well is the number that ends a barcode after cellranger aggr; "
                 "correct or remove that row."
             )
         for columns in _combinations(row.tags, tags, sheet.name):
@@ -163,8 +163,8 @@ def _check_against_sheet(
     names = list(dict.fromkeys(label.sample for label in labels))
     if clashes := [label.sample for label in unlisted if label.sample in names]:
         raise InputError(
-            f"{sheet.name} has a sample '{shorten(clashes[0])}', which is also the name of a hashtag that it "
-            "does not list. Rename the sample, or give that hashtag a row."
+            f"{sheet.name} has a sample '{shorten(clashes[0])}', which is also the name of a hashtag "
+            "that it does not list. Rename the sample, or give that hashtag a row."
         )
     remarks.notes.append(f"Samples in {sheet.name}: {listing(names)}.")
     if unlisted:

@@ -23,6 +23,7 @@ from scdemultiplex.inputs.text import Layout, Row
 CHUNK_VALUES = 2_000_000
 _NUMBER = re.compile(r"[-+]?\d[\d.,' ]*([eE][-+]?\d+)?")
 _GROUPED = r"[1-9]\d{0,2}(?:[,' \u00a0\u202f\u2019]\d{3})+"
+_POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
 _TOTAL_ROWS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")
 _TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "gene", "antibody"}
 
@@ -39,8 +40,24 @@ def read_counts_table(path: Path) -> Matrix:
         raise InputError(f"{path.name} has no header. Add a first row that names the tags.")
     labels = [row[0] for row in layout.first_rows]
     if _tags_in_rows(layout.header[0], layout.header[1:], labels, layout.lines):
-        return table_matrix(path.name, "table with a row for each tag", *_read_tag_rows(layout))
-    return table_matrix(path.name, "table with a row for each cell", *_read_cell_rows(layout))
+        kind, (barcodes, names, columns) = "table with a row for each tag", _read_tag_rows(layout)
+    else:
+        kind, (barcodes, names, columns) = "table with a row for each cell", _read_cell_rows(layout)
+    _check_points(layout, columns)
+    return table_matrix(path.name, kind, barcodes, names, columns)
+
+
+def _check_points(layout: Layout, columns: list[Column]) -> None:
+    """Among plain integers, 2.000 is more likely two thousand than two."""
+    decimal = [column for column in columns if column.dtype.kind == "f"]
+    if not decimal or not all(map(_holds_counts, decimal)):
+        return
+    plain = any(field.isdigit() for row in layout.first_rows for field in row[1:50])
+    if plain and b".000" in layout.data and (found := _POINTED.search(layout.data)):
+        raise InputError(
+            f"{layout.name} has the count {found[0].decode()}, whose point may group thousands. "
+            "Save the counts as plain integers."
+        )
 
 
 def frame_matrix(frame: pd.DataFrame, name: str) -> Matrix:

@@ -216,7 +216,9 @@ def parse_table(data: bytes, name: str, expect: Sequence[str]) -> pd.DataFrame:
     layout = find_layout(data, name, find_header)
     columns = range(len(layout.header))
     parts = [[clean_column(frame[i]) for i in columns] for frame in layout.frames(object, 200_000)]
-    values = np.concatenate([np.column_stack(part) for part in parts] or [np.empty((0, len(columns)))])
+    values = np.concatenate(
+        [np.column_stack(part) for part in parts] or [np.empty((0, len(columns)), object)]
+    )
     rows = values[(values != "").any(axis=1)]
     return pd.DataFrame(rows, columns=layout.header, dtype=object)
 
