@@ -1,0 +1,138 @@
+name: scdemultiplex_run
+description: Call each cell's sample from its hashtag counts, and list each sample's barcodes
+keywords:
+  - single-cell
+  - cell hashing
+  - hashtag
+  - demultiplexing
+tools:
+  - scdemultiplex:
+      description: |
+        Says which sample each cell of a hashtag-pooled single-cell run came from.
+        The default image is the one that `make image` builds. Set `container` in a pipeline that has a default
+        registry, since Nextflow would put that registry before `localhost/`.
+      doi: no DOI available
+      licence:
+        - MIT
+      identifier: ""
+input:
+  - - meta:
+        type: map
+        description: The pool, such as `[ id:'pool1' ]`
+    - counts:
+        type: file
+        description: Tag counts, as a Cell Ranger outs folder, matrix folder, .h5, .h5ad, .h5mu, .tar.gz or table
+        ontologies: []
+    - samples:
+        type: file
+        description: Optional table of `sample,tags`, or a `cellranger multi` config
+        ontologies: []
+    - cells:
+        type: file
+        description: Optional barcodes to call, as a list, a filtered matrix or `assignment_confidence_table.csv`
+        ontologies: []
+    - cutoffs:
+        type: file
+        description: Optional table of `tag,cutoff` on the CLR scale
+        ontologies: []
+    - initial_calls:
+        type: file
+        description: Optional calls of another tool to start from
+        ontologies: []
+output:
+  barcodes:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.barcodes":
+          type: directory
+          description: A list of singlets for each sample, one barcode a line
+          pattern: "*.barcodes"
+  doublets:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.doublets.txt":
+          type: file
+          description: The barcodes of doublets
+          pattern: "*.doublets.txt"
+          ontologies: []
+  negatives:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.negatives.txt":
+          type: file
+          description: The barcodes of negatives
+          pattern: "*.negatives.txt"
+          ontologies: []
+  calls:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.calls.csv":
+          type: file
+          description: Each cell's call and its evidence
+          pattern: "*.calls.csv"
+          ontologies: []
+  summary:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.summary.json":
+          type: file
+          description: Counts, warnings, and each sample's name and list
+          pattern: "*.summary.json"
+          ontologies: []
+  multiqc:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*_mqc.json":
+          type: file
+          description: The pool's row for MultiQC
+          pattern: "*_mqc.json"
+          ontologies: []
+  report:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.report.html":
+          type: file
+          description: The report, unless `ext.args` has `--no-report`
+          pattern: "*.report.html"
+          ontologies: []
+  exports:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.{cellranger.csv,loupe.csv,sinto.tsv}":
+          type: file
+          description: The calls for each tool that `--export` names in `ext.args`
+          pattern: "*.{cellranger.csv,loupe.csv,sinto.tsv}"
+          ontologies: []
+  versions_scdemultiplex:
+    - - ${task.process}:
+          type: string
+          description: The process's name
+      - scdemultiplex:
+          type: string
+          description: The tool's name
+      - scdemultiplex --version | sed 's/.* //':
+          type: eval
+          description: The command that gives the version
+topics:
+  versions:
+    - - ${task.process}:
+          type: string
+          description: The process's name
+      - scdemultiplex:
+          type: string
+          description: The tool's name
+      - scdemultiplex --version | sed 's/.* //':
+          type: eval
+          description: The command that gives the version
+authors:
+  - The scdemultiplex authors
+maintainers:
+  - The scdemultiplex authors

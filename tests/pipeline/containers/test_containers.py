@@ -1,0 +1,100 @@
+"""The pipeline in the image of `make image` and the SIF of `make sif`."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from pipeline.launch import DATA, ROOT, lists_in, pipeline, plain_lists, write_rows
+
+from scdemultiplex import __version__
+
+IMAGE = f"localhost/scdemultiplex:{__version__}"
+SIF = ROOT / "containers" / f"localhost-scdemultiplex-{__version__}.img"
+REAL = ROOT.parent / "shared/cases/real_cellranger_outs/outs"
+POOLS = {"simulated": DATA / "pool1.h5"} | ({"real": REAL} if REAL.exists() else {})
+
+# Nothing is pulled. Where root itself lacks some capabilities, Apptainer starts only with --no-privs.
+SITE_CONFIG = """\
+docker.runOptions = '--pull=never -u $(id -u):$(id -g)'
+podman.runOptions = '--pull=never'
+apptainer.runOptions = '--no-privs'
+singularity.runOptions = '--no-privs'
+"""
+
+
+def require(engine):
+    check = ["image", "inspect", IMAGE] if engine in ("docker", "podman") else ["inspect", SIF]
+    if not shutil.which(engine) or subprocess.run([engine, *check], capture_output=True).returncode:
+        pytest.skip(f"{engine} is not installed, or does not have the image")
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return {pool: plain_lists(tmp_path_factory.mktemp(pool), counts) for pool, counts in POOLS.items()}
+
+
+def check_run(folder, expected, profile, *arguments, env=None):
+    (folder / "site.config").write_text(SITE_CONFIG)
+    pools = [{"pool": pool, "counts": counts, "rna": counts} for pool, counts in POOLS.items()]
+    sheet = write_rows(folder / "pools.csv", pools)
+    run = pipeline(
+        folder, "-c", "site.config", "--input", sheet, *arguments, profile=f"test,{profile}", env=env
+    )
+    for pool in POOLS:
+        assert lists_in(run.results / pool) == expected[pool]
+        assert (run.results / pool / f"{pool}.report.html").stat().st_size
+        assert list((run.results / pool / f"{pool}.matrices").iterdir())
+    launchers = run.scripts(".command.run")
+    assert len(launchers) == 2 * len(POOLS)
+    return launchers
+
+
+@pytest.mark.parametrize("engine", ["docker", "podman", "apptainer", "singularity"])
+def test_default_image(tmp_path, expected, engine):
+    require(engine)
+    image = IMAGE if engine in ("docker", "podman") else str(SIF)
+    assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, expected, engine))
+
+
+def test_slurm_with_a_sif_of_the_users_own(tmp_path, expected, slurm):
+    require("apptainer")
+    own = shutil.copyfile(SIF, tmp_path / "own.sif")
+    options = ("--container", own, "--queue", "hashing")
+    for text in check_run(tmp_path, expected, "slurm,apptainer", *options, env=slurm):
+        assert "#SBATCH -p hashing" in text
+        assert str(own) in text
+    jobs = subprocess.check_output(["squeue", "-h", "-t", "all"], env=os.environ | slurm, text=True)
+    assert len(jobs.splitlines()) == 2 * len(POOLS)
+
+
+@pytest.mark.parametrize("engine", ["docker", "podman"])
+def test_any_user_read_only_with_no_home_and_no_network(tmp_path, expected, engine):
+    require(engine)
+    tmp_path.chmod(0o777)
+    shutil.copyfile(DATA / "pool1.h5", tmp_path / "pool1.h5")
+    script = (
+        "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
+        "trap 'chmod -R a+rwX out' EXIT;"
+        "scdemultiplex run pool1.h5 --outdir out;"
+        "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad"
+    )
+    confined = ["--user=54321:54321", "--read-only", "--network=none", "--env=HOME=/nowhere"]
+    no_tmp = ["--read-only-tmpfs=false"] if engine == "podman" else []
+    mount = [f"--volume={tmp_path}:/task", "--workdir=/task"]
+    command = [
+        engine,
+        "run",
+        "--rm",
+        "--pull=never",
+        *confined,
+        *no_tmp,
+        *mount,
+        IMAGE,
+        "bash",
+        "-ec",
+        script,
+    ]
+    subprocess.run(command, check=True)
+    assert lists_in(tmp_path / "out") == expected["simulated"]
+    assert (tmp_path / "out/pool.matrices/HTO_1.h5ad").exists()

@@ -1,0 +1,19 @@
+// Reads every sheet in --folder in one launch, and writes what came of each to read.json.
+
+include { readPools } from '../../subworkflows/local/pool_sheet/main'
+
+def outcome(sheet) {
+    try {
+        return readPools(sheet).collect { pool ->
+            pool.meta.subMap(['id', 'pool', 'tags']) + pool.subMap(['counts', 'samples']).collectEntries { column, path -> [column, path ? path.name : null] }
+        }
+    }
+    catch (Exception refusal) {
+        return com.google.common.base.Throwables.getRootCause(refusal).message
+    }
+}
+
+workflow {
+    def outcomes = files("${params.folder}/*.sheet", type: 'any').collectEntries { sheet -> [sheet.baseName, outcome(sheet)] }
+    file('read.json').text = groovy.json.JsonOutput.toJson(outcomes)
+}
