@@ -1,4 +1,4 @@
-"""Make one of the speed benchmark's inputs: generate.py FOLDER (table CELLS TAGS | outliers CELLS TAGS | matrix)."""
+"""Make one input: generate.py FOLDER (table CELLS TAGS | outliers CELLS TAGS | matrix)."""
 
 import sys
 from collections.abc import Iterator

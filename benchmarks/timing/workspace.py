@@ -22,7 +22,7 @@ GENERATOR_SOURCES = [
 
 
 def install_product() -> Path:
-    """The `bin` of an environment with the checkout as users get it: its locked dependencies and no others."""
+    """The `bin` of an environment that holds the checkout, with its locked dependencies alone."""
     programs = environment("scdemultiplex", ROOT / "requirements" / "runtime.txt")
     note("Installing the checkout")
     _call([programs / "pip", "install", "--quiet", "--no-deps", "--force-reinstall", ROOT])

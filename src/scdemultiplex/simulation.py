@@ -169,4 +169,4 @@ def _with_genes(
         rows = slice(start, start + BLOCK_DROPLETS)
         genes = rng.poisson(rng.choice(profiles, len(depth[rows])) * depth[rows, None])
         blocks.append(sparse.csr_matrix(np.hstack([genes, tag_counts[rows]]).astype(np.int32)))
-    return sparse.vstack(blocks, format="csr")
+    return sparse.csr_matrix(sparse.vstack(blocks), dtype=np.int32)

@@ -1,4 +1,4 @@
-"""Run one page's examples for test_docs.py, in a process of their own: run_examples.py PAGE BLOCKS_AS_JSON."""
+"""Run one page's examples in a process of their own: run_examples.py PAGE BLOCKS_AS_JSON."""
 
 import json
 import subprocess

@@ -67,7 +67,11 @@ def test_no_cell_or_count_is_lost(simulated, tmp_path, split, truth, source, kin
         assert (matrix["cells"], matrix["total_count"]) == (len(counts), counts.to_numpy().sum())
     everything = read_folder(simulated / source) if "raw" in source else whole
     left_out = everything.drop(whole.index)
-    assert summary["left_out"] == {"barcodes": len(left_out), "total_count": left_out.to_numpy().sum()}
+    assert summary["left_out"] == {
+        "expected": "raw" in source,
+        "barcodes": len(left_out),
+        "total_count": left_out.to_numpy().sum(),
+    }
 
 
 @pytest.mark.parametrize("seed", range(5))

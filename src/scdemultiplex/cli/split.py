@@ -36,10 +36,11 @@ def split(
     with showing_progress(quiet):
         summary = split_matrix(matrix, calls, outdir, prefix, kind)
     if (left_out := summary["left_out"])["barcodes"]:
-        warn(
-            f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts, "
-            f"are not in {calls.name} and were left out. That is right if they are empty droplets."
-        )
+        rest = f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts,"
+        if not left_out["expected"]:
+            warn(f"{rest} have no call in {calls.name} and were left out. To keep them, call them too.")
+        elif not quiet:
+            say(f"{rest} have no call and were left out as empty droplets.")
     if not quiet:
         rows = [
             [m["name"], f"{m['cells']:,}", f"{m['total_count']:,}", m["file"]] for m in summary["matrices"]

@@ -31,7 +31,7 @@ def write_folder(matrix: Matrix, folder: Path) -> None:
     from scipy.io import mmwrite
 
     folder.mkdir(parents=True)
-    features = map("\t".join, matrix.features[["id", "name", "feature_type"]].to_numpy())
+    features = map("\t".join, matrix.features[["id", "name", "feature_type"]].to_numpy().tolist())
     for name, lines in (("barcodes", matrix.barcodes), ("features", features)):
         with _gzip(folder / f"{name}.tsv.gz") as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
@@ -45,7 +45,7 @@ def write_folder(matrix: Matrix, folder: Path) -> None:
             cells = block.tocoo()
             placed = sparse.coo_matrix((cells.data, (cells.col, cells.row + start)), shape=shape)
             text = io.BytesIO()
-            mmwrite(text, placed, field="integer", symmetry="general")
+            mmwrite(text, placed, field="integer", symmetry="general")  # type: ignore[arg-type]
             text.seek(0)
             while text.readline().startswith(b"%"):  # drops the block's header, and its size line last
                 pass

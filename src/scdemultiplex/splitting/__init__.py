@@ -36,6 +36,7 @@ class MatrixSummary(TypedDict):
 
 
 class LeftOut(TypedDict):
+    expected: bool  # the matrix is an unfiltered one, so these are its empty droplets
     barcodes: int
     total_count: int
 
@@ -45,7 +46,7 @@ class SplitSummary(TypedDict):
     version: str
     format: Format
     matrices: list[MatrixSummary]
-    left_out: LeftOut  # what the matrix holds beyond the calls' barcodes, such as empty droplets
+    left_out: LeftOut  # what the matrix holds beyond the calls' barcodes
 
 
 def split_matrix(source: Path, calls: Path, outdir: Path, prefix: str, kind: Format = "mtx") -> SplitSummary:
@@ -92,6 +93,7 @@ def split_matrix(source: Path, calls: Path, outdir: Path, prefix: str, kind: For
         advance("Writing the matrices", 1)
 
         left_out = LeftOut(
+            expected=opened.unfiltered,
             barcodes=len(opened.barcodes) - len(obs),
             total_count=int(totals.sum() - totals[columns].sum()),
         )

@@ -23,8 +23,12 @@ def as_obs(assignments: Assignments) -> pd.DataFrame:
 
 def as_csv(obs: pd.DataFrame) -> str:
     """The table as text in which a spreadsheet finds no formula."""
-    names = {key: obs[key].map(spreadsheet_safe) for key in obs.select_dtypes("category")}
-    return obs.assign(**names).rename(columns=spreadsheet_safe).to_csv(lineterminator="\n")
+    names = {str(key): obs[key].map(spreadsheet_safe) for key in obs.select_dtypes("category")}
+    return (
+        obs.assign(**names)
+        .rename(index=spreadsheet_safe, columns=spreadsheet_safe)
+        .to_csv(lineterminator="\n")
+    )
 
 
 def _numbers(texts: "pd.Series[str]") -> "pd.Series[float] | None":

@@ -50,7 +50,8 @@ class Spool:
         """A group's cells x features, a bin at a time. An entry that came twice is summed."""
         for number in self._bins[group]:
             row, feature, count = np.fromfile(self._file(number), dtype=np.int32).reshape(-1, 3).T
-            yield sparse.csr_matrix((count, (row, feature)), shape=(self._sizes[number], self._features))
+            shape = (self._sizes[number], self._features)
+            yield sparse.csr_matrix((count, (row, feature)), shape=shape, dtype=np.int32)
 
     def _file(self, number: int) -> Path:
         return self._folder / str(number)
