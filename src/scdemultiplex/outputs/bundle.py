@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scdemultiplex import progress
-from scdemultiplex.errors import InputError
 from scdemultiplex.outputs.exports import SUFFIXES, export_warnings, render_export
 from scdemultiplex.outputs.multiqc import render_multiqc
-from scdemultiplex.outputs.names import file_stems
+from scdemultiplex.outputs.names import check_prefix, file_stems
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.tables import formula_like_names, write_calls, write_lists
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Embedding, Export
 
-MAX_PREFIX_BYTES = 200  # file systems allow 255 for a whole name
 NAMES_SHOWN = 5
 
 
@@ -29,11 +27,7 @@ class Outputs:
     exports: tuple[Export, ...] = ()
 
     def __post_init__(self) -> None:
-        name = self.prefix
-        if not name.isprintable() or name[:1] in ("", ".", "-") or "/" in name or "\\" in name:
-            raise InputError(f"--prefix must be a plain name with no slash or leading '.' or '-': {name!r}.")
-        if len(name.encode()) > MAX_PREFIX_BYTES:
-            raise InputError(f"--prefix must be at most {MAX_PREFIX_BYTES} bytes long.")
+        check_prefix(self.prefix)
 
     @property
     def lists(self) -> str:

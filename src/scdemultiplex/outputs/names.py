@@ -4,9 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from scdemultiplex.errors import InputError
+
+MAX_PREFIX_BYTES = 200  # file systems allow 255 for a whole name
 FORMULA_STARTS = ("=", "+", "-", "@")
 MAX_STEM_LENGTH = 100  # leaves room for a number and a suffix within any file system's limit
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def check_prefix(name: str) -> None:
+    """Refuse a prefix that would not give plain file names inside the output folder."""
+    if not name.isprintable() or name[:1] in ("", ".", "-") or "/" in name or "\\" in name:
+        raise InputError(f"--prefix must be a plain name with no slash or leading '.' or '-': {name!r}.")
+    if len(name.encode()) > MAX_PREFIX_BYTES:
+        raise InputError(f"--prefix must be at most {MAX_PREFIX_BYTES} bytes long.")
 
 
 def _safe_stem(name: str) -> str:
