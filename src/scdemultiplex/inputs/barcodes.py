@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
-from scdemultiplex.inputs.matrix import Indexes, Strings
+from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
 from scdemultiplex.inputs.remarks import shorten
 
 # 10x barcodes have 16 bases, and the sequences in hashtags' names at most 15.
@@ -25,6 +25,10 @@ def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
     """Whether most of the first names hold a barcode's sequence."""
     first = names[:20]
     return 2 * sum(bool(_BARCODE.search(name)) for name in first) > len(first)
+
+
+def hold_sequences(names: Strings) -> Mask:
+    return np.fromiter(map(bool, map(_BARCODE.search, names)), bool, len(names))
 
 
 def check_barcodes(barcodes: Strings, name: str) -> None:
@@ -77,6 +81,12 @@ def _split(barcodes: Strings) -> tuple[Strings, Strings]:
 
 def suffixes(barcodes: Strings) -> set[str]:
     return set(_split(barcodes)[1])
+
+
+def endings(barcodes: Strings) -> list[str]:
+    """What follows the sequence, in an even sample of the barcodes."""
+    sample = "\n".join(barcodes[:: len(barcodes) // 2000 + 1])
+    return sorted(set(re.findall(r"[ACGT]{14}([-_.][-_.\d]+)$", sample, re.MULTILINE)))
 
 
 def translate(barcodes: Strings) -> Strings:

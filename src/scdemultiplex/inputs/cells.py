@@ -15,7 +15,7 @@ from scdemultiplex.inputs.counts import gather
 from scdemultiplex.inputs.droplets import check_listed
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
-from scdemultiplex.inputs.remarks import Remarks, shorten
+from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 from scdemultiplex.inputs.sources import display_name, file_kind, open_matrix
 
 _TRANSLATION_GAIN = 2  # the right spelling finds the cells' counts, and the wrong one a few stray reads
@@ -30,7 +30,7 @@ class CellList:
 def read_cells(cells: Any, remarks: Remarks) -> CellList:
     """A list or table of barcodes, a filtered matrix, or a sequence in memory."""
     if isinstance(cells, str | os.PathLike):
-        name, listed = display_name(Path(cells)), _read_file(Path(cells))
+        name, listed = display_name(Path(cells)), _read_file(Path(cells), remarks)
     elif isinstance(cells, pd.DataFrame):
         table = text.as_text(cells)
         name, listed = "The cell list", text.column_values(table, text.barcode_column(table))
@@ -53,13 +53,19 @@ def cell_list(name: str, listed: Strings, remarks: Remarks) -> CellList:
     return CellList(name, distinct)
 
 
-def _read_file(path: Path) -> Strings:
+def _read_file(path: Path, remarks: Remarks) -> Strings:
     if file_kind(path) == "text":
         table = text.read_table(path, (*text.BARCODE_HEADERS, "x"))  # R calls a lone vector x
         header = text.barcode_column(table)
         listed = text.column_values(table, header)
         # Cell Ranger's filtered_barcodes.csv has `genome,barcode` rows and no header.
-        return np.array([header, *listed], object) if barcodes.look_like_barcodes([header]) else listed
+        if barcodes.look_like_barcodes([header]):
+            listed = np.array([header, *listed], object)
+        if barcodes.look_like_barcodes(listed) and not (sequences := barcodes.hold_sequences(listed)).all():
+            skipped = listing(f"'{line}'" for line in listed[~sequences])
+            remarks.warnings.append(f"Skipped the rows of {path.name} that hold no barcode: {skipped}.")
+            return listed[sequences]
+        return listed
     with open_matrix(path) as matrix:
         if matrix.called is not None:
             return matrix.called

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs import vocabulary
+from scdemultiplex.inputs import staining, vocabulary
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Mask, Matrix
 from scdemultiplex.inputs.names import NameIndex, loose
@@ -16,7 +16,7 @@ from scdemultiplex.inputs.remarks import Remarks, listing
 
 _TAG_TYPES = {loose(kind) for kind in ("", ANTIBODY, MULTIPLEXING, "Custom", "ADT", "protein", NOT_COUNTS)}
 _WAY_OUT = "Name all the hashtags with --tags, or their samples with --samples."
-_STAINED_FOLD = 4  # the least rise over background that can be taken for staining
+_MOST_UNSURE_IN_PANEL = 50  # more unknown names than this beside known proteins are proteins too
 _FAINT_SHARE = 0.02  # of a typical hashtag's total, below which a feature cannot sway a call
 
 
@@ -128,24 +128,31 @@ def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
             named.add(row)
     index = _index(matrix, rows)
     listed = {rows[hits[0]] for tag in declared if len(hits := index.matches(tag)) == 1}
+    types = dict(zip(rows, features["type"].replace(NOT_COUNTS, ""), strict=True))
     sure = marked | listed
-    kinds = set(features["type"].loc[sorted(sure)])
-    sure |= {row for row in named if not marked or features["type"].loc[row] in kinds}
+    sure |= {row for row in named if not marked or types[row] in {types[other] for other in sure}}
     rest = [row for row in rows if row not in sure]
-    unknown = [row for row in rest if not vocabulary.is_protein_or_gene(names[row])]
+    kinds = {types[row] for row in sure or rows}
+    unknown = [row for row in rest if types[row] in kinds and not vocabulary.is_protein_or_gene(names[row])]
     panel = len(unknown) < len(rest)
     if not sure:
-        if panel or matrix.annotations:
-            raise InputError(
-                f"Nothing in {matrix.name} says which features are hashtags, and some look like proteins "
-                f"or genes. The candidates are: {listing((names[i] for i in unknown or rest), 40)}. {_WAY_OUT}"
+        if panel or len(kinds) > 1 or matrix.annotations:
+            raise _ambiguous(
+                matrix, [names[row] for row in unknown or rest], "some look like proteins or genes"
             )
         sure, unknown = set(rows), []
     check_limit(matrix.name, len(sure), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
-    if marked or matrix.annotations or (panel and named) or len(unknown) > MAX_TAGS:
+    if marked or matrix.annotations or len(unknown) > (_MOST_UNSURE_IN_PANEL if panel else MAX_TAGS):
         unknown = []
     basis = Basis.SAMPLES if listed else Basis.MARKED if marked else Basis(bool(named))
     return Shortlist(matrix, basis, sorted(sure), unknown, panel)
+
+
+def _ambiguous(matrix: Matrix, names: Sequence[str], doubt: str) -> InputError:
+    return InputError(
+        f"Nothing in {matrix.name} says which features are hashtags, and {doubt}. "
+        f"The candidates are: {listing(names, 40)}. {_WAY_OUT}"
+    )
 
 
 def _counted(matrix: Matrix, rows: list[int]) -> list[int]:
@@ -183,58 +190,49 @@ def _no_candidates(matrix: Matrix) -> InputError:
 def settle(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) -> Mask:
     """Which of the shortlist's features are hashtags, given their counts (cells by features)."""
     matrix, features = shortlist.matrix, shortlist.features
-    names = matrix.features["name"].to_numpy(object)[features]
     sure = np.isin(features, shortlist.sure)
-    chosen = np.ones(len(features), bool)
-    if shortlist.basis is not Basis.OPTION:
-        open_to_doubt = ~sure | (shortlist.basis is Basis.NOTHING_ELSE)
-        chosen &= ~(open_to_doubt & _derived(counts))
-    unsure = chosen & ~sure
-    if unsure.any():
-        unlike = unsure & ~_behave_as_hashtags(counts, sure)
-        totals = counts.sum(axis=0, dtype=np.int64)
-        loud = unlike & (totals > _FAINT_SHARE * np.median(totals[sure]))
-        if shortlist.panel:
-            chosen &= ~unlike
-        elif loud.any() and any(map(vocabulary.is_hashtag, names[sure])):
-            raise InputError(
-                f"{matrix.name} has the hashtags {listing(names[sure])}, but it is not clear whether these "
-                f"are hashtags too: {listing(names[loud], 40)}. Name all the hashtags with --tags."
-            )
-        if shortlist.panel and (unsure & chosen).any():
-            remarks.warnings.append(
-                f"Took {listing(names[unsure & chosen])} for hashtags too, as they stain cells that the "
-                "listed tags do not. If that is wrong, name all the hashtags with --tags."
-            )
+    chosen = ~(staining.derived(counts) & (~sure | (shortlist.basis is Basis.NOTHING_ELSE)))
     if not chosen.any():
         raise _no_candidates(matrix)
+    if (unsure := chosen & ~sure).any():
+        chosen = sure | _confirmed(shortlist, counts, sure, unsure, remarks)
+    taken = matrix.features.iloc[features[chosen]]
+    if shortlist.basis is Basis.NOTHING_ELSE and (taken["type"] == ANTIBODY).all():
+        if staining.overlap_like_proteins(counts[:, chosen]):
+            raise _ambiguous(
+                matrix, taken["name"].tolist(), "most cells carry several, as they would proteins"
+            )
+        remarks.warnings.append(
+            f"Every {ANTIBODY} feature was taken for a hashtag: {listing(taken['name'])}. "
+            "If some are proteins, name the hashtags with --tags."
+        )
     _describe(shortlist, features[chosen], remarks)
     return chosen
 
 
-def _derived(counts: NDArray[np.int32]) -> Mask:
-    """Columns that number the rows, or are the sum of all the others."""
-    first = counts[:5000].astype(np.int64)
-    numbering = (np.diff(first, axis=0) == 1).all(axis=0) & (len(first) > 10)
-    total = first[:, ~numbering].sum(axis=1, keepdims=True)
-    summing = (2 * first == total).all(axis=0) & (first.any(axis=0).sum() > 2)
-    return np.asarray(numbering | summing)
-
-
-def _behave_as_hashtags(counts: NDArray[np.int32], sure: Mask) -> Mask:
-    """A hashtag stains cells that the others do not; a protein or a total pays no heed to the samples."""
-    sample = counts[:: len(counts) // 200_000 + 1] + 1.0
-    low, high = np.quantile(sample, [0.2, 0.998], axis=0)
-    stained = (sample > np.sqrt(low * high)) & (high >= _STAINED_FOLD * low)
-    if not stained.any():
-        return np.zeros(len(sure), bool)
-    relative = sample[:, sure] / high[sure]
-    taken = (stained[:, sure] & (relative > 0.05)).any(axis=1)
-    alike = np.zeros(len(sure), bool)
-    for column in np.flatnonzero(~sure & stained.any(axis=0)):
-        own = sample[:, column] >= np.median(sample[stained[:, column], column])
-        alike[column] = not own.all() and taken[own].mean() < 0.5 * taken[~stained[:, column]].mean()
-    return alike
+def _confirmed(
+    shortlist: Shortlist, counts: NDArray[np.int32], sure: Mask, unsure: Mask, remarks: Remarks
+) -> Mask:
+    """The unsure features that are hashtags too."""
+    names = shortlist.matrix.features["name"].to_numpy(object)[shortlist.features]
+    named = any(map(vocabulary.is_hashtag, names[sure]))
+    alike = unsure & staining.behave_as_hashtags(counts, sure)
+    if shortlist.panel:
+        if alike.any():
+            fate = "left out of the fit, but" if named else "taken as hashtags for"
+            remarks.warnings.append(
+                f"{listing(names[alike])}: {fate} staining cells that the other hashtags do not. "
+                "If that is wrong, name all the hashtags with --tags."
+            )
+        return np.zeros_like(alike) if named else alike
+    totals = counts.sum(axis=0, dtype=np.int64)
+    unclear = unsure & ~alike & (totals > _FAINT_SHARE * np.median(totals[sure]))
+    if named and unclear.any():
+        raise InputError(
+            f"{shortlist.matrix.name} has the hashtags {listing(names[sure])}, but it is not clear whether "
+            f"these are hashtags too: {listing(names[unclear], 40)}. Name all the hashtags with --tags."
+        )
+    return unsure
 
 
 def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
@@ -246,11 +244,6 @@ def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
     if len(others) and not shortlist.matrix.annotations:
         remarks.notes.append(
             f"Not taken as hashtags: {listing(name or '(unnamed)' for name in others['name'])}."
-        )
-    if shortlist.basis is Basis.NOTHING_ELSE and (features["type"].iloc[chosen] == ANTIBODY).all():
-        remarks.warnings.append(
-            f"Every {ANTIBODY} feature was taken for a hashtag: {listing(names)}. "
-            "If some are proteins, name the hashtags with --tags."
         )
     missed = [
         name

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from scdemultiplex.inputs.matrix import Indexes
 from scdemultiplex.inputs.names import NameIndex, loose
 from scdemultiplex.inputs.remarks import Remarks, shorten
 from scdemultiplex.inputs.tool_calls import ToolCalls, read_tool_calls
-from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 
 _CLASSES = {
     **dict.fromkeys(["doublet", "doublets", "multiplet", "multiplets", "msm"], DOUBLET),
@@ -27,6 +27,8 @@ _CLASSES = {
 _JOINER = re.compile(r"[-_,+|]")
 _MAX_JOINED = 1000  # characters in a multiplet's name
 
+_Key = tuple[str, int, str]  # a call, its well, and its leading tag if the calls are ours
+
 
 def read_initial_calls(source: Any, pool: Pool, tags: NameIndex, remarks: Remarks) -> NDArray[np.int32]:
     given = read_tool_calls(source, len(pool.tags))
@@ -34,12 +36,12 @@ def read_initial_calls(source: Any, pool: Pool, tags: NameIndex, remarks: Remark
     cells = np.flatnonzero(rows >= 0)
     first_tags = "" if given.first_tags is None else given.first_tags[rows[cells]]
     table = pd.DataFrame({"call": given.calls[rows[cells]], "well": pool.wells[cells], "tag": first_tags})
-    translator = _Translator(given, pool, tags)
+    groups = cast(dict[_Key, Any], table.groupby(list(table.columns), sort=False).indices)
+    translator = _Translator(given, pool, tags, groups)
     level = np.log1p(pool.counts, dtype=np.float32)
     level -= level.mean(axis=0, dtype=np.float64).astype(np.float32)
     calls = np.full(len(rows), NEGATIVE, np.int32)
-    for members in table.groupby(list(table.columns), sort=False).indices.values():
-        call, well, tag = table.iloc[members[0]]
+    for (call, well, tag), members in groups.items():
         options, group = translator.options(call, int(well), tag), cells[members]
         calls[group] = options[0]
         if len(options) > 1:  # a sample that pools tags: the cell's strongest
@@ -68,8 +70,11 @@ def _rows(given: ToolCalls, pool: Pool) -> Indexes:
 class _Translator:
     """What a call's text means in this pool."""
 
-    def __init__(self, given: ToolCalls, pool: Pool, tags: NameIndex) -> None:
-        self.given, self.tags = given, tags
+    def __init__(self, given: ToolCalls, pool: Pool, tags: NameIndex, groups: dict[_Key, Any]) -> None:
+        self.given, self.tags, self.labels = given, tags, pool.labels
+        self.usual_tag = {
+            (call, well): tag for call, well, tag in sorted(groups, key=lambda k: (len(groups[k]), k))
+        }
         self.samples = NameIndex(pool.samples, pool.samples)
         self.by_tags = {(label.well, label.tags): i for i, label in enumerate(pool.labels)}
         self.by_sample = defaultdict(list)
@@ -82,7 +87,9 @@ class _Translator:
             return self._carrying({self._at_position(int(number[1]))}, well)
         exact_tag = call in self.tags.names
         own_sample = self.by_sample.get((well, call))
-        if own_sample and (first_tag or not exact_tag):
+        if first_tag and call not in CLASS_NAMES.values():
+            return self._own_singlet(call, well, first_tag)
+        if own_sample and not exact_tag:
             return own_sample
         if not exact_tag and loose(call) in _CLASSES:
             return [_CLASSES[loose(call)]]
@@ -95,8 +102,15 @@ class _Translator:
             return self.by_sample[well, self.samples.names[hits[0]]]
         if joined := self._joined(call):
             return self._carrying(joined, well)
-        # Our own calls from a run with other sample names still say which tag led.
-        return self._carrying({self.tags.find(first_tag or call, self.given.name)}, well)
+        return self._carrying({self.tags.find(call, self.given.name)}, well)
+
+    def _own_singlet(self, sample: str, well: int, first_tag: str) -> list[int]:
+        """Our calls name samples. If that run gave the name to other tags, the leading tag decides."""
+        labels = self.by_sample.get((well, sample), [])
+        usual = self.tags.matches(self.usual_tag[sample, well])
+        if any(set(usual) & set(self.labels[label].tags) for label in labels):
+            return labels
+        return self._carrying({self.tags.find(first_tag, self.given.name)}, well)
 
     def _at_position(self, number: int) -> int:
         if not 1 <= number <= len(self.tags.names):

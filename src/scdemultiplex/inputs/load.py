@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import droplets, hashtags
-from scdemultiplex.inputs.barcodes import check_barcodes, find_wells
+from scdemultiplex.inputs.barcodes import check_barcodes, endings, find_wells
 from scdemultiplex.inputs.cells import CellList, cell_list, counts_of_listed, read_cells
 from scdemultiplex.inputs.counts import NotCountsError, gather
 from scdemultiplex.inputs.cutoffs import read_cutoffs
@@ -60,14 +60,7 @@ def load_pool(
     remarks.extend(read.remarks)
     matrix = read.matrix
     index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
-    wells = find_wells(read.barcodes, matrix.name)
-    numbers = [1] if wells is None else np.unique(wells).tolist()
-    if wells is None or len(numbers) == 1:
-        wells = np.ones(len(read.barcodes), np.int32)
-    else:
-        remarks.notes.append(
-            f"The barcodes' suffixes give wells {listing(numbers)}; each is fitted by itself."
-        )
+    wells, numbers = _wells(read.barcodes, matrix.name, remarks)
     pool = Pool(
         source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
         barcodes=read.barcodes,
@@ -134,6 +127,23 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
     chosen = hashtags.settle(shortlist, counts, remarks)
     counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
     return _TagCounts(matrix, matrix.features.iloc[features[chosen]], barcodes, counts, remarks)
+
+
+def _wells(barcodes: Strings, source: str, remarks: Remarks) -> tuple[NDArray[np.int32], list[int]]:
+    """Each cell's well, all 1 unless there are several, and the numbers that a samples table may use."""
+    wells = find_wells(barcodes, source)
+    numbers = [1] if wells is None else np.unique(wells).tolist()
+    if wells is not None and len(numbers) > 1:
+        remarks.notes.append(
+            f"The barcodes' suffixes give wells {listing(numbers)}; each is fitted by itself."
+        )
+        return wells, numbers
+    if wells is None and len(found := endings(barcodes)) > 1:
+        remarks.warnings.append(
+            f"The barcodes end in {listing(found)}, which are not wells as Cell Ranger writes them, so all "
+            "were fitted together. If they mark several pools, run each by itself."
+        )
+    return np.ones(len(barcodes), np.int32), numbers
 
 
 def _distinct_names(features: pd.DataFrame, source: str) -> list[str]:

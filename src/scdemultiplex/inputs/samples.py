@@ -137,8 +137,8 @@ def _declared(
                 if owner != row.sample:
                     raise InputError(
                         f"{sheet.name} gives {'+'.join(shorten(tags.names[c]) for c in columns)} to both "
-                        f"'{shorten(owner)}' and '{shorten(row.sample)}', so their cells cannot be told apart. "
-                        "Give each sample its own tags, or its own well."
+                        f"'{shorten(owner)}' and '{shorten(row.sample)}', so their cells cannot be told "
+                        "apart. Give each sample its own tags, or its own well."
                     )
     return declared
 
@@ -168,9 +168,8 @@ def _check_against_sheet(
         )
     remarks.notes.append(f"Samples in {sheet.name}: {listing(names)}.")
     if unlisted:
-        remarks.notes.append(
-            f"Not in {sheet.name}, so each is a sample of its own: {listing(label.sample for label in unlisted)}."
-        )
+        rest = listing(label.sample for label in unlisted)
+        remarks.notes.append(f"Not in {sheet.name}, so each is a sample of its own: {rest}.")
     if several and (spanning := dict.fromkeys(row.sample for row in sheet.rows if row.well is None)):
         remarks.warnings.append(
             f"{sheet.name} gives no well for {listing(spanning)}, so each takes its tags' cells from every "

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scdemultiplex import progress
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import text
-from scdemultiplex.inputs.barcodes import look_like_barcodes
+from scdemultiplex.inputs.barcodes import hold_sequences, look_like_barcodes
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.limits import MAX_COUNT, MAX_TAGS
-from scdemultiplex.inputs.matrix import NOT_COUNTS, Block, Mask, Matrix, Strings, feature_table
+from scdemultiplex.inputs.matrix import NOT_COUNTS, Block, Indexes, Mask, Matrix, Strings, feature_table
 from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import shorten
 from scdemultiplex.inputs.text import Layout, Row
@@ -24,8 +24,8 @@ CHUNK_VALUES = 2_000_000
 _NUMBER = re.compile(r"[-+]?\d[\d.,' ]*([eE][-+]?\d+)?")
 _GROUPED = r"[1-9]\d{0,2}(?:[,' \u00a0\u202f\u2019]\d{3})+"
 _POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
-_TOTAL_ROWS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")
-_TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "gene", "antibody"}
+_TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")
+_TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", "antibody"}
 
 Column = NDArray[Any]  # one feature's values, with NaN for what is not a number
 
@@ -160,7 +160,7 @@ def _read_cell_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
 
 def _cell_rows(frame: pd.DataFrame, labels: Strings, features: list[int]) -> Mask:
     """Which rows are cells, and not empty, a remark or a spreadsheet's totals."""
-    kept = ~pd.Index(labels, dtype=object).isin(_TOTAL_ROWS)
+    kept = ~pd.Index(labels, dtype=object).isin(_TOTALS)
     if all(frame[i].dtype.kind == "O" for i in features):
         blank = np.flatnonzero(frame[features[0]].str.strip() == "")
         rest = frame.iloc[blank, features].to_numpy().tolist()
@@ -172,25 +172,46 @@ def _cell_rows(frame: pd.DataFrame, labels: Strings, features: list[int]) -> Mas
 
 def _read_tag_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
     """Row by row, as pandas is slow on thousands of columns."""
+    label, cells = _tag_row_fields(layout)
+    width = len(layout.header)
     names, columns = [], []
-    cells = len(layout.header) - 1
     with text.parsing(layout.name):
         for line in layout.body():
-            row = text.trimmed(text.split_line(line.rstrip("\n"), layout.separator))
-            if len(row) < 2:
+            row = text.split_line(line.rstrip("\n"), layout.separator)
+            filled = text.trimmed(row)
+            if len(filled) < 2:
                 continue
-            if len(row) > cells + 1:
-                raise text.too_wide(layout.name, row[-1])
-            if len(row) < cells + 1:
+            if len(filled) > width:
+                raise text.too_wide(layout.name, filled[-1])
+            if len(row) <= max(label, cells[-1]):
                 raise InputError(
-                    f"{layout.name} has {cells:,} barcodes, but {len(row) - 1:,} values in the row "
-                    f"'{shorten(row[0])}'. It may be truncated; copy or export it again."
+                    f"{layout.name} has {width:,} columns, but {len(row):,} in the row '{shorten(row[0])}'. "
+                    "It may be truncated; copy or export it again."
                 )
-            names.append(text.clean(row[0]))
+            names.append(text.clean(row[label]))
+            values = np.array(row, object)[cells]
             try:
-                columns.append(np.array(row[1:], np.int32))
+                columns.append(values.astype(np.int32))
             except (ValueError, OverflowError):
-                columns.append(as_numbers(pd.Series(row[1:], dtype=object)))
-    barcodes = np.array(layout.header[1:], object)
-    kept = ~pd.Index(barcodes, dtype=object).isin(_TOTAL_ROWS)
-    return barcodes[kept], names, columns if kept.all() else [column[kept] for column in columns]
+                columns.append(as_numbers(pd.Series(values, dtype=object)))
+    return np.array(layout.header, object)[cells], names, columns
+
+
+def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:
+    """The column of tags' names, and the columns of cells: not ids, remarks or totals."""
+    header = np.array(layout.header, object)
+    is_cell = ~pd.Index(header, dtype=object).isin(_TOTALS)
+    label = 0
+    if look_like_barcodes(header[1:]):
+        others = np.flatnonzero(~hold_sequences(header))[:20].tolist()
+        fields = {i: [row[i] for row in layout.first_rows if i < len(row)] for i in others}
+        worded = [i for i in others if any(field and not field.isdigit() for field in fields[i])]
+        named = [i for i in others if loose(header[i]) in _TAG_HEADERS]
+        if not others:
+            raise InputError(f"{layout.name} does not name its tags. Add a first column with their names.")
+        label = (named or worded or others)[0]
+        is_cell[[i for i in others if i < label or i in worded or not any(fields[i])]] = False
+    is_cell[label] = False
+    if not is_cell.any():
+        raise InputError(f"{layout.name} has no cells. Check that it is the right file.")
+    return label, np.flatnonzero(is_cell)

@@ -208,7 +208,7 @@ def parse_table(data: bytes, name: str, expect: Sequence[str]) -> pd.DataFrame:
         fitting = [at for at, row in enumerate(before) if len(row) >= width - 1]
         named = [at for at, row in enumerate(before) if keys & {loose(field) for field in row}]
         if named:  # a title may use one of the words, too
-            return max(named, key=lambda at: min(len(rows[at]), width))
+            return max(named, key=lambda at: (len(keys & set(map(loose, rows[at]))), len(rows[at]) == width))
         if first_value is not None:
             return fitting[-1] if fitting else None
         return None if width == 1 else next((at for at in fitting if len(rows[at]) > 1), fitting[0])

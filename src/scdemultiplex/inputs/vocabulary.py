@@ -12,7 +12,7 @@ _HASHTAG = re.compile(
 )
 _PROTEIN = re.compile(
     r"(?<![a-z])(cd[-_.]?\d|hla|ig[adegm](?![a-z])|tcr|c?x?c?cr\d|ly[-_]?6|pd[-_]?l?[12](?!\d)|klrg1|tigit"
-    r"|ctla|epcam|nk1\.?1|ter[-_]?119|siglec|mhc|f4[-_/.]80|b220)|isotype|igg\d?[abc]?(?![a-z])",
+    r"|ctla|epcam|nk1\.?1|ter[-_]?119|siglec|mhc|f4[-_/.]80|b220)|isotype|(?<![a-z])adt(?![a-z])|protein|igg\d?[abc]?(?![a-z])",
     re.IGNORECASE,
 )
 _GENE = re.compile(r"ENS[A-Z]*G\d{6}.*|(?i:mt-(co|nd|atp|cyb)\w*|rp[ls]\d+\w?|actb|gapdh|malat1|b2m)")

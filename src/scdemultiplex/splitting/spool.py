@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,8 @@ class Spool:
     def blocks(self, group: int) -> Iterator["sparse.csr_matrix[np.int32]"]:
         """A group's cells x features, a bin at a time. An entry that came twice is summed."""
         for number in self._bins[group]:
-            row, feature, count = np.fromfile(self._file(number), dtype=np.int32).reshape(-1, 3).T
+            entries: Any = np.fromfile(self._file(number), dtype=np.int32)
+            row, feature, count = entries.reshape(-1, 3).T
             shape = (self._sizes[number], self._features)
             yield sparse.csr_matrix((count, (row, feature)), shape=shape, dtype=np.int32)
 

@@ -1,0 +1,141 @@
+"""Which features are hashtags."""
+
+import numpy as np
+import pytest
+from inputs import writers as w
+
+from scdemultiplex.errors import InputError
+from scdemultiplex.inputs import list_features, load_pool
+
+DONORS = ("liver", "lung", "spleen")
+
+
+def among_proteins(tags, panel=("CD3", "CD4", "PTPRC")):
+    counts = w.pool(tags=tags)
+    return w.proteins(counts.index, panel).join(counts)
+
+
+@pytest.mark.parametrize(
+    "name", ["Hashtag{}", "HTO-{}", "TotalSeqB_HTO{}", "CMO30{}", "B025{}", "anti-Hash_{}"]
+)
+def test_names_tell_hashtags_from_proteins(name):
+    tags = tuple(name.format(i) for i in (1, 2, 3))
+    loaded = load_pool(among_proteins(tags))
+    assert (loaded.tags, loaded.warnings) == (tags, ())
+    assert "Not taken as hashtags: CD3, CD4, PTPRC." in loaded.notes
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        {"ids": ["a", "b", "c", "hashtag1", "hashtag2", "hashtag3"]},
+        {"types": [w.ANTIBODY] * 3 + ["Multiplexing Capture"] * 3},
+        {"hashtag": [""] * 3 + ["True"] * 3},
+    ],
+)
+def test_file_tells_hashtags_from_proteins(evidence, tmp_path):
+    assert load_pool(w.cellranger_h5(tmp_path / "m.h5", among_proteins(DONORS), **evidence)).tags == DONORS
+
+
+def test_ambiguous_panel_is_refused_with_its_candidates():
+    table = among_proteins(DONORS)
+    with pytest.raises(InputError, match=r"PTPRC, liver, lung, spleen.*--tags"):
+        load_pool(table)
+    listed = [(feature.name, feature.total, feature.chosen) for feature in list_features(table)]
+    assert listed == [(name, table[name].sum(), False) for name in table]
+    assert load_pool(table, tags=["Spleen", "liver", "lung"]).tags == DONORS
+
+
+def test_two_libraries_of_unknown_names_are_ambiguous(tmp_path):
+    path = w.cellranger_h5(
+        tmp_path / "m.h5", among_proteins(DONORS, "xyz"), [w.ANTIBODY] * 3 + ["Custom"] * 3
+    )
+    with pytest.raises(InputError, match="--tags"):
+        load_pool(path)
+
+
+def test_antibodies_of_unknown_names_are_judged_by_their_counts(tmp_path):
+    counts = w.pool(tags=DONORS)
+    assert "Every Antibody Capture" in load_pool(w.cellranger_h5(tmp_path / "a.h5", counts)).warnings[0]
+    with pytest.raises(InputError, match="most cells carry several"):
+        load_pool(w.cellranger_h5(tmp_path / "b.h5", w.proteins(counts.index, "vwxyz")))
+
+
+def test_sheet_finds_its_tags_and_the_one_it_leaves_out():
+    loaded = load_pool(among_proteins(DONORS), samples={"a": "liver", "b": "lung"})
+    assert loaded.samples == ["a", "b", "spleen"]
+    assert "spleen: taken as hashtags" in loaded.warnings[0]
+
+
+def test_oddly_named_hashtag_in_a_panel_gets_a_warning():
+    assert "liver: left out" in load_pool(among_proteins(("HTO1", "HTO2", "liver"))).warnings[0]
+
+
+def test_oddly_named_hashtag_among_hashtags_is_kept():
+    assert load_pool(w.pool(tags=("HTO1", "HTO2", "liver"))).tags == ("HTO1", "HTO2", "liver")
+
+
+def test_unknown_column_of_counts_is_refused():
+    counts = w.pool()
+    with pytest.raises(InputError, match=r"not clear.*depth2.*--tags"):
+        load_pool(counts.assign(depth2=np.random.default_rng(0).integers(500, 9000, len(counts))))
+
+
+@pytest.mark.parametrize("tags", [DONORS, ("HTO1", "HTO2", "HTO3")])
+def test_bookkeeping_is_left_out(tags):
+    counts = w.pool(tags=tags)
+    extra = {
+        "everything": counts.sum(axis=1),
+        "no": range(len(counts)),
+        "nCount_HTO": 5,
+        "seurat_clusters": 2,
+    }
+    w.assert_holds(load_pool(counts.assign(**extra, HTO_margin=0.5, score=0.1, HTO_maxID="a")), counts)
+
+
+def test_hashtag_left_out_of_the_option_gets_a_warning():
+    assert "named like hashtags: HTO_3" in load_pool(w.pool(), tags=["HTO_1", "HTO_2"]).warnings[0]
+
+
+def test_unknown_tag_gets_the_near_matches():
+    with pytest.raises(InputError, match=r"no tag 'HOT_1'.*nearest are: HTO_1"):
+        load_pool(w.pool(), tags=["HOT_1"])
+
+
+def test_antibody_wins_over_the_gene_of_its_name(tmp_path):
+    counts = w.pool(tags=("Gene1", "Gene2"))
+    table, types = w.with_genes(counts.add_prefix("x"))
+    table.columns = table.columns.str.removeprefix("x")
+    path = w.cellranger_h5(tmp_path / "m.h5", table, types, ids=[f"id{i}" for i in range(32)])
+    w.assert_holds(load_pool(path, tags=["Gene1", "id31"]), counts)
+
+
+def test_hashtags_that_share_a_name_go_by_id(tmp_path):
+    counts = w.pool(tags=("ctl", "ctl", "ko"))
+    assert load_pool(w.matrix_folder(tmp_path, counts, ids=["H1", "H2", "H3"])).tags == ("H1", "H2", "ko")
+
+
+def test_genes_alone_are_refused():
+    with pytest.raises(InputError, match="only Gene Expression"):
+        load_pool(w.anndata(w.genes(w.pool().index), [w.GENE] * 30))
+
+
+def test_modality_of_any_name_holds_the_tags():
+    counts = w.pool(tags=DONORS)
+    w.assert_holds(
+        load_pool(w.modalities(rna=w.genes(counts.index), adt=w.proteins(counts.index), z=counts)), counts
+    )
+
+
+def test_two_modalities_of_hashtags_are_ambiguous():
+    data = w.modalities(hto=w.pool(), cmo=w.pool(tags=DONORS))
+    with pytest.raises(InputError, match="several places"):
+        load_pool(data)
+    assert load_pool(data, tags=DONORS).tags == DONORS
+
+
+def test_normalised_anndata_without_counts_is_refused():
+    data = w.normalised(w.pool(), "counts")
+    del data.layers["counts"]
+    with pytest.raises(InputError, match="raw counts"):
+        load_pool(data)

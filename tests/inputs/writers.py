@@ -1,0 +1,262 @@
+"""A small simulated pool, and that pool as each tool writes it."""
+
+import gzip
+import io
+import tarfile
+
+import anndata as ad
+import h5py
+import mudata
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.io import mmwrite
+
+GENE, ANTIBODY = "Gene Expression", "Antibody Capture"
+
+
+def barcodes(rng, count, suffix="-1"):
+    return ["".join(bases) + suffix for bases in rng.choice(list("ACGT"), (count, 16))]
+
+
+def pool(cells=300, tags=("HTO_1", "HTO_2", "HTO_3"), seed=0):
+    """Cell i carries tag i modulo the number of tags."""
+    rng = np.random.default_rng(seed)
+    counts = rng.poisson(5, (cells, len(tags)))
+    counts[np.arange(cells), np.arange(cells) % len(tags)] += rng.poisson(rng.gamma(9, 40, cells))
+    return pd.DataFrame(counts, index=barcodes(rng, cells), columns=list(tags))
+
+
+def genes(index, depth=20, seed=1):
+    counts = np.random.default_rng(seed).poisson(depth, (len(index), 30))
+    return pd.DataFrame(counts, index=index, columns=[f"Gene{i}" for i in range(30)])
+
+
+def proteins(index, names=("CD3", "CD4", "CD19"), seed=2):
+    rng = np.random.default_rng(seed)
+    shape = len(index), len(names)
+    return pd.DataFrame(rng.poisson(np.where(rng.random(shape) < 0.6, 300, 4)), index, list(names))
+
+
+def with_empties(counts, empties, seed=3):
+    rng = np.random.default_rng(seed)
+    ambient = rng.poisson(0.7, (empties, counts.shape[1]))
+    return pd.concat([counts, pd.DataFrame(ambient, barcodes(rng, empties), counts.columns)]).sort_index()
+
+
+def with_genes(counts):
+    """The joined table, and its feature types."""
+    return genes(counts.index).join(counts), [GENE] * 30 + [ANTIBODY] * counts.shape[1]
+
+
+def bare(counts):
+    return counts.rename(index=lambda barcode: barcode.removesuffix("-1"))
+
+
+def put(path, content):
+    data = content.encode() if isinstance(content, str) else content
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress(data, mtime=0) if path.suffix == ".gz" else data)
+    return path
+
+
+def lines(items):
+    return "".join(f"{item}\n" for item in items)
+
+
+def mtx(values):
+    buffer = io.BytesIO()
+    mmwrite(buffer, sparse.coo_matrix(np.asarray(values)), symmetry="general")
+    return buffer.getvalue()
+
+
+def matrix_folder(folder, table, types=None, ids=None, prefix="", suffix=".gz"):
+    rows = zip(ids or table.columns, table.columns, types or [ANTIBODY] * table.shape[1], strict=True)
+    put(folder / f"{prefix}matrix.mtx{suffix}", mtx(table.T))
+    put(folder / f"{prefix}barcodes.tsv{suffix}", lines(table.index))
+    put(folder / f"{prefix}features.tsv{suffix}", lines(map("\t".join, rows)))
+    return folder
+
+
+def cellranger_h5(path, table, types=None, ids=None, hashtag=None, chunk=256):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    matrix = sparse.csc_matrix(table.to_numpy().T)
+    columns = {
+        "barcodes": table.index,
+        "features/id": ids or table.columns,
+        "features/name": table.columns,
+        "features/feature_type": types or [ANTIBODY] * table.shape[1],
+    } | ({"features/hashtag": hashtag} if hashtag else {})
+    with h5py.File(path, "w") as file:
+        for key, values in columns.items():
+            file[f"matrix/{key}"] = np.array([value.encode() for value in values])
+        file["matrix/shape"] = np.array(matrix.shape, np.int32)
+        for key, dtype in {"data": np.int32, "indices": np.int64, "indptr": np.int64}.items():
+            values = getattr(matrix, key).astype(dtype)
+            packing = {"compression": "gzip", "shuffle": True, "chunks": (chunk,), "maxshape": (None,)}
+            file.create_dataset(f"matrix/{key}", data=values, **packing)
+    return path
+
+
+def anndata(table, types=None, array=sparse.csr_matrix):
+    var = pd.DataFrame({"feature_types": types} if types else {}, index=table.columns.astype(object))
+    obs = pd.DataFrame(index=table.index.astype(object))
+    return ad.AnnData(array(table.to_numpy(np.float32)), obs=obs, var=var)
+
+
+def saved(data, path):
+    with mudata.set_options(pull_on_update=False):
+        data.write(path)
+    return path
+
+
+def modalities(**tables):
+    with mudata.set_options(pull_on_update=False):
+        return mudata.MuData({name: anndata(table) for name, table in tables.items()})
+
+
+def tar(folder, path):
+    with tarfile.open(path, "w:gz") as archive:
+        archive.add(folder, folder.name)
+    return path
+
+
+def count_outs(counts, folder):
+    table, types = with_genes(counts)
+    matrix_folder(folder / "run/outs/filtered_feature_bc_matrix", table, types)
+    matrix_folder(folder / "run/outs/raw_feature_bc_matrix", with_empties(table, 500), types)
+    return folder / "run"
+
+
+def multi_outs(counts, folder, header="Barcode"):
+    table, types = with_genes(counts)
+    cellranger_h5(folder / "multi/count/raw_feature_bc_matrix.h5", with_empties(table, 500), types)
+    cellranger_h5(folder / "per_sample_outs/a/count/sample_filtered_feature_bc_matrix.h5", table[:9], types)
+    confidence = pd.DataFrame({"HTO_1": 0.5, header: counts.index, "Assignment": "Unassigned"})
+    put(folder / "multi/multiplexing_analysis/assignment_confidence_table.csv", confidence.to_csv())
+    return folder
+
+
+def multi_without_samples(counts, folder):
+    table, types = with_genes(counts)
+    cellranger_h5(folder / "multi/count/raw_feature_bc_matrix.h5", with_empties(table, 500), types)
+    matrix_folder(folder / "per_sample_outs/run/count/sample_feature_bc_matrix", table, types)
+    return folder
+
+
+def multi_10_outs(counts, folder):
+    cellranger_h5(folder / "filtered_feature_bc_matrix.h5", *with_genes(counts))
+    cellranger_h5(folder / "per_sample_outs/a/sample_filtered_feature_bc_matrix.h5", counts[:9])
+    return folder
+
+
+def aggr_outs(counts, folder):
+    matrix_folder(folder / "count/filtered_feature_bc_matrix", *with_genes(counts))
+    return folder
+
+
+def cite_seq_count(counts, folder, version="1.4"):
+    table = counts.assign(unmapped=counts.sum(axis=1) // 3)
+    for kind, fold in {"umi_count": 1, "read_count": 3}.items():
+        put(folder / kind / "matrix.mtx.gz", mtx(fold * table.T))
+        second = "" if version == "1.4" else "\tACGTACGTACGTACGT"
+        put(folder / kind / "barcodes.tsv.gz", lines(barcode + second for barcode in table.index))
+        names = (
+            table.columns
+            if version == "1.4"
+            else [f"{'ACGT' * 2}{'A' * i}\t{n}" for i, n in enumerate(table)]
+        )
+        put(folder / kind / "features.tsv.gz", lines(names))
+    return folder
+
+
+def kite(counts, folder, name="counts_filtered"):
+    put(folder / name / "cells_x_features.mtx", mtx(counts))
+    put(folder / name / "cells_x_features.barcodes.txt", lines(counts.index))
+    put(folder / name / "cells_x_features.genes.txt", lines(counts.columns))
+    return folder
+
+
+def geo(counts, folder):
+    matrix_folder(folder, genes(counts.index), [GENE] * 30, prefix="GSM1_rna_")
+    return matrix_folder(folder, counts, prefix="GSM2_hto_") / "GSM2_hto_matrix.mtx.gz"
+
+
+def normalised(counts, keep):
+    data = anndata(*with_genes(counts))
+    if keep == "raw":
+        data.raw = data.copy()
+    else:
+        data.layers[keep] = data.X.copy()
+    data.X = data.X.log1p()
+    return data
+
+
+def tags_in(counts, slot):
+    data = anndata(genes(counts.index), [GENE] * 30)
+    data.obs["n_genes"], data.obs["donor_age"], data.obs["kind"] = 30, 41, pd.Categorical(["T"] * len(counts))
+    data.obsm["X_pca"] = np.ones((len(counts), 2))
+    if slot == "obs":
+        data.obs[counts.columns] = counts.to_numpy()
+    else:
+        data.obsm[slot] = counts.set_axis(data.obs_names)
+    return data
+
+
+def multi_seq(counts):
+    total = counts.sum(axis=1)
+    return counts.assign(nUMI=total, nUMI_total=total + 7, percent_mt=0.25, call="Bar1", orig_ident=1)
+
+
+def old_dense(counts):
+    return counts.assign(no_match=3, ambiguous=0, bad_struct=1, total_reads=900).T
+
+
+FILES = {
+    "csv": lambda c, d: put(d / "counts.csv", c.to_csv()),
+    "tsv.gz": lambda c, d: put(d / "counts.tsv.gz", c.to_csv(sep="\t", index_label="cell")),
+    "tags in rows": lambda c, d: put(d / "counts.txt", old_dense(c).to_csv()),
+    "MULTI-seq": lambda c, d: put(d / "counts.csv", multi_seq(c).to_csv()),
+    "folder": lambda c, d: matrix_folder(d, *with_genes(c)),
+    "unpacked folder": lambda c, d: matrix_folder(d, *with_genes(c), suffix=""),
+    "barcodes of a folder": lambda c, d: matrix_folder(d, c) / "barcodes.tsv.gz",
+    "h5": lambda c, d: cellranger_h5(d / "matrix.h5", *with_genes(c)),
+    "count": count_outs,
+    "multi 6": lambda c, d: multi_outs(c, d, "Barcodes"),
+    "multi 8": multi_outs,
+    "multi without samples": multi_without_samples,
+    "multi 10": multi_10_outs,
+    "aggr": aggr_outs,
+    "CITE-seq-Count": cite_seq_count,
+    "CITE-seq-Count 1.5": lambda c, d: cite_seq_count(c, d, "1.5"),
+    "kite": kite,
+    "GEO": geo,
+    "tar.gz": lambda c, d: tar(matrix_folder(d / "matrix", *with_genes(c)), d / "matrix.tar.gz"),
+    "h5ad": lambda c, d: saved(anndata(*with_genes(c)), d / "a.h5ad"),
+    "h5ad by columns": lambda c, d: saved(anndata(*with_genes(c), sparse.csc_matrix), d / "a.h5ad"),
+    "h5ad dense": lambda c, d: saved(anndata(c, array=np.asarray), d / "a.h5ad"),
+    "h5ad layer": lambda c, d: saved(normalised(c, "counts"), d / "a.h5ad"),
+    "h5ad raw": lambda c, d: saved(normalised(c, "raw"), d / "a.h5ad"),
+    "h5ad obs": lambda c, d: saved(tags_in(c, "obs"), d / "a.h5ad"),
+    "h5ad obsm": lambda c, d: saved(tags_in(c, "tags"), d / "a.h5ad"),
+    "h5mu": lambda c, d: saved(modalities(rna=genes(c.index), prot=proteins(c.index), x=c), d / "a.h5mu"),
+}
+OBJECTS = {
+    "DataFrame": lambda c, d: c,
+    "DataFrame with a barcode column": lambda c, d: c.reset_index(names="barcode"),
+    "DataFrame of nullable integers": lambda c, d: c.astype("Int64"),
+    "DataFrame of tags by cells": lambda c, d: c.T,
+    "AnnData": lambda c, d: anndata(*with_genes(c)),
+    "AnnData layer": lambda c, d: normalised(c, "counts"),
+    "AnnData obsm": lambda c, d: tags_in(c, "HTO"),
+    "MuData": lambda c, d: modalities(rna=genes(c.index), hto=c),
+}
+FORMATS = FILES | OBJECTS
+
+
+def as_frame(loaded):
+    return pd.DataFrame(loaded.counts, list(loaded.barcodes), list(loaded.tags))
+
+
+def assert_holds(loaded, counts):
+    pd.testing.assert_frame_equal(as_frame(loaded), counts, check_dtype=False)
