@@ -6,11 +6,17 @@ from pathlib import Path
 import pandas as pd
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs import barcode_column, find_column, read_table
-from scdemultiplex.pool import CLASS_NAMES
+from scdemultiplex.inputs.barcodes import check_barcodes
+from scdemultiplex.inputs.layout import TOTALS
+from scdemultiplex.inputs.text import barcode_column, check_single, find_column, read_table
+from scdemultiplex.pool import CLASS_NAMES, DOUBLET, NEGATIVE
 
 CALL_COLUMNS = ("assignment", "call")
 _CLASSES = {name.lower(): name for name in CLASS_NAMES.values()}
+_CELL_RANGER_CLASSES = {
+    "multiplet": CLASS_NAMES[DOUBLET],
+    **dict.fromkeys(["blank", "blanks", "unassigned"], CLASS_NAMES[NEGATIVE]),
+}
 
 
 @dataclass(frozen=True)
@@ -33,15 +39,20 @@ def read_assignments(path: Path, columns: tuple[str, ...] = CALL_COLUMNS) -> Ass
     barcodes = barcode_column(table)
     if barcodes == column:
         raise InputError(f"{path.name} has no column of barcodes. Head it barcode,{columns[0]}.")
-    table = table.set_index(barcodes).rename_axis("barcode")
+    check_single(path.name, table, column)
+    at = list(table.columns).index(barcodes)  # other columns may be unnamed too
+    rest = [i for i in range(table.shape[1]) if i != at]
+    table = table.iloc[:, rest].set_axis(pd.Index(table.iloc[:, at], name="barcode"))
+    table = table[~(table.index.isin(TOTALS) & (table[column] == ""))]
     if not len(table):
         raise InputError(f"{path.name} has a header but no cells. Give it a row for each cell.")
-    if len(repeated := table.index[table.index.duplicated()]):
-        raise InputError(f"{path.name} repeats the barcode {repeated[0]!r}. Keep one row for each cell.")
+    check_barcodes(table.index.to_numpy(object), path.name)
     if len(blank := table.index[table[column] == ""]):
         raise InputError(
             f"{path.name} has no {column} for {blank[0]!r}. Give each cell a sample, Doublet or Negative."
         )
-    spelling = {name: _CLASSES.get(name.lower(), name) for name in table[column].unique()}
-    table[column] = table[column].map(spelling)
-    return Assignments(path.name, table, column)
+    names = table[column].unique()
+    # Beside Doublet or Negative, Cell Ranger's words can only be samples' names.
+    classes = _CLASSES if any(name.lower() in _CLASSES for name in names) else _CELL_RANGER_CLASSES
+    spelling = {name: classes.get(name.lower(), name) for name in names}
+    return Assignments(path.name, table.assign(**{column: table[column].map(spelling)}), column)

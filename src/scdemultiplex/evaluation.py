@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from scdemultiplex.assignments import CALL_COLUMNS, read_assignments
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import find_column, match_barcodes, read_table
+from scdemultiplex.inputs.text import check_single
 from scdemultiplex.outputs.terminal import align
 
 CLASSES = ["Doublet", "Negative"]
@@ -150,6 +151,7 @@ def _read_groups(path: Path) -> dict[str, str]:
     name, group = find_column(table, "tag", "sample", "call"), find_column(table, "group")
     if name is None or group is None:
         raise InputError(f"{path.name} needs the header tag,group: a call's name, then the truth's.")
+    check_single(path.name, table, name, group)
     pairs = table[[name, group]].drop_duplicates()
     if len(unclear := pairs[name][pairs[name].duplicated() | (pairs[group] == "")]):
         raise InputError(f"{path.name} must give {unclear.iloc[0]!r} exactly one group.")

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 from scdemultiplex import InputError
+from scdemultiplex.assignments import read_assignments
 from scdemultiplex.evaluation import evaluate, evaluate_files
 
 TRUTH = "barcode,truth\nc1,A\nc2,A\nc3,A\nc4,B\nc5,Doublet\nc6,Doublet\nc7,Negative\n"
@@ -62,7 +63,7 @@ def test_groups_join_tags_and_their_lack_is_pointed_out(tmp_path):
     ("texts", "cause"),
     [
         ({"calls": CALLS.replace("c1,A\n", "")}, "1 of the truth's 7 barcodes have no call"),
-        ({"calls": CALLS + "c1,B\n"}, "calls.csv repeats the barcode 'c1'"),
+        ({"calls": CALLS + "c1,B\n"}, "calls.csv has 1 repeated barcode.*'c1'"),
         ({"calls": CALLS.replace("c1,A", "c1,")}, "calls.csv has no call for 'c1'"),
         ({"truth": TRUTH.replace("truth", "colour")}, "truth.csv has no column 'truth'"),
         ({"truth": "barcode,truth\n"}, "truth.csv"),
@@ -72,3 +73,22 @@ def test_groups_join_tags_and_their_lack_is_pointed_out(tmp_path):
 def test_bad_tables_are_refused(tmp_path, texts, cause):
     with pytest.raises(InputError, match=cause):
         evaluate_files(*written(tmp_path, **{"calls": CALLS, "truth": TRUTH} | texts))
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Barcode,Assignment\nc1,a\nc2,Multiplet\nc3,Unassigned\n", ["a", "Doublet", "Negative"]),
+        ("barcode,call\nc1,Blank\nc2,doublet\nTotal,\n", ["Blank", "Doublet"]),
+        (",,call\nc1,7,a\nc2,8,b\n", ["a", "b"]),
+    ],
+)
+def test_classes_as_other_tools_spell_them(text, names, tmp_path):
+    (tmp_path / "calls.csv").write_text(text)
+    assert read_assignments(tmp_path / "calls.csv").names.tolist() == names
+
+
+def test_two_columns_of_calls_are_refused(tmp_path):
+    (tmp_path / "calls.csv").write_text("barcode,call,call\nc1,a,b\n")
+    with pytest.raises(InputError, match="more than one column"):
+        read_assignments(tmp_path / "calls.csv")

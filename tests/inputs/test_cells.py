@@ -144,5 +144,21 @@ def test_other_suffixes_are_no_wells(counts):
     assert loaded.samples == list(COUNTS.columns)
 
 
-def test_several_suffixes_that_are_no_wells_get_a_warning():
-    assert "several pools" in load_pool(in_wells(1, 2).rename(index="{}-7".format)).warnings[0]
+@pytest.mark.parametrize("form", ["{}.{}", "run_{}-{}"])
+def test_wells_survive_a_prefix_and_r(form):
+    counts = in_wells(1, 2).rename(index=lambda barcode: form.format(*barcode.split("-")))
+    assert load_pool(counts).wells.tolist() == [1] * 300 + [2] * 300
+
+
+@pytest.mark.parametrize("form", ["{}-{}-7", "{}-1_{}", "L{1}_{0}-1", "{}-1-pool{}"])
+def test_merged_pools_that_are_no_wells_get_a_warning(form):
+    counts = in_wells(1, 2).rename(index=lambda barcode: form.format(*barcode.split("-")))
+    assert "several pools" in load_pool(counts).warnings[0]
+
+
+def test_another_pools_cells_are_not_found_in_a_raw_matrix(tmp_path):
+    path = w.cellranger_h5(tmp_path / "raw_feature_bc_matrix.h5", RAW)
+    with pytest.raises(InputError, match=r"only empty droplets.*different pools"):
+        load_pool(path, cells=RAW.index[:300])
+    assert "only empty droplets" in load_pool(RAW, cells=RAW.index[:300]).warnings[0]
+    assert load_pool(path, cells=COUNTS.index[:100]).warnings == ()

@@ -1,8 +1,10 @@
 """Which features are hashtags."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from inputs import writers as w
+from scipy import sparse
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import list_features, load_pool
@@ -10,19 +12,20 @@ from scdemultiplex.inputs import list_features, load_pool
 DONORS = ("liver", "lung", "spleen")
 
 
-def among_proteins(tags, panel=("CD3", "CD4", "PTPRC")):
+def among_proteins(tags, panel=("CD3", "CD4", "LOX1")):
     counts = w.pool(tags=tags)
     return w.proteins(counts.index, panel).join(counts)
 
 
 @pytest.mark.parametrize(
-    "name", ["Hashtag{}", "HTO-{}", "TotalSeqB_HTO{}", "CMO30{}", "B025{}", "anti-Hash_{}"]
+    "name",
+    ["Hashtag{}", "HTO-{}", "TotalSeqB_HTO{}", "CMO30{}", "B025{}", "TotalSeqC025{}", "HT{}", "anti-Hash_{}"],
 )
 def test_names_tell_hashtags_from_proteins(name):
     tags = tuple(name.format(i) for i in (1, 2, 3))
     loaded = load_pool(among_proteins(tags))
     assert (loaded.tags, loaded.warnings) == (tags, ())
-    assert "Not taken as hashtags: CD3, CD4, PTPRC." in loaded.notes
+    assert "Not taken as hashtags: CD3, CD4, LOX1." in loaded.notes
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ def test_file_tells_hashtags_from_proteins(evidence, tmp_path):
 
 def test_ambiguous_panel_is_refused_with_its_candidates():
     table = among_proteins(DONORS)
-    with pytest.raises(InputError, match=r"PTPRC, liver, lung, spleen.*--tags"):
+    with pytest.raises(InputError, match=r"LOX1, liver, lung, spleen.*--tags"):
         load_pool(table)
     listed = [(feature.name, feature.total, feature.chosen) for feature in list_features(table)]
     assert listed == [(name, table[name].sum(), False) for name in table]
@@ -75,10 +78,103 @@ def test_oddly_named_hashtag_among_hashtags_is_kept():
     assert load_pool(w.pool(tags=("HTO1", "HTO2", "liver"))).tags == ("HTO1", "HTO2", "liver")
 
 
-def test_unknown_column_of_counts_is_refused():
+@pytest.mark.parametrize("tags", [("HTO1", "HTO2", "HTO3"), ("BAL 01", "BAL 02", "BAL 03")])
+@pytest.mark.parametrize("values", [(500, 9000), (0, 12), (0, 2)])
+def test_column_that_marks_no_cells_is_left_out_with_a_warning(tags, values):
+    counts = w.pool(tags=tags)
+    loaded = load_pool(counts.assign(other=np.random.default_rng(0).integers(*values, len(counts))))
+    w.assert_holds(loaded, counts)
+    assert loaded.warnings[0].startswith("other: left out")
+
+
+def test_rare_sample_outside_the_series_is_kept():
+    counts = w.pool(cells=3000).assign(spike=0)
+    counts.iloc[:3] = [1, 1, 1, 400]
+    w.assert_holds(load_pool(counts), counts)
+
+
+def test_unknown_column_beside_unclear_hashtags_is_refused():
+    counts = w.pool() * 0 + np.random.default_rng(0).poisson(50, (300, 3))
+    with pytest.raises(InputError, match=r"not clear.*other.*--tags"):
+        load_pool(counts.assign(other=counts["HTO_1"] // 2))
+
+
+def test_sample_outside_a_series_of_unclear_samples_is_kept_with_a_warning():
+    counts = w.pool(tags=("donor1", "donor2", "control")) // 8 + np.random.default_rng(0).poisson(
+        50, (300, 3)
+    )
+    assert load_pool(counts).warnings[0].startswith("control: taken as hashtags")
+
+
+def test_sample_named_like_a_protein_is_not_dropped():
+    counts = w.pool(tags=("HTO1", "HTO2", "CD4_sorted"))
+    with pytest.raises(InputError, match=r"not clear.*CD4_sorted.*--tags"):
+        load_pool(counts)
+    w.assert_holds(load_pool(counts, samples={"T": "CD4_sorted"}), counts)
+
+
+def test_totals_of_any_name_are_left_out():
+    counts = w.pool(tags=DONORS)
+    total = counts.sum(axis=1)
+    w.assert_holds(load_pool(counts.assign(aligned=total, everything=total * 3 // 2)), counts)
+
+
+def test_tag_that_leads_every_cell_is_no_total():
+    counts = w.pool(cells=900, tags=DONORS)[::3]
+    w.assert_holds(load_pool(counts), counts)
+
+
+def test_statistics_named_for_hashtags_are_left_out():
     counts = w.pool()
-    with pytest.raises(InputError, match=r"not clear.*depth2.*--tags"):
-        load_pool(counts.assign(depth2=np.random.default_rng(0).integers(500, 9000, len(counts))))
+    extra = dict.fromkeys(["HTO_max", "HTO_second", "hto_total_umi", "n_htos", "hash_count"], 3)
+    w.assert_holds(load_pool(counts.assign(**extra)), counts)
+
+
+def test_lettered_hashtags_are_no_statistics():
+    tags = tuple(f"HTO_{letter}" for letter in "ABNS")
+    assert load_pool(w.pool(tags=tags)).tags == tags
+
+
+def test_catalogue_numbers_count_only_alone():
+    table = among_proteins(("HTO1", "HTO2"), ("CD3", "A0301_KLGGALQAK_CMV", "C0305_CD88"))
+    assert load_pool(table).tags == ("HTO1", "HTO2")
+
+
+def test_table_of_unknown_proteins_is_refused():
+    with pytest.raises(InputError, match="most cells carry several"):
+        load_pool(w.proteins(w.pool().index, "vwxyz"))
+
+
+@pytest.mark.parametrize("genes", [30, 2100])
+@pytest.mark.parametrize("tags", [("TotalSeq_HTO1", "anti-Hashtag2"), ("Bar1", "Bar2")])
+def test_hashtags_among_genes_without_types(genes, tags):
+    counts = w.pool(tags=tags)
+    names = ["ACTB", "LMO2", "LMO4", "HASH1", *(f"G{i}" for i in range(genes))]
+    table = pd.DataFrame(1, counts.index, names)
+    w.assert_holds(load_pool(w.anndata(table.join(counts))), counts)
+    with pytest.raises(InputError, match="--tags"):
+        load_pool(w.anndata(table))
+
+
+def test_sheet_stands_for_its_series_in_a_panel():
+    loaded = load_pool(among_proteins(("Tag1", "Tag2", "Tag3")), samples={"a": "Tag1"})
+    assert (loaded.samples, loaded.warnings) == (["a", "Tag2", "Tag3"], ())
+
+
+def test_table_named_for_hashtags_may_hold_proteins_too():
+    assert load_pool(w.tags_in(among_proteins(("HTO1", "HTO2")), "hto_adt")).tags == ("HTO1", "HTO2")
+
+
+@pytest.mark.parametrize("array", [np.asarray, sparse.csr_matrix])
+def test_array_of_counts_wins_over_normalised_one(array, tmp_path):
+    counts, data = w.pool(), w.tags_in(w.pool()[[]], "none")
+    data.obsm["HTO"], data.obsm["clr_hto"] = array(counts.to_numpy()), np.log1p(counts.to_numpy())
+    w.assert_holds(load_pool(w.saved(data, tmp_path / "a.h5ad")), counts)
+
+
+def test_lone_column_of_obs_is_no_tag():
+    with pytest.raises(InputError, match="no hashtags"):
+        load_pool(w.tags_in(w.pool(tags=["hashtag"]), "obs"))
 
 
 @pytest.mark.parametrize("tags", [DONORS, ("HTO1", "HTO2", "HTO3")])

@@ -182,6 +182,21 @@ def geo(counts, folder):
     return matrix_folder(folder, counts, prefix="GSM2_hto_") / "GSM2_hto_matrix.mtx.gz"
 
 
+def geo_pair(counts, folder):
+    cellranger_h5(folder / "GSM1_raw_feature_bc_matrix.h5", with_empties(counts, 500))
+    put(
+        cellranger_h5(folder / "GSM1_filtered_feature_bc_matrix.h5", counts).with_name("molecule_info.h5"), ""
+    )
+    return folder
+
+
+def renamed_by_hand(counts, folder):
+    put(matrix_folder(folder, counts) / "barcodes.tsv.gz", lines(["x", *counts.index]))
+    for path in list(folder.iterdir()):
+        path.rename(folder / f"GSM1_{path.name.replace('.', '_pool1.', 1)}")
+    return folder
+
+
 def normalised(counts, keep):
     data = anndata(*with_genes(counts))
     if keep == "raw":
@@ -231,6 +246,11 @@ FILES = {
     "CITE-seq-Count 1.5": lambda c, d: cite_seq_count(c, d, "1.5"),
     "kite": kite,
     "GEO": geo,
+    "GEO raw and filtered": geo_pair,
+    "GEO renamed": renamed_by_hand,
+    "CellBender": lambda c, d: cellranger_h5(d / "raw_feature_bc_matrix_cellbender_filtered.h5", c),
+    "multi's inner folder": lambda c, d: multi_outs(c, d) / "multi",
+    "h5ad layer of another name": lambda c, d: saved(normalised(c, "X_raw"), d / "a.h5ad"),
     "tar.gz": lambda c, d: tar(matrix_folder(d / "matrix", *with_genes(c)), d / "matrix.tar.gz"),
     "h5ad": lambda c, d: saved(anndata(*with_genes(c)), d / "a.h5ad"),
     "h5ad by columns": lambda c, d: saved(anndata(*with_genes(c), sparse.csc_matrix), d / "a.h5ad"),

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scdemultiplex.inputs import vocabulary
+from scdemultiplex.inputs.columns import as_numbers, as_strings, table_matrix
 from scdemultiplex.inputs.limits import MAX_TAGS
 from scdemultiplex.inputs.matrix import (
     BLOCK_ENTRIES,
@@ -16,16 +18,17 @@ from scdemultiplex.inputs.matrix import (
     Mask,
     Matrix,
     Reader,
+    Strings,
     feature_table,
     keep_features,
 )
 from scdemultiplex.inputs.names import loose
-from scdemultiplex.inputs.table import as_numbers, as_strings, table_matrix
 
 _HASHTAG_KEY = re.compile(r"hto|hash|cmo|multiplex|multi_?seq", re.IGNORECASE)
-_DERIVED_KEY = re.compile(r"^X_|pca|umap|tsne", re.IGNORECASE)
+_DERIVED_KEY = re.compile(r"pca|umap|tsne", re.IGNORECASE)
 _COUNT_LAYER = re.compile(r"(raw|umi)?(counts?|umis?)|raw")
-_GENE_KEYS = {"rna", "gex", "geneexpression"}
+_LIKELY_COUNT_LAYER = re.compile(r"count|raw|umi|orig", re.IGNORECASE)  # may be corrected, so tried last
+_GENE_KEY = re.compile(r"(sc|sn|m)?rna(seq)?|gex|genes?(expr\w*)?|transcript\w+")
 
 
 @dataclass(frozen=True)
@@ -45,13 +48,12 @@ def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Ma
     """Every place that may hold tags. Where the same features have several arrays, raw counts come first."""
     barcodes = as_strings(data.obs.index)
     prefix = f"{kind}, {modality}/" if modality else f"{kind}, "
-    arrays = [
-        (f"layers/{key}", layer, data.var)
-        for key, layer in data.layers.items()
-        if _COUNT_LAYER.fullmatch(loose(key))
-    ]
+    first = [key for key in data.layers if _COUNT_LAYER.fullmatch(loose(key))]
+    last = [key for key in data.layers if key not in first and _LIKELY_COUNT_LAYER.search(key)]
+    arrays = [(f"layers/{key}", data.layers[key], data.var) for key in first]
     arrays += [("X", data.x, data.var)] if data.x is not None else []
     arrays += [("raw", *data.raw)] if data.raw else []
+    arrays += [(f"layers/{key}", data.layers[key], data.var) for key in last]
     found = [
         Matrix(
             name, prefix + key, _features(var, modality), barcodes, data.reader(x, len(barcodes), len(var))
@@ -59,27 +61,40 @@ def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Ma
         for key, x, var in arrays
     ]
     for key, value in data.obsm.items():
-        marked = bool(_HASHTAG_KEY.search(key)) and not _DERIVED_KEY.search(key)
+        if _DERIVED_KEY.search(key):
+            continue
         if isinstance(value, pd.DataFrame):
             matrix = _frame_place(value, name, f"{prefix}obsm/{key}", data.obs)
+            marked = _marks(key, matrix.features["name"].tolist())
             features = matrix.features.assign(hashtag=marked)
-            found.append(replace(matrix, features=features, annotations=bool(_DERIVED_KEY.search(key))))
-        elif marked and (width := _width(value)) and not _is_membership(value):
+            found.append(replace(matrix, features=features, annotations=key.startswith("X_") and not marked))
+        elif _HASHTAG_KEY.search(key) and (width := _width(value)) and not _is_membership(value):
             names = [f"{key}_{column + 1}" for column in range(width)]
             read = data.reader(value, len(barcodes), width)
-            features = feature_table(names, names, hashtag=True)
-            found.append(Matrix(name, f"{prefix}obsm/{key}", features, barcodes, read))
+            matrix = Matrix(
+                name, f"{prefix}obsm/{key}", feature_table(names, names, hashtag=True), barcodes, read
+            )
+            found += [matrix] if matrix.starts_whole() else []
     return [*found, replace(_frame_place(data.obs, name, f"{prefix}obs", data.obs), annotations=True)]
 
 
+def _marks(key: str, names: Sequence[str] | Strings) -> bool:
+    """Whether a modality or obsm table is named for hashtags, and has no genes or proteins beside them."""
+    if not _HASHTAG_KEY.search(key):
+        return False
+    others = [name for name in names if not vocabulary.is_hashtag(name)]
+    return len(others) == len(names) or not any(map(vocabulary.is_protein_or_gene, others))
+
+
 def _width(array: Any) -> int:
-    shape: Sequence[int] = getattr(array, "shape", ())
+    """The columns of an array, in memory or stored, if they are few enough to be tags."""
+    shape: Sequence[int] = getattr(array, "shape", None) or getattr(array, "attrs", {}).get("shape", ())
     return int(shape[1]) if len(shape) == 2 and shape[1] <= MAX_TAGS else 0
 
 
 def _is_membership(array: Any) -> bool:
     """MuData marks each modality's cells in an obsm of the modality's name."""
-    return bool(array.dtype.kind == "b")
+    return bool(getattr(array, "dtype", None) == np.bool_)
 
 
 def _frame_place(frame: pd.DataFrame, name: str, kind: str, obs: pd.DataFrame) -> Matrix:
@@ -97,9 +112,9 @@ def _features(var: pd.DataFrame, modality: str) -> pd.DataFrame:
     if (symbols := first_of("gene_symbols")) is not None and ids is None:
         ids, names = names, symbols
     if types is None:
-        types = np.full(len(names), GENE if loose(modality) in _GENE_KEYS else "", object)
+        types = np.full(len(names), GENE if _GENE_KEY.fullmatch(loose(modality)) else "", object)
     ids = names if ids is None else np.where(ids == "nan", names, ids)
-    return feature_table(ids, names, np.where(types == "nan", "", types), bool(_HASHTAG_KEY.search(modality)))
+    return feature_table(ids, names, np.where(types == "nan", "", types), _marks(modality, names))
 
 
 def row_reader(array: Any, cells: int, features: int) -> Reader:

@@ -1,14 +1,12 @@
-"""Cell barcodes: recognise them, match two spellings of them, and find their wells."""
+"""Cell barcodes: recognise them, and match two spellings of them."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
 from scdemultiplex.inputs.remarks import shorten
 
@@ -16,7 +14,6 @@ from scdemultiplex.inputs.remarks import shorten
 _BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
 # A line's sequence and the number after it; a name without a sequence only loses a final -1.
 _PARTS = re.compile(r"^(?:.*?([ACGTN]{12,})(?:[-._](\d+))?.*|(.*?)(?:[-.]1)?)$", re.MULTILINE)
-_WELL = re.compile(r"^[ACGT]{14,}-([1-9]\d{0,3})$", re.MULTILINE)
 _BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
@@ -35,8 +32,13 @@ def check_barcodes(barcodes: Strings, name: str) -> None:
     """Refuse barcodes that could not stand one to a line, each for one cell."""
     listed = barcodes.tolist()
     joined = "".join(listed)
-    if not all(listed) or "\n" in joined or "\r" in joined:
-        raise InputError(f"{name} has a barcode that is empty or spans lines. Give each cell its barcode.")
+    if not all(listed):
+        raise InputError(
+            f"{name} has no barcode for its cell number {listed.index('') + 1:,}. "
+            "Give each cell its barcode, and remove any row that is no cell, such as one of units."
+        )
+    if "\n" in joined or "\r" in joined:
+        raise InputError(f"{name} has a barcode that spans lines. Check its quotes.")
     ascending = (barcodes[:-1] < barcodes[1:]).all()  # as in Cell Ranger's matrices, and far quicker to test
     if not ascending and len(set(listed)) < len(listed):
         repeats = barcodes[pd.Index(barcodes, dtype=object).duplicated()]
@@ -83,25 +85,7 @@ def suffixes(barcodes: Strings) -> set[str]:
     return set(_split(barcodes)[1])
 
 
-def endings(barcodes: Strings) -> list[str]:
-    """What follows the sequence, in an even sample of the barcodes."""
-    sample = "\n".join(barcodes[:: len(barcodes) // 2000 + 1])
-    return sorted(set(re.findall(r"[ACGT]{14}([-_.][-_.\d]+)$", sample, re.MULTILINE)))
-
-
 def translate(barcodes: Strings) -> Strings:
     """The other barcode of each 3' v3 bead, which TotalSeq-B and CellPlex libraries carry."""
     swapped = _BASES_8_AND_9.sub(lambda m: m[1] + m[2].translate(_COMPLEMENT), "\n".join(barcodes))
     return np.array(swapped.split("\n"), object)
-
-
-def find_wells(barcodes: Strings, name: str) -> NDArray[np.int32] | None:
-    """The wells, if every barcode is spelled as Cell Ranger does: a sequence, a dash and a number."""
-    if not _WELL.fullmatch(barcodes[0]):
-        return None
-    numbers = _WELL.findall("\n".join(barcodes))
-    if len(numbers) < len(barcodes):
-        return None
-    codes, wells = pd.factorize(np.array(numbers, object))
-    check_limit(name, len(wells), MAX_WELLS, "wells")
-    return np.array([int(well) for well in wells], np.int32)[codes]

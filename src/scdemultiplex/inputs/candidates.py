@@ -11,6 +11,7 @@ from scdemultiplex.inputs.counts import NotCountsError, gather
 from scdemultiplex.inputs.limits import MAX_VALUES
 from scdemultiplex.inputs.matrix import NOT_COUNTS, Matrix
 from scdemultiplex.inputs.remarks import Remarks
+from scdemultiplex.inputs.settling import settle
 from scdemultiplex.inputs.sources import open_source
 
 
@@ -47,7 +48,7 @@ def _chosen(shortlist: hashtags.Shortlist) -> set[int]:
     rows = np.arange(0, size, size * len(features) // (MAX_VALUES // 4) + 1)
     counts = gather(shortlist.matrix, features, rows).counts
     try:
-        return set(features[hashtags.settle(shortlist, counts, Remarks())].tolist()) if size else set()
+        return set(features[settle(shortlist, counts, Remarks())].tolist()) if size else set()
     except InputError:
         return set()
 

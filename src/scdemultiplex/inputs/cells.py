@@ -12,13 +12,18 @@ from numpy.typing import NDArray
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import barcodes, text
 from scdemultiplex.inputs.counts import gather
-from scdemultiplex.inputs.droplets import check_listed
+from scdemultiplex.inputs.droplets import check_listed, picked_by_chance
+from scdemultiplex.inputs.layout import BARCODE_HEADERS
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 from scdemultiplex.inputs.sources import display_name, file_kind, open_matrix
 
 _TRANSLATION_GAIN = 2  # the right spelling finds the cells' counts, and the wrong one a few stray reads
+_OTHER_POOL = (
+    "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside "
+    "Cell Ranger, and their barcodes need translating with the chemistry's translation list."
+)
 
 
 @dataclass(frozen=True)
@@ -33,21 +38,21 @@ def read_cells(cells: Any, remarks: Remarks) -> CellList:
         name, listed = display_name(Path(cells)), _read_file(Path(cells), remarks)
     elif isinstance(cells, pd.DataFrame):
         table = text.as_text(cells)
-        name, listed = "The cell list", text.column_values(table, text.barcode_column(table))
+        name, listed = "the cell list", text.column_values(table, text.barcode_column(table))
     else:
         cells = sorted(cells) if isinstance(cells, set | frozenset) else cells
-        name, listed = "The cell list", np.array([str(cell) for cell in cells], object)
+        name, listed = "the cell list", np.array([str(cell) for cell in cells], object)
     return cell_list(name, listed, remarks)
 
 
 def cell_list(name: str, listed: Strings, remarks: Remarks) -> CellList:
     check_limit(name, len(listed), MAX_CELLS, "cells")
     if not len(listed):
-        raise InputError(f"{name} lists no barcodes. Give one barcode a line.")
+        raise InputError(f"There are no barcodes in {name}. Give one barcode a line.")
     distinct = np.asarray(pd.unique(listed), object)
     if len(distinct) < len(listed):
         remarks.warnings.append(
-            f"{name} repeats {len(listed) - len(distinct):,} barcode(s); each is called once."
+            f"{len(listed) - len(distinct):,} barcode(s) repeat in {name}; each is called once."
         )
     barcodes.check_barcodes(distinct, name)
     return CellList(name, distinct)
@@ -55,7 +60,7 @@ def cell_list(name: str, listed: Strings, remarks: Remarks) -> CellList:
 
 def _read_file(path: Path, remarks: Remarks) -> Strings:
     if file_kind(path) == "text":
-        table = text.read_table(path, (*text.BARCODE_HEADERS, "x"))  # R calls a lone vector x
+        table = text.read_table(path, (*BARCODE_HEADERS, "x"))  # R calls a lone vector x
         header = text.barcode_column(table)
         listed = text.column_values(table, header)
         # Cell Ranger's filtered_barcodes.csv has `genome,barcode` rows and no header.
@@ -86,16 +91,22 @@ def counts_of_listed(
     # Cell Ranger translates for itself, and it alone gives feature types.
     from_cell_ranger = (matrix.features["type"].iloc[features] != "").all()
     if from_cell_ranger and _enough(plain, matrix):
-        counts = gather(matrix, features, plain).counts
+        gathered = gather(matrix, features, plain)
+        counts = gathered.counts
     else:
         other = barcodes.match_barcodes(barcodes.translate(cells.barcodes), matrix.barcodes)
         both, back = np.unique(np.concatenate([plain, other]), return_inverse=True)
-        gathered = gather(matrix, features, both).counts
-        weight = np.log1p(gathered.sum(axis=1, dtype=float))[back].reshape(2, -1).mean(axis=1)
+        gathered = gather(matrix, features, both)
+        weight = np.log1p(gathered.counts.sum(axis=1, dtype=float))[back].reshape(2, -1).mean(axis=1)
         translated = bool(weight[1] > weight[0] + np.log(_TRANSLATION_GAIN) / 2)
-        rows, counts = (other if translated else plain), gathered[back.reshape(2, -1)[int(translated)]]
+        rows, counts = (other if translated else plain), gathered.counts[back.reshape(2, -1)[int(translated)]]
     if not _enough(rows, matrix):
         raise little_overlap(cells.name, cells.barcodes, matrix.name, matrix.barcodes, int((rows >= 0).sum()))
+    if picked_by_chance(gathered.tag_totals, rows[rows >= 0]):
+        doubt = f"The barcodes in {cells.name} match only empty droplets in {matrix.name}. {_OTHER_POOL}"
+        if matrix.unfiltered:
+            raise InputError(doubt)
+        remarks.warnings.append(doubt)  # they may be cells that the chosen tags leave unstained
     _describe(matrix, cells, rows, translated, remarks)
     remarks.warnings += check_listed(cells.name, counts)
     return counts
@@ -133,10 +144,7 @@ def little_overlap(name: str, listed: Strings, other_name: str, others: Strings,
     elif barcodes.look_like_barcodes(listed) != barcodes.look_like_barcodes(others):
         cause = "Only one of them names its cells by sequence; use the same names in both."
     else:
-        cause = (
-            "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside "
-            "Cell Ranger, and their barcodes need translating with the chemistry's translation list."
-        )
+        cause = _OTHER_POOL
     return InputError(
         f"Only {found:,} of the {len(listed):,} barcodes in {name} (such as '{shorten(listed[0])}') match "
         f"the {len(others):,} in {other_name} (such as '{shorten(others[0])}'). {cause}"

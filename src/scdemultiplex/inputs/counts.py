@@ -18,6 +18,7 @@ class NotCountsError(InputError):
 @dataclass(frozen=True)
 class Gathered:
     counts: NDArray[np.int32]  # (rows, features)
+    tag_totals: NDArray[np.float64]  # (barcodes,) summed over the gathered features
     other_totals: NDArray[np.float64]  # (barcodes,) summed over the features in `others`
 
 
@@ -30,21 +31,22 @@ def gather(matrix: Matrix, features: Indexes, rows: Indexes, others: Mask | None
     row_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     tags = column_of >= 0
     others = np.zeros_like(tags) if others is None else others & ~tags
-    other_totals = np.zeros(len(matrix.barcodes))
+    tag_totals, other_totals = np.zeros((2, len(matrix.barcodes)))
     counts = np.zeros((len(rows), len(features)), np.int32)
     for block in matrix.entries(tags | others):
         if others.any():
             weights = np.where(others[block.feature] & np.isfinite(block.count), block.count, 0)
-            other_totals += np.bincount(block.barcode, weights, len(other_totals))
+            np.add.at(other_totals, block.barcode, weights.astype(float))
             block = keep_features(block, tags)
         _check(matrix, block)
+        np.add.at(tag_totals, block.barcode, block.count.astype(float))
         row = row_of[block.barcode]
         kept = row >= 0
         where = row[kept] * len(features) + column_of[block.feature[kept]]
         np.add.at(counts.reshape(-1), where, block.count[kept].astype(np.int32))
     if counts.size and counts.view(np.uint32).max() > MAX_COUNT:  # repeated entries add up
         check_limit(matrix.name, MAX_COUNT + 1, MAX_COUNT, "for a count")
-    return Gathered(counts, other_totals)
+    return Gathered(counts, tag_totals, other_totals)
 
 
 def _check(matrix: Matrix, block: Block) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs.matrix import Mask
+from scdemultiplex.inputs.counts import Gathered
+from scdemultiplex.inputs.matrix import Indexes, Mask
 
 _EMPTY_FOLD = 10  # cells differ in depth by up to tenfold, and empty droplets lie below that
 _MOST_EMPTY_DEPTH = 200  # a barcode with more counts than this is not taken for empty
@@ -14,6 +15,9 @@ _LEAST_BARCODES = 1000
 _DOUBTFUL = 0.5
 _UNFILTERED_BY_TAGS = 0.75
 _UNFILTERED_BY_ONE_TAG = 0.95  # the other sample is unstained on purpose
+_LEAST_LISTED = 100
+_LEAST_DROPLETS_PER_CELL = 5
+_CHANCE_FOLD = 2
 
 
 def look_empty(depth: NDArray[np.float64]) -> Mask:
@@ -30,16 +34,18 @@ def look_empty(depth: NDArray[np.float64]) -> Mask:
 def unfiltered(name: str, evidence: str) -> InputError:
     return InputError(
         f"{name} seems to be an unfiltered matrix: {evidence}. Empty droplets would be called as cells. Give "
-        "the filtered matrix, or list the cells with --cells (such as that matrix's barcodes.tsv.gz)."
+        "the filtered matrix, or list the cells with --cells (such as that matrix's barcodes.tsv.gz, or "
+        "the assignment_confidence_table.csv of cellranger multi)."
     )
 
 
-def check_filtered(name: str, counts: NDArray[np.int32], other_totals: NDArray[np.float64]) -> list[str]:
+def check_filtered(name: str, gathered: Gathered) -> list[str]:
     """Refuse a matrix of mostly empty droplets, or return a warning if in doubt.
 
-    `other_totals` are each barcode's counts of genes and proteins, which an unstained cell still has.
+    An unstained cell differs from an empty droplet by its genes and proteins.
     """
-    empty = look_empty(counts.sum(axis=1, dtype=float) + other_totals)
+    other_totals = gathered.other_totals
+    empty = look_empty(gathered.tag_totals + other_totals)
     share = empty.mean()
     if share <= _DOUBTFUL:
         return []
@@ -49,9 +55,20 @@ def check_filtered(name: str, counts: NDArray[np.int32], other_totals: NDArray[n
             return []
         if others_in_cells > _MOST_EMPTY_DEPTH:
             raise unfiltered(name, evidence)
-    if share > (_UNFILTERED_BY_TAGS if counts.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG):
+    if share > (_UNFILTERED_BY_TAGS if gathered.counts.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG):
         raise unfiltered(name, evidence)
     return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
+
+
+def picked_by_chance(tag_totals: NDArray[np.float64], rows: Indexes) -> bool:
+    """Whether listed barcodes are empty about as often as any, in a matrix of mostly empty droplets.
+
+    Pools share the kit's barcodes, so another pool's cells are all in such a matrix.
+    """
+    if len(rows) < _LEAST_LISTED or len(tag_totals) < _LEAST_DROPLETS_PER_CELL * len(rows):
+        return False
+    full = ~look_empty(tag_totals)
+    return bool(full[rows].mean() < min(_CHANCE_FOLD * full.mean() + 0.01, 1 - _UNFILTERED_BY_TAGS))
 
 
 def check_listed(name: str, counts: NDArray[np.int32]) -> list[str]:

@@ -1,5 +1,6 @@
 """Find the matrix in the folder that a run left."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,8 @@ _ALL_DROPLETS = (
     "counts_unfiltered",
 )
 _PER_SAMPLE = ("sample_filtered_feature_bc_matrix", "sample_feature_bc_matrix")
-_CONFIDENCE_TABLE = "multi/multiplexing_analysis/assignment_confidence_table.csv"
+_CONFIDENCE_TABLE = "multiplexing_analysis/assignment_confidence_table.csv"
+_UNFILTERED = re.compile(r"(?<!sample_)raw_(feature|gene)_bc_matri(?!.*[-_.]filtered)|counts_unfiltered")
 _MATRIX_FILES = (".h5", ".h5ad", ".h5mu")
 _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _MAX_DEPTH = 8
@@ -23,6 +25,12 @@ _MAX_DEPTH = 8
 class Found:
     path: Path  # a file
     cell_list: Path | None = None  # where the run lists the called cells of an unfiltered matrix
+    only_sample: bool = False  # a sample's matrix from a `multi` run that split nothing
+
+
+def is_unfiltered(name: str) -> bool:
+    """Whether a matrix's name says that it holds every droplet."""
+    return bool(_UNFILTERED.search(name))
 
 
 def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
@@ -31,7 +39,8 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
         if found := _in_run(folder, unfiltered):
             return found
         entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
-        matrices = _matrices(entries) or [p for p in entries if p.name.endswith(_MATRIX_FILES)]
+        files = [p for p in entries if p.name.endswith(_MATRIX_FILES) and "molecule_info" not in p.name]
+        matrices = _one_of_pair(_matrices(entries) or files, unfiltered)
         if len(matrices) > 1:
             raise InputError(
                 f"{name} holds several matrices: {listing(p.name for p in matrices)}. "
@@ -55,6 +64,13 @@ def _matrices(entries: list[Path]) -> list[Path]:
     return [p for p in entries if mtx.is_matrix(p) and p.with_suffix("") not in entries]
 
 
+def _one_of_pair(matrices: list[Path], unfiltered: bool) -> list[Path]:
+    """Of a run's filtered and raw matrix under one prefix, the one asked for."""
+    if len({path.name.replace("raw_feature", "filtered_feature") for path in matrices}) == 1 < len(matrices):
+        return [path for path in matrices if is_unfiltered(path.name) == unfiltered] or matrices
+    return matrices
+
+
 def _in_run(folder: Path, unfiltered: bool) -> Found | None:
     """The layouts of Cell Ranger, CITE-seq-Count and kite."""
     called, raw = _first(folder, _CALLED), _first(folder, _ALL_DROPLETS)
@@ -62,11 +78,13 @@ def _in_run(folder: Path, unfiltered: bool) -> Found | None:
         return Found(raw)
     if matrix := called or _first(folder, ("umi_count",)):
         return Found(matrix)
-    if raw and (folder / _CONFIDENCE_TABLE).is_file():
-        return Found(raw, folder / _CONFIDENCE_TABLE)
+    tables = [parent / _CONFIDENCE_TABLE for parent in (folder / "multi", folder)]
+    if raw and (table := next(filter(Path.is_file, tables), None)):
+        return Found(raw, table)
     samples = [path for path in folder.glob("per_sample_outs/*") if path.is_dir()]
-    if len(samples) == 1 and not (folder / _CONFIDENCE_TABLE).parent.exists():
-        raw = _first(samples[0] / "count", _PER_SAMPLE) or _first(samples[0], _PER_SAMPLE) or raw
+    unsplit = len(samples) == 1 and not any(table.parent.exists() for table in tables)
+    if unsplit and (matrix := _first(samples[0] / "count", _PER_SAMPLE) or _first(samples[0], _PER_SAMPLE)):
+        return Found(matrix, only_sample=True)
     return Found(raw) if raw else None
 
 

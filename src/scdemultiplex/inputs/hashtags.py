@@ -1,23 +1,22 @@
-"""Tell the hashtags from genes, proteins and bookkeeping: first by type and name, then by their counts."""
+"""Tell the hashtags from genes, proteins and bookkeeping, by their types and names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs import staining, vocabulary
+from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
-from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Mask, Matrix
+from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Matrix
 from scdemultiplex.inputs.names import NameIndex, loose
-from scdemultiplex.inputs.remarks import Remarks, listing
+from scdemultiplex.inputs.remarks import listing
 
 _TAG_TYPES = {loose(kind) for kind in ("", ANTIBODY, MULTIPLEXING, "Custom", "ADT", "protein", NOT_COUNTS)}
 _WAY_OUT = "Name all the hashtags with --tags, or their samples with --samples."
-_MOST_UNSURE_IN_PANEL = 50  # more unknown names than this beside known proteins are proteins too
-_FAINT_SHARE = 0.02  # of a typical hashtag's total, below which a feature cannot sway a call
+_MOST_VALUES_TO_JUDGE = 50_000_000  # cells x features of a panel; past it, names alone decide
 
 
 class Basis(IntEnum):
@@ -28,15 +27,6 @@ class Basis(IntEnum):
     MARKED = 2
     SAMPLES = 3
     OPTION = 4
-
-
-_REASONS = {
-    Basis.NOTHING_ELSE: "no name suggests anything else",
-    Basis.NAMES: "by their names",
-    Basis.MARKED: "the input marks them",
-    Basis.SAMPLES: "from the samples table and their names",
-    Basis.OPTION: "as given by --tags",
-}
 
 
 @dataclass(frozen=True)
@@ -53,18 +43,24 @@ class Shortlist:
     def features(self) -> Indexes:
         return np.array(sorted(self.sure + self.unsure), np.intp)
 
+    def affordable(self, cells: int) -> "Shortlist":
+        """Without a panel that would take too much memory."""
+        too_large = self.panel and cells * len(self.unsure) > _MOST_VALUES_TO_JUDGE
+        return replace(self, unsure=[]) if too_large else self
 
-def candidates(matrix: Matrix) -> list[int]:
+
+def candidates(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
     """The features that could be hashtags, by their type and name."""
     features = matrix.features
     types = [t for t in features["type"].unique() if loose(t) in _TAG_TYPES or vocabulary.is_hashtag(t)]
     typed = features[features["type"].isin(types)]
     if len(typed) > 4 * MAX_TAGS:  # genes with no type
-        typed = typed[typed["name"].str.match(r"(?i)hto|hashtag|cmo\d")]
+        named = np.array(vocabulary.hashtags_among_genes(typed["name"].tolist()))
+        typed = typed[named | typed["name"].isin(declared)]
     return [
         int(i)
         for i, name in zip(typed.index, typed["name"], strict=True)
-        if not vocabulary.is_bookkeeping(name)
+        if name in declared or not vocabulary.is_bookkeeping(name)
     ]
 
 
@@ -115,40 +111,56 @@ def _given(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
 
 
 def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
-    rows = _counted(matrix, candidates(matrix))
+    rows = _counted(matrix, candidates(matrix, declared))
     if not rows:
-        raise _no_candidates(matrix)
+        raise no_candidates(matrix)
     features = matrix.features.iloc[rows]
     names = dict(zip(rows, features["name"], strict=True))
-    marked, named = set(), set()
-    for row, (identifier, name, kind, hashtag) in zip(rows, features.to_numpy().tolist(), strict=True):
-        if hashtag or loose(kind) == loose(MULTIPLEXING) or vocabulary.is_hashtag(kind):
-            marked.add(row)
-        elif vocabulary.is_hashtag(name) or vocabulary.is_hashtag(identifier):
-            named.add(row)
+    types = dict(zip(rows, features["type"].replace(NOT_COUNTS, ""), strict=True))
+    proteins = {row for row in rows if vocabulary.is_protein_or_gene(names[row])}
+    marked, named = _marked_and_named(matrix, rows)
     index = _index(matrix, rows)
     listed = {rows[hits[0]] for tag in declared if len(hits := index.matches(tag)) == 1}
-    types = dict(zip(rows, features["type"].replace(NOT_COUNTS, ""), strict=True))
     sure = marked | listed
     sure |= {row for row in named if not marked or types[row] in {types[other] for other in sure}}
-    rest = [row for row in rows if row not in sure]
-    kinds = {types[row] for row in sure or rows}
-    unknown = [row for row in rest if types[row] in kinds and not vocabulary.is_protein_or_gene(names[row])]
-    panel = len(unknown) < len(rest)
-    if not sure:
-        if panel or len(kinds) > 1 or matrix.annotations:
-            raise _ambiguous(
-                matrix, [names[row] for row in unknown or rest], "some look like proteins or genes"
-            )
-        sure, unknown = set(rows), []
-    check_limit(matrix.name, len(sure), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
-    if marked or matrix.annotations or len(unknown) > (_MOST_UNSURE_IN_PANEL if panel else MAX_TAGS):
-        unknown = []
+    series = {(vocabulary.stem(names[row]), types[row]) for row in listed}
+    sure |= {row for row in set(rows) - proteins if (vocabulary.stem(names[row]), types[row]) in series}
     basis = Basis.SAMPLES if listed else Basis.MARKED if marked else Basis(bool(named))
-    return Shortlist(matrix, basis, sorted(sure), unknown, panel)
+    if not sure:
+        if proteins or len(set(types.values())) > 1 or matrix.annotations:
+            likeliest_first = sorted(rows, key=lambda row: row in proteins)
+            raise ambiguous(
+                matrix, [names[row] for row in likeliest_first], "some look like proteins or genes"
+            )
+        sure = set(compress(rows, vocabulary.main_series(list(names.values())))) or set(rows)
+    check_limit(matrix.name, len(sure), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
+    if marked or matrix.annotations:
+        return Shortlist(matrix, basis, sorted(sure))
+    kinds = {types[row] for row in sure}
+    rest = [row for row in rows if row not in sure]
+    unknown = [row for row in rest if types[row] in kinds and row not in proteins]
+    # In a table, a few proteins' names among many hashtags may be sorted samples: HTO1, HTO2, CD4_cells.
+    unsure = rest if kinds == {""} and len(rest) <= len(sure) else unknown
+    return Shortlist(matrix, basis, sorted(sure), unsure, panel=len(unknown) < len(rest))
 
 
-def _ambiguous(matrix: Matrix, names: Sequence[str], doubt: str) -> InputError:
+def _marked_and_named(matrix: Matrix, rows: list[int]) -> tuple[set[int], set[int]]:
+    """The features that the file calls hashtags, and the others whose name or id does."""
+    features = matrix.features.iloc[rows]
+    names = features["name"].tolist()
+    among_genes = any(map(vocabulary.is_gene, names))
+    by_name = vocabulary.hashtags_among_genes(names) if among_genes else map(vocabulary.is_hashtag, names)
+    marked, named = set(), set()
+    for row, says, (identifier, name, kind, hashtag) in zip(rows, by_name, features.to_numpy(), strict=True):
+        if hashtag or loose(kind) == loose(MULTIPLEXING) or vocabulary.is_hashtag(kind):
+            marked.add(row)
+        elif says or (identifier != name and vocabulary.is_hashtag(identifier)):
+            named.add(row)
+    lone_annotation = matrix.annotations and len(named) == 1  # more likely each cell's tag number
+    return marked, set() if lone_annotation else named
+
+
+def ambiguous(matrix: Matrix, names: Sequence[str], doubt: str) -> InputError:
     return InputError(
         f"Nothing in {matrix.name} says which features are hashtags, and {doubt}. "
         f"The candidates are: {listing(names, 40)}. {_WAY_OUT}"
@@ -169,7 +181,7 @@ def _counted(matrix: Matrix, rows: list[int]) -> list[int]:
     return rows
 
 
-def _no_candidates(matrix: Matrix) -> InputError:
+def no_candidates(matrix: Matrix) -> InputError:
     types = [kind for kind in matrix.features["type"].unique() if kind not in ("", NOT_COUNTS)]
     if types:
         return InputError(
@@ -185,73 +197,3 @@ def _no_candidates(matrix: Matrix) -> InputError:
     return InputError(
         f"{matrix.name} has no tags{holds}. Give the hashtags' counts, or name them with --tags."
     )
-
-
-def settle(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) -> Mask:
-    """Which of the shortlist's features are hashtags, given their counts (cells by features)."""
-    matrix, features = shortlist.matrix, shortlist.features
-    sure = np.isin(features, shortlist.sure)
-    chosen = ~(staining.derived(counts) & (~sure | (shortlist.basis is Basis.NOTHING_ELSE)))
-    if not chosen.any():
-        raise _no_candidates(matrix)
-    if (unsure := chosen & ~sure).any():
-        chosen = sure | _confirmed(shortlist, counts, sure, unsure, remarks)
-    taken = matrix.features.iloc[features[chosen]]
-    if shortlist.basis is Basis.NOTHING_ELSE and (taken["type"] == ANTIBODY).all():
-        if staining.overlap_like_proteins(counts[:, chosen]):
-            raise _ambiguous(
-                matrix, taken["name"].tolist(), "most cells carry several, as they would proteins"
-            )
-        remarks.warnings.append(
-            f"Every {ANTIBODY} feature was taken for a hashtag: {listing(taken['name'])}. "
-            "If some are proteins, name the hashtags with --tags."
-        )
-    _describe(shortlist, features[chosen], remarks)
-    return chosen
-
-
-def _confirmed(
-    shortlist: Shortlist, counts: NDArray[np.int32], sure: Mask, unsure: Mask, remarks: Remarks
-) -> Mask:
-    """The unsure features that are hashtags too."""
-    names = shortlist.matrix.features["name"].to_numpy(object)[shortlist.features]
-    named = any(map(vocabulary.is_hashtag, names[sure]))
-    alike = unsure & staining.behave_as_hashtags(counts, sure)
-    if shortlist.panel:
-        if alike.any():
-            fate = "left out of the fit, but" if named else "taken as hashtags for"
-            remarks.warnings.append(
-                f"{listing(names[alike])}: {fate} staining cells that the other hashtags do not. "
-                "If that is wrong, name all the hashtags with --tags."
-            )
-        return np.zeros_like(alike) if named else alike
-    totals = counts.sum(axis=0, dtype=np.int64)
-    unclear = unsure & ~alike & (totals > _FAINT_SHARE * np.median(totals[sure]))
-    if named and unclear.any():
-        raise InputError(
-            f"{shortlist.matrix.name} has the hashtags {listing(names[sure])}, but it is not clear whether "
-            f"these are hashtags too: {listing(names[unclear], 40)}. Name all the hashtags with --tags."
-        )
-    return unsure
-
-
-def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
-    features = shortlist.matrix.features
-    names = features["name"].iloc[chosen]
-    remarks.notes.append(f"Hashtags ({_REASONS[shortlist.basis]}): {listing(names)}.")
-    rest = features.drop(index=features.index[chosen])
-    others = rest[rest["type"] != GENE]
-    if len(others) and not shortlist.matrix.annotations:
-        remarks.notes.append(
-            f"Not taken as hashtags: {listing(name or '(unnamed)' for name in others['name'])}."
-        )
-    missed = [
-        name
-        for name in others["name"][others["type"] != NOT_COUNTS].head(4 * MAX_TAGS)
-        if vocabulary.is_hashtag(name) and not vocabulary.is_bookkeeping(name)
-    ]
-    if missed and len(others) <= 4 * MAX_TAGS:
-        remarks.warnings.append(
-            f"Left out of the fit, though named like hashtags: {listing(missed)}. If they were used in this "
-            "pool, add them to --tags, or their cells and doublets will be given to other samples."
-        )

@@ -9,6 +9,7 @@ MAX_TAGS = 500
 MAX_WELLS = 500
 MAX_COUNT = 1_000_000_000
 MAX_VALUES = 200_000_000  # cells x tags, or rows x columns of a table
+MAX_TEXT_VALUES = 100_000_000  # rows x columns of a side table
 MAX_ENTRIES = 10_000_000_000  # stored counts of a sparse matrix, which are streamed
 MAX_TEXT_BYTES = 500_000_000  # a table or a list of names, unpacked
 MAX_LINE_BYTES = 50_000_000  # a header of two million barcodes

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import droplets, hashtags
-from scdemultiplex.inputs.barcodes import check_barcodes, endings, find_wells
+from scdemultiplex.inputs.barcodes import check_barcodes
 from scdemultiplex.inputs.cells import CellList, cell_list, counts_of_listed, read_cells
 from scdemultiplex.inputs.counts import NotCountsError, gather
 from scdemultiplex.inputs.cutoffs import read_cutoffs
@@ -20,9 +20,11 @@ from scdemultiplex.inputs.initial_calls import read_initial_calls
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix, Strings
 from scdemultiplex.inputs.names import NameIndex
-from scdemultiplex.inputs.remarks import Remarks, listing, shorten
+from scdemultiplex.inputs.remarks import Remarks, shorten
 from scdemultiplex.inputs.samples import build_labels, read_samples
+from scdemultiplex.inputs.settling import settle
 from scdemultiplex.inputs.sources import display_name, open_source
+from scdemultiplex.inputs.wells import wells_of
 from scdemultiplex.pool import Pool
 
 
@@ -60,7 +62,7 @@ def load_pool(
     remarks.extend(read.remarks)
     matrix = read.matrix
     index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
-    wells, numbers = _wells(read.barcodes, matrix.name, remarks)
+    wells, numbers = wells_of(read.barcodes, matrix.name, remarks)
     pool = Pool(
         source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
         barcodes=read.barcodes,
@@ -104,7 +106,7 @@ def _first_with_counts(choices: list[hashtags.Shortlist], listed: CellList | Non
 
 
 def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCounts:
-    matrix, features = shortlist.matrix, shortlist.features
+    matrix = shortlist.matrix
     size = len(matrix.barcodes)
     if not size:
         raise InputError(f"{matrix.name} has no cells. Check that it is the right file.")
@@ -113,6 +115,8 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
     check_barcodes(matrix.barcodes, matrix.name)
     if listed is None and matrix.called is not None:
         listed = cell_list("assignment_confidence_table.csv", matrix.called, remarks)
+    shortlist = shortlist.affordable(len(listed.barcodes) if listed else size)
+    features = shortlist.features
     if listed:
         barcodes, counts = listed.barcodes, counts_of_listed(matrix, features, listed, remarks)
     else:
@@ -123,27 +127,10 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
         others[[] if matrix.annotations else hashtags.candidates(matrix)] = True
         gathered = gather(matrix, features, np.arange(size), others)
         barcodes, counts = matrix.barcodes, gathered.counts
-        remarks.warnings += droplets.check_filtered(matrix.name, counts, gathered.other_totals)
-    chosen = hashtags.settle(shortlist, counts, remarks)
+        remarks.warnings += droplets.check_filtered(matrix.name, gathered)
+    chosen = settle(shortlist, counts, remarks)
     counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
     return _TagCounts(matrix, matrix.features.iloc[features[chosen]], barcodes, counts, remarks)
-
-
-def _wells(barcodes: Strings, source: str, remarks: Remarks) -> tuple[NDArray[np.int32], list[int]]:
-    """Each cell's well, all 1 unless there are several, and the numbers that a samples table may use."""
-    wells = find_wells(barcodes, source)
-    numbers = [1] if wells is None else np.unique(wells).tolist()
-    if wells is not None and len(numbers) > 1:
-        remarks.notes.append(
-            f"The barcodes' suffixes give wells {listing(numbers)}; each is fitted by itself."
-        )
-        return wells, numbers
-    if wells is None and len(found := endings(barcodes)) > 1:
-        remarks.warnings.append(
-            f"The barcodes end in {listing(found)}, which are not wells as Cell Ranger writes them, so all "
-            "were fitted together. If they mark several pools, run each by itself."
-        )
-    return np.ones(len(barcodes), np.int32), numbers
 
 
 def _distinct_names(features: pd.DataFrame, source: str) -> list[str]:

@@ -53,6 +53,11 @@ class Matrix:
         """Stream the entries, of all features or of some, in the file's order."""
         return self.read(np.ones(len(self.features), bool) if features is None else features)
 
+    def starts_whole(self) -> bool:
+        """Whether the first entries are counts, and not normalised values."""
+        block = next(self.entries(), None)
+        return block is None or bool((block.count == np.abs(np.rint(block.count.astype(float)))).all())
+
 
 def feature_table(
     ids: Sequence[str] | Strings,

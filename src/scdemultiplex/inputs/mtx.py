@@ -16,8 +16,8 @@ from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES,
 from scdemultiplex.inputs.matrix import GENE, Block, Mask, Matrix, Strings, feature_table, keep_features
 from scdemultiplex.inputs.remarks import listing
 
-_MATRIX = re.compile(r"(.*?)(?:matrix)?\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE)
-_LIST = re.compile(r"(.*?)(barcodes|features|genes)\.(?:tsv|txt)(?:\.gz|\.bz2)?", re.IGNORECASE)
+_MATRIX = re.compile(r"(?:(.*)(matrix))?(.*)\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE)
+_LIST = re.compile(r"(.*)(barcodes|features|genes)(.*)\.(?:tsv|txt)(?:\.gz|\.bz2)?", re.IGNORECASE)
 _MOST_TAGS_AS_GENES = 200  # R's write10xCounts saves tags and proteins in genes.tsv, too
 _MAX_HEADER_LINES = 1000
 _MAX_LINE_BYTES = 100_000
@@ -48,8 +48,9 @@ def _siblings(path: Path) -> list[Path]:
 
 
 def _prefix(path: Path) -> str:
+    """What the three files' names share. GEO puts it first, and some authors put a part of it last."""
     match = _MATRIX.fullmatch(path.name) or _LIST.fullmatch(path.name)
-    return match[1].rstrip("._-") if match else ""
+    return (match[1] or "").rstrip("._-") + match[3] if match else ""
 
 
 def _companion(matrix: Path, *kinds: str) -> Path:
@@ -92,7 +93,8 @@ def _read_barcodes(path: Path) -> Strings:
     lines = read_lines(path, MAX_BARCODES, "barcodes")
     if lines and re.search(r'[\s"]', lines[0]):
         lines = [line.partition("\t")[0].strip().strip('"') for line in lines]
-    return np.array(lines, object)
+    has_header = lines and lines[0].casefold() in ("x", "barcode", "barcodes")  # as R and pandas save them
+    return np.array(lines[1:] if has_header else lines, object)
 
 
 def _read_features(path: Path) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import text
 from scdemultiplex.inputs.files import read_bytes
+from scdemultiplex.inputs.layout import TOTALS
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
 from scdemultiplex.inputs.names import NameIndex
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
@@ -78,14 +80,14 @@ def _rows(table: pd.DataFrame, name: str) -> list[SampleRow]:
     wells = table[well] if well else [""] * len(table)
     rows = []
     for sample_name, tag_names, number in zip(table[sample], table[tags], wells, strict=True):
-        if sample_name.startswith("#") and not tag_names:
+        if not tag_names and (sample_name.startswith("#") or sample_name in TOTALS):
             continue
         if not sample_name or not tag_names:
             raise InputError(
                 f"{name}: the row of '{shorten(sample_name or tag_names)}' has no "
                 f"{'tag' if sample_name else 'sample'}. Fill it in, or remove the row."
             )
-        digits = re.fullmatch(r"(?:well)?[ _-]?(\d{1,6})(?:[.,]0+)?", number, re.IGNORECASE)
+        digits = re.fullmatch(r"(?:well)?[ _-]?(\d{1,6})(?:[.,]0+)?(?:e\+?0+)?", number, re.IGNORECASE)
         if number and not digits:
             raise InputError(
                 f"{name}: the well of '{shorten(sample_name)}' is '{shorten(number)}'. "
@@ -175,10 +177,14 @@ def _check_against_sheet(
             f"{sheet.name} gives no well for {listing(spanning)}, so each takes its tags' cells from every "
             "well. If the wells reuse tags for other donors, add a well column."
         )
-    folded = pd.Index([name.casefold() for name in names]).duplicated(keep=False)
+    folded = pd.Index([unicodedata.normalize("NFC", name).casefold() for name in names]).duplicated(
+        keep=False
+    )
     if folded.any():
         alike = listing(name for name, twin in zip(names, folded, strict=True) if twin)
-        remarks.warnings.append(f"These samples differ only in case, and are kept apart: {alike}.")
+        remarks.warnings.append(
+            f"These samples differ only in case or in how accents are stored, and are kept apart: {alike}."
+        )
 
 
 def _check_name(label: Label, sheet: SampleSheet | None) -> None:

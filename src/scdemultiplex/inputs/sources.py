@@ -8,19 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import mtx, text
 from scdemultiplex.inputs.annotated import places_in_memory
+from scdemultiplex.inputs.columns import frame_matrix
 from scdemultiplex.inputs.files import reading, unpacked
-from scdemultiplex.inputs.folders import Found, find_matrix
+from scdemultiplex.inputs.folders import Found, find_matrix, is_unfiltered
 from scdemultiplex.inputs.matrix import GENE, Matrix
-from scdemultiplex.inputs.table import frame_matrix, read_counts_table
+from scdemultiplex.inputs.table import read_counts_table
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_UNFILTERED = re.compile(r"(?<!sample_)raw_(feature|gene)_bc_matri|counts_unfiltered")
 
 
 def display_name(path: Path) -> str:
@@ -79,12 +78,7 @@ def open_matrix(path: Path | str, unfiltered: bool = False) -> Iterator[Matrix]:
         genes = [place for place in arrays if (place.features["type"] == GENE).any()]
         widest = max(len(place.features) for place in arrays)
         arrays = genes or [place for place in arrays if 100 * len(place.features) >= widest]
-        yield next(filter(_starts_whole, arrays), arrays[0]) if len(arrays) > 1 else arrays[0]
-
-
-def _starts_whole(matrix: Matrix) -> bool:
-    block = next(matrix.entries(), None)
-    return block is None or bool((block.count == np.abs(np.rint(block.count))).all())
+        yield next(filter(Matrix.starts_whole, arrays), arrays[0]) if len(arrays) > 1 else arrays[0]
 
 
 def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
@@ -110,8 +104,8 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
         table = text.read_table(found.cell_list)
         called = text.column_values(table, text.barcode_column(table))
     for place in places:
-        _remark_on_name(place, named, lone=kind != "folder" or "per_sample_outs" not in shown)
-    return [replace(place, unfiltered=bool(_UNFILTERED.search(named)), called=called) for place in places]
+        _remark_on_name(place, named, found.only_sample)
+    return [replace(place, unfiltered=is_unfiltered(named), called=called) for place in places]
 
 
 def _open_file(path: Path, name: str, stack: ExitStack) -> list[Matrix]:
@@ -127,12 +121,12 @@ def _open_file(path: Path, name: str, stack: ExitStack) -> list[Matrix]:
         return h5ad.read_h5ad(file, name) if "obs" in file else [cellranger_h5.read_cellranger_h5(file, name)]
 
 
-def _remark_on_name(matrix: Matrix, named: str, lone: bool) -> None:
+def _remark_on_name(matrix: Matrix, named: str, only_sample: bool) -> None:
     if "read_count/" in named:
         matrix.remarks.warnings.append(
             f"{matrix.name} holds CITE-seq-Count's reads, not its UMIs. Give the umi_count folder beside it."
         )
-    if lone and re.search(r"sample_(filtered_)?feature_bc_matrix", named):
+    if not only_sample and re.search(r"sample_(filtered_)?feature_bc_matrix", named):
         matrix.remarks.warnings.append(
             f"{matrix.name} is one sample's matrix from cellranger multi. If that run split a pool, it "
             "holds only the cells given to this sample; give the outs folder to call them all."

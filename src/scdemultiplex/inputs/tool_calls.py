@@ -11,6 +11,7 @@ import pandas as pd
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import text
 from scdemultiplex.inputs.files import read_lines
+from scdemultiplex.inputs.layout import BARCODE_HEADERS
 from scdemultiplex.inputs.limits import MAX_BARCODES
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.remarks import shorten
@@ -30,7 +31,7 @@ _CALL_COLUMNS = {
     "Classification": "hashsolo calls",
     "feature_call": "Cell Ranger calls",
 }
-_HEADERS = (*text.BARCODE_HEADERS, *_CALL_COLUMNS, "Cluster_id", "Best", "Type")
+_HEADERS = (*BARCODE_HEADERS, *_CALL_COLUMNS, "Cluster_id", "Best", "Type")
 
 
 @dataclass(frozen=True)

@@ -1,47 +1,84 @@
 """What features' names say about them."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 from scdemultiplex.inputs.names import loose, without_sequence
 
 # Against a name as typed.
 _HASHTAG = re.compile(
-    r"hash|(?<![a-z])(hto|cmo|lmo)|hto(?![a-z])|multi.?seq|sample.?tag|cell.?plex|^(bar|ms)[-_. ]?\d+$"
-    r"|(?<![a-z\d])[abc]0(25[1-9]|26[0-5]|30[1-9]|31[0-5])(?!\d)",  # BioLegend's numbers for its hashtags
+    r"hash|(?<![a-z])(hto|cmo|lmo)|hto(?![a-z])|multi.?seq|sample.?tag|cell.?plex"
+    r"|^(bar|ms|multi)[-_. ]?\d+$|^ht[-_. ]?[01]?\d$",
     re.IGNORECASE,
 )
+_PLAINLY_HASHTAG = re.compile(r"hashtag|hto[-_. ]?\d", re.IGNORECASE)
 _PROTEIN = re.compile(
     r"(?<![a-z])(cd[-_.]?\d|hla|ig[adegm](?![a-z])|tcr|c?x?c?cr\d|ly[-_]?6|pd[-_]?l?[12](?!\d)|klrg1|tigit"
-    r"|ctla|epcam|nk1\.?1|ter[-_]?119|siglec|mhc|f4[-_/.]80|b220)|isotype|(?<![a-z])adt(?![a-z])|protein|igg\d?[abc]?(?![a-z])",
+    r"|ctla|epcam|nk1\.?1|ter[-_]?119|siglec|mhc|f4[-_/.]80|b220|ptprc|itg[ab]|ncam|ms4a|fcgr|il[-_]?\d+r"
+    r"|b2m|adt(?![a-z]))|isotype|protein|igg\d?[abc]?(?![a-z])",
     re.IGNORECASE,
 )
-_GENE = re.compile(r"ENS[A-Z]*G\d{6}.*|(?i:mt-(co|nd|atp|cyb)\w*|rp[ls]\d+\w?|actb|gapdh|malat1|b2m)")
-# Against a loose name: what counters, Seurat and scanpy put beside the tags.
+_GENE = re.compile(r"ENS[A-Z]*G\d{6}.*|(?i:mt-(co|nd|atp|cyb)\w*|rp[ls]\d+\w?|actb|gapdh|malat1)")
+_LMO_GENE = re.compile(r"lmo[1-7]\b.*", re.IGNORECASE)
+
+# Against a loose name.
+# BioLegend's numbers for its hashtags, but only alone: A0301 with a peptide is an HLA allele.
+_CATALOGUE = re.compile(r"(totalseq|ts)?[abc]0(25[1-9]|26[0-5]|30[1-9]|31[0-5]|45[1-9]|46[0-5])")
+# What counters, Seurat and scanpy put beside the tags.
 _BOOKKEEPING = re.compile(
     r"|unmapped|nomatch|ambiguous|badstruct|unnamed\d+|row|index|(seurat)?clusters?|leiden|louvain"
-    r"|(grand|row)?(totals?|sums?)(reads|counts?|umis?|hto|tags?)?|(umi|read|hto|tag|count)s?(total|sum|counts?)"
-    r"|n(umis?|reads|genes?|counts?|features?)(total|rna|hto|adt|sct|cmo|bycounts)?|ncount\w+|nfeature\w+"
-    r"|umis?|reads|(log1p|log10|pct|percent)(total|ngenes|counts|mt|mito|ribo|umi)\w*|totalcounts\w+"
+    r"|(grand|row)?(total|sum)s?|counts?|umis?|reads|depth|n(count|feature)\w+|ngenesbycounts"
+    r"|(log1p|log10|pct|percent)(total|ngenes|counts|mt|mito|ribo|umi)\w*|totalcounts\w+"
     r"|\w*snnres\d+|origident|hashid|\w+(maxid|secondid|margin|classification|classificationglobal)"
     r"|batch|lane|well|replicate|libsize|librarysize|sizefactors?|(umap|tsne)\d"
     r"|mostlikelyhypothesis|clusterfeature|\w+hypothesisprobability|doubletscore"
 )
+# A statistic of something counted, in any order of words: hto_total_umi, nUMI, genes_detected.
+_THING = r"hto|hash|tag|cmo|adt|rna|gene|feature"
+_UNIT = r"umi|read|count|cluster"
+_STATISTIC = r"total|sum|max|mean|second|detected|mapped|unmapped|depth|id"
+_SUMMARY = re.compile(
+    rf"(?=.*({_THING}|{_UNIT}))(n|num|number|(?=.*({_STATISTIC}|{_UNIT})))(({_THING}|{_UNIT}|{_STATISTIC})s?)+"
+)
 
 
 def is_hashtag(name: str) -> bool:
-    return bool(_HASHTAG.search(without_sequence(name)))
+    return bool(
+        _HASHTAG.search(without_sequence(name)) or _CATALOGUE.fullmatch(loose(without_sequence(name)))
+    )
+
+
+def hashtags_among_genes(names: Sequence[str]) -> list[bool]:
+    """LMO2, BAR1 and HASH1 are genes too, so here a short name counts only as one of a series."""
+    hits = [name for name in names if _HASHTAG.search(name) and not _LMO_GENE.fullmatch(name)]
+    series = Counter(map(stem, hits))
+    sure = {name for name in hits if series[stem(name)] > 1 or _PLAINLY_HASHTAG.search(name)}
+    return [name in sure for name in names]
+
+
+def is_gene(name: str) -> bool:
+    return bool(_GENE.fullmatch(name))
 
 
 def is_protein_or_gene(name: str) -> bool:
-    return bool(_PROTEIN.search(without_sequence(name)) or _GENE.fullmatch(name))
+    return bool(_PROTEIN.search(without_sequence(name))) or is_gene(name)
 
 
 def is_bookkeeping(name: str) -> bool:
     """Totals, unmapped reads, clusters and the like, and a column with no name."""
-    key = loose(name)
-    return bool(_BOOKKEEPING.fullmatch(key[:100])) and (bool(key) or not name)
+    key = loose(name)[:100]
+    return bool(_BOOKKEEPING.fullmatch(key) or _SUMMARY.fullmatch(key)) and (bool(key) or not name)
 
 
 def stem(name: str) -> str:
     """What the names of one series share: HTO_1 and HTO_12 give the same."""
     return re.sub(r"\d+", "#", without_sequence(name))
+
+
+def main_series(names: Sequence[str]) -> list[bool]:
+    """Which names are in a numbered series, if most are; else none."""
+    stems = [stem(name) for name in names]
+    sizes = Counter(stems)
+    numbered = [sizes[key] > 1 for key in stems]
+    return numbered if 2 * sum(numbered) > len(names) else [False] * len(names)

@@ -1,0 +1,42 @@
+"""The GEM well that each barcode names."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
+from scdemultiplex.inputs.matrix import Strings
+from scdemultiplex.inputs.remarks import Remarks, listing
+
+_WELL = re.compile(r"[-.](?<=[ACGT]{14}[-.])([1-9]\d{0,3})$", re.MULTILINE)  # R turns the dash into a point
+_SEQUENCE = re.compile(r"[ACGTN]{14,}")
+_SAMPLED = 2000  # barcodes, which show any pool of a useful size
+
+
+def wells_of(barcodes: Strings, source: str, remarks: Remarks) -> tuple[NDArray[np.int32], list[int]]:
+    """Each cell's well, all 1 unless there are several, and the numbers that a samples table may use."""
+    wells = _suffixes(barcodes, source)
+    numbers = np.flatnonzero(np.bincount(wells)).tolist()
+    sample = barcodes[:: len(barcodes) // _SAMPLED + 1]
+    forms = sorted({_SEQUENCE.sub("*", barcode) for barcode in sample if _SEQUENCE.search(barcode)})
+    if len(numbers) < len(forms) < len(sample) / 10:  # more would be the cells' own numbers
+        remarks.warnings.append(
+            f"The barcodes have the forms {listing(forms)}. Only the number after a sequence makes a well, "
+            "so these were fitted together. If they mark several pools, run each by itself with --cells."
+        )
+    if len(numbers) == 1:
+        return np.ones(len(barcodes), np.int32), numbers
+    remarks.notes.append(f"The barcodes' suffixes give wells {listing(numbers)}; each is fitted by itself.")
+    return wells, numbers
+
+
+def _suffixes(barcodes: Strings, source: str) -> NDArray[np.int32]:
+    """The number that ends each barcode, if all end as Cell Ranger's do; else 1."""
+    numbers = _WELL.findall("\n".join(barcodes)) if _WELL.search(barcodes[0]) else []
+    if len(numbers) < len(barcodes):
+        return np.ones(len(barcodes), np.int32)
+    codes, wells = pd.factorize(np.array(numbers, object))
+    check_limit(source, len(wells), MAX_WELLS, "wells")
+    return np.array([int(well) for well in wells], np.int32)[codes]
