@@ -3,7 +3,6 @@
 include { checkParameters; helpText; isOn } from './subworkflows/local/parameters/main'
 include { readPools                       } from './subworkflows/local/pool_sheet/main'
 include { DEMULTIPLEX_POOLS               } from './subworkflows/scdemultiplex/demultiplex_pools/main'
-include { readJson                        } from './subworkflows/scdemultiplex/demultiplex_pools/samples'
 
 workflow {
     if (isOn(params.help)) {
@@ -27,9 +26,6 @@ workflow PIPELINE {
         ch_sheet.filter { pool -> pool.rna != [] }.map { pool -> [pool.meta, pool.rna] },
     )
 
-    DEMULTIPLEX_POOLS.out.summary.subscribe { meta, json ->
-        readJson(json).warnings.each { warning -> log.warn("${meta.pool}: ${warning}") }
-    }
     DEMULTIPLEX_POOLS.out.table.subscribe { table -> save(table.getText('UTF-8'), outdir.resolve(table.name)) }
     channel.topic('versions')
         .toList()

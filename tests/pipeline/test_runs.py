@@ -74,7 +74,7 @@ def test_names_stay_text(tmp_path):
     tags = ["$HOME", "it's `id`", 'a "b"', "-x"]
     folder = tmp_path / "Müller's (old) data"
     folder.mkdir()
-    counts, samples = folder / "a b's.csv", folder / 'the "samples".csv'
+    counts, samples = folder / "a b's.csv", folder / 'the "samples" of $USER.csv'
     rows = (DATA / "pool2.csv").read_text().splitlines()[1:]
     write_rows(counts, [dict(zip(["barcode", *tags, "CD4"], row.split(","), strict=True)) for row in rows])
     write_rows(samples, [{"sample": '=1+1, "x"', "tags": tags[0]}])

@@ -55,8 +55,7 @@ WRONG = {
     "misspelt_column": ("pool,counts,cutofs\np,a.h5,s.csv\n", "'cutofs' is unknown. Name it 'cutoffs'"),
     "bare_tags": ("pool,counts,tags\np,a.h5,A,B\n", "row 2: a cell has no column name"),
     "line_break": ('pool,counts\n"p\nq",a.h5\n', "row 2: a name holds a line break"),
-    "dollar": ("pool,counts\np,$a.h5\n", r"row 2: .* has '\$' in its path"),
-    "brackets": ("pool,counts\np,[a].h5\n", r"row 2: .* has '\[' in its path"),
+    "dollar": ("pool,counts\np,$outs\n", r"row 2: .* is a folder with '\$' in its path"),
     "two_places": ("pool,counts\np,both.h5\n", "row 2: counts 'both.h5' could be .* or "),
 }
 ALIKE = [
@@ -79,12 +78,14 @@ ALIKE = [
 @pytest.fixture(scope="module")
 def read(tmp_path_factory):
     launch, folder = tmp_path_factory.mktemp("launch"), tmp_path_factory.mktemp("sheets")
-    for name in ("a.h5", "b.h5", "s.csv", "$a.h5", "[a].h5", "both.h5"):
+    for name in ("a.h5", "b.h5", "s.csv", "[a].h5", "both.h5"):
         (folder / name).touch()
+    (folder / "$outs").mkdir()
     for name in ("both.h5", "launch.h5"):
         (launch / name).touch()
     sheets = SAVED | {name: text for name, (text, _) in WRONG.items()}
     sheets["alike"] = "pool,counts\n" + "".join(f"{name},a.h5\n" for name in ALIKE)
+    sheets["brackets"] = "pool,counts\np,[a].h5\n"
     sheets["from_launch"] = "pool,counts\np,launch.h5\n"
     for name, text in sheets.items():
         (folder / f"{name}.sheet").write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -111,3 +112,7 @@ def test_alike_names_get_safe_folders_of_their_own(read):
 
 def test_a_path_may_start_at_the_launch_folder(read):
     assert read["from_launch"][0]["counts"] == "launch.h5"
+
+
+def test_a_name_that_the_shell_would_expand_to_another_file_is_replaced(read):
+    assert read["brackets"][0]["counts"] == "_a_.h5"

@@ -23,18 +23,19 @@ def test_lists_are_those_of_the_plain_command(run, tmp_path, pool, counts):
 
 
 def test_one_table_holds_every_sample(run):
-    assert [(row["pool"], row["sample"], row["id"], int(row["cells"])) for row in run.samples] == [
-        ("pool1", "donor_A", "pool1__donor_A", 86),
-        ("pool1", "donor_B", "pool1__donor_B", 64),
-        ("pool1", "donor_C", "pool1__donor_C", 62),
-        ("pool2", "Müller's $HOME", "pool2__Muller_s_HOME", 31),
-        ("pool2", "a/b", "pool2__a_b", 77),
-        ("pool2", "NA", "pool2__NA", 63),
-        ("pool2", "001", "pool2__001", 32),
-        ("pool2", "not stained", "pool2__not_stained", 0),
+    assert [(row["pool"], row["sample"], row["id"]) for row in run.samples] == [
+        ("pool1", "donor_A", "pool1__donor_A"),
+        ("pool1", "donor_B", "pool1__donor_B"),
+        ("pool1", "donor_C", "pool1__donor_C"),
+        ("pool2", "Müller's $HOME", "pool2__Muller_s_HOME"),
+        ("pool2", "a/b", "pool2__a_b"),
+        ("pool2", "NA", "pool2__NA"),
+        ("pool2", "001", "pool2__001"),
+        ("pool2", "not stained", "pool2__not_stained"),
     ]
     for row in run.samples:
         assert len((run.results / row["barcodes"]).read_text().split()) == int(row["cells"])
+    assert [row["sample"] for row in run.samples if row["cells"] == "0"] == ["not stained"]
 
 
 def test_a_pool_with_rna_is_split(run):

@@ -1,7 +1,8 @@
 // The sheet of pools: every row is checked before any task starts.
 
-include { readTable               } from './table'
-include { distinctName; plainName } from '../../scdemultiplex/demultiplex_pools/names'
+include { folderStamp; realPath; shellCharacter; stageable } from './staging'
+include { readTable                                        } from './table'
+include { distinctName; plainName                          } from '../../scdemultiplex/demultiplex_pools/names'
 
 def fileColumns() {
     return ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'rna']
@@ -32,13 +33,12 @@ def locate(typed, sheet) {
     if (found.size() > 1) {
         return [problem: "could be ${found.collect { path -> path.toUriString() }.join(' or ')}. Give the whole path"]
     }
-    // Nextflow leaves these bare in a task's script, where the shell could turn them into another file's name.
-    def special = (realPath(found.first()).toString() + found.first().name).find(/[\x24*?\[\]{}\t\r\n]/)
-    return special ? [problem: "has '${special}' in its path, which Nextflow cannot stage safely. Rename or move it"] : [path: found.first()]
-}
-
-def realPath(path) {
-    return path.scheme == 'file' ? path.toRealPath() : path
+    // A file is staged from a copy in that case, but a Cell Ranger folder can hold a BAM that is too large to copy.
+    def special = shellCharacter(found.first())
+    if (special && found.first().isDirectory()) {
+        return [problem: "is a folder with '${special}' in its path, which Nextflow cannot stage safely. Rename it, or name a file in it"]
+    }
+    return [path: found.first()]
 }
 
 def readRow(row, header, sheet) {
@@ -57,21 +57,14 @@ def readRow(row, header, sheet) {
     return paths + [row: row.number, name: values.pool, tags: values.tags, problems: problems]
 }
 
-// -resume looks at a folder's own date only, and would miss a matrix that was replaced inside it.
-def folderStamp(paths) {
-    def inside = paths
-        .findAll { path -> path && path.isDirectory() }
-        .collectMany { folder -> java.nio.file.Files.walk(realPath(folder), 5).withCloseable { stream -> stream.toList() } }
-    return inside.findAll { path -> path.isFile() }.collect { path -> "${path} ${path.size()} ${path.lastModified()}" }.sort().join('\n').md5()
-}
-
 // An id names the pool's folder, so it differs from every other in more than case.
 def withMeta(pools) {
     def fold = { name -> plainName(name).toLowerCase(Locale.ROOT) }
     def claims = (pools.collect { pool -> pool.name } + ['pipeline_info', 'all_samples.csv']).countBy(fold)
     return pools.collect { pool ->
         def id = claims[fold.call(pool.name)] > 1 ? distinctName(pool.name) : plainName(pool.name)
-        pool + [meta: [id: id, pool: pool.name, tags: pool.tags, stamp: folderStamp(pool.subMap(fileColumns()).values())]]
+        def files = pool.subMap(fileColumns()).collectEntries { column, path -> [column, path ? stageable(path) : []] }
+        files + [meta: [id: id, pool: pool.name, tags: pool.tags, stamp: folderStamp(files.values())]]
     }
 }
 

@@ -1,9 +1,9 @@
 include { SCDEMULTIPLEX_RUN   } from '../../../modules/scdemultiplex/scdemultiplex/run/main'
 include { SCDEMULTIPLEX_SPLIT } from '../../../modules/scdemultiplex/scdemultiplex/split/main'
 
-include { chooseFiles                        } from './cellranger'
-include { poolId                             } from './names'
-include { matricesOf; sampleTable; samplesOf } from './samples'
+include { chooseFiles                                     } from './cellranger'
+include { poolId                                          } from './names'
+include { logWarnings; matricesOf; sampleTable; samplesOf } from './samples'
 
 workflow DEMULTIPLEX_POOLS {
     take:
@@ -25,6 +25,8 @@ workflow DEMULTIPLEX_POOLS {
             [meta + [id: id], chosen.matrix, samples, chosen.cells, cutoffs, initial_calls]
         }
     )
+
+    SCDEMULTIPLEX_RUN.out.summary.subscribe { meta, json -> logWarnings(metas[meta.id], json) }
 
     SCDEMULTIPLEX_SPLIT(
         ch_rna

@@ -6,12 +6,20 @@ def readJson(path) {
     return new groovy.json.JsonSlurper().parseText(path.getText('UTF-8'))
 }
 
+def poolName(meta) {
+    return meta.containsKey('pool') ? meta.pool : meta.id
+}
+
+// Nextflow shows nothing that a successful task printed.
+def logWarnings(meta, json) {
+    readJson(json).warnings?.each { warning -> log.warn("${poolName(meta)}: ${warning}") }
+}
+
 def samplesOf(meta, folder, json) {
     return readJson(json).samples.collect { sample ->
         def list = folder.resolve(sample.file.tokenize('/').last())
         def id = "${poolId(meta.id)}__${list.baseName}".toString()
-        def pool = meta.containsKey('pool') ? meta.pool : meta.id
-        [meta: meta + [id: id, pool: pool, sample: sample.name], barcodes: list, summary: sample, poolId: poolId(meta.id)]
+        [meta: meta + [id: id, pool: poolName(meta), sample: sample.name], barcodes: list, summary: sample, poolId: poolId(meta.id)]
     }
 }
 
