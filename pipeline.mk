@@ -43,8 +43,9 @@ snapshots: install $(ENGINE) ## Record nf-test's snapshots anew
 	$(WITH_ENGINE) nf-test test --update-snapshot --clean-snapshot
 
 test-containers: install-dev sif $(ENGINE) ## Run the pipeline in the image and the SIF, and through a local Slurm
-	$(PIPELINE_PYTEST) tests/pipeline/containers
+	CONTAINER_TOOL=$(CONTAINER_TOOL) $(PIPELINE_PYTEST) tests/pipeline/containers
 
-lint-pipeline: $(ENGINE) ## Lint the modules with nf-core, and the GitHub workflow with actionlint
-	$(WITH_ENGINE) tests/pipeline/lint-modules
+lint-pipeline: ## Lint the scripts, modules and GitHub workflow. Needs Nextflow 26.04, nf-core and actionlint
+	nextflow lint main.nf nextflow.config conf modules subworkflows tests/pipeline
+	tests/pipeline/lint-modules
 	actionlint

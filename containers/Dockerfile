@@ -22,6 +22,7 @@ RUN ${INSTALL} .
 # No ENTRYPOINT and no USER: Nextflow starts a shell here, as whoever runs the pipeline.
 FROM python
 COPY --from=build /opt/scdemultiplex /opt/scdemultiplex
-RUN ln -s /opt/scdemultiplex/bin/scdemultiplex /usr/local/bin/
+# Cloud executors put the pipeline's bin/scdemultiplex first on PATH, so python3 must be the one with the package.
+ENV PATH=/opt/scdemultiplex/bin:$PATH
 LABEL org.opencontainers.image.title="scdemultiplex" org.opencontainers.image.licenses="MIT"
 CMD ["scdemultiplex", "--help"]

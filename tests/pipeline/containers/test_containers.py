@@ -9,10 +9,12 @@ from pipeline.launch import DATA, ROOT, lists_in, pipeline, plain_lists, write_r
 
 from scdemultiplex import __version__
 
+TOOL = os.environ["CONTAINER_TOOL"]  # docker or podman: the one that built the image
 IMAGE = f"localhost/scdemultiplex:{__version__}"
 SIF = ROOT / "containers" / f"localhost-scdemultiplex-{__version__}.img"
 REAL = ROOT.parent / "shared/cases/real_cellranger_outs/outs"
 POOLS = {"simulated": DATA / "pool1.h5"} | ({"real": REAL} if REAL.exists() else {})
+NOBODY = 54321
 
 # Nothing is pulled. Where root itself lacks some capabilities, Apptainer starts only with --no-privs.
 SITE_CONFIG = """\
@@ -23,10 +25,9 @@ singularity.runOptions = '--no-privs'
 """
 
 
-def require(engine):
-    check = ["image", "inspect", IMAGE] if engine in ("docker", "podman") else ["inspect", SIF]
-    if not shutil.which(engine) or subprocess.run([engine, *check], capture_output=True).returncode:
-        pytest.skip(f"{engine} is not installed, or does not have the image")
+def require(program):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +51,10 @@ def check_run(folder, expected, profile, *arguments, env=None):
     return launchers
 
 
-@pytest.mark.parametrize("engine", ["docker", "podman", "apptainer", "singularity"])
+@pytest.mark.parametrize("engine", [TOOL, "apptainer", "singularity"])
 def test_default_image(tmp_path, expected, engine):
     require(engine)
-    image = IMAGE if engine in ("docker", "podman") else str(SIF)
+    image = IMAGE if engine == TOOL else str(SIF)
     assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, expected, engine))
 
 
@@ -68,33 +69,33 @@ def test_slurm_with_a_sif_of_the_users_own(tmp_path, expected, slurm):
     assert len(jobs.splitlines()) == 2 * len(POOLS)
 
 
-@pytest.mark.parametrize("engine", ["docker", "podman"])
-def test_any_user_read_only_with_no_home_and_no_network(tmp_path, expected, engine):
-    require(engine)
-    tmp_path.chmod(0o777)
+def run_confined(folder, script):
+    folder.chmod(0o777)
+    options = [f"--user={NOBODY}:{NOBODY}", "--read-only", "--network=none", "--env=HOME=/nowhere"]
+    options += ["--read-only-tmpfs=false"] if TOOL == "podman" else []
+    options += [f"--volume={folder}:/task", "--workdir=/task", "--rm", "--pull=never"]
+    done = subprocess.run(
+        [TOOL, "run", *options, IMAGE, "bash", "-ec", script], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_any_user_read_only_with_no_home_and_no_network(tmp_path, expected):
     shutil.copyfile(DATA / "pool1.h5", tmp_path / "pool1.h5")
-    script = (
+    done = run_confined(
+        tmp_path,
         "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
         "trap 'chmod -R a+rwX out' EXIT;"
-        "scdemultiplex run pool1.h5 --outdir out;"
-        "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad"
+        "scdemultiplex run pool1.h5 --outdir out --quiet;"
+        "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad --quiet",
     )
-    confined = ["--user=54321:54321", "--read-only", "--network=none", "--env=HOME=/nowhere"]
-    no_tmp = ["--read-only-tmpfs=false"] if engine == "podman" else []
-    mount = [f"--volume={tmp_path}:/task", "--workdir=/task"]
-    command = [
-        engine,
-        "run",
-        "--rm",
-        "--pull=never",
-        *confined,
-        *no_tmp,
-        *mount,
-        IMAGE,
-        "bash",
-        "-ec",
-        script,
-    ]
-    subprocess.run(command, check=True)
+    assert done.stderr == ""
     assert lists_in(tmp_path / "out") == expected["simulated"]
+    assert (tmp_path / "out/pool.report.html").stat().st_size
     assert (tmp_path / "out/pool.matrices/HTO_1.h5ad").exists()
+
+
+def test_the_pipelines_script_may_come_first_on_path_as_in_the_cloud(tmp_path):
+    shutil.copy(ROOT / "bin/scdemultiplex", tmp_path)
+    assert __version__ in run_confined(tmp_path, "PATH=/task:$PATH; scdemultiplex --version").stdout
