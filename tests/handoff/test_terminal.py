@@ -1,4 +1,6 @@
+from scdemultiplex import demultiplex
 from scdemultiplex.outputs.terminal import align, format_table
+from scdemultiplex.simulation import simulate_counts
 
 
 def test_the_table_counts_every_cell(called):
@@ -11,6 +13,13 @@ def test_the_table_counts_every_cell(called):
 
 def test_a_method_with_no_purity_has_no_such_column(called):
     assert "Purity" not in format_table(called("A", "B", method="cutoff"))
+
+
+def test_unused_tags_share_a_row_but_a_named_one_keeps_its_own():
+    counts = simulate_counts(600, 2)[0].assign(**{f"HTO_{n}": 0 for n in range(3, 13)})
+    lines = format_table(demultiplex(counts, samples={"lost": "HTO_3"}, method="cutoff")).splitlines()
+    absent = [line.split("  ")[0] for line in lines if line.endswith("absent")]
+    assert absent == ["lost", "9 other tags"]
 
 
 def test_names_cannot_steer_the_terminal_or_shift_a_column():

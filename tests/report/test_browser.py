@@ -30,7 +30,12 @@ def show(page, tmp_path):
     ("tags", "method"), [(1, "joint"), (2, "betabinomial"), (6, "joint"), (96, "cutoff")]
 )
 def test_every_figure_is_drawn(show, tags, method):
-    page = show(demultiplex(simulate_counts(max(1000, 60 * tags), tags)[0], method=method))
+    counts = simulate_counts(max(1000, 60 * tags), max(tags, 2))[0].iloc[:, :tags]
+    page = show(demultiplex(counts, method=method))
+    if tags == 96:
+        assert page.locator(".histograms .js-plotly-plot").count() == 16
+        page.get_by_text("80 more histograms").click()
+        page.wait_for_selector("#tag-95 .point", state="attached")
     assert page.locator(".histograms .plot").count() == tags
     assert page.locator("#probabilities").count() == (method == "joint")
     marks = page.eval_on_selector_all(

@@ -21,7 +21,7 @@ def test_the_page_stays_under_8_mb_with_96_long_named_tags_in_8_wells():
     page = render_report(result, name="pool")
     assert len(result.summary["wells"]) == 8
     assert len(page.encode()) < 8_000_000
-    assert "of 768 histograms" in page
+    assert "272 more histograms, of 768 in all" in page
 
 
 def test_a_large_pool_is_thinned_for_the_map_but_keeps_its_rare_sample():

@@ -5,12 +5,15 @@ import pandas as pd
 import pytest
 
 from scdemultiplex import InputError, demultiplex, plots
-from scdemultiplex.report.embedding import anchors
 from scdemultiplex.simulation import simulate_counts
 
 
 def clr(counts):
     return np.log1p(counts / np.exp(np.log1p(counts).mean()))
+
+
+def in_two_wells(counts):
+    return counts.set_axis([f"{barcode[:-2]}-{row % 2 + 1}" for row, barcode in enumerate(counts.index)])
 
 
 def test_bars_count_each_assignment(clean):
@@ -38,7 +41,7 @@ def test_the_heat_map_holds_mean_clr_values(clean):
 
 @pytest.mark.parametrize("samples", [None, {"both": ["HTO_1", "HTO_3"]}])
 def test_each_doublet_is_counted_under_its_pair(samples):
-    result = demultiplex(simulate_counts(2000, 4)[0], samples=samples)
+    result = demultiplex(simulate_counts(2000, 6)[0], samples=samples)
     figure = plots.doublets(result)
     drawn = {
         frozenset((row, column)): cells
@@ -51,16 +54,44 @@ def test_each_doublet_is_counted_under_its_pair(samples):
     assert drawn == pairs.value_counts().to_dict()
 
 
+def test_the_few_pairs_of_two_wells_are_bars():
+    result = demultiplex(in_two_wells(simulate_counts(2000, 2)[0]))
+    figure = plots.doublets(result)
+    doublets = result.calls.index[result.calls["classification"] == "Doublet"]
+    assert dict(zip(figure.layout.yaxis.ticktext, figure.data[0].x, strict=True)) == {
+        f"HTO_1_well{well} with HTO_2_well{well}": doublets.str.endswith(well).sum() for well in "12"
+    }
+
+
 def test_probabilities_and_stages_count_every_cell(clean):
     assert sum(sum(trace.customdata) for trace in plots.probabilities(clean).data) == len(clean.calls)
     final = {trace.name: trace.x[-1] for trace in plots.stages(clean).data}
     assert final == clean.calls["classification"].value_counts().to_dict()
 
 
-def test_each_sample_lies_by_its_tag_on_the_ring(clean):
-    centres = {trace.name: np.median([trace.x, trace.y], axis=1) for trace in plots.tag_map(clean).data}
-    np.testing.assert_allclose([centres[tag] for tag in clean.pool.tags], anchors(5), atol=0.2)
-    assert sum(len(trace.x) for trace in plots.tag_map(clean, color="class").data) == len(clean.calls)
+@pytest.mark.parametrize("design", ["plain", "wells", "combinations"])
+def test_each_sample_lies_by_its_name_on_the_ring(design):
+    counts, samples = simulate_counts(2000, 4)[0].assign(HTO_9=0), None
+    if design == "wells":
+        counts = in_two_wells(counts)
+    if design == "combinations":
+        counts["HTO_1"] += counts["HTO_3"]
+        samples = {"alone": "HTO_1", "both": "HTO_1+HTO_3"}
+    result = demultiplex(counts, samples=samples, method="cutoff")
+    figure = plots.tag_map(result)
+    names = {name.text: (name.x, name.y) for name in figure.layout.annotations}
+    assert not any("HTO_9" in name for name in names)
+    assert len(figure.data[2:]) == (8 if design == "wells" else 4)
+    for trace in figure.data[2:]:
+        np.testing.assert_allclose(np.median([trace.x, trace.y], axis=1), names[trace.name], atol=0.3)
+    assert sum(len(trace.x) for trace in plots.tag_map(result, color="class").data) == len(counts)
+
+
+def test_two_used_tags_among_many_are_the_axes_and_the_only_bars():
+    result = demultiplex(simulate_counts(1000, 2)[0].assign(**{f"HTO_{n}": 0 for n in range(3, 31)}))
+    assert plots.tag_map(result).layout.yaxis.title.text == "HTO_2 count"
+    assert plots.cells(result).layout.yaxis.ticktext == ("HTO_1", "HTO_2", "Doublet", "Negative")
+    assert plots.heatmap(result).layout.xaxis.ticktext == ("HTO_1", "HTO_2")
 
 
 def test_umap_keeps_the_samples_apart():
@@ -74,9 +105,7 @@ def test_umap_keeps_the_samples_apart():
 
 
 def test_a_figure_that_cannot_be_drawn_says_why():
-    counts = simulate_counts(1000, 3)[0]
-    counts.index = [f"{barcode[:-2]}-{row % 2 + 1}" for row, barcode in enumerate(counts.index)]
-    result = demultiplex(counts, method="cutoff")
+    result = demultiplex(in_two_wells(simulate_counts(1000, 3)[0]), method="cutoff")
     assert plots.histogram(result, "HTO_1", well=2).layout.title.text == "HTO_1, well 2"
     with pytest.raises(InputError, match="well=: 1 and 2"):
         plots.histogram(result, "HTO_1")

@@ -26,12 +26,14 @@ def test_a_failed_tag_is_named_once_and_its_sample_is_doubtful():
     verdict = judge(demultiplex(counts, samples={f"donor {n}": f"HTO_{n}" for n in range(1, 9)}).summary)
     assert verdict.headline == "The hashing worked, but take care with donor 3."
     assert verdict.findings[0].title == "No signal from HTO_3"
+    assert "could hold a lost sample" in verdict.findings[0].details[-1]
     assert verdict.warnings == []
 
 
 def test_an_unused_tag_casts_no_doubt_on_the_samples():
-    verdict = judge(demultiplex(simulate_counts(2000, 4)[0].assign(spare=0)).summary)
-    assert [finding.title for finding in verdict.findings] == ["No signal from spare"]
+    verdict = judge(demultiplex(simulate_counts(2000, 4)[0].assign(HTO_9=0)).summary)
+    assert [finding.title for finding in verdict.findings] == ["No signal from HTO_9"]
+    assert verdict.headline == "The hashing worked, but there is no signal from HTO_9."
     assert verdict.doubtful == []
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scdemultiplex.outputs.terminal import unused
 from scdemultiplex.report.style import (
     CLASS_COLOURS,
     CROWDED,
@@ -13,7 +14,7 @@ from scdemultiplex.report.style import (
     rows_height,
     text,
 )
-from scdemultiplex.result import ClassCounts, Result
+from scdemultiplex.result import ClassCounts, Result, SampleSummary, Summary
 
 STAGE_NAMES = {
     "cutoff": "Cutoffs",
@@ -25,11 +26,25 @@ PROBABILITY_EDGES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_NAMED_BARS = 100  # more names than this do not fit under upright bars
 
 
+def shown_samples(summary: Summary) -> list[SampleSummary]:
+    """All the samples; but among many, not the unused tags."""
+    samples = summary["samples"]
+    return [sample for sample in samples if len(samples) <= CROWDED or not unused(sample)]
+
+
 def cells_figure(result: Result) -> Figure:
     """Cells of each sample, with the doublets and negatives."""
-    samples, classes = result.summary["samples"], result.summary["classes"]
-    names = [sample["name"] for sample in samples] + ["Doublet", "Negative"]
-    cells = [sample["cells"] for sample in samples] + [classes["doublets"], classes["negatives"]]
+    samples, classes = shown_samples(result.summary), result.summary["classes"]
+    return named_bars(
+        [sample["name"] for sample in samples] + ["Doublet", "Negative"],
+        [sample["cells"] for sample in samples] + [classes["doublets"], classes["negatives"]],
+        [CLASS_COLOURS[name] for name in ["Singlet"] * len(samples) + ["Doublet", "Negative"]],
+        unit="Cells",
+    )
+
+
+def named_bars(names: list[str], cells: list[int], colours: list[str], *, unit: str) -> Figure:
+    """A bar for each name."""
     upright = len(names) > CROWDED
     along, across = ("x", "y") if upright else ("y", "x")
     bars: dict[str, object] = {
@@ -37,16 +52,15 @@ def cells_figure(result: Result) -> Figure:
         "orientation": "v" if upright else "h",
         along: list(range(len(names))),
         across: cells,
-        "marker": {
-            "color": [CLASS_COLOURS["Singlet"]] * len(samples) + [CLASS_COLOURS[name] for name in names[-2:]]
-        },
-        "hovertext": [f"{text(name)}: {count:,} cells" for name, count in zip(names, cells, strict=True)],
+        "marker": {"color": colours},
+        "hovertext": [f"{text(name)}: {count:,}" for name, count in zip(names, cells, strict=True)],
         "hoverinfo": "text",
     }
     names_axis = named_axis(names, downward=not upright)
     if upright:
         names_axis |= {"tickangle": -90, "showticklabels": len(names) <= MOST_NAMED_BARS}
     else:
+        bars["width"] = min(0.8, 0.2 * len(names))
         bars |= {"texttemplate": "%{x:,}", "textposition": "outside", "cliponaxis": False}
     return {
         "data": [bars],
@@ -54,7 +68,7 @@ def cells_figure(result: Result) -> Figure:
             "height": 360 if upright else rows_height(len(names)) - 60,
             "margin": {"t": 8},
             f"{along}axis": names_axis,
-            f"{across}axis": {"title": {"text": "Cells"}, "range": [0, round(1.15 * max(cells)) + 1]},
+            f"{across}axis": {"title": {"text": unit}, "range": [0, round(1.15 * max(cells)) + 1]},
         },
     }
 

@@ -1,6 +1,7 @@
 """Places for the cells on a 2-D map, from their tag counts alone."""
 
 import warnings
+from collections import Counter
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Literal
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
+from scdemultiplex.pool import Label
 from scdemultiplex.progress import advance
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Embedding
@@ -16,7 +18,9 @@ from scdemultiplex.settings import Embedding
 MOST_CELLS = 6000  # that a browser draws quickly without WebGL
 CELLS_OF_EACH_CALL = 20  # drawn at the least, so that a rare sample shows
 UMAP_NEIGHBOURS = 30  # as in Seurat, which drew the paper's maps
-HALFWAY = 0.6  # the CLR value above background that brings a cell halfway to its tag on the ring
+UMAP_EPOCHS = 200
+HALFWAY = 0.6  # the CLR value above background that brings a cell halfway to its pole on the ring
+SCATTER = 0.06  # of the gap between poles; cleanly stained cells would otherwise lie on one line
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Places:
     kind: Literal["ring", "counts", "umap"]
     cells: NDArray[np.intp]  # rows of the pool
     xy: NDArray[np.float64]  # (cells, 2)
+    poles: list[str]  # the names around the ring, or of the axes
 
 
 def check_embedding(embedding: Embedding) -> None:
@@ -45,17 +50,22 @@ def embed(result: Result, embedding: Embedding) -> Places:
     # A count of c is drawn between c and c + 1, or shallow cells would hide behind one another.
     counts = result.pool.counts[cells] + rng.random((len(cells), len(result.pool.tags)))
     if embedding == Embedding.UMAP and len(cells) > UMAP_NEIGHBOURS:
-        return Places("umap", cells, _umap(_profiles(result, cells, counts)))
-    if counts.shape[1] == 1:
-        return Places("counts", cells, np.column_stack([np.log1p(counts), rng.random(len(cells))]))
-    if counts.shape[1] == 2:
-        return Places("counts", cells, np.log1p(counts))
-    return Places("ring", cells, _ring(_profiles(result, cells, counts)))
+        return Places("umap", cells, _umap(_profiles(result, cells, counts)), [])
+    poles = _poles(result)
+    if len(poles) <= 2:
+        axes = [np.log1p(counts[:, labels[0].tags].min(axis=1)) for labels in poles]
+        xy = np.column_stack([*axes, rng.random(len(cells))])[:, :2]
+        return Places("counts", cells, xy, [_tag_names(result, labels[0]) for labels in poles])
+    xy = _ring(_profiles(result, cells, counts), result.pool.wells[cells], poles)
+    xy += rng.normal(0, SCATTER * min(2 * np.pi / len(poles), 0.3), xy.shape)
+    shares = Counter(labels[0].sample for labels in poles)
+    names = [first.sample if shares[first.sample] == 1 else _tag_names(result, first) for first, *_ in poles]
+    return Places("ring", cells, xy, names)
 
 
-def anchors(tags: int) -> NDArray[np.float64]:
-    """The tags' places on the unit circle, clockwise from the top: (tags, 2)."""
-    angles = 2 * np.pi * np.arange(tags) / tags
+def anchors(poles: int) -> NDArray[np.float64]:
+    """The poles' places on the unit circle, clockwise from the top: (poles, 2)."""
+    angles = 2 * np.pi * np.arange(poles) / poles
     return np.column_stack([np.sin(angles), np.cos(angles)])
 
 
@@ -80,15 +90,51 @@ def _profiles(result: Result, cells: NDArray[np.intp], counts: NDArray[np.float6
     return profiles
 
 
-def _ring(profiles: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each tag pulls a cell towards its anchor (RadViz), and a constant pull holds it to the centre."""
-    # The cell's middling tag shows its own background. Only the strongest few pull, or the noise of
+def _poles(result: Result) -> list[list[Label]]:
+    """The labels that have signal. Those that differ only in their well share a pole."""
+    absent = {
+        (result.pool.tags.index(tag["name"]), fit["well"])
+        for tag in result.summary["tags"]
+        for fit in tag["wells"]
+        if fit["status"] == "absent"
+    }
+    labels = result.pool.labels
+    live = [label for label in labels if not any((tag, label.well) in absent for tag in label.tags)]
+    poles: dict[tuple[str, tuple[int, ...]], list[Label]] = {}
+    for label in live or labels:
+        poles.setdefault((label.sample, label.tags), []).append(label)
+    return list(poles.values())
+
+
+def _tag_names(result: Result, label: Label) -> str:
+    return "+".join(result.pool.tags[tag] for tag in label.tags)
+
+
+def _ring(
+    profiles: NDArray[np.float64], wells: NDArray[np.int32], poles: list[list[Label]]
+) -> NDArray[np.float64]:
+    """Each pole pulls the cells that carry its tags (RadViz); a constant pull holds them to the centre."""
+    # A cell's middling tag shows its own background. Only the strongest few pull, or the noise of
     # 96 tags would outweigh the signal of one.
-    ranked = np.sort(profiles, axis=1)
-    level = ranked[:, [max(ranked.shape[1] - 6, (ranked.shape[1] - 2) // 2)]]
-    pull = np.maximum(profiles - np.maximum(level, 0), 0) ** 2
-    weights = pull / (pull.sum(axis=1, keepdims=True) + HALFWAY**2)
-    return np.asarray(np.einsum("ct,td->cd", weights, anchors(profiles.shape[1])))
+    tags, widest = profiles.shape[1], max(len(labels[0].tags) for labels in poles)
+    middling = np.sort(profiles, axis=1)[:, [max(tags - 4 - 2 * widest, (tags - 1 - widest) // 2, 0)]]
+    above = np.maximum(profiles - np.maximum(middling, 0), 0)
+    total, xy = np.full(len(above), HALFWAY**2), np.zeros((len(above), 2))
+    for well in np.unique(wells):
+        rows = np.flatnonzero(wells == well)
+        levels = {
+            frozenset(label.tags): (pole, above[np.ix_(rows, label.tags)].min(axis=1))
+            for pole, labels in enumerate(poles)
+            for label in labels
+            if label.well == well
+        }
+        for own, (pole, level) in levels.items():
+            # A cell of A+B carries A as well, which must not draw it to the sample of A alone.
+            wider = [other for carried, (_, other) in levels.items() if own < carried]
+            pull = (level - np.max(wider, axis=0, initial=0)) ** 2
+            total[rows] += pull
+            xy[rows] += np.outer(pull, anchors(len(poles))[pole])
+    return xy / total[:, None]
 
 
 def _umap(profiles: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -96,9 +142,20 @@ def _umap(profiles: NDArray[np.float64]) -> NDArray[np.float64]:
     with warnings.catch_warnings():
         # It warns of the optional parts that it lacks, and of well separated clusters.
         warnings.simplefilter("ignore")
+        from scipy.spatial import KDTree
         from umap import UMAP
 
-        model = UMAP(n_neighbors=UMAP_NEIGHBOURS, min_dist=0.3, random_state=0, n_jobs=1)
+        # Exact neighbours and a start from PCA spare it minutes of compiling and of finding eigenvectors.
+        distances, neighbours = KDTree(profiles).query(profiles, UMAP_NEIGHBOURS)
+        model = UMAP(
+            n_neighbors=UMAP_NEIGHBOURS,
+            precomputed_knn=(neighbours, distances),
+            init="pca",
+            min_dist=0.3,
+            n_epochs=UMAP_EPOCHS,
+            random_state=0,
+            n_jobs=1,
+        )
         places = np.asarray(model.fit_transform(profiles), dtype=float)
     advance("Drawing the UMAP", 1)
     return places

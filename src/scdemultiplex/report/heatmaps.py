@@ -6,22 +6,36 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scdemultiplex.report.style import BLUES, CROWDED, ORANGES, Figure, named_axis, rounded, rows_height
+from scdemultiplex.report.bars import named_bars
+from scdemultiplex.report.style import (
+    BLUES,
+    CROWDED,
+    ORANGES,
+    VERMILION,
+    Figure,
+    named_axis,
+    rounded,
+    rows_height,
+)
 from scdemultiplex.result import Result
 
 MOST_SAMPLES = 128  # rows of a heat map; beyond this the largest samples stand for the rest
+MOST_BARS = 6
 MOST_NUMBERED = 14  # a side of a heat map that has room for the numbers
 
 
 def tags_figure(result: Result) -> Figure:
-    """Each tag's mean CLR value in the cells of each call."""
+    """Each tag's mean CLR value in the cells of each call. Among many tags, the absent ones are left out."""
     pool = result.pool
     calls = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
     codes = _codes(result.calls["assignment"], calls)
     cells = np.bincount(codes, minlength=len(calls))
     wells, well_of_cell = np.unique(pool.wells, return_inverse=True)
-    means = np.empty((len(calls), len(pool.tags)))
-    for column, tag in enumerate(result.summary["tags"]):
+    tags = result.summary["tags"]
+    if len(tags) > CROWDED:
+        tags = [tag for tag in tags if tag["status"] != "absent"]
+    means = np.empty((len(calls), len(tags)))
+    for column, tag in enumerate(tags):
         scales = {fit["well"]: fit["clr_scale"] for fit in tag["wells"]}
         scale = np.array([scales[well] for well in wells])[well_of_cell]
         clr = np.log1p(pool.counts[:, pool.tags.index(tag["name"])] / scale)
@@ -35,7 +49,7 @@ def tags_figure(result: Result) -> Figure:
             "zmax": round(float(means.max(initial=1)), 1),
             "hovertemplate": "Tag %{x} in %{y}: %{z}",
         },
-        [tag["name"] for tag in result.summary["tags"]],
+        [tag["name"] for tag in tags],
         [calls[row] for row in rows],
         unit="Mean CLR",
         number="%{z:.1f}",
@@ -43,7 +57,7 @@ def tags_figure(result: Result) -> Figure:
 
 
 def doublets_figure(result: Result) -> Figure:
-    """Doublets for each pair of samples, as a lower triangle."""
+    """Doublets for each pair of samples, as a lower triangle; or as bars, where there are few pairs."""
     names = [sample["name"] for sample in result.summary["samples"]]
     first, second = (_codes(result.calls[column], names) for column in ("first_sample", "second_sample"))
     paired = (first >= 0) & (second >= 0)
@@ -56,10 +70,20 @@ def doublets_figure(result: Result) -> Figure:
     row, column = np.maximum(place[first], place[second]), np.minimum(place[first], place[second])
     pairs = np.zeros((len(shown), len(shown)), dtype=int)
     np.add.at(pairs, (row[column >= 0], column[column >= 0]), 1)
-    # Only a sample that pools tags can pair with itself.
+    # Cells meet only within a well, and only a sample that pools tags can pair with itself.
+    wells = [set(result.summary["samples"][index]["wells"]) for index in shown]
+    possible = {
+        (one, other): int(pairs[one, other])
+        for other in range(len(shown))
+        for one in range(other, len(shown))
+        if pairs[one, other] or (one != other and wells[one] & wells[other])
+    }
+    if 0 < len(possible) <= MOST_BARS:
+        titles = [f"{names[shown[other]]} with {names[shown[one]]}" for one, other in possible]
+        return named_bars(titles, list(possible.values()), [VERMILION] * len(titles), unit="Doublets")
     skip = int(len(shown) > 1 and not pairs.diagonal().any())
     size = len(shown) - skip
-    triangle = [[*pairs[at + skip, : at + 1].tolist(), *[None] * (size - at - 1)] for at in range(size)]
+    triangle = [[possible.get((one + skip, other)) for other in range(size)] for one in range(size)]
     return _heatmap(
         {
             "z": triangle,

@@ -13,8 +13,8 @@ from scdemultiplex.report.style import (
     VERMILION,
     Figure,
     count_ticks,
-    power_of_ten,
     rounded,
+    short,
     text,
 )
 from scdemultiplex.result import Result, TagCurve, TagInWell
@@ -113,7 +113,7 @@ def histogram_figure(histogram: Histogram) -> Figure:
                 "type": "log",
                 "range": rounded(np.log10([floor, ceiling]), 3),
                 "tickvals": [10**power for power in powers],
-                "ticktext": [power_of_ten(power) for power in powers],
+                "ticktext": [short(10**power) for power in powers],
                 "automargin": False,
             },
         },

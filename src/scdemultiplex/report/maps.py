@@ -21,6 +21,9 @@ from scdemultiplex.report.style import (
 )
 from scdemultiplex.result import Result
 
+MOST_NAMED_POLES = 100
+NAME_LENGTH = 14
+
 
 def sample_map(result: Result, places: Places) -> Figure:
     """Cells coloured by sample. Colours repeat where there are more samples than colours."""
@@ -40,14 +43,17 @@ def sample_map(result: Result, places: Places) -> Figure:
             trace["showlegend"] = False
     for trace in data[:2]:
         trace["legendrank"] = 2000  # drawn first, listed last
-    return {"data": data, "layout": _layout(result, places)}
+    layout = _layout(places)
+    if places.kind == "umap" and len(samples) <= CROWDED:
+        layout["annotations"] = [_island_name(name, places.xy[calls == name]) for name in samples]
+    return {"data": data, "layout": layout}
 
 
 def class_map(result: Result, places: Places) -> Figure:
     """Cells coloured as singlets, doublets and negatives."""
     calls = result.calls["classification"].iloc[places.cells].to_numpy(dtype=object)
     data = [_points(places, calls, [name], colour) for name, colour in CLASS_COLOURS.items()]
-    return {"data": data, "layout": _layout(result, places)}
+    return {"data": data, "layout": _layout(places)}
 
 
 def _points(places: Places, calls: Any, names: list[str], colour: str) -> dict[str, Any]:
@@ -64,8 +70,12 @@ def _points(places: Places, calls: Any, names: list[str], colour: str) -> dict[s
     }
 
 
-def _layout(result: Result, places: Places) -> dict[str, Any]:
-    tags = result.pool.tags
+def _island_name(name: str, xy: Any) -> dict[str, Any]:
+    x, y = rounded(np.median(xy, axis=0), 3)
+    return {"text": text(name, 24), "x": x, "y": y, "showarrow": False, "bgcolor": "rgba(255,255,255,0.7)"}
+
+
+def _layout(places: Places) -> dict[str, Any]:
     layout: dict[str, Any] = {
         "height": 560,
         "showlegend": True,
@@ -74,14 +84,14 @@ def _layout(result: Result, places: Places) -> dict[str, Any]:
         "legend": {"orientation": "h", "x": 0.5, "xanchor": "center", "yref": "container", "y": 0},
     }
     if places.kind == "ring":
-        return layout | _ring_layout(tags)
+        return layout | _ring_layout(places.poles)
     if places.kind == "umap":
         bare = {"showticklabels": False, "showgrid": False, "showline": True}
         return layout | {
             f"{axis}axis": bare | {"title": {"text": f"UMAP {n}"}} for n, axis in enumerate("xy", 1)
         }
     layout["yaxis"] = {"visible": False}
-    for tag, axis, values in zip(tags, "xy", places.xy.T, strict=False):
+    for tag, axis, values in zip(places.poles, "xy", places.xy.T, strict=False):
         top = round(float(values.max()) + 0.2, 2)
         title = {"text": f"{text(tag, 40)} count"}
         layout[f"{axis}axis"] = {
@@ -93,24 +103,24 @@ def _layout(result: Result, places: Places) -> dict[str, Any]:
     return layout
 
 
-def _ring_layout(tags: tuple[str, ...]) -> dict[str, Any]:
-    crowded = len(tags) > CROWDED
+def _ring_layout(poles: list[str]) -> dict[str, Any]:
+    crowded = len(poles) > CROWDED
+    every = math.ceil(len(poles) / MOST_NAMED_POLES)
     labels = []
-    for tag, (x, y) in zip(tags, anchors(len(tags)).round(4).tolist(), strict=True):
-        name = text(tag, 12)
-        label: dict[str, Any] = {"text": name, "showarrow": False, "x": x, "y": y}
+    for name, (x, y) in zip(poles[::every], anchors(len(poles))[::every].round(4).tolist(), strict=True):
+        label: dict[str, Any] = {"text": text(name, NAME_LENGTH), "showarrow": False, "x": x, "y": y}
         if crowded:
             # Along the radius, and never upside down.
-            reach = 6 + 2.8 * min(len(tag), 12)
+            reach = 6 + 2.8 * min(len(name), NAME_LENGTH)
             angle = round((90 - math.degrees(math.atan2(y, x))) % 180 - 90)
             label |= {"textangle": angle, "font": {"size": 9}, "xanchor": "center", "yanchor": "middle"}
             label |= {"xshift": round(reach * x, 1), "yshift": round(reach * y, 1)}
         else:
             label["xanchor"] = "left" if x > 0.2 else "right" if x < -0.2 else "center"
             label["yanchor"] = "bottom" if y > 0.2 else "top" if y < -0.2 else "middle"
-            label |= {"xshift": round(3 * x, 1), "yshift": round(3 * y, 1)}
+            label |= {"xshift": round(6 * x, 1), "yshift": round(6 * y, 1)}
         labels.append(label)
-    reach = 1.08 + 0.025 * min(max(map(len, tags)), 12)
+    reach = 1.08 + (0.025 if crowded else 0.035) * min(max(map(len, poles)), NAME_LENGTH)
     ring = {"type": "circle", "x0": -1, "y0": -1, "x1": 1, "y1": 1, "layer": "below"}
     return {
         "annotations": labels,

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
-from scdemultiplex.report.style import SAMPLE_COLOURS, TEMPLATE
+from scdemultiplex.report.style import CROWDED, SAMPLE_COLOURS, TEMPLATE
 from scdemultiplex.report.verdict import judge
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Embedding
@@ -18,6 +18,7 @@ from scdemultiplex.settings import Embedding
 # These keep the page under 8 MB for any number of tags and wells.
 MOST_HISTOGRAMS = 288
 MOST_ROWS = 1000
+OPEN_HISTOGRAMS = 16  # where there are many; the others are folded away
 METHOD_NAMES = {
     "joint": "the joint model",
     "betabinomial": "the published beta-binomial method",
@@ -58,7 +59,13 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
     summary = result.summary
     places = embed(result, embedding)
     every = histograms(result)
-    shown = _most_telling(every)
+    groups = _in_groups(every)
+    shown = [histogram for group in groups for histogram in group]
+    verdict = judge(summary)
+    samples = bars.shown_samples(summary)
+    if len(samples) > CROWDED:
+        doubtful = set(verdict.doubtful)
+        samples.sort(key=lambda sample: sample["name"] not in doubtful)
     figures = {
         "cells": bars.cells_figure(result),
         **{f"tag-{number}": histogram_figure(histogram) for number, histogram in enumerate(shown)},
@@ -79,22 +86,36 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "stop_reasons": STOP_REASONS,
         "stage_names": bars.STAGE_NAMES,
         "parameters": {key: _plain(value) for key, value in summary["parameters"].items()},
-        "verdict": judge(summary),
-        "histograms": shown,
+        "verdict": verdict,
+        "samples": samples,
+        "crowded": len(samples) + 2 > CROWDED,
+        "histogram_groups": groups,
         "all_histograms": len(every),
         "places": places,
         "figures": figures,
         "template": TEMPLATE,
         "plotly": _plotly_script(),
-        "most": {"rows": MOST_ROWS, "heatmap": heatmaps.MOST_SAMPLES, "colours": len(SAMPLE_COLOURS)},
+        "most": {
+            "rows": MOST_ROWS,
+            "heatmap": heatmaps.MOST_SAMPLES,
+            "colours": len(SAMPLE_COLOURS),
+            "names": CROWDED,
+        },
     }
 
 
-def _most_telling(every: list[Histogram]) -> list[Histogram]:
-    """As many as fit, in their order. Weak tags have the first claim, and absent ones the last."""
-    claims = ("weak", "good", "absent")
-    ranked = sorted(range(len(every)), key=lambda index: claims.index(every[index].fit["status"]))
-    return [every[index] for index in sorted(ranked[:MOST_HISTOGRAMS])]
+def _in_groups(every: list[Histogram]) -> list[list[Histogram]]:
+    """One group; or, of many, the weakest tags that have signal, and then as many others as fit."""
+    if len(every) <= CROWDED:
+        return [every]
+
+    def claim(index: int) -> tuple[int, float]:
+        fit = every[index].fit
+        return ("weak", "good", "absent").index(fit["status"]), fit["signal_over_background"] or 0
+
+    ranked = sorted(range(len(every)), key=claim)[:MOST_HISTOGRAMS]
+    first = min(OPEN_HISTOGRAMS, sum(histogram.fit["status"] != "absent" for histogram in every))
+    return [[every[index] for index in sorted(part)] for part in (ranked[:first], ranked[first:])]
 
 
 def _plain(value: object) -> str:

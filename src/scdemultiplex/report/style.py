@@ -21,8 +21,8 @@ GRID = "#e6e9ed"
 BLUE, VERMILION, ORANGE, GREY = "#0072b2", "#d55e00", "#e69f00", "#a9b0b8"
 CLASS_COLOURS = {"Singlet": BLUE, "Doublet": VERMILION, "Negative": GREY}
 SAMPLE_COLOURS = (
-    *("#332288", "#88ccee", "#117733", "#ddcc77", "#cc6677", "#44aa99"),
-    *("#882255", "#999933", "#aa4499", "#0077bb", "#ee7733", "#ffaabb"),
+    *("#cc6677", "#88ccee", "#117733", "#ddcc77", "#aa4499"),
+    *("#44aa99", "#882255", "#999933", "#332288"),
 )
 BLUES = [[0, "#f7fafc"], [0.35, "#b5d4ea"], [0.7, "#2b83bd"], [1, "#08306b"]]
 ORANGES = [[0, "#fffaf4"], [0.35, "#fdc999"], [0.7, "#e8741f"], [1, "#7f2704"]]
@@ -83,18 +83,18 @@ def rows_height(rows: int) -> int:
 
 def count_ticks(scale: float, top: float) -> dict[str, Any]:
     """Ticks that name counts on an axis of `ln(1 + count / scale)` that ends at `top`."""
-    places, labels = [0.0], ["0"]
-    for power in range(10):
-        place = math.log1p(10**power / scale)
-        if places[-1] + top / 14 < place <= top:
-            places.append(round(place, 3))
-            labels.append(power_of_ten(power))
-    return {"tickvals": places, "ticktext": labels}
+    ticks = {0.0: 0}
+    for count in [first * 10**power for first in (1, 3) for power in range(10)]:
+        place = round(math.log1p(count / scale), 3)
+        if place <= top and all(abs(place - other) > top / 9 for other in ticks):
+            ticks[place] = count
+    return {"tickvals": sorted(ticks), "ticktext": [short(count) for count in sorted(ticks.values())]}
 
 
-def power_of_ten(power: int) -> str:
-    """1, 10, 100, 1k, 10k..."""
-    return f"{10 ** (power % 3)}{('', 'k', 'M', 'G')[power // 3]}"
+def short(count: int) -> str:
+    """A round number as 30, 100, 3k or 1M."""
+    thousands = (len(str(count)) - 1) // 3
+    return f"{count // 1000**thousands}{('', 'k', 'M', 'G')[thousands]}"
 
 
 def rounded(values: ArrayLike, digits: int) -> list[Any]:

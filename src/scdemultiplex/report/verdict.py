@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import median_high
 from typing import Literal
 
 from scdemultiplex.result import SampleSummary, Summary
@@ -59,6 +60,8 @@ def _headline(summary: Summary, doubtful: list[str], points: int) -> tuple[Level
         return "poor", "The hashing is doubtful: most samples need care."
     if doubtful:
         return "check", f"The hashing worked, but take care with {listed(doubtful, 3)}."
+    if absent := list(_tags_with(summary, "absent")):
+        return "check", f"The hashing worked, but there is no signal from {listed(absent, 3)}."
     if points:
         return (
             "check",
@@ -86,6 +89,8 @@ def _tags_with(summary: Summary, status: str) -> dict[str, str]:
 
 
 def _details(reasons: dict[str, str]) -> list[str]:
+    if len(reasons) == 1:
+        return list(reasons.values())
     return [f"{name}: {reason}" for name, reason in reasons.items()] if len(reasons) <= DETAILS_SHOWN else []
 
 
@@ -98,11 +103,17 @@ def _about_tags(summary: Summary) -> Iterator[Finding]:
             if lost
             else "A tag that was not used in this pool needs nothing. If it was used, the staining failed:"
         )
+        details = _details(absent)
+        negatives, typical = summary["classes"]["negatives"], _typical_cells(summary)
+        if negatives > typical / 2:
+            details.append(
+                f"The {negatives:,} negatives could hold a lost sample: a typical one has {typical:,} cells."
+            )
         yield Finding(
             f"No signal from {listed(list(absent))}",
             f"{advice} those cells are among the negatives, and their doublets look like other samples' "
             "singlets. Genotypes can still tell donors apart.",
-            _details(absent),
+            details,
             lost,
         )
     if weak := _tags_with(summary, "weak"):
@@ -123,16 +134,22 @@ def _about_samples(summary: Summary) -> Iterator[Finding]:
         yield Finding(
             f"Over {1 - LOW_PURITY:.0%} of the list may be wrong for {listed(_names(impure))}",
             "For cleaner, shorter lists, rerun with --min-probability 0.9.",
-            _details({sample["name"]: f"estimated purity {sample['purity']:.0%}." for sample in impure}),
+            _details(
+                {sample["name"]: f"Its estimated purity is {sample['purity']:.0%}." for sample in impure}
+            ),
             _names(impure),
         )
-    typical = sorted(sample["cells"] for sample in samples)[len(samples) // 2] if samples else 0
+    typical = _typical_cells(summary)
     if small := [sample for sample in samples if sample["cells"] < FEW_CELLS * typical]:
         yield Finding(
             f"Very few cells in {listed(_names(small))}",
-            f"A typical sample here has {typical:,}. If you pooled equal numbers, these cells were lost "
-            "before loading, or most of them were not stained.",
-            _details({sample["name"]: f"{sample['cells']:,} cells." for sample in small}),
+            "If you pooled equal numbers, these cells were lost before loading, or most were not stained.",
+            _details(
+                {
+                    sample["name"]: f"It has {sample['cells']:,}, and a typical sample {typical:,}."
+                    for sample in small
+                }
+            ),
             _names(small),
         )
 
@@ -168,6 +185,10 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
             "The joint model had not settled when it stopped",
             "Check that the fitted lines follow the histograms, and compare with --method betabinomial.",
         )
+
+
+def _typical_cells(summary: Summary) -> int:
+    return median_high([sample["cells"] for sample in summary["samples"] if sample["cells"]] or [0])
 
 
 def _names(samples: list[SampleSummary]) -> list[str]:

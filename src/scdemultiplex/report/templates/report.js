@@ -1,9 +1,11 @@
 "use strict";
 const { template, figures } = JSON.parse(document.getElementById("figures").textContent);
 
-// From the top down, with pauses, so that the page can be read while 96 histograms are drawn.
+// From the top down, with pauses, so that the page can be read meanwhile. Folded figures wait until opened.
 async function drawFigures() {
+  delete document.body.dataset.drawn;
   for (const plot of document.querySelectorAll(".plot")) {
+    if (plot.data || plot.closest("details:not([open])")) continue;
     const { data, layout } = figures[plot.id];
     await Plotly.newPlot(plot, data, { ...layout, template }, { displayModeBar: false, responsive: true });
     await new Promise((resume) => setTimeout(resume));
@@ -27,4 +29,5 @@ function saveFigure({ save, format, label }) {
 for (const button of document.querySelectorAll("[data-save]")) {
   button.addEventListener("click", () => saveFigure(button.dataset));
 }
+document.querySelector("details")?.addEventListener("toggle", drawFigures);
 drawFigures();
