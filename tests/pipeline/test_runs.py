@@ -67,6 +67,7 @@ def test_options_and_side_files_reach_the_command(tmp_path):
     assert (summary["parameters"]["fdr"], summary["parameters"]["max_iterations"]) == (0.0001, 0)
     for name in ("report.html", "loupe.csv", "sinto.tsv", "matrices/HTO_2.h5ad"):
         assert (chosen / f"chosen.{name}").stat().st_size
+    assert "WARN: chosen: 40 cells of the RNA matrix have no call" in run.output
     assert sum("--threads 2 " in script for script in run.scripts()) == 2
 
 

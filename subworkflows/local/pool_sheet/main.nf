@@ -50,7 +50,7 @@ def readRow(row, header, sheet) {
         problems << "a cell has no column name above it. Put quotes around a cell that holds the separator, as in \"HTO_1,HTO_2\""
     }
     if (values.subMap(['pool', 'tags']).any { _column, value -> value.find(/\p{Cntrl}/) }) {
-        problems << "a name holds a line break or a tab"
+        problems << "a name holds a line break, a tab or another control character"
     }
     problems += files.findAll { _column, place -> place.problem }.collect { column, place -> "${column} '${values[column]}' ${place.problem}" }
     def paths = fileColumns().collectEntries { column -> [column, files[column]?.path ?: []] }

@@ -26,8 +26,6 @@ workflow DEMULTIPLEX_POOLS {
         }
     )
 
-    SCDEMULTIPLEX_RUN.out.summary.subscribe { meta, json -> logWarnings(metas[meta.id], json) }
-
     SCDEMULTIPLEX_SPLIT(
         ch_rna
             .map { meta, matrix -> [poolId(meta.id), matrix] }
@@ -35,6 +33,10 @@ workflow DEMULTIPLEX_POOLS {
             .join(SCDEMULTIPLEX_RUN.out.calls.map { meta, csv -> [meta.id, meta, csv] })
             .map { _id, matrix, cells, meta, csv -> [meta, chooseFiles(matrix, cells).matrix, csv] }
     )
+
+    SCDEMULTIPLEX_RUN.out.summary
+        .mix(SCDEMULTIPLEX_SPLIT.out.summary)
+        .subscribe { meta, json -> logWarnings(metas[meta.id], json) }
 
     ch_samples = SCDEMULTIPLEX_RUN.out.barcodes
         .join(SCDEMULTIPLEX_RUN.out.summary)

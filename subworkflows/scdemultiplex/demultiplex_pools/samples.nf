@@ -12,7 +12,11 @@ def poolName(meta) {
 
 // Nextflow shows nothing that a successful task printed.
 def logWarnings(meta, json) {
-    readJson(json).warnings?.each { warning -> log.warn("${poolName(meta)}: ${warning}") }
+    def summary = readJson(json)
+    summary.warnings?.each { warning -> log.warn("${poolName(meta)}: ${warning}") }
+    if (summary.left_out?.barcodes && !summary.left_out.expected) {
+        log.warn("${poolName(meta)}: ${summary.left_out.barcodes} cells of the RNA matrix have no call, and are in no sample's matrix.")
+    }
 }
 
 def samplesOf(meta, folder, json) {
