@@ -137,12 +137,14 @@ class Result:
 
         - `assignment`: the sample's name, `Doublet` or `Negative`.
         - `classification`: `Singlet`, `Doublet` or `Negative`.
-        - `probability`: that the assignment is right; NaN unless the method is `joint`.
-        - `reason`: one word on why, such as `one_label`, `two_labels`, `no_signal` or `uncertain`.
+        - `probability`: that the assignment is right; NaN unless the method is `joint`. For an `uncertain`
+          cell it is that of the sample that fell short, which is in `runner_up`.
+        - `reason`: `one_label`, `two_labels`, `no_signal`, `no_counts`, `incomplete` (part of a combination),
+          `uncertain` (below `min_probability`) or `refined` (changed by the method `betabinomial`).
         - `first_tag`, `second_tag`: the two best supported tags (`A+B` for a combination); may be empty.
         - `total_count`: the sum of the cell's tag counts.
         - `cutoff_call`, `betabinomial_call`: each published stage's assignment; empty if it did not run.
-        - `runner_up`, `runner_up_probability`: the next most probable assignment; `joint` only.
+        - `runner_up`, `runner_up_probability`: the next most probable assignment, if any; `joint` only.
         - `first_sample`, `second_sample`: the samples of a doublet's two tags; empty for other cells.
     summary
         What `NAME.summary.json` holds.

@@ -21,4 +21,5 @@ def call_pool(pool: Pool, settings: Settings) -> Result:
     wells = fit_wells(pool, settings)
     require_signal(pool, wells)
     curves = tuple(curve for well in wells for curve in tag_curves(pool, well))
-    return Result(calls_table(pool, wells), summarise(pool, wells, settings), pool, curves)
+    calls = calls_table(pool, wells)
+    return Result(calls, summarise(pool, wells, calls["probability"].to_numpy(), settings), pool, curves)

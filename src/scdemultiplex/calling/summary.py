@@ -7,14 +7,16 @@ import numpy as np
 from scdemultiplex import __version__
 from scdemultiplex.calling.table import assignment_names, label_names
 from scdemultiplex.calling.verdicts import judge_tags
+from scdemultiplex.calling.warnings import find_warnings
 from scdemultiplex.calling.wells import WellFit, gather
-from scdemultiplex.models.arrays import Ints
+from scdemultiplex.models.arrays import Floats, Ints
 from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.result import (
     SCHEMA_VERSION,
     Changes,
     ClassCounts,
     DoubletRate,
+    JointSummary,
     Move,
     RoundSummary,
     SampleSummary,
@@ -63,7 +65,7 @@ def _well(fit: WellFit) -> WellSummary:
         cells=len(fit.well.rows),
         stop_reason=fit.refinement.stop.value if fit.refinement else None,
         rounds=rounds,
-        joint=None,
+        joint=JointSummary(converged=fit.joint.converged, iterations=fit.joint.rounds) if fit.joint else None,
     )
 
 
@@ -82,8 +84,9 @@ def _tags(pool: Pool, wells: list[WellFit]) -> list[TagSummary]:
     return tags
 
 
-def _samples(pool: Pool, calls: Ints, tags: list[TagSummary]) -> list[SampleSummary]:
+def _samples(pool: Pool, calls: Ints, probabilities: Floats, tags: list[TagSummary]) -> list[SampleSummary]:
     cells = np.bincount(calls[calls >= 0], minlength=len(pool.labels))
+    right = np.bincount(calls[calls >= 0], probabilities[calls >= 0], len(pool.labels))
     verdicts = {(column, tag["well"]): tag["status"] for column, t in enumerate(tags) for tag in t["wells"]}
     members: dict[str, list[int]] = {}
     for index, label in enumerate(pool.labels):
@@ -94,28 +97,36 @@ def _samples(pool: Pool, calls: Ints, tags: list[TagSummary]) -> list[SampleSumm
         found = [[verdicts.get((tag, label.well), "absent") for tag in label.tags] for label in labels]
         statuses: list[Status] = ["absent" if "absent" in each else _overall(each) for each in found]
         status = _overall(statuses)
+        listed, sure = int(cells[indexes].sum()), float(right[indexes].sum())
         samples.append(
             SampleSummary(
                 name=name,
-                cells=int(cells[indexes].sum()),
+                cells=listed,
                 tags=list(dict.fromkeys(tag_names[index] for index in indexes)),
                 wells=sorted({label.well for label in labels}),
                 declared=any(label.declared for label in labels),
                 status="weak" if status == "good" and "absent" in statuses else status,
-                purity=None,
+                purity=round(sure / listed, 4) if listed and np.isfinite(sure) else None,
             )
         )
     return samples
 
 
-def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
-    stages = {name: gather(pool, wells, lambda fit, name=name: fit.stages[name]) for name in wells[0].stages}
+def _doublet_rate(wells: list[WellFit], called: float) -> DoubletRate:
+    known = [
+        (fit.joint.doublets, len(fit.calls)) for fit in wells if fit.joint and fit.joint.doublets is not None
+    ]
+    in_all = sum(doublets for doublets, _ in known) / sum(cells for _, cells in known) if known else None
+    return DoubletRate(called=round(called, 4), with_same_sample=None if in_all is None else round(in_all, 4))
+
+
+def summarise(pool: Pool, wells: list[WellFit], probabilities: Floats, settings: Settings) -> Summary:
+    stages = {name: gather(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
     calls = next(reversed(stages.values()))
     tags = _tags(pool, wells)
     fits = [_well(fit) for fit in wells]
     classes = _classes(calls)
-    warnings = [f"Tag {t['name']} is {t['status']}. {t['reason']}" for t in tags if t["status"] != "good"]
-    return Summary(
+    summary = Summary(
         schema_version=SCHEMA_VERSION,
         version=__version__,
         input={"source": pool.source, **pool.described, "notes": list(pool.notes)},
@@ -130,10 +141,10 @@ def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
         },
         cells=len(calls),
         classes=classes,
-        doublet_rate=DoubletRate(called=round(classes["doublets"] / len(calls), 4), with_same_sample=None),
+        doublet_rate=_doublet_rate(wells, classes["doublets"] / len(calls)),
         stop_reason=", ".join(dict.fromkeys(fit["stop_reason"] or "" for fit in fits)) or None,
-        warnings=[*pool.warnings, *warnings],
-        samples=_samples(pool, calls, tags),
+        warnings=list(pool.warnings),
+        samples=_samples(pool, calls, probabilities, tags),
         tags=tags,
         stages=_stages(pool, stages),
         from_initial_calls=_changes(pool, stages["initial_calls"], calls)
@@ -141,3 +152,5 @@ def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
         else None,
         wells=fits,
     )
+    summary["warnings"] += find_warnings(summary)
+    return summary

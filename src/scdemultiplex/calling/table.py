@@ -1,24 +1,24 @@
 """The calls table."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
-from scdemultiplex.calling.wells import WellFit, gather
+from scdemultiplex.calling.wells import DECIMALS, WellFit, gather, join
 from scdemultiplex.models.arrays import Ints
 from scdemultiplex.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 
-REASONS = (
-    "one_label",
-    "two_labels",
-    "no_signal",
-    "no_counts",
-    "refined",
-    "uncertain",
-    "fragment",
-    "chosen_cutoff",
-)
+
+class Reason(IntEnum):
+    ONE_LABEL = 0
+    TWO_LABELS = 1
+    NO_SIGNAL = 2
+    NO_COUNTS = 3
+    REFINED = 4  # the beta-binomial stage changed the call
+    UNCERTAIN = 5  # below --min-probability
+    INCOMPLETE = 6  # only part of a combination
 
 
 def assignment_names(pool: Pool) -> list[str]:
@@ -52,35 +52,60 @@ def _highest_labels(fit: WellFit) -> Ints:
     return best
 
 
+def _kinds(calls: Ints) -> Ints:
+    """0 for a singlet, 1 for a doublet, 2 for a negative."""
+    return np.where(calls >= 0, 0, np.where(calls == DOUBLET, 1, 2))
+
+
+def _reasons(fit: WellFit) -> Ints:
+    reasons = _kinds(fit.calls)
+    if fit.joint:
+        reasons[fit.joint.calls.incomplete] = Reason.INCOMPLETE
+        reasons[fit.calls != fit.joint.calls.best[0]] = Reason.UNCERTAIN
+    elif fit.refinement:
+        reasons[fit.calls != fit.stages.get("initial_calls", fit.stages["cutoff"])] = Reason.REFINED
+    reasons[~fit.well.counts.any(axis=0) & (fit.calls == NEGATIVE)] = Reason.NO_COUNTS
+    return reasons
+
+
 def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
-    cells = len(pool.barcodes)
     names, tags = assignment_names(pool), [*label_names(pool), ""]
     samples = [*names[:-2], ""]
-    calls = gather(pool, wells, lambda fit: fit.calls)
-    totals = pool.counts.sum(axis=1, dtype=np.int64)
-    pair = np.empty((2, cells), dtype=np.int32)
-    for fit in wells:
-        pair[:, fit.well.rows] = fit.well.in_pool(_highest_labels(fit))
-    empty = _named([""], np.zeros(cells, dtype=np.int8))
+    calls = gather(pool, wells, [fit.calls for fit in wells])
+    pair = gather(pool, wells, [fit.joint.calls.pair if fit.joint else _highest_labels(fit) for fit in wells])
+    runner_up = empty = _named([""], np.zeros(len(calls), dtype=np.int8))
+    probabilities = np.full((2, len(calls)), np.nan)
+    if joint := [fit.joint.calls for fit in wells if fit.joint]:
+        best = gather(pool, wells, [found.best for found in joint])
+        probabilities = join(pool, wells, [found.probabilities.astype(float) for found in joint]).round(
+            DECIMALS
+        )
+        # An uncertain cell keeps the probability that fell short, and its sample becomes the runner-up.
+        uncertain = calls != best[0]
+        probabilities[1, uncertain] = probabilities[0, uncertain]
+        runner_up = _named(
+            [*names[:-2], "", *names[-2:]],
+            np.where(uncertain, best[0], np.where(probabilities[1] > 0, best[1], len(names) - 2)),
+        )
 
     def stage(name: str) -> "pd.Categorical":
         ran = name in wells[0].stages
-        return _named(names, gather(pool, wells, lambda fit: fit.stages[name])) if ran else empty
+        return _named(names, gather(pool, wells, [fit.stages[name] for fit in wells])) if ran else empty
 
-    kind = np.where(calls >= 0, 0, np.where(calls == DOUBLET, 1, 2))
-    reason = np.where((totals == 0) & (calls == NEGATIVE), 3, kind)
     columns = {
         "assignment": _named(names, calls),
-        "classification": _named(["Singlet", *names[-2:]], kind),
-        "probability": np.full(cells, np.nan),
-        "reason": _named(REASONS, reason),
+        "classification": _named(["Singlet", *names[-2:]], _kinds(calls)),
+        "probability": probabilities[0],
+        "reason": _named(
+            [r.name.lower() for r in Reason], join(pool, wells, [_reasons(fit) for fit in wells])
+        ),
         "first_tag": _named(tags, pair[0]),
         "second_tag": _named(tags, pair[1]),
-        "total_count": totals,
+        "total_count": pool.counts.sum(axis=1, dtype=np.int64),
         "cutoff_call": stage("cutoff"),
         "betabinomial_call": stage("betabinomial"),
-        "runner_up": empty,
-        "runner_up_probability": np.full(cells, np.nan),
+        "runner_up": runner_up,
+        "runner_up_probability": probabilities[1],
         "first_sample": _named(samples, np.where(calls == DOUBLET, pair[0], NEGATIVE)),
         "second_sample": _named(samples, np.where(calls == DOUBLET, pair[1], NEGATIVE)),
     }

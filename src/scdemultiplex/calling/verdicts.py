@@ -1,15 +1,13 @@
-"""A verdict on each tag, and the warnings, in plain words."""
+"""A verdict on each tag, in plain words."""
 
 import numpy as np
 
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.errors import InputError
 from scdemultiplex.models.arrays import Ints, quantile, tally
-from scdemultiplex.models.evidence import Finding
+from scdemultiplex.models.evidence import PLAIN_FOLD, Finding
 from scdemultiplex.pool import NEGATIVE, Pool
 from scdemultiplex.result import Status, TagInWell
-
-WEAK_FOLD = 5.0  # below this many times the background, a tag's two populations overlap widely
 
 
 def _median(counts: Ints) -> float | None:
@@ -23,7 +21,7 @@ def _verdict(finding: Finding, cells: int, fold: float | None) -> tuple[Status, 
         return "absent", "Its counts are background: no group of cells carries it in place of another tag."
     if fold is None:
         return "weak", "No cell carries it alone."
-    if fold < WEAK_FOLD:
+    if fold < PLAIN_FOLD:
         return "weak", f"Its signal is only {fold:.1f} times its background."
     return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
 
@@ -31,10 +29,10 @@ def _verdict(finding: Finding, cells: int, fold: float | None) -> tuple[Status, 
 def judge_tags(fit: WellFit) -> list[TagInWell]:
     """In the pool's order of tags."""
     well, judged = fit.well, []
+    calls = fit.joint.calls.best[0] if fit.joint else fit.calls  # --min-probability changes no verdict
     for tag in np.argsort(well.columns):
-        carriers = [tag in label for label in well.labels]
-        carries = np.array([*carriers, False, False])[fit.calls]
-        lacks = ~carries & (fit.calls >= NEGATIVE)
+        carries = well.carries(tag)[calls]
+        lacks = ~carries & (calls >= NEGATIVE)
         signal, background = _median(well.counts[tag, carries]), _median(well.counts[tag, lacks])
         fold = None if signal is None else signal / max(background or 0, 1)
         cells = int(carries.sum())

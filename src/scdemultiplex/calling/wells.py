@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scdemultiplex import progress
-from scdemultiplex.models.arrays import Ints, Labels
+from scdemultiplex.models.arrays import Bools, Ints, Labels
 from scdemultiplex.models.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.cutoff import Cutoff, classify, fit_cutoffs, positives
 from scdemultiplex.models.evidence import Finding
+from scdemultiplex.models.joint import Joint, fit_joint
 from scdemultiplex.models.workers import Workers
 from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.settings import Method, Refine, Settings
 
+Value = TypeVar("Value", bound=np.generic)
+
+DECIMALS = 4  # of a probability, as it is written and as --min-probability sees it
 THREADED_COUNTS = 500_000  # in a smaller well, threads cost more than they save
 
 
@@ -28,6 +34,10 @@ class Well:
     labels: Labels
     counts: Ints  # (tags, cells)
 
+    def carries(self, tag: int) -> Bools:
+        """Whether a cell is a singlet with the tag, to be indexed by its call."""
+        return np.array([*(tag in label for label in self.labels), False, False])
+
     def in_pool(self, calls: Ints) -> Ints:
         """The calls as indexes of the pool's labels."""
         return np.append(self.pool_labels, [DOUBLET, NEGATIVE]).astype(np.int32)[calls]
@@ -40,7 +50,7 @@ class WellFit:
     stages: dict[str, Ints]  # each stage's calls, in the order that they ran
     refinement: Refinement | None
     findings: list[Finding]  # for each tag, by the final method
-    joint: None = None
+    joint: Joint | None = None
 
     @property
     def calls(self) -> Ints:
@@ -125,7 +135,26 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
     ]
     refinement = _refine_usable(well, usable, start, settings, workers, reporter("Refining calls"))
     stages["betabinomial"] = refinement.calls
-    return WellFit(well, cutoffs, stages, refinement, findings)
+    if settings.method == Method.BETABINOMIAL:
+        return WellFit(well, cutoffs, stages, refinement, findings)
+
+    samples = np.unique([pool.labels[index].sample for index in well.pool_labels], return_inverse=True)[1]
+    joint = fit_joint(
+        well.counts,
+        well.labels,
+        samples.tolist(),
+        cutoffs={tag: cutoffs[tag].count for tag in chosen if cutoffs[tag].finding == Finding.CHOSEN},
+        known=None
+        if pool.initial_calls is None
+        else np.array([well.carries(t)[start] for t in range(len(cutoffs))]),
+        workers=workers,
+        advance=reporter("Fitting the joint model"),
+    )
+    best, probabilities = joint.calls.best[0], joint.calls.probabilities[0]
+    stages["joint"] = np.where(
+        (best >= 0) & (probabilities.astype(float).round(DECIMALS) < settings.min_probability), NEGATIVE, best
+    )
+    return WellFit(well, cutoffs, stages, refinement, joint.findings, joint)
 
 
 def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
@@ -136,9 +165,14 @@ def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
     ]
 
 
-def gather(pool: Pool, wells: list[WellFit], of_well: Callable[[WellFit], Ints]) -> Ints:
+def join(pool: Pool, wells: list[WellFit], values: list[NDArray[Value]]) -> NDArray[Value]:
+    """Put each well's values, whose last axis is its cells, into the pool's order."""
+    joined = np.empty((*values[0].shape[:-1], len(pool.barcodes)), dtype=values[0].dtype)
+    for fit, part in zip(wells, values, strict=True):
+        joined[..., fit.well.rows] = part
+    return joined
+
+
+def gather(pool: Pool, wells: list[WellFit], calls: list[Ints]) -> Ints:
     """Join each well's calls into the pool's."""
-    calls = np.empty(len(pool.barcodes), dtype=np.int32)
-    for fit in wells:
-        calls[fit.well.rows] = fit.well.in_pool(of_well(fit))
-    return calls
+    return join(pool, wells, [fit.well.in_pool(part) for fit, part in zip(wells, calls, strict=True)])

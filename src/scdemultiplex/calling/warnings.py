@@ -1,0 +1,65 @@
+"""What a user must know before using the lists."""
+
+from collections.abc import Iterator, Sequence
+
+from scdemultiplex.result import Summary
+
+NAMES_SHOWN = 8
+ONE_BY_ONE = 4  # more tags with one verdict share a warning
+MOST_DOUBLETS = 0.5  # no loading of cells gives more
+MOST_NEGATIVES = 0.5
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def _about_tags(summary: Summary) -> Iterator[str]:
+    several = len(summary["wells"]) > 1
+    for status, verdict in (("absent", "no signal"), ("weak", "a weak signal")):
+        found = [
+            (tag["name"] + f" in well {fit['well']}" * several, fit["reason"])
+            for tag in summary["tags"]
+            for fit in tag["wells"]
+            if fit["status"] == status
+        ]
+        if len(found) > ONE_BY_ONE:
+            yield f"{len(found)} tags have {verdict}: {_listed([name for name, _ in found])}."
+        else:
+            yield from (f"Tag {name} has {verdict}. {reason}" for name, reason in found)
+
+
+def _about_samples(summary: Summary) -> Iterator[str]:
+    lost = [
+        f"{sample['name']} ({', '.join(sample['tags'])})"
+        for sample in summary["samples"]
+        if sample["declared"] and (sample["status"] == "absent" or not sample["cells"])
+    ]
+    if lost:
+        yield (
+            f"The samples table names these, but they show no signal: {_listed(lost)}. If they were pooled, "
+            "their cells are among the negatives, and their doublets among the other samples' singlets."
+        )
+
+
+def _about_pool(summary: Summary) -> Iterator[str]:
+    doublets, negatives = (summary["classes"][kind] / summary["cells"] for kind in ("doublets", "negatives"))
+    if doublets > MOST_DOUBLETS:
+        yield (
+            f"{doublets:.0%} of the cells are doublets. Check that every tag is a hashtag (--tags), and that "
+            "a sample with two tags is given as A+B (--samples)."
+        )
+    if negatives > MOST_NEGATIVES:
+        yield (
+            f"{negatives:.0%} of the cells are negative. Check that the input holds no empty droplets "
+            "(--cells), and lacks no hashtag."
+        )
+    for well in summary["wells"]:
+        if well["joint"] and not well["joint"]["converged"]:
+            place = f" in well {well['well']}" * (len(summary["wells"]) > 1)
+            yield f"The joint model had not settled{place} after {well['joint']['iterations']} rounds."
+
+
+def find_warnings(summary: Summary) -> list[str]:
+    return [*_about_tags(summary), *_about_samples(summary), *_about_pool(summary)]

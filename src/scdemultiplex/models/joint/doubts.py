@@ -1,0 +1,49 @@
+"""Where the line between a singlet and a doublet is a judgement, which the likelihood cannot make."""
+
+import numpy as np
+
+from scdemultiplex.models.arrays import Floats, Ints
+from scdemultiplex.models.evidence import ECHO_SHARE
+from scdemultiplex.models.joint.posterior import Block, Model, by_row, over_sizes
+
+RIVAL_SHARE = 0.5  # of the main tag's relative signal: a fragment above it leaves the cell's sample open
+FAINT_FOLD = 3.0  # a tag whose median signal is under this many times its background is faint
+ECHO_CHANCE = 0.5  # tags cannot say whether a faint second one is a cell or an echo: even odds
+
+
+class Doubts:
+    """Moves probability between a cell's singlets and its doublet. A chosen cutoff leaves no doubt."""
+
+    def __init__(self, model: Model) -> None:
+        self.emission, self.carries = model.emission, model.contents.carries
+        free = self.carries.any(axis=1)
+        free[list(model.cutoffs)] = False
+        self.fragments = by_row(self.emission.fragment / self.emission.absent * free[:, None, None])
+        self.faint = free & (self.emission.signals < FAINT_FOLD * self.emission.background.typical)
+
+    def weigh(
+        self, chances: Floats, paired: Floats, block: Block, counts: Ints, sizes: Floats, main: Ints
+    ) -> None:
+        """Change `chances`, of shape (labels + 2, cells).
+
+        `paired` (labels, cells) is the probability of a doublet with each label, and `main` the leading label.
+        """
+        own = self.carries[:, main]
+        shares = own / own.sum(axis=0)
+        excess = counts - self.emission.background.means @ sizes.T
+
+        strengths = excess / self.emission.signals[:, None]
+        tags, cells = np.nonzero((own == 0) & (strengths > RIVAL_SHARE * (shares * strengths).sum(axis=0)))
+        fragment = over_sizes(self.fragments[block.rows[tags, cells]] * sizes[cells]).clip(0, 1 - 1e-6)
+        lost = chances[:-2] * -np.expm1(np.bincount(cells, np.log1p(-fragment), len(main)))
+        chances[:-2] -= lost
+        chances[-2] += lost.sum(axis=0)
+
+        if self.faint.any():
+            echoes = self.faint[:, None] & (excess < ECHO_SHARE * (shares * excess).sum(axis=0))
+            echoed = self.carries.T @ ((own == 0) & ~echoes) == 0
+            leading = main, np.arange(len(main))
+            echoed[leading] = False
+            returned = ECHO_CHANCE * np.minimum((paired * echoed).sum(axis=0), paired[leading])
+            chances[leading] += returned
+            chances[-2] -= returned

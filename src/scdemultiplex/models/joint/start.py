@@ -1,0 +1,127 @@
+"""The cells that the joint model is fitted to, and a first guess at what each holds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
+from scdemultiplex.models.evidence import PLAIN_FOLD
+
+FITTED_CELLS = 8000  # more change next to no call
+CELLS_PER_TAG = 250  # so that a rare sample, or each of many, is still seen whole
+LOW_SHARE = 0.02  # of a tag's cells, the share that is taken to lack it
+LEAD_ROUNDS = 4
+LEAD_FOLD = 1.5  # over the background, for a cell's highest tag to count as present
+SECOND_SHARE = 0.6  # of a tag's usual log fold, for it to count as present beside another
+LEAST_EXCESS = 2  # counts over the background: a single stray count is no signal
+RELIABLE_COUNT = 10.0  # above this background, a tag tells a droplet's size no better
+
+
+@dataclass(frozen=True)
+class Start:
+    rows: Ints  # (fitted,) the cells, in an order that depends on their content alone
+    weights: Floats  # (fitted,) how many of the well's cells each stands for
+    present: Bools  # (tags, fitted)
+    sizes: Floats  # (fitted,) log of the droplet's background over the typical one
+
+
+def _content_order(counts: Ints, known: Bools | None) -> Ints:
+    """A shuffle that the cells' order has no say in. Cells that tie are alike."""
+    keys = np.zeros(counts.shape[1], dtype=np.uint64)
+    for row in (*counts, *(() if known is None else known)):
+        keys = (keys + row.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> np.uint64(29)
+    return np.argsort(keys)
+
+
+def _spread(rows: Ints, wanted: int) -> Ints:
+    return rows if len(rows) <= wanted else rows[(np.arange(wanted) * len(rows)) // wanted]
+
+
+def _log_folds(counts: Ints, backgrounds: Floats) -> Floats:
+    folds: Floats = np.log((counts + 1) / (backgrounds[:, None] + 1))
+    return folds
+
+
+def _leading(folds: Floats, labels: Labels) -> Bools:
+    """Shape (tags, cells): the tags of the label that stands highest."""
+    carries = np.array([[tag in label for label in labels] for tag in range(len(folds))])
+    best = np.argmax([folds[list(label)].mean(axis=0) for label in labels], axis=0)
+    return carries.take(best, axis=1)
+
+
+def _lower_class(counts: Ints) -> Ints:
+    """The ascending counts up to Otsu's threshold on the log scale."""
+    ordered = np.sort(counts)
+    sums = np.cumsum(np.log1p(ordered) - np.log1p(ordered).mean())[:-1]
+    below = np.arange(1, len(ordered))
+    return ordered[: 1 + np.argmax(np.append(sums * sums / (below * below[::-1]), 0))]
+
+
+def _backgrounds(counts: Ints, labels: Labels) -> Floats:
+    """Each tag's median in the cells where another stands higher."""
+    if len(labels) == 1:
+        return np.array(
+            [np.median(_lower_class(row) if tag in labels[0] else row) for tag, row in enumerate(counts)]
+        )
+    backgrounds = np.quantile(counts, LOW_SHARE, axis=1)
+    # A sample may fill all but a sliver of the pool. Its tag is then low only where another is plain.
+    plain = _log_folds(counts, np.median(counts, axis=1)) > np.log(PLAIN_FOLD)
+    for tag, elsewhere in enumerate(plain.sum(axis=0) > plain):
+        if elsewhere.any():
+            backgrounds[tag] = min(backgrounds[tag], np.median(counts[tag, elsewhere]))
+    for _ in range(LEAD_ROUNDS):
+        for tag, leads in enumerate(_leading(_log_folds(counts, backgrounds), labels)):
+            if not leads.all():
+                backgrounds[tag] = np.median(counts[tag, ~leads])
+    return backgrounds
+
+
+def _choose_cells(counts: Ints, order: Ints, backgrounds: Floats) -> tuple[Ints, Floats]:
+    """Sample the cells of each plainly leading tag, and the rest, apart."""
+    groups = np.full(counts.shape[1], len(counts), dtype=np.int16)
+    highest = np.full(counts.shape[1], PLAIN_FOLD, dtype=np.float32)
+    for tag, row in enumerate(counts):
+        folds = row / np.float32(backgrounds[tag] + 1)
+        np.putmask(groups, folds > highest, tag)
+        np.maximum(highest, folds, out=highest)
+    groups = groups[order]
+    rows, weights = [], []
+    for members in np.split(order[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1]):
+        taken = _spread(members, max(CELLS_PER_TAG, -(-len(members) * FITTED_CELLS // len(order))))
+        rows.append(taken)
+        weights.append(np.full(len(taken), len(members) / max(len(taken), 1)))
+    return np.concatenate(rows), np.concatenate(weights)
+
+
+def size_guesses(folds: Floats, lacking: Bools, backgrounds: Floats) -> Floats:
+    """The mean log fold of the tags that a cell lacks, drawn towards zero where they have few counts."""
+    trust = lacking * (1 / (1 / (backgrounds + 0.5) + 1 / RELIABLE_COUNT))[:, None]
+    sizes: Floats = (trust * folds).sum(axis=0) / (trust.sum(axis=0) + 2)
+    return sizes
+
+
+def first_guess(counts: Ints, labels: Labels, cutoffs: Mapping[int, float], known: Bools | None) -> Start:
+    """`counts` and `known` have shape (tags, cells). `known` holds the tags of another tool's singlets."""
+    order = _content_order(counts, known)
+    if len(counts) > 1 and counts.any():  # a cell with no count at all may be one that the input lacks
+        order = order[counts.any(axis=0)[order]]
+    backgrounds = _backgrounds(counts[:, _spread(order, FITTED_CELLS)], labels)
+    rows, weights = _choose_cells(counts, order, backgrounds)
+    counts = counts[:, rows]
+    folds = _log_folds(counts, backgrounds)
+    leads = _leading(folds, labels)
+    heights = folds - size_guesses(folds, ~leads, backgrounds)
+    raised = counts >= backgrounds[:, None] + LEAST_EXCESS
+    if len(labels) == 1:  # it leads everywhere, for want of a rival
+        raised &= counts > np.array([_lower_class(row)[-1] for row in counts])[:, None]
+    present = leads & raised & (heights > np.log(LEAD_FOLD))
+    for tag in np.flatnonzero(present.any(axis=1)):
+        least = max(SECOND_SHARE * np.median(heights[tag, present[tag]]), np.log(2))
+        present[tag] |= raised[tag] & (heights[tag] > least)
+    if known is not None:
+        present = np.where(known[:, rows].any(axis=0), known[:, rows], present)
+    for tag, cutoff in cutoffs.items():
+        present[tag] = counts[tag] > cutoff
+    return Start(rows, weights, present, size_guesses(folds, ~present, backgrounds))
