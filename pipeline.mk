@@ -46,6 +46,6 @@ test-containers: install-dev sif $(ENGINE) ## Run the pipeline in the image and 
 	CONTAINER_TOOL=$(CONTAINER_TOOL) $(PIPELINE_PYTEST) tests/pipeline/containers
 
 lint-pipeline: ## Lint the scripts, modules and GitHub workflow. Needs Nextflow 26.04, nf-core and actionlint
-	nextflow lint main.nf nextflow.config conf modules subworkflows tests/pipeline
+	nextflow lint main.nf nextflow.config conf modules subworkflows tests/config tests/pipeline
 	tests/pipeline/lint-modules
 	actionlint
