@@ -70,6 +70,15 @@ def test_few_singlets_are_not_a_success(summary):
     ]
 
 
+def test_a_large_pool_with_no_doublets_is_a_point_to_check():
+    counts, truth = simulate_counts(5000, 4)
+    verdict = judge(demultiplex(counts[truth != "Doublet"]).summary)
+    assert (verdict.level, [finding.title for finding in verdict.findings]) == (
+        "check",
+        ["Hardly any doublets"],
+    )
+
+
 def test_doublets_that_the_published_method_made_singlets_are_named(summary):
     moves = [{"before": "Doublet", "after": "HTO_1", "cells": 500}]
     summary["stages"][-1].update(stage="betabinomial", moves=moves)

@@ -69,8 +69,11 @@ def test_upload_drag_rerun_and_download(visit, counts, table, tmp_path):
     assert visit.inner_text("#preview") != before
     expect(visit.locator("#stale")).to_be_visible()
 
+    visit.get_by_label("Min. probability").fill("0.8")
     run(visit, "Rerun")
     assert visit.inner_text(".tile.singlets") != singlets
+    assert "set by hand for HTO_1" in visit.inner_text("header")
+    assert "--min-probability 0.8" in visit.inner_text("#command")
     folder = tmp_path / "unpacked"
     unpack_and_repeat(download(visit), folder)
     assert (folder / "command.sh").read_text().splitlines()[-1] == visit.inner_text("#command")
@@ -103,7 +106,7 @@ def test_the_example_by_keyboard_alone(visit):
     visit.keyboard.press("Enter")
     expect(visit.locator("#preview")).to_have_text(fitted)
 
-    tab_to(visit, "[type=number]")
+    tab_to(visit, ".cutoff-control input")
     visit.keyboard.type("2.5")
     visit.keyboard.press("Enter")
     expect(visit.locator(".parameters")).to_contain_text("HTO_1 2.5")
@@ -149,7 +152,7 @@ def test_markup_in_names_stays_text(visit, tmp_path):
         field.fill(name)
     visit.fill("#name", "<i>it's")
     run(visit)
-    for field in visit.locator("[type=number]").all():
+    for field in visit.locator(".cutoff-control input").all():
         field.fill("1.5")
     run(visit, "Rerun")
     assert visit.locator("#samples tbody th").all_inner_texts() == names

@@ -22,7 +22,7 @@ STAGE_NAMES = {
     "betabinomial": "Beta-binomial",
     "joint": "Joint model",
 }
-PROBABILITY_EDGES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
+PROBABILITY_EDGES = (0.5, 0.7, 0.9, 0.95, 0.99)
 MOST_NAMED_BARS = 100  # more names than this do not fit under upright bars
 
 
@@ -74,13 +74,14 @@ def named_bars(names: list[str], cells: list[int], colours: list[str], *, unit: 
 
 
 def probability_figure(result: Result) -> Figure:
-    """For each class, the share of its calls in each range of probability."""
+    """For each class, the share of its calls in each range of probability. Uncertain cells have no call."""
     edges = PROBABILITY_EDGES
-    ranges = [f"under {edges[0]}", *map("{} to {}".format, edges, edges[1:]), f"{edges[-1]} or more"]
+    ranges = [f"< {edges[0]}", *map("{}-{}".format, edges, edges[1:]), f"≥ {edges[-1]}"]
     probability = result.calls["probability"].to_numpy(dtype=float)
+    called = ~np.isnan(probability) & (result.calls["reason"] != "uncertain").to_numpy()
     data = []
     for name, colour in CLASS_COLOURS.items():
-        chosen = probability[(result.calls["classification"] == name).to_numpy() & ~np.isnan(probability)]
+        chosen = probability[(result.calls["classification"] == name).to_numpy() & called]
         cells = np.bincount(np.digitize(chosen, edges), minlength=len(ranges))
         data.append(
             {

@@ -62,8 +62,9 @@ def histogram_figure(histogram: Histogram) -> Figure:
     starts = _bar_starts(edges, step)
     left, widths = edges[starts], np.diff(edges[[*starts, -1]])
     # Bars differ in width, since counts are whole numbers. Heights are for one step, so shapes are true.
-    per_step = step / widths
+    # A tag with next to no counts has only wide bars, and the fullest keeps its own height.
     cells = np.add.reduceat(curve.observed, starts)
+    per_step = (widths[cells.argmax()] if fit["status"] == "absent" else step) / widths
     heights = cells * per_step
     floor = max(0.5, round(heights[left > (fit["cutoff"] or top)].max(initial=0) / DEPTH, 1))
     heights[cells > 0] = np.maximum(heights[cells > 0], 1.15 * floor)

@@ -11,7 +11,7 @@ from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
 from scdemultiplex.report.style import CROWDED, SAMPLE_COLOURS, TEMPLATE
-from scdemultiplex.report.verdict import judge
+from scdemultiplex.report.verdict import judge, listed
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Embedding
 
@@ -51,6 +51,7 @@ def environment() -> Environment:
     templates.filters["number"] = lambda value, digits=0: "" if value is None else f"{value:,.{digits}f}"
     templates.filters["percent"] = lambda value: "" if value is None else f"{value:.1%}"
     templates.filters["sentence"] = lambda words: words[:1].upper() + words[1:].rstrip(".") + "."
+    templates.filters["listed"] = listed
     return templates
 
 

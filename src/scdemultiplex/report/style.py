@@ -34,6 +34,8 @@ _AXIS = {
     "linecolor": GREY,
     "tickcolor": GREY,
     "zeroline": False,
+    "ticklabeloverflow": "allow",
+    "ticklabelstandoff": 3,
     "separatethousands": True,
     "exponentformat": "none",
     "title": {"standoff": 8, "font": {"size": 12, "color": MUTED}},
@@ -72,7 +74,6 @@ def named_axis(names: Sequence[str], *, downward: bool = False) -> dict[str, Any
         "tickfont": {"size": 9 if len(names) > CROWDED else 12},
         "range": span[::-1] if downward else span,
         "showgrid": False,
-        "ticklabelstandoff": 4,
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal
 
+from scdemultiplex.calling.warnings import find_warnings
 from scdemultiplex.result import SampleSummary, Summary
 
 Level = Literal["good", "check", "poor"]
@@ -13,6 +14,9 @@ Level = Literal["good", "check", "poor"]
 LOW_PURITY = 0.9
 MANY_NEGATIVES = 0.15
 MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
+DOUBLETS_PER_CELL = 4e-6  # 0.4% for each 1,000 cells of a well: the lowest rate of 10x's chips
+FEW_DOUBLETS = 0.1  # of those expected at that rate
+TELLING_DOUBLETS = 20  # if fewer are expected, none is no surprise
 FEW_CELLS = 0.05  # of the median sample
 FEW_SINGLETS = 0.5
 MANY_RESCUED = 0.1  # of the singlets
@@ -44,8 +48,8 @@ class Verdict:
 def judge(summary: Summary) -> Verdict:
     """Read a summary as an experienced user would."""
     findings = [*_about_tags(summary), *_about_samples(summary), *_about_pool(summary)]
-    restated = tuple(tag["reason"] for tag in summary["tags"] if tag["status"] != "good")
-    warnings = [warning for warning in summary["warnings"] if not warning.endswith(restated)]
+    restated = find_warnings(summary)
+    warnings = [warning for warning in summary["warnings"] if warning not in restated]
     named = {name for finding in findings for name in finding.samples}
     doubtful = [sample["name"] for sample in summary["samples"] if sample["name"] in named]
     level, headline = _headline(summary, doubtful, len(findings) + len(warnings))
@@ -131,8 +135,10 @@ def _about_samples(summary: Summary) -> Iterator[Finding]:
     if impure := [
         sample for sample in samples if sample["purity"] is not None and sample["purity"] < LOW_PURITY
     ]:
+        every = len(impure) == len(samples) > 1
         yield Finding(
-            f"Over {1 - LOW_PURITY:.0%} of the list may be wrong for {listed(_names(impure))}",
+            f"Over {1 - LOW_PURITY:.0%} of "
+            + ("every list may be wrong" if every else f"the list may be wrong for {listed(_names(impure))}"),
             "For cleaner, shorter lists, rerun with --min-probability 0.9.",
             _details(
                 {sample["name"]: f"Its estimated purity is {sample['purity']:.0%}." for sample in impure}
@@ -160,10 +166,12 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
         summary["doublet_rate"]["called"],
     )
     if negatives > MANY_NEGATIVES:
+        least = summary["parameters"]["min_probability"]
         yield Finding(
             f"{negatives:.0%} of the cells are negative",
             "Look at their RNA. With few genes they are empty droplets or debris, and no loss. If they are "
             "healthy cells, or one cell type, the lists lack those.",
+            [f"They include the singlets below --min-probability {least}."] if least else [],
         )
     if doublets > MANY_DOUBLETS:
         yield Finding(
@@ -171,6 +179,14 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
             "Overloading alone seldom gives so many. Look at the pairs below: if one tag is in most of them, "
             "it spread to other samples. If a sample carries two tags on purpose, give it as A+B in the "
             "samples table.",
+        )
+    expected = _fewest_doublets(summary)
+    if expected >= TELLING_DOUBLETS and summary["classes"]["doublets"] < FEW_DOUBLETS * expected:
+        yield Finding(
+            "Hardly any doublets",
+            "If doublets were removed beforehand, or these cells come from several wells, all is well. If not, "
+            "they are in the lists: look at the map, and compare with --method cutoff.",
+            [f"A 10x run of this size gives about {expected:,.0f} or more that tags can show."],
         )
     final = summary["stages"][-1]
     rescued = sum(move["cells"] for move in final["moves"] if move["before"] == "Doublet")
@@ -185,6 +201,15 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
             "The joint model had not settled when it stopped",
             "Check that the fitted lines follow the histograms, and compare with --method betabinomial.",
         )
+
+
+def _fewest_doublets(summary: Summary) -> float:
+    """How many doublets of two samples to expect, at the least. Unknown, and so 0, for several wells."""
+    singlets = summary["classes"]["singlets"]
+    if len(summary["wells"]) > 1 or not singlets:
+        return 0
+    unlike = 1 - sum((sample["cells"] / singlets) ** 2 for sample in summary["samples"])
+    return DOUBLETS_PER_CELL * singlets**2 * unlike
 
 
 def _typical_cells(summary: Summary) -> int:

@@ -28,6 +28,7 @@ class Choices(BaseModel):
     tags: list[str] = []  # feature ids
     samples: dict[str, str] = {}  # by the tag's name
     cutoffs: Cutoffs = {}
+    min_probability: float = Settings.min_probability  # for the joint method; the others pass over it
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ def run(upload: Upload, folder: Path, choices: Choices) -> Run:
     cutoffs = _table(folder / "cutoffs.csv", ("tag", "cutoff"), choices.cutoffs.items())
     # Where cutoffs give the start or the final call, they take the place of another tool's calls.
     replaced = choices.method == Method.CUTOFF or (choices.method == Method.BETABINOMIAL and cutoffs)
+    least = choices.min_probability if choices.method == Method.JOINT else Settings.min_probability
     job = Job(
         upload.source,
         outputs,
-        Settings(choices.method),
+        Settings(choices.method, min_probability=least),
         tags=_tags(upload, choices),
         samples=samples,
         cells=upload.argument("cells"),
@@ -94,6 +96,7 @@ def _command(job: Job, upload: Path, folder: Path) -> str:
         "--outdir": "again",
         "--prefix": job.outputs.prefix,
         "--method": job.settings.method.value,
+        "--min-probability": str(job.settings.min_probability or ""),
         "--tags": ",".join(job.tags or ()),
         "--samples": unpacked(job.samples),
         "--cells": unpacked(job.cells),

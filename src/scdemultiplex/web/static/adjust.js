@@ -3,6 +3,7 @@ import { follow, send, showError } from "./tasks.js";
 
 const form = document.getElementById("adjust");
 const method = document.getElementById("method");
+const least = document.getElementById("min-probability");
 const ran = JSON.parse(form.dataset.choices);
 const chosen = new Map(Object.entries(ran.cutoffs));
 const controls = [...document.querySelectorAll(".cutoff-control")].map((control) => ({
@@ -56,9 +57,11 @@ async function refreshCounts() {
 
 function showChoices() {
   for (const note of form.querySelectorAll("[data-method]")) note.hidden = note.dataset.method !== method.value;
+  least.disabled = method.value !== "joint";
   const before = Object.entries(ran.cutoffs);
   const same = before.length === chosen.size && before.every(([tag, cutoff]) => chosen.get(tag) === cutoff);
-  document.getElementById("stale").hidden = same && method.value === ran.method;
+  document.getElementById("stale").hidden =
+    same && method.value === ran.method && Number(least.value) === ran.min_probability;
 }
 
 function choose(tag, cutoff, input) {
@@ -85,10 +88,11 @@ for (const { tag, slider, field, reset } of controls) {
   });
 }
 method.addEventListener("change", showChoices);
+least.addEventListener("input", showChoices);
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const choices = { ...ran, method: method.value, cutoffs: Object.fromEntries(chosen) };
-  follow(() => send("POST", `${form.dataset.pool}/runs`, choices));
+  const changes = { method: method.value, cutoffs: Object.fromEntries(chosen), min_probability: Number(least.value) };
+  follow(() => send("POST", `${form.dataset.pool}/runs`, { ...ran, ...changes }));
 });
 showChoices();
 refreshCounts();

@@ -6,8 +6,10 @@ function choices() {
   const box = (row) => row.querySelector("[type=checkbox]");
   const ticked = [...form.querySelectorAll("[data-tag]")].filter((row) => box(row).checked);
   const names = ticked.map((row) => [row.dataset.tag, row.querySelector("[type=text]")?.value.trim()]);
-  const cutoffs = Object.entries(JSON.parse(form.dataset.cutoffs));
+  const earlier = JSON.parse(form.dataset.choices);
+  const cutoffs = Object.entries(earlier.cutoffs);
   return {
+    ...earlier,
     name: document.getElementById("name").value.trim(),
     method: form.elements.method.value,
     tags: ticked.map((row) => box(row).value),
