@@ -16,6 +16,7 @@ _BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
 _PARTS = re.compile(r"^(?:.*?([ACGTN]{12,})(?:[-._](\d+))?.*|(.*?)(?:[-.]1)?)$", re.MULTILINE)
 _BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
+_BLOCK = 100_000
 
 
 def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
@@ -50,7 +51,7 @@ def check_barcodes(barcodes: Strings, name: str) -> None:
 
 def match_barcodes(wanted: Strings, present: Strings) -> Indexes:
     """Each wanted barcode's index in `present`, or -1. Spellings may differ in prefix and suffix."""
-    exact = _look_up(wanted, present)
+    exact, _ = _look_up(wanted, present)
     if 2 * (exact >= 0).sum() > min(len(wanted), len(present)) or not len(wanted) or not len(present):
         return exact
     (ours, our_wells), (theirs, their_wells) = _split(wanted), _split(present)
@@ -59,26 +60,40 @@ def match_barcodes(wanted: Strings, present: Strings) -> Indexes:
         ours, theirs = ours + "-" + our_wells, theirs + "-" + their_wells
     elif several[0]:
         return exact  # sequences recur across wells, and `present` does not say which well it is
-    found = _look_up(ours, theirs)
+    found, fitting = _look_up(ours, theirs)
     hits = found[found >= 0]
-    ambiguous = len(np.unique(hits)) < len(hits) or (_look_up(theirs, ours) >= 0).sum() > len(hits)
-    return exact if ambiguous or len(hits) < (exact >= 0).sum() else found
+    one_to_one = len(np.unique(hits)) == len(hits) == fitting
+    return found if one_to_one and len(hits) >= (exact >= 0).sum() else exact
 
 
-def _look_up(wanted: Strings, present: Strings) -> Indexes:
-    """Exact matching, which indexes only the wanted side, as `present` may be millions long."""
+def _look_up(wanted: Strings, present: Strings) -> tuple[Indexes, int]:
+    """Exact matches, and how many of `present` are wanted. It may be millions long, so is not indexed."""
     codes, distinct = pd.factorize(wanted)
     hits = pd.Index(distinct, dtype=object).get_indexer(pd.Index(present, dtype=object))
     rows = np.flatnonzero(hits >= 0)
     found = np.full(len(distinct), -1, np.intp)
     found[hits[rows]] = rows
-    return found[codes]
+    return found[codes], len(rows)
 
 
 def _split(barcodes: Strings) -> tuple[Strings, Strings]:
     """Each barcode's sequence, and its numeric suffix or nothing."""
-    parts = np.array(_PARTS.findall("\n".join(name.replace("\n", " ") for name in barcodes)), object)
-    return parts[:, 0] + parts[:, 2], parts[:, 1]
+    sequences, numbers = np.empty(len(barcodes), object), np.empty(len(barcodes), object)
+    for start in range(0, len(barcodes), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        sequences[block], numbers[block] = _split_block(barcodes[block].tolist())
+    return sequences, numbers
+
+
+def _split_block(names: list[str]) -> tuple[list[str], list[str] | str]:
+    lines = "\n".join(names)
+    if (first := _PARTS.match(names[0])) and first[1]:  # as a rule all are spelled alike, which is quicker
+        start, end = first.span(1)
+        form = f"{re.escape(names[0][:start])}[ACGTN]{{{end - start}}}{re.escape(names[0][end:])}"
+        if re.fullmatch(f"{form}(?:\n{form})*+", lines):
+            return [name[start:end] for name in names], first[2] or ""
+    parts = _PARTS.findall("\n".join(name.replace("\n", " ") for name in names))
+    return [sequence or whole for sequence, _, whole in parts], [number for _, number, _ in parts]
 
 
 def suffixes(barcodes: Strings) -> set[str]:

@@ -25,20 +25,16 @@ def run_reader(array: h5py.Dataset) -> RunReader:
         return np.asarray(array[start:stop])[slice(None) if offsets is None else offsets]
 
     def by_planes(start: int, stop: int, offsets: Indexes | None) -> NDArray[Any]:
-        size = array.chunks[0]
-        values = np.zeros(stop - start if offsets is None else len(offsets), array.dtype)
-        as_bytes = values.view(np.uint8).reshape(-1, array.dtype.itemsize)
+        size, parts = array.chunks[0], []
         for first in range(start - start % size, stop, size):
-            low, high = max(first, start) - start, min(first + size, stop) - start
-            within: slice | Indexes = slice(low + start - first, high + start - first)
-            if offsets is not None:
-                low, high = (int(end) for end in np.searchsorted(offsets, [low, high]))
-                within = offsets[low:high] + (start - first)
-            if high > low:
-                for byte, plane in enumerate(_planes(array, first)):
-                    if (part := plane[within]).any():
-                        as_bytes[low:high, byte] = part
-        return values
+            low, high = max(first, start), min(first + size, stop)
+            if offsets is None:
+                parts.append(_joined(_planes(array, first)[:, low - first : high - first], array.dtype))
+            elif len(within := offsets[slice(*np.searchsorted(offsets, [low - start, high - start]))]):
+                parts.append(
+                    _joined(_planes(array, first).take(within + (start - first), axis=1), array.dtype)
+                )
+        return np.concatenate(parts) if parts else np.empty(0, array.dtype)
 
     properties = array.id.get_create_plist()
     filters = [properties.get_filter(i)[0] for i in range(properties.get_nfilters())]
@@ -58,3 +54,13 @@ def _planes(array: h5py.Dataset, first: int) -> NDArray[np.uint8]:
     except deflate.DeflateError:
         raise OSError(f"a chunk of {array.name} does not unpack") from None
     return np.frombuffer(plain, np.uint8).reshape(width, size)
+
+
+def _joined(planes: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The values of some planes. Most features' numbers and counts fit two bytes, and then stay so small."""
+    if dtype.str in ("<i4", "<i8", "<u4", "<u8") and not planes[2:].max():
+        values = planes[1].astype(np.uint16)
+        values <<= 8
+        values |= planes[0]
+        return values
+    return np.stack(list(planes), axis=1).view(dtype).ravel()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import text
-from scdemultiplex.inputs.limits import MAX_COUNT
+from scdemultiplex.inputs.limits import MAX_COUNT, MAX_SHEET_ROWS
 from scdemultiplex.inputs.names import NameIndex
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 
@@ -23,7 +23,8 @@ def read_cutoffs(cutoffs: Any, tags: NameIndex, remarks: Remarks) -> dict[int, f
     """Each tag's column and its cutoff, from a table or a mapping. A tag with an empty cutoff is fitted."""
     name = "The cutoffs"
     if isinstance(cutoffs, str | os.PathLike):
-        name, table = Path(cutoffs).name, text.read_table(Path(cutoffs), _TAG_HEADERS + _CUTOFF_HEADERS)
+        name = Path(cutoffs).name
+        table = text.read_table(Path(cutoffs), _TAG_HEADERS + _CUTOFF_HEADERS, MAX_SHEET_ROWS)
     elif isinstance(cutoffs, Mapping | pd.Series):
         table = text.as_text(pd.DataFrame(list(cutoffs.items()), columns=["tag", "cutoff"]))
     elif isinstance(cutoffs, pd.DataFrame):

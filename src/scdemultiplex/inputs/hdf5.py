@@ -82,7 +82,8 @@ def decoded(values: NDArray[Any]) -> Strings:
     for start in range(0, len(values), 100_000):
         part = values[start : start + 100_000].tolist()
         as_bytes = values.dtype.kind == "S" or isinstance(part[0], bytes)
-        strings[start : start + len(part)] = list(map(bytes.decode if as_bytes else str, part))
+        texts = map(bytes.decode if as_bytes else str, part)
+        strings[start : start + len(part)] = np.fromiter(texts, object, len(part))
     return strings
 
 
@@ -106,28 +107,29 @@ def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by
     read_indices, read_data = run_reader(indices), run_reader(data)
 
     def read(wanted: Mask) -> Iterator[Block]:
+        lowest = int(wanted.argmax())  # tags follow the genes, and comparing is quicker than looking up
         for start in range(0, total, step):
             stop = min(start + step, total)
             with interpreting(name):
                 index = read_indices(start, stop, None)
                 if index.max() >= inner or index.min() < 0:
                     raise damaged(name, "an entry lies outside the matrix")
-                if by_barcode and not wanted.all():
-                    kept = np.flatnonzero(wanted[index])
-                    owner = np.searchsorted(starts, kept + start, side="right") - 1
-                else:
-                    owner = _owners(starts, start, stop)
-                    kept = np.flatnonzero(wanted[index if by_barcode else owner])
-                    owner = owner[kept]
+                owner = _owners(starts, start, stop)
+                feature = index if by_barcode else owner
+                kept = np.flatnonzero(feature >= lowest)
+                kept = kept[wanted[feature[kept]]]
                 values = read_data(start, stop, kept)
             if total > step:
                 progress.advance(f"Reading {name}", stop / total)
-            yield Block(index[kept], owner, values) if by_barcode else Block(owner, index[kept], values)
+            index, owner = index[kept].astype(np.intp), owner[kept]
+            yield Block(index, owner, values) if by_barcode else Block(owner, index, values)
 
     return read
 
 
-def _owners(starts: NDArray[np.int64], start: int, stop: int) -> NDArray[np.intp]:
+def _owners(starts: NDArray[np.int64], start: int, stop: int) -> NDArray[np.int32]:
     """The row or column that each entry of a run is in."""
     first, last = np.searchsorted(starts, [start, stop - 1], side="right") - 1
-    return np.repeat(np.arange(first, last + 1), np.diff(starts[first : last + 2].clip(start, stop)))
+    return np.repeat(
+        np.arange(first, last + 1, dtype=np.int32), np.diff(starts[first : last + 2].clip(start, stop))
+    )

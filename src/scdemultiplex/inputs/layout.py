@@ -14,7 +14,7 @@ import pandas as pd
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.barcodes import look_like_barcodes
 from scdemultiplex.inputs.files import reading
-from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_LINE_BYTES, MAX_VALUES, check_limit
+from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import shorten
@@ -26,7 +26,6 @@ BARCODE_HEADERS = (
 TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")  # a spreadsheet's
 HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
-MAX_COLUMNS = 5_000  # of a table with a row for each cell or sample
 _SEPARATORS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
 _GUARDED = re.compile(r"^'(?=[=+\-@])")  # the apostrophe that keeps a name from becoming a formula
 
@@ -54,7 +53,7 @@ class Layout:
 
     def frames(self, dtype: type | dict[int, type], rows: int) -> Iterator[pd.DataFrame]:
         """The values, so many rows at a time, in columns numbered from 0."""
-        check_limit(self.name, self.fields, MAX_COLUMNS, "columns")
+        check_limit(self.name, self.fields, MAX_TABLE_COLUMNS, "columns")
         with parsing(self.name, self.start):
             for frame in pd.read_csv(
                 self.body(),
@@ -122,10 +121,12 @@ def trimmed(row: Row) -> Row:
     return row[:end]
 
 
-def find_layout(data: bytes, name: str, find_header: Callable[[list[Row], int], int | None]) -> Layout:
+def find_layout(
+    data: bytes, name: str, find_header: Callable[[list[Row], int], int | None], most_rows: int
+) -> Layout:
     """`find_header` gets the first rows and their usual width, and says which one is the header."""
     lines = max(data.count(b"\n"), data.count(b"\r")) + 1
-    check_limit(name, lines, MAX_BARCODES, "rows")
+    check_limit(name, lines - HEAD_ROWS, most_rows, "rows")
     with parsing(name):
         head = _head(data, name)
         separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator))
@@ -154,8 +155,8 @@ def _head(data: bytes, name: str) -> dict[int, str]:
     text, head, size = _decode(data), dict[int, str](), 0
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), "")):
         check_limit(name, len(line), MAX_LINE_BYTES, "bytes in a line")
-        check_limit(name, max(map(line.count, _SEPARATORS)), MAX_LINE_BYTES // 20, "columns")
         if line.strip():
+            check_limit(name, max(map(line.count, _SEPARATORS)), MAX_LINE_BYTES // 20, "columns")
             head[number] = line.rstrip("\n")
             size += len(line)
         if len(head) >= HEAD_ROWS or (size > HEAD_BYTES and len(head) >= 3 and len(line) > 1000):

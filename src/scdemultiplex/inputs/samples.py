@@ -14,7 +14,7 @@ from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import text
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.layout import TOTALS
-from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
+from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
 from scdemultiplex.inputs.names import NameIndex
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 from scdemultiplex.pool import CLASS_NAMES, Label
@@ -23,7 +23,6 @@ _SAMPLE_HEADERS = ("sample", "sample_id", "sample_name", "samples", "name")
 _TAG_HEADERS = ("tags", "tag", "cmo_ids", "hashtag_ids", "hashtags", "hashtag", "hto", "htos", "cmo")
 _SECTION = re.compile(rb"(?:^|[\r\n])\W{0,4}\[samples\][^\r\n]*(.*?)(?=[\r\n][ \"]*\[|\Z)", re.I | re.S)
 _POOLED = re.compile(r"[|,;]")
-_MAX_ROWS = 20 * MAX_TAGS
 
 
 @dataclass(frozen=True)
@@ -54,10 +53,10 @@ def read_samples(samples: Any) -> SampleSheet:
     if isinstance(samples, str | os.PathLike):
         name, data = Path(samples).name, read_bytes(Path(samples))
         if section := _SECTION.search(data):
-            data = re.sub(rb"(?m)^\s*#.*", b"", section[1])
+            data = re.sub(rb"(?m)^[ \t]*#.*", b"", section[1])
         elif re.search(rb"(?im)^\[libraries\]", data):
             raise InputError(f"{name} is a cellranger multi config with no [samples] section. Add one.")
-        table = text.parse_table(data, name, _SAMPLE_HEADERS + _TAG_HEADERS)
+        table = text.parse_table(data, name, _SAMPLE_HEADERS + _TAG_HEADERS, MAX_SHEET_ROWS)
     elif isinstance(samples, pd.DataFrame):
         table = text.as_text(samples)
     elif isinstance(samples, Mapping | pd.Series):
@@ -71,7 +70,6 @@ def read_samples(samples: Any) -> SampleSheet:
 
 
 def _rows(table: pd.DataFrame, name: str) -> list[SampleRow]:
-    check_limit(name, len(table), _MAX_ROWS, "rows")
     sample, tags = text.find_column(table, *_SAMPLE_HEADERS), text.find_column(table, *_TAG_HEADERS)
     if sample is None or tags is None:
         raise text.missing_columns(name, table, "sample,tags")

@@ -25,10 +25,11 @@ from scdemultiplex.inputs.layout import (
     too_wide,
     trimmed,
 )
-from scdemultiplex.inputs.limits import MAX_TAGS
+from scdemultiplex.inputs.limits import MAX_TABLE_COLUMNS, MAX_TABLE_ROWS, MAX_TAGS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
 from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import shorten
+from scdemultiplex.inputs.vocabulary import is_hashtag
 
 CHUNK_VALUES = 2_000_000
 _NUMBER = re.compile(r"[-+]?\d[\d.,' ]*([eE][-+]?\d+)?")
@@ -37,7 +38,7 @@ _TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", 
 
 
 def read_counts_table(path: Path) -> Matrix:
-    layout = find_layout(read_bytes(path), path.name, _find_header)
+    layout = find_layout(read_bytes(path), path.name, _find_header, MAX_TABLE_ROWS)
     if len(layout.header) < 2 or not layout.first_rows:
         raise InputError(
             f"{path.name} holds no counts. A table needs a header, barcodes and a column or row for each tag."
@@ -95,6 +96,7 @@ def _tags_in_rows(corner: str, header: Row, labels: Row, lines: int) -> bool:
 
 
 def _read_cell_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
+    check_limit(layout.name, sum(map(is_hashtag, layout.header[:MAX_TABLE_COLUMNS])), MAX_TAGS, "tags")
     position = barcode_position(layout.header, layout.first_rows)
     features = [i for i in range(len(layout.header)) if i != position]
     barcodes: list[Strings] = []

@@ -16,12 +16,14 @@ from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import listing, shorten
 
 
-def read_table(path: Path | str, expect: Sequence[str] = BARCODE_HEADERS) -> pd.DataFrame:
+def read_table(
+    path: Path | str, expect: Sequence[str] = BARCODE_HEADERS, most_rows: int = MAX_CELLS
+) -> pd.DataFrame:
     """Read a table as text. A row that holds any name in `expect` is its header."""
-    return parse_table(read_bytes(Path(path)), Path(path).name, expect)
+    return parse_table(read_bytes(Path(path)), Path(path).name, expect, most_rows)
 
 
-def parse_table(data: bytes, name: str, expect: Sequence[str]) -> pd.DataFrame:
+def parse_table(data: bytes, name: str, expect: Sequence[str], most_rows: int) -> pd.DataFrame:
     keys = {loose(column) for column in expect}
 
     def find_header(rows: list[Row], width: int) -> int | None:
@@ -35,8 +37,7 @@ def parse_table(data: bytes, name: str, expect: Sequence[str]) -> pd.DataFrame:
             return fitting[-1] if fitting else None
         return None if width == 1 else next((at for at in fitting if len(rows[at]) > 1), fitting[0])
 
-    layout = find_layout(data, name, find_header)
-    check_limit(name, layout.lines, MAX_CELLS, "rows")
+    layout = find_layout(data, name, find_header, most_rows)
     check_limit(name, layout.lines * layout.fields, MAX_TEXT_VALUES, "values")
     columns = range(len(layout.header))
     parts = [[clean_column(frame[i]) for i in columns] for frame in layout.frames(object, 200_000)]

@@ -20,7 +20,7 @@ def wells_of(barcodes: Strings, source: str, remarks: Remarks) -> tuple[NDArray[
     wells = _suffixes(barcodes, source)
     numbers = np.flatnonzero(np.bincount(wells)).tolist()
     sample = barcodes[:: len(barcodes) // _SAMPLED + 1]
-    forms = sorted({_SEQUENCE.sub("*", barcode) for barcode in sample if _SEQUENCE.search(barcode)})
+    forms = sorted(form for form in set(_SEQUENCE.sub("*", "\n".join(sample)).split("\n")) if "*" in form)
     if len(numbers) < len(forms) < len(sample) / 10:  # more would be the cells' own numbers
         remarks.warnings.append(
             f"The barcodes have the forms {listing(forms)}. Only the number after a sequence makes a well, "
@@ -34,8 +34,11 @@ def wells_of(barcodes: Strings, source: str, remarks: Remarks) -> tuple[NDArray[
 
 def _suffixes(barcodes: Strings, source: str) -> NDArray[np.int32]:
     """The number that ends each barcode, if all end as Cell Ranger's do; else 1."""
-    numbers = _WELL.findall("\n".join(barcodes)) if _WELL.search(barcodes[0]) else []
-    if len(numbers) < len(barcodes):
+    first = _WELL.search(barcodes[0])
+    lines = "\n".join(barcodes.tolist()) + "\n" if first else ""
+    if first and lines.count(f"{first[0]}\n") == len(barcodes):
+        return np.full(len(barcodes), int(first[1]), np.int32)
+    if len(numbers := _WELL.findall(lines)) < len(barcodes):
         return np.ones(len(barcodes), np.int32)
     codes, wells = pd.factorize(np.array(numbers, object))
     check_limit(source, len(wells), MAX_WELLS, "wells")
