@@ -186,7 +186,8 @@ def no_candidates(matrix: Matrix) -> InputError:
     if types:
         return InputError(
             f"{matrix.name} has no hashtags: it holds only {listing(types)} features. Give the matrix that "
-            "has the hashtag library's counts. (scanpy's 10x readers drop them unless gex_only=False.)"
+            "has the hashtag library's counts; scanpy's 10x readers drop them unless gex_only=False. "
+            "If they are here under another type, name them with --tags."
         )
     if len(matrix.features) > MAX_TAGS:
         return InputError(
