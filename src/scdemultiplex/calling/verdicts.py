@@ -14,13 +14,15 @@ def _median(counts: Ints) -> float | None:
     return quantile(*tally(counts), 0.5) if len(counts) else None
 
 
-def _verdict(finding: Finding, cells: int, fold: float | None) -> tuple[Status, str]:
+def _verdict(finding: Finding, cells: int, signal: float | None, fold: float | None) -> tuple[Status, str]:
     if finding == Finding.NO_COUNTS:
         return "absent", "It has no counts."
     if finding == Finding.NOISE:
         return "absent", "Its counts are background: no group of cells carries it in place of another tag."
     if fold is None:
         return "weak", "No cell carries it alone."
+    if signal is not None and signal < PLAIN_FOLD:
+        return "weak", f"Its cells have a median count of only {signal:.0f}."
     if fold < PLAIN_FOLD:
         return "weak", f"Its signal is only {fold:.1f} times its background."
     return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
@@ -36,7 +38,7 @@ def judge_tags(fit: WellFit) -> list[TagInWell]:
         signal, background = _median(well.counts[tag, carries]), _median(well.counts[tag, lacks])
         fold = None if signal is None else signal / max(background or 0, 1)
         cells = int(carries.sum())
-        status, reason = _verdict(fit.findings[tag], cells, fold)
+        status, reason = _verdict(fit.findings[tag], cells, signal, fold)
         cutoff = fit.cutoffs[tag]
         judged.append(
             TagInWell(

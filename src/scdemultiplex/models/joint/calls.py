@@ -59,11 +59,11 @@ class _Caller:
         self.doubts.weigh(
             chances, (held - chances[:-2]).clip(0), block, counts, found.sizes, np.where(swap, *pair[::-1])
         )
-        empty = ~counts.any(axis=0)
-        chances[:, empty], chances[-1, empty] = 0, 1
 
         merged = self.merge @ chances
-        outcomes = _top_two(merged)
+        ranking = merged.copy()
+        ranking[self.outcomes[-1], ~counts.any(axis=0)] = 2  # a cell with no count is never given a sample
+        outcomes = _top_two(ranking)
         contents = np.where(outcomes[..., None] == self.outcomes, chances.T, -1).argmax(axis=2)
         labels = np.where(pair_counts > 0, self.calls[pair], NEGATIVE)
         labels[1, pair[0] == pair[1]] = NEGATIVE

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.evidence import ECHO_SHARE, PLAIN_FOLD, beyond_chance
+from scdemultiplex.models.evidence import ECHO_SHARE, beyond_chance
 from scdemultiplex.models.joint.emission import FRAGMENT_SHARE
 from scdemultiplex.models.joint.posterior import Model
 from scdemultiplex.models.joint.start import LEAST_EXCESS, size_guesses
 
 LEAST_EXCLUSION = 0.15  # the least share of a tag's cells that hold it in place of another tag, beyond chance
+STRIKING_FOLD = 10.0  # further above its background than even long-tailed noise reaches
 LEAST_CELLS = 5  # fewer plainly stained cells may be specks
 VALLEY_WINDOWS = 13
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
@@ -78,12 +79,13 @@ class _Screen:
         alone = ~((rank == self.widths[tag]) & (surplus > sizes)).any(axis=0)
         raised = self.surplus[tag] > sizes
         inside, outside = (self.weights * cells for cells in (raised, ~raised))
-        plain = self.folds[tag] - np.maximum(sizes, 0) > np.log(PLAIN_FOLD)
+        heights = self.folds[tag] - sizes
+        plain = np.minimum(heights, self.folds[tag]) > np.log(STRIKING_FOLD)
         return _Evidence(
             int(raised.sum()),
             inside @ alone / (inside.sum() + 1e-9),
             outside @ alone / (outside.sum() + 1e-9),
-            _has_valley(self.folds[tag] - sizes, self.weights, raised),
+            bool(raised.any()) and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
             np.count_nonzero(plain & self.largest[tag]) >= max(LEAST_CELLS, np.count_nonzero(plain) / 2),
         )
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.evidence import PLAIN_FOLD
@@ -12,10 +13,11 @@ FITTED_CELLS = 8000  # more change next to no call
 CELLS_PER_TAG = 250  # so that a rare sample, or each of many, is still seen whole
 LOW_SHARE = 0.02  # of a tag's cells, the share that is taken to lack it
 LEAD_ROUNDS = 4
-LEAD_FOLD = 1.5  # over the background, for a cell's highest tag to count as present
-SECOND_SHARE = 0.6  # of a tag's usual log fold, for it to count as present beside another
+CLEAR_DEVIATIONS = 2.5  # of its background's scatter, for a tag to count as present
 LEAST_EXCESS = 2  # counts over the background: a single stray count is no signal
 RELIABLE_COUNT = 10.0  # above this background, a tag tells a droplet's size no better
+SIZE_PRIOR_TRUST = 2.0  # sizes scatter by about a factor of two
+NEVER_EMPTY = 5.0  # with this much background, a cell with no count is one that the input lacks
 
 
 @dataclass(frozen=True)
@@ -95,33 +97,53 @@ def _choose_cells(counts: Ints, order: Ints, backgrounds: Floats) -> tuple[Ints,
     return np.concatenate(rows), np.concatenate(weights)
 
 
+def _trust(lacking: Bools, backgrounds: Floats) -> Floats:
+    """How closely each tag tells a cell's size: the inverse variance of its log count."""
+    trust: Floats = lacking * (1 / (1 / (backgrounds + 0.5) + 1 / RELIABLE_COUNT))[:, None]
+    return trust
+
+
 def size_guesses(folds: Floats, lacking: Bools, backgrounds: Floats) -> Floats:
     """The mean log fold of the tags that a cell lacks, drawn towards zero where they have few counts."""
-    trust = lacking * (1 / (1 / (backgrounds + 0.5) + 1 / RELIABLE_COUNT))[:, None]
-    sizes: Floats = (trust * folds).sum(axis=0) / (trust.sum(axis=0) + 2)
+    trust = _trust(lacking, backgrounds)
+    sizes: Floats = (trust * folds).sum(axis=0) / (trust.sum(axis=0) + SIZE_PRIOR_TRUST)
     return sizes
+
+
+def _guess_present(counts: Ints, labels: Labels, backgrounds: Floats) -> Bools:
+    """Only the clear cases. EM extends a signal downwards, but does not give back noise that it was given."""
+    folds = _log_folds(counts, backgrounds)
+    leads = _leading(folds, labels)
+    trust = _trust(~leads, backgrounds)
+    # No tag has a say in the size that it is measured against, or a doublet would pass for a large singlet.
+    sizes = ((trust * folds).sum(axis=0) - trust * folds) / (trust.sum(axis=0) - trust + SIZE_PRIOR_TRUST)
+    present = np.zeros_like(leads)
+    for tag, heights in enumerate(folds - sizes):
+        if not leads[tag].any():
+            continue
+        raised = counts[tag] >= backgrounds[tag] + LEAST_EXCESS
+        if leads[tag].all():  # for want of a rival
+            present[tag] = raised & (counts[tag] > _lower_class(counts[tag])[-1])
+            continue
+        low, middle = np.quantile(heights[~leads[tag]], [ndtr(-1), 0.5])
+        noise = middle + CLEAR_DEVIATIONS * (middle - low)
+        clear = leads[tag] & raised & (heights > noise)
+        halfway = (np.median(heights[clear]) if clear.any() else noise) / 2
+        # Where the signal overlaps the noise, to lead is evidence too.
+        present[tag] = raised & (heights > np.where(leads[tag], min(noise, halfway), max(noise, halfway)))
+    return present
 
 
 def first_guess(counts: Ints, labels: Labels, cutoffs: Mapping[int, float], known: Bools | None) -> Start:
     """`counts` and `known` have shape (tags, cells). `known` holds the tags of another tool's singlets."""
     order = _content_order(counts, known)
-    if len(counts) > 1 and counts.any():  # a cell with no count at all may be one that the input lacks
-        order = order[counts.any(axis=0)[order]]
-    backgrounds = _backgrounds(counts[:, _spread(order, FITTED_CELLS)], labels)
-    rows, weights = _choose_cells(counts, order, backgrounds)
+    counted = order[counts.any(axis=0)[order]] if len(counts) > 1 and counts.any() else order
+    backgrounds = _backgrounds(counts[:, _spread(counted, FITTED_CELLS)], labels)
+    rows, weights = _choose_cells(counts, counted if backgrounds.sum() > NEVER_EMPTY else order, backgrounds)
     counts = counts[:, rows]
-    folds = _log_folds(counts, backgrounds)
-    leads = _leading(folds, labels)
-    heights = folds - size_guesses(folds, ~leads, backgrounds)
-    raised = counts >= backgrounds[:, None] + LEAST_EXCESS
-    if len(labels) == 1:  # it leads everywhere, for want of a rival
-        raised &= counts > np.array([_lower_class(row)[-1] for row in counts])[:, None]
-    present = leads & raised & (heights > np.log(LEAD_FOLD))
-    for tag in np.flatnonzero(present.any(axis=1)):
-        least = max(SECOND_SHARE * np.median(heights[tag, present[tag]]), np.log(2))
-        present[tag] |= raised[tag] & (heights[tag] > least)
+    present = _guess_present(counts, labels, backgrounds)
     if known is not None:
         present = np.where(known[:, rows].any(axis=0), known[:, rows], present)
     for tag, cutoff in cutoffs.items():
         present[tag] = counts[tag] > cutoff
-    return Start(rows, weights, present, size_guesses(folds, ~present, backgrounds))
+    return Start(rows, weights, present, size_guesses(_log_folds(counts, backgrounds), ~present, backgrounds))
