@@ -59,7 +59,7 @@ def test_the_few_pairs_of_two_wells_are_bars():
     figure = plots.doublets(result)
     doublets = result.calls.index[result.calls["classification"] == "Doublet"]
     assert dict(zip(figure.layout.yaxis.ticktext, figure.data[0].x, strict=True)) == {
-        f"HTO_1_well{well} with HTO_2_well{well}": doublets.str.endswith(well).sum() for well in "12"
+        f"HTO_1_well{well} &amp; HTO_2_well{well}": doublets.str.endswith(well).sum() for well in "12"
     }
 
 

@@ -5,14 +5,18 @@ from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
 if TYPE_CHECKING:
-    from scdemultiplex.result import Result, SampleSummary
+    from scdemultiplex.result import Result, SampleSummary, Summary
 
-MOST_UNUSED = 3  # more unused tags than this share one row
+MOST_UNUSED = 3  # more tags with no signal than this would crowd out the others
 
 
-def unused(sample: "SampleSummary") -> bool:
-    """Whether this is only a tag that nobody named, and that has no signal."""
-    return sample["status"] == "absent" and not sample["declared"] and not sample["cells"]
+def shown_samples(summary: "Summary") -> list["SampleSummary"]:
+    """All the samples, less the tags with no sample name and no signal if those are many."""
+    samples = summary["samples"]
+    used = [
+        sample for sample in samples if sample["status"] != "absent" or sample["declared"] or sample["cells"]
+    ]
+    return used if len(samples) - len(used) > MOST_UNUSED else list(samples)
 
 
 def format_table(result: "Result") -> str:
@@ -23,12 +27,12 @@ def format_table(result: "Result") -> str:
     def row(name: str, count: int, purity: float | None = None, status: str = "") -> list[str]:
         return [name, f"{count:,}", f"{count / cells:.1%}", "" if purity is None else f"{purity:.1%}", status]
 
-    folded = sum(map(unused, samples)) > MOST_UNUSED
-    listed = [sample for sample in samples if not (folded and unused(sample))]
+    listed = shown_samples(summary)
+    folded = len(samples) - len(listed)
     rows = [
         ["Sample", "Cells", "Share", "Purity", "Staining"],
         *(row(sample["name"], sample["cells"], sample["purity"], sample["status"]) for sample in listed),
-        *([row(f"{len(samples) - len(listed)} other tags", 0, status="absent")] if folded else []),
+        *([row(f"{folded} other tags", 0, status="absent")] if folded else []),
         row("Doublet", classes["doublets"]),
         row("Negative", classes["negatives"]),
         row("All cells", cells),

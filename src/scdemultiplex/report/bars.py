@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from scdemultiplex.outputs.terminal import unused
+from scdemultiplex.outputs.terminal import shown_samples
 from scdemultiplex.report.style import (
     CLASS_COLOURS,
     CROWDED,
@@ -14,7 +14,7 @@ from scdemultiplex.report.style import (
     rows_height,
     text,
 )
-from scdemultiplex.result import ClassCounts, Result, SampleSummary, Summary
+from scdemultiplex.result import ClassCounts, Result
 
 STAGE_NAMES = {
     "cutoff": "Cutoffs",
@@ -24,12 +24,6 @@ STAGE_NAMES = {
 }
 PROBABILITY_EDGES = (0.5, 0.7, 0.9, 0.95, 0.99)
 MOST_NAMED_BARS = 100  # more names than this do not fit under upright bars
-
-
-def shown_samples(summary: Summary) -> list[SampleSummary]:
-    """All the samples; but among many, not the unused tags."""
-    samples = summary["samples"]
-    return [sample for sample in samples if len(samples) <= CROWDED or not unused(sample)]
 
 
 def cells_figure(result: Result) -> Figure:

@@ -123,7 +123,7 @@ def _ring(
     for well in np.unique(wells):
         rows = np.flatnonzero(wells == well)
         levels = {
-            frozenset(label.tags): (pole, above[np.ix_(rows, label.tags)].min(axis=1))
+            frozenset(label.tags): (pole, above[rows[:, None], label.tags].min(axis=1))
             for pole, labels in enumerate(poles)
             for label in labels
             if label.well == well
@@ -134,7 +134,7 @@ def _ring(
             pull = (level - np.max(wider, axis=0, initial=0)) ** 2
             total[rows] += pull
             xy[rows] += np.outer(pull, anchors(len(poles))[pole])
-    return xy / total[:, None]
+    return np.asarray(xy / total[:, None])
 
 
 def _umap(profiles: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scdemultiplex.outputs.terminal import MOST_UNUSED
 from scdemultiplex.report.bars import named_bars
 from scdemultiplex.report.style import (
     BLUES,
@@ -25,15 +26,15 @@ MOST_NUMBERED = 14  # a side of a heat map that has room for the numbers
 
 
 def tags_figure(result: Result) -> Figure:
-    """Each tag's mean CLR value in the cells of each call. Among many tags, the absent ones are left out."""
+    """Each tag's mean CLR value in the cells of each call. Absent tags are left out if they are many."""
     pool = result.pool
     calls = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
     codes = _codes(result.calls["assignment"], calls)
     cells = np.bincount(codes, minlength=len(calls))
     wells, well_of_cell = np.unique(pool.wells, return_inverse=True)
-    tags = result.summary["tags"]
-    if len(tags) > CROWDED:
-        tags = [tag for tag in tags if tag["status"] != "absent"]
+    tags = [tag for tag in result.summary["tags"] if tag["status"] != "absent"]
+    if len(pool.tags) - len(tags) <= MOST_UNUSED:
+        tags = result.summary["tags"]
     means = np.empty((len(calls), len(tags)))
     for column, tag in enumerate(tags):
         scales = {fit["well"]: fit["clr_scale"] for fit in tag["wells"]}
@@ -79,7 +80,7 @@ def doublets_figure(result: Result) -> Figure:
         if pairs[one, other] or (one != other and wells[one] & wells[other])
     }
     if 0 < len(possible) <= MOST_BARS:
-        titles = [f"{names[shown[other]]} with {names[shown[one]]}" for one, other in possible]
+        titles = [f"{names[shown[other]]} & {names[shown[one]]}" for one, other in possible]
         return named_bars(titles, list(possible.values()), [VERMILION] * len(titles), unit="Doublets")
     skip = int(len(shown) > 1 and not pairs.diagonal().any())
     size = len(shown) - skip

@@ -95,7 +95,12 @@ def histogram_figure(histogram: Histogram) -> Figure:
     return {
         "data": data,
         "layout": {
-            "title": {"text": text(histogram.title, 30), "font": {"color": INK, "weight": 600}},
+            "title": {
+                "text": text(histogram.title, 28),
+                "font": {"color": INK, "weight": 600},
+                "xref": "container",
+                "x": 0.03,
+            },
             "height": 220,
             "margin": MARGIN,
             "showlegend": False,

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from scdemultiplex.outputs.terminal import MOST_UNUSED, shown_samples
 from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
@@ -63,7 +64,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
     groups = _in_groups(every)
     shown = [histogram for group in groups for histogram in group]
     verdict = judge(summary)
-    samples = bars.shown_samples(summary)
+    samples = shown_samples(summary)
     if len(samples) > CROWDED:
         doubtful = set(verdict.doubtful)
         samples.sort(key=lambda sample: sample["name"] not in doubtful)
@@ -92,6 +93,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "crowded": len(samples) + 2 > CROWDED,
         "histogram_groups": groups,
         "all_histograms": len(every),
+        "combinations": any(len(label.tags) > 1 for label in result.pool.labels),
         "places": places,
         "figures": figures,
         "template": TEMPLATE,
@@ -100,14 +102,15 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
             "rows": MOST_ROWS,
             "heatmap": heatmaps.MOST_SAMPLES,
             "colours": len(SAMPLE_COLOURS),
-            "names": CROWDED,
+            "unused": MOST_UNUSED,
         },
     }
 
 
 def _in_groups(every: list[Histogram]) -> list[list[Histogram]]:
     """One group; or, of many, the weakest tags that have signal, and then as many others as fit."""
-    if len(every) <= CROWDED:
+    present = sum(histogram.fit["status"] != "absent" for histogram in every)
+    if len(every) <= CROWDED and len(every) - present <= MOST_UNUSED:
         return [every]
 
     def claim(index: int) -> tuple[int, float]:
@@ -115,7 +118,7 @@ def _in_groups(every: list[Histogram]) -> list[list[Histogram]]:
         return ("weak", "good", "absent").index(fit["status"]), fit["signal_over_background"] or 0
 
     ranked = sorted(range(len(every)), key=claim)[:MOST_HISTOGRAMS]
-    first = min(OPEN_HISTOGRAMS, sum(histogram.fit["status"] != "absent" for histogram in every))
+    first = present if present <= CROWDED else OPEN_HISTOGRAMS
     return [[every[index] for index in sorted(part)] for part in (ranked[:first], ranked[first:])]
 
 

@@ -65,7 +65,8 @@ def _headline(summary: Summary, doubtful: list[str], points: int) -> tuple[Level
     if doubtful:
         return "check", f"The hashing worked, but take care with {listed(doubtful, 3)}."
     if absent := list(_tags_with(summary, "absent")):
-        return "check", f"The hashing worked, but there is no signal from {listed(absent, 3)}."
+        which = listed(absent) if len(absent) <= 3 else f"{len(absent)} tags"
+        return "check", f"The hashing worked, but there is no signal from {which}."
     if points:
         return (
             "check",
@@ -184,9 +185,9 @@ def _about_pool(summary: Summary) -> Iterator[Finding]:
     if expected >= TELLING_DOUBLETS and summary["classes"]["doublets"] < FEW_DOUBLETS * expected:
         yield Finding(
             "Hardly any doublets",
-            "If doublets were removed beforehand, or these cells come from several wells, all is well. If not, "
+            "If doublets were removed beforehand, or the cells come from several wells, that is why. If not, "
             "they are in the lists: look at the map, and compare with --method cutoff.",
-            [f"A 10x run of this size gives about {expected:,.0f} or more that tags can show."],
+            [f"A 10x run of this size has some {round(expected, -1):,.0f} or more that tags can show."],
         )
     final = summary["stages"][-1]
     rescued = sum(move["cells"] for move in final["moves"] if move["before"] == "Doublet")
