@@ -49,7 +49,7 @@ def embed(result: Result, embedding: Embedding) -> Places:
     cells = _choose(result, rng)
     # A count of c is drawn between c and c + 1, or shallow cells would hide behind one another.
     counts = result.pool.counts[cells] + rng.random((len(cells), len(result.pool.tags)))
-    if embedding == Embedding.UMAP and len(cells) > UMAP_NEIGHBOURS:
+    if embedding == Embedding.UMAP and len(cells) > UMAP_NEIGHBOURS and counts.shape[1] > 1:
         return Places("umap", cells, _umap(_profiles(result, cells, counts)), [])
     poles = _poles(result)
     if len(poles) <= 2:
