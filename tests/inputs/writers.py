@@ -3,6 +3,7 @@
 import gzip
 import io
 import tarfile
+import warnings
 
 import anndata as ad
 import h5py
@@ -105,13 +106,13 @@ def anndata(table, types=None, array=sparse.csr_matrix):
 
 
 def saved(data, path):
-    with mudata.set_options(pull_on_update=False):
+    with warnings.catch_warnings(action="ignore"):  # mudata's own deprecations
         data.write(path)
     return path
 
 
 def modalities(**tables):
-    with mudata.set_options(pull_on_update=False):
+    with warnings.catch_warnings(action="ignore"):  # mudata's own deprecations
         return mudata.MuData({name: anndata(table) for name, table in tables.items()})
 
 

@@ -18,6 +18,7 @@ from scdemultiplex.inputs.remarks import listing
 
 _MATRIX = re.compile(r"(?:(.*)(matrix))?(.*)\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE)
 _LIST = re.compile(r"(.*)(barcodes|features|genes)(.*)\.(?:tsv|txt)(?:\.gz|\.bz2)?", re.IGNORECASE)
+_BANNER = b"%%MatrixMarket matrix coordinate real general\n"
 _MOST_TAGS_AS_GENES = 200  # R's write10xCounts saves tags and proteins in genes.tsv, too
 _MAX_HEADER_LINES = 1000
 _MAX_LINE_BYTES = 100_000
@@ -164,7 +165,7 @@ def _parse(lines: bytes, header: _Header, name: str) -> Block:
         lines = re.sub(rb"(?m)^\s+", b"", lines)
     sizes = b"%d %d %d\n" % (header.rows, header.columns, lines.count(b"\n"))
     try:
-        part: Any = mmread(io.BytesIO(b"%%MatrixMarket matrix coordinate real general\n" + sizes + lines))
+        part: Any = mmread(io.BytesIO(_BANNER + sizes + lines), spmatrix=False)
     except (ValueError, OverflowError) as error:
         raise damaged(name, re.sub(r"^Line \d+: ", "", str(error)).rstrip(".").lower()) from None
     return Block(part.row, part.col, part.data)
