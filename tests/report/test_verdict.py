@@ -79,6 +79,14 @@ def test_a_large_pool_with_no_doublets_is_a_point_to_check():
     )
 
 
+def test_a_million_cells_with_the_usual_doublets_have_nothing_to_check(summary):
+    summary["cells"] *= 500
+    summary["classes"] = {name: 500 * cells for name, cells in summary["classes"].items()}
+    for sample in summary["samples"]:
+        sample["cells"] *= 500
+    assert judge(summary).findings == []
+
+
 def test_doublets_that_the_published_method_made_singlets_are_named(summary):
     moves = [{"before": "Doublet", "after": "HTO_1", "cells": 500}]
     summary["stages"][-1].update(stage="betabinomial", moves=moves)

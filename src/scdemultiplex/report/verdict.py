@@ -15,6 +15,7 @@ LOW_PURITY = 0.9
 MANY_NEGATIVES = 0.15
 MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
 DOUBLETS_PER_CELL = 4e-6  # 0.4% for each 1,000 cells of a well: the lowest rate of 10x's chips
+FULL_WELL = 10_000  # a larger pool may be several wells in one table, so the rate stops growing
 FEW_DOUBLETS = 0.1  # of those expected at that rate
 TELLING_DOUBLETS = 20  # if fewer are expected, none is no surprise
 FEW_CELLS = 0.05  # of the median sample
@@ -210,7 +211,7 @@ def _fewest_doublets(summary: Summary) -> float:
     if len(summary["wells"]) > 1 or not singlets:
         return 0
     unlike = 1 - sum((sample["cells"] / singlets) ** 2 for sample in summary["samples"])
-    return DOUBLETS_PER_CELL * singlets**2 * unlike
+    return DOUBLETS_PER_CELL * min(singlets, FULL_WELL) * singlets * unlike
 
 
 def _typical_cells(summary: Summary) -> int:
