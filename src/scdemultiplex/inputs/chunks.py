@@ -59,7 +59,7 @@ def _planes(array: h5py.Dataset, first: int) -> NDArray[np.uint8]:
 def _joined(planes: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The values of some planes. Most features' numbers and counts fit two bytes, and then stay so small."""
     if dtype.str in ("<i4", "<i8", "<u4", "<u8") and not planes[2:].max():
-        values = planes[1].astype(np.uint16)
+        values: NDArray[np.uint16] = planes[1].astype(np.uint16)
         values <<= 8
         values |= planes[0]
         return values
