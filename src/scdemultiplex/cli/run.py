@@ -20,7 +20,7 @@ def run(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="Tag counts: a Cell Ranger outs folder, a matrix folder, .h5, .h5ad, .h5mu, .tar.gz or table.",
+            help="Tag counts: Cell Ranger's outs, a matrix folder, .h5, .h5ad, .h5mu, .tar.gz or a table.",
         ),
     ],
     outdir: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],

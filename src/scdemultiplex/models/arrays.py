@@ -28,6 +28,13 @@ def quantile(values: Floats | Ints, weights: Floats | Ints, share: float) -> flo
     return float(values[min(np.searchsorted(reached, share * reached[-1]), len(values) - 1)])
 
 
+def otsu_split(values: Floats, weights: Ints) -> float:
+    """The highest of the ascending values in the lower class, of the two classes that lie furthest apart."""
+    below = np.cumsum(weights)
+    sums = np.cumsum(weights * (values - values @ weights / below[-1]))
+    return float(values[np.argmax(sums * sums / np.maximum(below * (below[-1] - below), 1))])
+
+
 def bin_edges(largest: int, ratio: float) -> Ints:
     """Edges from 0 to beyond `largest`: a bin for each small count, then bins that grow by `ratio`."""
     exact = int(np.ceil(1 / (ratio - 1)))

@@ -64,7 +64,9 @@ def fit_cutoffs(counts: Ints, labels: Labels, chosen: Mapping[int, float]) -> li
     partners = [max(len(label) for label in labels if tag in label) - 1 for tag in range(len(counts))]
     seen = int(counts.any(axis=1).sum())
     cutoffs = [fit_cutoff(row, seen, chosen.get(tag)) for tag, row in enumerate(counts)]
-    cutoffs = _keep_whole(counts, cutoffs, partners)
+    # Each tag that is found whole sharpens the evidence for the next.
+    while (whole := _keep_whole(counts, cutoffs, partners)) is not None:
+        cutoffs = whole
     cutoffs = _drop_noise(counts, cutoffs, partners)
     # The number of tags sets the start and the fallback, and unused tags should have no say in those.
     if (used := sum(cutoff.value is not None for cutoff in cutoffs)) < seen:
@@ -77,8 +79,8 @@ def fit_cutoffs(counts: Ints, labels: Labels, chosen: Mapping[int, float]) -> li
     return cutoffs
 
 
-def _keep_whole(counts: Ints, cutoffs: list[Cutoff], partners: list[int]) -> list[Cutoff]:
-    """Find the tags with no background: even the cells below their cutoff lack the other tags."""
+def _keep_whole(counts: Ints, cutoffs: list[Cutoff], partners: list[int]) -> list[Cutoff] | None:
+    """Find the tags with no background, if any: even the cells below their cutoff lack the other tags."""
     held = positives(counts, cutoffs).sum(axis=0)
     counted = counts.any(axis=0)
     kept = list(cutoffs)
@@ -87,19 +89,19 @@ def _keep_whole(counts: Ints, cutoffs: list[Cutoff], partners: list[int]) -> lis
             continue
         low, zero, other = (row > 0) & (row <= cutoff.count), (row == 0) & counted, held > partners[tag]
         if zero.any():
-            expected = LACKING * np.count_nonzero(other & zero) / np.count_nonzero(zero)
-            whole = beyond_chance(np.count_nonzero(low & ~other), np.count_nonzero(low), 1 - expected)
+            lacking = LACKING * low.sum() / (LACKING * low.sum() + zero.sum())
+            whole = beyond_chance((other & zero).sum(), (other & (zero | low)).sum(), 1 - lacking)
         else:  # with no other tag to go by, the counts must stand clear of the zeros
             clear = cutoff.mixture.means[0] > DISTINCT_SEPARATION * cutoff.mixture.deviations[0]
             whole = clear and not cutoff.distinct and not row.all() and np.array_equal(row > 0, counted)
         if whole:
             value = float(np.log1p(ALL_SIGNAL_COUNT / cutoff.scale))
             kept[tag] = replace(cutoff, finding=Finding.NO_BACKGROUND, value=value)
-    return kept
+    return kept if any(new is not old for new, old in zip(kept, cutoffs, strict=True)) else None
 
 
 def _drop_noise(counts: Ints, cutoffs: list[Cutoff], partners: list[int]) -> list[Cutoff]:
-    """Leave out, worst first, the tags whose positive cells lack the other tags no more often than the rest."""
+    """Leave out, worst first, the tags whose positive cells lack the others no more often than the rest."""
     positive = positives(counts, cutoffs)
     held = positive.sum(axis=0)
     doubted = {
@@ -113,7 +115,7 @@ def _drop_noise(counts: Ints, cutoffs: list[Cutoff], partners: list[int]) -> lis
         failing = {}
         for tag, rows in doubted.items():
             others = held[rows] - 1
-            alone = np.count_nonzero(others <= partners[tag])
+            alone = int(np.count_nonzero(others <= partners[tag]))
             rest = (at_most[partners[tag]] - np.count_nonzero(others < partners[tag])) / max(
                 len(held) - len(rows), 1
             )

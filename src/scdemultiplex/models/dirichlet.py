@@ -34,7 +34,7 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
         shapes = np.append(alpha, alpha.sum())
         shifted = shapes[row] + values
         slope = np.bincount(row, cells * (digamma(shifted) - digamma(shapes)[row]))
-        bend = np.bincount(row, cells * (zeta(2, shapes)[row] - zeta(2, shifted)))
+        bend = np.bincount(row, cells * (zeta(2, shapes)[row] - zeta(2, shifted))).astype(float)
         step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
         alpha = alpha * np.exp(step)
         if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:

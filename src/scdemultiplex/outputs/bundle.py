@@ -49,7 +49,7 @@ def _as_written(result: Result, outputs: Outputs) -> Result:
     if names := formula_like_names(result.calls):
         shown = ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
         warnings.append(
-            f"In CSV files these get a leading apostrophe, or a spreadsheet would take them for formulas: {shown}"
+            f"In CSV files these get a leading apostrophe, so that spreadsheets keep them as text: {shown}"
         )
     summary["warnings"] = [*summary["warnings"], *dict.fromkeys(warnings)]
     return replace(result, summary=summary)

@@ -36,7 +36,7 @@ def _train_on_signal(
     known: Bools | None,
     workers: Workers,
 ) -> tuple[Ints, Bools, Training | None]:
-    """Start again without the noise until none is found. Gives the fitted tags, those with signal, and the fit."""
+    """Start again without the noise until none is found. Gives the fitted tags, the used, and the fit."""
     used = counts.max(axis=1) >= LEAST_EXCESS
     used[list(cutoffs)] = True
     gauges = counts.mean(axis=1) >= GAUGE_COUNTS
@@ -76,9 +76,10 @@ def fit_joint(
     """
     edges = count_edges(int(counts.max()), cutoffs.values())
     tags, used, fit = _train_on_signal(counts, labels, edges, cutoffs, known, workers)
-    findings = [Finding.SIGNAL if shows else Finding.NOISE for shows in used]
-    for tag in np.flatnonzero(~counts.any(axis=1)):
-        findings[tag] = Finding.NO_COUNTS
+    findings = [
+        Finding.SIGNAL if shows else Finding.NOISE if row.any() else Finding.NO_COUNTS
+        for shows, row in zip(used, counts, strict=True)
+    ]
     for tag in cutoffs:
         findings[tag] = Finding.CHOSEN
     expected = np.zeros((len(counts), 2, len(edges) - 1))

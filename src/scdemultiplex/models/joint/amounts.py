@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Floats
+from scdemultiplex.models.arrays import Floats, Ints
 
 STEP = 0.2
 LOGS = np.arange(-12.0, 28.0, STEP)  # wide enough for any count at any size
@@ -23,8 +23,8 @@ def normal(means: Floats, deviations: Floats) -> Floats:
     return shares
 
 
-def _positions(logs: Floats) -> tuple[Floats, Floats]:
-    """For logs of shape (tags, ...): the node below each in a flat (tags, LOGS) array, and the way to the next."""
+def _positions(logs: Floats) -> tuple[Ints, Floats]:
+    """For logs of shape (tags, ...): the node below in a flat (tags, LOGS), and the way to the next."""
     place = ((logs - LOGS[0]) / STEP).clip(0, len(LOGS) - 1.001)
     below = place.astype(np.intp)
     return below + len(LOGS) * np.arange(len(logs)).reshape(-1, *[1] * (logs.ndim - 1)), place - below
@@ -53,7 +53,7 @@ class Amount:
         cumulative = np.cumsum(self.density, axis=1).ravel()
         held = np.minimum(np.maximum(amounts, self.least[..., None]), self.most[..., None])
         below, way = _positions(np.log(held) - self.shifts[..., None] - STEP / 2)
-        reached = cumulative[below] * (1 - way) + cumulative[below + 1] * way
+        reached = cumulative.take(below) * (1 - way) + cumulative.take(below + 1) * way
         masses: Floats = np.maximum(np.diff(reached), 0) / self.density.sum(axis=1)[:, None, None]
         return masses
 

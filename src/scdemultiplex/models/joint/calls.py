@@ -51,13 +51,17 @@ class _Caller:
         block = Block(bins, self.model.grids)
         found = self.tables.posterior(block)
         chances, held, cells = found.probabilities, over_sizes(found.held), np.arange(counts.shape[1])
-        doublets = float(chances[-2].sum())
         pair = _top_two(held)
         pair_counts = (self.model.contents.carries.T @ counts)[pair, cells]
         # A doublet holds both labels alike, so there the one with more counts leads.
         swap = (chances[-2] > 0.5) & (pair_counts[1] > pair_counts[0])
         self.doubts.weigh(
-            chances, (held - chances[:-2]).clip(0), block, counts, found.sizes, np.where(swap, *pair[::-1])
+            chances,
+            (held - chances[:-2]).clip(0),
+            block,
+            counts,
+            found.sizes,
+            np.where(swap, pair[1], pair[0]),
         )
 
         merged = self.merge @ chances
@@ -71,7 +75,7 @@ class _Caller:
         labels = np.where(np.where(best[0] >= 0, labels[1] == best[0], swap), labels[::-1], labels)
         labels[0] = np.where(best[0] >= 0, best[0], labels[0])
         incomplete = (best[0] == NEGATIVE) & (contents[0] < len(self.calls) - 2)
-        return Calls(best, merged[outcomes, cells].clip(0, 1), labels, incomplete), doublets
+        return Calls(best, merged[outcomes, cells].clip(0, 1), labels, incomplete), float(chances[-2].sum())
 
 
 def call_cells(

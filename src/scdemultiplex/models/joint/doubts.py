@@ -16,7 +16,7 @@ class Doubts:
 
     def __init__(self, model: Model) -> None:
         self.emission, self.carries = model.emission, model.contents.carries
-        free = self.carries.any(axis=1)
+        free = self.carries.sum(axis=1) > 0
         free[list(model.cutoffs)] = False
         self.fragments = by_row(self.emission.fragment / self.emission.absent * free[:, None, None])
         self.faint = free & (self.emission.signals < FAINT_FOLD * self.emission.background.typical)
@@ -26,7 +26,7 @@ class Doubts:
     ) -> None:
         """Change `chances`, of shape (labels + 2, cells).
 
-        `paired` (labels, cells) is the probability of a doublet with each label, and `main` the leading label.
+        `paired` is the probability of a doublet with each label, and `main` each cell's leading label.
         """
         own = self.carries[:, main]
         shares = own / own.sum(axis=0)

@@ -45,6 +45,7 @@ class Prior:
     negative: Floats  # (sizes,)
     doublet: Floats  # (sizes,)
     singlets: Floats  # (labels, sizes)
+    shares: Floats  # (labels,) of all singlets
     partners: Floats  # (labels, pieces) the share of doublets that are this label and this piece; sums to 2
     visible: float  # the share of two-cell droplets whose labels differ
 
@@ -72,4 +73,4 @@ def fit_prior(cells: Floats, contents: Contents) -> Prior:
     mix *= (1 - doublet) / (1 - mix[-2])
     mix[-2] = doublet
     mix *= at_size / at_size.sum()
-    return Prior(mix[-1], mix[-2], mix[:-2], partners, float(pairs.sum()))
+    return Prior(mix[-1], mix[-2], mix[:-2], shares, partners, float(pairs.sum()))

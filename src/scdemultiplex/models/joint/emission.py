@@ -10,11 +10,12 @@ from scdemultiplex.models.joint.amounts import Amount
 from scdemultiplex.models.joint.background import Background, fit_background
 from scdemultiplex.models.joint.grids import Grids
 
-SIGNAL_WIDTH = 0.3  # of the kernel that smooths the log signal: about the scatter within one cell type
+SIGNAL_WIDTH = 0.4  # of the kernel that smooths the log signal: about the scatter within one cell type
 FRAGMENT_WIDTH = 0.5  # wider, as fragments are fewer
-PRIOR_CELLS = 10.0  # cells' worth of a plain shape in each density, which a rare sample depends on
+PRIOR_CELLS = 10.0  # cells' worth of a log-normal in the signal, which a rare sample depends on
+FRAGMENT_PRIOR_CELLS = 2.5  # for each unit of log amount, so that no size of fragment is ruled out
 SIGNAL_SLOPES = (0.0, 2.0)
-DIMMEST_SHARE = 0.03  # of the median signal: a cell may be this dim, or dimmer if it doubles the background
+DIMMEST_SHARE = 0.02  # of the median signal: a cell may be this dim, or dimmer if it doubles the background
 FRAGMENT_SHARE = 0.5  # of the median signal: a second cell brings more than this, a fragment less
 FIRST_FRAGMENT_RATE = 0.05
 MOST_FRAGMENT_RATE = 0.6  # beyond this they are the background
@@ -57,7 +58,7 @@ def _fit_signal(
 def _fit_fragment(cells: Floats, excess: Floats, background: Background, most: Floats) -> Amount:
     """Fragments at least double the background, which tells the two apart."""
     density = amounts.smooth(np.log(np.maximum(excess, 0.5)), cells, FRAGMENT_WIDTH)
-    density += PRIOR_CELLS / len(amounts.LOGS) * 10
+    density += FRAGMENT_PRIOR_CELLS * amounts.STEP
     return Amount(density, np.array(0.0), np.maximum(background.means, 0.5), most[:, None])
 
 
@@ -83,7 +84,7 @@ def fit_emission(
     else:
         plain, fragment = absent * last.plain / last.absent, absent * last.fragment / last.absent
         rates = (fragment.sum(axis=(1, 2)) + 0.1) / (absent.sum(axis=(1, 2)) + 1)
-    background = fit_background(plain, grids, last and last.background.shapes)
+    background = fit_background(plain, grids, last.background.shapes if last else None)
     excess = grids.counts - background.means[..., None]
     signal, medians = _fit_signal(present, excess, background, grids.sizes)
     debris = _fit_fragment(fragment, excess, background, np.where(used, FRAGMENT_SHARE * medians, np.inf))

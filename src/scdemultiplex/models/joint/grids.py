@@ -12,6 +12,7 @@ from scdemultiplex.models.arrays import Floats, Ints, bin_edges
 BIN_RATIO = 1.1  # finer than any tag's scatter
 SIZES = 20
 SIZE_COVERAGE = 0.0005  # the share of the first guesses that may lie off each end of the size grid
+EVEN_SPREADS = 1.5  # sizes are evenly spaced within this many deviations, and ever wider beyond
 LEAST_SIZE_SPREAD = 0.1  # zero backgrounds give every droplet the same first guess
 
 
@@ -54,6 +55,7 @@ def size_grid(guesses: Floats) -> Floats:
     )
     spread = max((upper - lower) / (2 * ndtri(0.75)), LEAST_SIZE_SPREAD)
     ends = np.array([min(low - middle, -2 * spread), max(high - middle, 2 * spread)])
-    scale = 1.5 * spread
-    sizes: Floats = middle + scale * np.sinh(np.linspace(*np.arcsinh(ends / scale), SIZES))
+    scale = EVEN_SPREADS * spread
+    first, last = np.arcsinh(ends / scale)
+    sizes: Floats = middle + scale * np.sinh(np.linspace(first, last, SIZES))
     return sizes

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -75,7 +76,9 @@ class Tables:
         self.pieces, prior = model.contents.pieces, model.prior
         self.tag_for_label = list(self.pieces) == [(tag,) for tag in range(len(model.contents.carries))]
         # Products of more than two tags' ratios overflow single precision.
-        dtype = np.float64 if any(len(piece) > 1 for piece in self.pieces) else np.float32
+        dtype: type[np.floating[Any]] = (
+            np.float64 if any(len(piece) > 1 for piece in self.pieces) else np.float32
+        )
         absent, present = model.emission.absent.copy(), model.emission.present
         ratios = np.maximum(present / absent, LEAST_RATIO)
         for tag, cutoff in model.cutoffs.items():
@@ -89,7 +92,7 @@ class Tables:
         self.priors = np.repeat(priors[:, None], block_slices(len(ratios), 1)[0].stop, axis=1)
 
     def posterior(self, block: Block) -> Posterior:
-        """Given the size, the tags are independent: a content's likelihood is the product of its tags' ratios."""
+        """Given the size, tags are independent: a content's likelihood is the product of its tags' ratios."""
         pieces = self.ratios.take(block.rows, axis=0)
         if not self.tag_for_label:
             pieces = np.array([pieces[list(tags)].prod(axis=0) for tags in self.pieces])

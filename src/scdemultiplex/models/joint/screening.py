@@ -43,7 +43,7 @@ def _has_valley(values: Floats, weights: Floats, upper: Bools) -> bool:
     windows = abs(values - np.linspace(low, high, VALLEY_WINDOWS)[:, None]) <= (high - low) / 6
     cells = windows @ weights
     peak = 0 if cells[0] < cells[-1] else -1
-    seen = np.count_nonzero(windows[peak])
+    seen = int(windows[peak].sum())
     return seen > 0 and beyond_chance(seen, seen * (1 + cells[3:-3].min() / cells[peak]), 0.5)
 
 
@@ -85,25 +85,33 @@ class _Screen:
             int(raised.sum()),
             inside @ alone / (inside.sum() + 1e-9),
             outside @ alone / (outside.sum() + 1e-9),
-            bool(raised.any()) and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
-            np.count_nonzero(plain & self.largest[tag]) >= max(LEAST_CELLS, np.count_nonzero(plain) / 2),
+            bool(raised.any())
+            and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
+            bool((plain & self.largest[tag]).sum() >= max(LEAST_CELLS, plain.sum() / 2)),
         )
+
+
+def _shown(evidence: dict[int, _Evidence], model: Model, least: float) -> Bools:
+    """The tags that stand in place of others, or that have a population of their own and are no echo."""
+    signals = model.emission.signals
+    peaked = [tag for tag, found in evidence.items() if found.valley]
+    bright = signals > ECHO_SHARE * np.median(signals[peaked] if peaked else 0)
+    shown = np.zeros(len(signals), dtype=bool)
+    for tag, found in evidence.items():
+        distinct = found.valley and (found.alone > 0.5 or bright[tag])
+        shown[tag] = tag in model.cutoffs or distinct or found.excludes(least)
+    return shown
 
 
 def find_used(counts: Ints, weights: Floats, model: Model, used: Bools) -> Bools:
     """The tags among `used` that show a sample. `counts` has shape (tags, cells)."""
     screen, signals = _Screen(counts, weights, model), model.emission.signals
-    kept = used
+    evidence = screen.weigh(used, used)
     # Noise among the others blurs a real tag's evidence, so a lenient pass clears most of it first.
-    for least in (0.0, LEAST_EXCLUSION):
-        evidence = screen.weigh(used, kept) if least == 0 or (kept != used).any() else evidence
-        peaked = [tag for tag, found in evidence.items() if found.valley]
-        bright = signals > ECHO_SHARE * np.median(signals[peaked] if peaked else 0)
-        kept = np.zeros_like(used)
-        for tag, found in evidence.items():
-            distinct = found.valley and (found.alone > 0.5 or bright[tag])
-            kept[tag] = tag in model.cutoffs or distinct or found.excludes(least)
-    if kept.any():
+    if not np.array_equal(likely := _shown(evidence, model, 0), used):
+        evidence = screen.weigh(used, likely)
+    kept = _shown(evidence, model, LEAST_EXCLUSION)
+    if kept.any():  # in a pool that was stained, a few striking cells are a sample too
         kept[[tag for tag, found in evidence.items() if found.dominates]] = True
     # Two tags cannot tell the size from the signal, but a real pair's ratio still has two peaks.
     if len(counts) == 2 and not kept.any() and (signals > screen.backgrounds).all():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
+from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, otsu_split, tally
 from scdemultiplex.models.evidence import PLAIN_FOLD
 
 FITTED_CELLS = 8000  # more change next to no call
@@ -50,22 +50,24 @@ def _leading(folds: Floats, labels: Labels) -> Bools:
     """Shape (tags, cells): the tags of the label that stands highest."""
     carries = np.array([[tag in label for label in labels] for tag in range(len(folds))])
     best = np.argmax([folds[list(label)].mean(axis=0) for label in labels], axis=0)
-    return carries.take(best, axis=1)
+    leads: Bools = carries.take(best, axis=1)
+    return leads
 
 
-def _lower_class(counts: Ints) -> Ints:
-    """The ascending counts up to Otsu's threshold on the log scale."""
-    ordered = np.sort(counts)
-    sums = np.cumsum(np.log1p(ordered) - np.log1p(ordered).mean())[:-1]
-    below = np.arange(1, len(ordered))
-    return ordered[: 1 + np.argmax(np.append(sums * sums / (below * below[::-1]), 0))]
+def _in_lower_class(counts: Ints) -> Bools:
+    values, cells = tally(counts)
+    lower: Bools = np.log1p(counts) <= otsu_split(np.log1p(values), cells)
+    return lower
 
 
 def _backgrounds(counts: Ints, labels: Labels) -> Floats:
     """Each tag's median in the cells where another stands higher."""
     if len(labels) == 1:
         return np.array(
-            [np.median(_lower_class(row) if tag in labels[0] else row) for tag, row in enumerate(counts)]
+            [
+                np.median(row[_in_lower_class(row)] if tag in labels[0] else row)
+                for tag, row in enumerate(counts)
+            ]
         )
     backgrounds = np.quantile(counts, LOW_SHARE, axis=1)
     # A sample may fill all but a sliver of the pool. Its tag is then low only where another is plain.
@@ -123,7 +125,7 @@ def _guess_present(counts: Ints, labels: Labels, backgrounds: Floats) -> Bools:
             continue
         raised = counts[tag] >= backgrounds[tag] + LEAST_EXCESS
         if leads[tag].all():  # for want of a rival
-            present[tag] = raised & (counts[tag] > _lower_class(counts[tag])[-1])
+            present[tag] = raised & ~_in_lower_class(counts[tag])
             continue
         low, middle = np.quantile(heights[~leads[tag]], [ndtr(-1), 0.5])
         noise = middle + CLEAR_DEVIATIONS * (middle - low)
@@ -137,7 +139,7 @@ def _guess_present(counts: Ints, labels: Labels, backgrounds: Floats) -> Bools:
 def first_guess(counts: Ints, labels: Labels, cutoffs: Mapping[int, float], known: Bools | None) -> Start:
     """`counts` and `known` have shape (tags, cells). `known` holds the tags of another tool's singlets."""
     order = _content_order(counts, known)
-    counted = order[counts.any(axis=0)[order]] if len(counts) > 1 and counts.any() else order
+    counted = order[counts.max(axis=0)[order] > 0] if len(counts) > 1 and counts.any() else order
     backgrounds = _backgrounds(counts[:, _spread(counted, FITTED_CELLS)], labels)
     rows, weights = _choose_cells(counts, counted if backgrounds.sum() > NEVER_EMPTY else order, backgrounds)
     counts = counts[:, rows]
