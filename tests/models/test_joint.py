@@ -76,7 +76,7 @@ def test_each_emission_is_a_distribution():
     assert emission.present.sum(axis=2) == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.parametrize(("mean", "shape"), [(0.1, 0.5), (6, 10), (300, 3), (5000, 300)])
+@pytest.mark.parametrize(("mean", "shape"), [(0.1, 0.5), (6, 10), (300, 3), (5000, 100)])
 def test_binned_counts_are_scipys_negative_binomial(mean, shape):
     grids = Grids(count_edges(20_000, []), np.zeros(1))
     expected = np.diff(stats.nbinom.cdf(grids.edges - 1, shape, shape / (shape + mean)))

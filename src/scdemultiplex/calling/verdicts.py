@@ -5,7 +5,8 @@ import numpy as np
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.errors import InputError
 from scdemultiplex.models.arrays import Ints, quantile, tally
-from scdemultiplex.models.evidence import PLAIN_FOLD, Finding
+from scdemultiplex.models.cutoff import Cutoff
+from scdemultiplex.models.evidence import NO_SIGNAL, PLAIN_FOLD, Finding
 from scdemultiplex.pool import NEGATIVE, Pool
 from scdemultiplex.result import Status, TagInWell
 
@@ -14,17 +15,24 @@ def _median(counts: Ints) -> float | None:
     return quantile(*tally(counts), 0.5) if len(counts) else None
 
 
-def _verdict(finding: Finding, cells: int, signal: float | None, fold: float | None) -> tuple[Status, str]:
+def _why_absent(finding: Finding, cutoff: Cutoff) -> str:
     if finding == Finding.NO_COUNTS:
-        return "absent", "It has no counts."
-    if finding == Finding.NOISE:
-        return "absent", "Its counts are background: no group of cells carries it in place of another tag."
-    if fold is None:
+        return "It has no counts."
+    if cutoff.distinct and cutoff.count > PLAIN_FOLD:
+        return (
+            "It is high in some cells, but not in place of another tag. It may be a protein, an echo of "
+            "another tag, or part of a combination, which --samples takes as A+B."
+        )
+    return "Its counts are background: no group of cells carries it in place of another tag."
+
+
+def _verdict(cells: int, signal: float | None, fold: float | None) -> tuple[Status, str]:
+    if signal is None or fold is None:
         return "weak", "No cell carries it alone."
-    if signal is not None and signal < PLAIN_FOLD:
+    if signal < PLAIN_FOLD:
         return "weak", f"Its cells have a median count of only {signal:.0f}."
     if fold < PLAIN_FOLD:
-        return "weak", f"Its signal is only {fold:.1f} times its background."
+        return "weak", f"Its signal is only {np.floor(10 * fold) / 10} times its background."
     return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
 
 
@@ -38,8 +46,10 @@ def judge_tags(fit: WellFit) -> list[TagInWell]:
         signal, background = _median(well.counts[tag, carries]), _median(well.counts[tag, lacks])
         fold = None if signal is None else signal / max(background or 0, 1)
         cells = int(carries.sum())
-        status, reason = _verdict(fit.findings[tag], cells, signal, fold)
-        cutoff = fit.cutoffs[tag]
+        finding, cutoff = fit.findings[tag], fit.cutoffs[tag]
+        status, reason = _verdict(cells, signal, fold)
+        if finding in NO_SIGNAL:
+            status, reason = "absent", _why_absent(finding, cutoff)
         judged.append(
             TagInWell(
                 well=well.number,
@@ -59,7 +69,7 @@ def judge_tags(fit: WellFit) -> list[TagInWell]:
 
 
 def require_signal(pool: Pool, wells: list[WellFit]) -> None:
-    if all(finding in (Finding.NOISE, Finding.NO_COUNTS) for fit in wells for finding in fit.findings):
+    if all(finding in NO_SIGNAL for fit in wells for finding in fit.findings):
         raise InputError(
             f"{pool.source} has no usable signal: no tag is high in some cells and low in the others. "
             "The staining may have failed, the features may not be hashtags (see --tags), or the file may "

@@ -11,7 +11,7 @@ from scdemultiplex import progress
 from scdemultiplex.models.arrays import Bools, Ints, Labels
 from scdemultiplex.models.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.cutoff import Cutoff, classify, fit_cutoffs, positives
-from scdemultiplex.models.evidence import Finding
+from scdemultiplex.models.evidence import NO_SIGNAL, Finding
 from scdemultiplex.models.joint import Joint, fit_joint
 from scdemultiplex.models.workers import Workers
 from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
@@ -130,9 +130,7 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
         findings = [
             Finding.SIGNAL if f == Finding.NOISE and tag in called else f for tag, f in enumerate(findings)
         ]
-    usable = [
-        tag for tag, finding in enumerate(findings) if finding not in (Finding.NOISE, Finding.NO_COUNTS)
-    ]
+    usable = [tag for tag, finding in enumerate(findings) if finding not in NO_SIGNAL]
     refinement = _refine_usable(well, usable, start, settings, workers, reporter("Refining calls"))
     stages["betabinomial"] = refinement.calls
     if settings.method == Method.BETABINOMIAL:

@@ -17,6 +17,9 @@ class Finding(Enum):
     NO_COUNTS = auto()
 
 
+NO_SIGNAL = (Finding.NOISE, Finding.NO_COUNTS)
+
+
 def beyond_chance(successes: float, trials: float, rate: float) -> bool:
     """Whether that many successes are too many for that rate."""
     return round(successes) > 0 and bool(bdtrc(round(successes) - 1, round(trials), min(rate, 1.0)) < CHANCE)

@@ -17,6 +17,7 @@ from scdemultiplex.models.joint.start import LEAST_EXCESS, size_guesses
 LEAST_EXCLUSION = 0.15  # the least share of a tag's cells that hold it in place of another tag, beyond chance
 STRIKING_FOLD = 10.0  # further above its background than even long-tailed noise reaches
 LEAST_CELLS = 5  # fewer plainly stained cells may be specks
+LEAST_PEAK = 5.0  # counts: a lower signal leaves no room for a valley
 VALLEY_WINDOWS = 13
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
 
@@ -59,6 +60,7 @@ class _Screen:
         self.surplus = np.where(counts >= LEAST_EXCESS, self.folds - needs[:, None], -np.inf)
         excess = counts - self.backgrounds[:, None]
         self.largest = excess == excess.max(axis=0)
+        self.resolved = model.emission.signals >= LEAST_PEAK
         carries = model.contents.carries
         self.widths = (carries * carries.sum(axis=0)).max(axis=1).astype(int)
 
@@ -81,12 +83,12 @@ class _Screen:
         inside, outside = (self.weights * cells for cells in (raised, ~raised))
         heights = self.folds[tag] - sizes
         plain = np.minimum(heights, self.folds[tag]) > np.log(STRIKING_FOLD)
+        peaked = self.resolved[tag] and raised.any()
         return _Evidence(
             int(raised.sum()),
             inside @ alone / (inside.sum() + 1e-9),
             outside @ alone / (outside.sum() + 1e-9),
-            bool(raised.any())
-            and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
+            bool(peaked) and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
             bool((plain & self.largest[tag]).sum() >= max(LEAST_CELLS, plain.sum() / 2)),
         )
 
