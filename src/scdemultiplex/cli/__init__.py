@@ -1,5 +1,7 @@
 """The `scdemultiplex` command: options and error display only."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -15,6 +17,8 @@ from scdemultiplex.cli.serve import serve
 from scdemultiplex.cli.simulate import simulate
 from scdemultiplex.cli.split import split
 from scdemultiplex.errors import InputError
+
+GARBAGE_THRESHOLD = 500_000  # new objects between collections
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (run, split, evaluate, simulate, serve):
@@ -40,6 +44,9 @@ def main() -> None:
     """Run the command. Expected errors end here, as one message and exit status 1."""
     # The matrices are small, so a BLAS thread pool only costs start-up time and a scheduler's goodwill.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Nearly all objects are the libraries' and live to the end, so looking for garbage among them is waste.
+    gc.set_threshold(GARBAGE_THRESHOLD)
+    atexit.register(gc.freeze)
     # A scheduler's stop unwinds like Ctrl-C, so that nothing half written stays behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -55,7 +55,7 @@ class _Caller:
         pair_counts = (self.model.contents.carries.T @ counts)[pair, cells]
         # A doublet holds both labels alike, so there the one with more counts leads.
         swap = (chances[-2] > 0.5) & (pair_counts[1] > pair_counts[0])
-        self.doubts.weigh(
+        doublets = self.doubts.weigh(
             chances,
             (held - chances[:-2]).clip(0),
             block,
@@ -75,7 +75,7 @@ class _Caller:
         labels = np.where(np.where(best[0] >= 0, labels[1] == best[0], swap), labels[::-1], labels)
         labels[0] = np.where(best[0] >= 0, best[0], labels[0])
         incomplete = (best[0] == NEGATIVE) & (contents[0] < len(self.calls) - 2)
-        return Calls(best, merged[outcomes, cells].clip(0, 1), labels, incomplete), float(chances[-2].sum())
+        return Calls(best, merged[outcomes, cells].clip(0, 1), labels, incomplete), doublets
 
 
 def call_cells(

@@ -8,6 +8,7 @@ from scdemultiplex.models.joint.posterior import Block, Model, by_row, over_size
 
 RIVAL_SHARE = 0.5  # of the main tag's relative signal: a fragment above it leaves the cell's sample open
 FAINT_FOLD = 3.0  # a tag whose median signal is under this many times its background is faint
+DEBRIS_CHANCE = 0.05  # debris with no RNA can bring a whole cell's tag, so tags never prove a second cell
 ECHO_CHANCE = 0.5  # tags cannot say whether a faint second one is a cell or an echo: even odds
 
 
@@ -31,8 +32,8 @@ class Doubts:
 
     def weigh(
         self, chances: Floats, paired: Floats, block: Block, counts: Ints, sizes: Floats, main: Ints
-    ) -> None:
-        """Change `chances`, of shape (labels + 2, cells).
+    ) -> float:
+        """Change `chances`, of shape (labels + 2, cells), and give the expected number of doublets.
 
         `paired` is the probability of a doublet with each label, and `main` each cell's leading label.
         """
@@ -42,14 +43,19 @@ class Doubts:
         lost = chances[:-2] * rivalled
         chances[:-2] -= lost
         chances[-2] += lost.sum(axis=0)
+        leading = main, np.arange(len(main))
         if self.faint.any():
             echoes = self.faint[:, None] & (excess < ECHO_SHARE * _of_label(excess, own))
             echoed = self.carries.T @ ((own == 0) & ~echoes) == 0
-            leading = main, np.arange(len(main))
             echoed[leading] = False
             returned = ECHO_CHANCE * np.minimum((paired * echoed).sum(axis=0), paired[leading])
             chances[leading] += returned
             chances[-2] -= returned
+        doublets = float(chances[-2].sum())
+        surplus = (chances[-2] - (1 - DEBRIS_CHANCE)).clip(0)
+        chances[leading] += surplus
+        chances[-2] -= surplus
+        return doublets
 
     def _rivalled(self, excess: Floats, own: Floats, block: Block, sizes: Floats) -> Floats:
         """Shape (cells,): the probability that a fragment comes close to the main tag."""

@@ -34,10 +34,13 @@ class Grids:
 
     def negative_binomial(self, means: Floats, shapes: Floats) -> Floats:
         """Each bin's probability, on a new last axis, for a variance of `mean + mean² / shape`."""
-        means, shapes, x = means[..., None], shapes[..., None], self.counts
-        logs = gammaln(x + shapes) + x * np.log(means / (means + shapes))
-        logs += np.log(np.diff(self.edges)) - gammaln(x + 1)
-        masses = np.exp(np.maximum(logs - logs.max(axis=-1, keepdims=True), -60))
+        distinct, index = np.unique(shapes, return_inverse=True)
+        x = self.counts
+        by_shape = gammaln(x + distinct[:, None]) - gammaln(x + 1) + np.log(np.diff(self.edges))
+        logs = x * np.log(means / (means + shapes))[..., None]
+        logs += by_shape[index.reshape(shapes.shape)]
+        logs -= logs.max(axis=-1, keepdims=True)
+        masses = np.exp(np.maximum(logs, -60, dtype=np.float32))
         probabilities: Floats = masses / masses.sum(axis=-1, keepdims=True)
         return probabilities
 

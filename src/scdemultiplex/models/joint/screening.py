@@ -16,7 +16,7 @@ from scdemultiplex.models.joint.start import LEAST_EXCESS, size_guesses
 
 LEAST_EXCLUSION = 0.15  # the least share of a tag's cells that hold it in place of another tag, beyond chance
 STRIKING_FOLD = 10.0  # further above its background than even long-tailed noise reaches
-LEAST_CELLS = 5  # fewer plainly stained cells may be specks
+LEAST_STRIKING_CELLS = 5  # fewer plainly stained cells may be specks
 LEAST_PEAK = 5.0  # counts: a lower signal leaves no room for a valley
 VALLEY_WINDOWS = 13
 GOLDEN = (5**0.5 - 1) / 2  # its multiples fill the unit interval evenly
@@ -89,7 +89,7 @@ class _Screen:
             inside @ alone / (inside.sum() + 1e-9),
             outside @ alone / (outside.sum() + 1e-9),
             bool(peaked) and _has_valley(heights, self.weights, heights > np.median(heights[raised]) / 2),
-            bool((plain & self.largest[tag]).sum() >= max(LEAST_CELLS, plain.sum() / 2)),
+            bool((plain & self.largest[tag]).sum() >= max(LEAST_STRIKING_CELLS, plain.sum() / 2)),
         )
 
 
