@@ -1,18 +1,13 @@
 """What a user must know before using the lists."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from scdemultiplex.inputs.remarks import listing
 from scdemultiplex.result import Summary
 
-NAMES_SHOWN = 8
 ONE_BY_ONE = 4  # more tags with one verdict share a warning
 MOST_DOUBLETS = 0.5  # no loading of cells gives more
 MOST_NEGATIVES = 0.5
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def _about_tags(summary: Summary) -> Iterator[str]:
@@ -25,7 +20,7 @@ def _about_tags(summary: Summary) -> Iterator[str]:
             if fit["status"] == status
         ]
         if len(found) > ONE_BY_ONE:
-            yield f"{len(found)} tags have {verdict}: {_listed([name for name, _ in found])}."
+            yield f"{len(found)} tags have {verdict}: {listing([name for name, _ in found])}."
         else:
             yield from (f"Tag {name} has {verdict}. {reason}" for name, reason in found)
 
@@ -38,7 +33,7 @@ def _about_samples(summary: Summary) -> Iterator[str]:
     ]
     if lost:
         yield (
-            f"The samples table names these, but they show no signal: {_listed(lost)}. If they were pooled, "
+            f"The samples table names these, but they show no signal: {listing(lost)}. If they were pooled, "
             "their cells are among the negatives, and their doublets among the other samples' singlets."
         )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scdemultiplex import progress
+from scdemultiplex.inputs.remarks import listing
 from scdemultiplex.outputs.exports import SUFFIXES, export_warnings, render_export
 from scdemultiplex.outputs.multiqc import render_multiqc
 from scdemultiplex.outputs.names import check_prefix, file_stems
@@ -12,8 +13,6 @@ from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.tables import formula_like_names, write_calls, write_lists
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Embedding, Export
-
-NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def _as_written(result: Result, outputs: Outputs) -> Result:
     ]
     warnings = [text for export in outputs.exports for text in export_warnings(result, export)]
     if names := formula_like_names(result.calls):
-        shown = ", ".join(names[:NAMES_SHOWN]) + (", ..." if len(names) > NAMES_SHOWN else "")
+        shown = listing(names)
         warnings.append(
             f"In CSV files these get a leading apostrophe, so that spreadsheets keep them as text: {shown}"
         )
