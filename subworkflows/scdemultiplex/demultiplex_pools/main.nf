@@ -42,27 +42,37 @@ workflow DEMULTIPLEX_POOLS {
         .join(SCDEMULTIPLEX_RUN.out.summary)
         .map { meta, folder, json -> [meta.id, samplesOf(metas[meta.id], folder, json)] }
 
-    ch_matrices = SCDEMULTIPLEX_SPLIT.out.matrices
+    matrices = SCDEMULTIPLEX_SPLIT.out.matrices
         .join(SCDEMULTIPLEX_SPLIT.out.summary)
         .map { meta, folder, json -> [meta.id, folder, json] }
         .join(ch_samples)
         .flatMap { _id, folder, json, samples -> matricesOf(samples, folder, json) }
 
     ch_each_sample = ch_samples.flatMap { _id, samples -> samples }
-    ch_table = ch_each_sample
+    barcodes = ch_each_sample.map { sample -> [sample.meta, sample.barcodes] }
+    table = ch_each_sample
         .toList()
         .map { samples -> sampleTable(samples) }
         .collectFile(name: 'all_samples.csv')
 
+    // The strict parser of Nextflow 25.04.0 loses an assignment that stands under `emit:`.
+    calls     = SCDEMULTIPLEX_RUN.out.calls.map(withOwnMeta)
+    doublets  = SCDEMULTIPLEX_RUN.out.doublets.map(withOwnMeta)
+    negatives = SCDEMULTIPLEX_RUN.out.negatives.map(withOwnMeta)
+    summary   = SCDEMULTIPLEX_RUN.out.summary.map(withOwnMeta)
+    report    = SCDEMULTIPLEX_RUN.out.report.map(withOwnMeta)
+    multiqc   = SCDEMULTIPLEX_RUN.out.multiqc.map(withOwnMeta)
+    exports   = SCDEMULTIPLEX_RUN.out.exports.map(withOwnMeta)
+
     emit:
-    barcodes  = ch_each_sample.map { sample -> [sample.meta, sample.barcodes] } // channel: [ sample meta, txt ]
-    matrices  = ch_matrices                                                     // channel: [ sample meta, folder or h5ad ]
-    calls     = SCDEMULTIPLEX_RUN.out.calls.map(withOwnMeta)                    // channel: [ meta, csv ]
-    doublets  = SCDEMULTIPLEX_RUN.out.doublets.map(withOwnMeta)                 // channel: [ meta, txt ]
-    negatives = SCDEMULTIPLEX_RUN.out.negatives.map(withOwnMeta)                // channel: [ meta, txt ]
-    summary   = SCDEMULTIPLEX_RUN.out.summary.map(withOwnMeta)                  // channel: [ meta, json ]
-    report    = SCDEMULTIPLEX_RUN.out.report.map(withOwnMeta)                   // channel: [ meta, html ]
-    multiqc   = SCDEMULTIPLEX_RUN.out.multiqc.map(withOwnMeta)                  // channel: [ meta, json ]
-    exports   = SCDEMULTIPLEX_RUN.out.exports.map(withOwnMeta)                  // channel: [ meta, files ]
-    table     = ch_table                                                        // channel: csv
+    barcodes  // channel: [ sample meta, txt ]
+    matrices  // channel: [ sample meta, folder or h5ad ]
+    calls     // channel: [ meta, csv ]
+    doublets  // channel: [ meta, txt ]
+    negatives // channel: [ meta, txt ]
+    summary   // channel: [ meta, json ]
+    report    // channel: [ meta, html ]
+    multiqc   // channel: [ meta, json ]
+    exports   // channel: [ meta, files ]
+    table     // channel: csv
 }
