@@ -55,7 +55,7 @@ workflow DEMULTIPLEX_POOLS {
         .map { samples -> sampleTable(samples) }
         .collectFile(name: 'all_samples.csv')
 
-    // The strict parser of Nextflow 25.04.0 loses an assignment that stands under `emit:`.
+    // The strict parser of Nextflow 25.04.0 emits only what `main:` has assigned under the same name.
     calls     = SCDEMULTIPLEX_RUN.out.calls.map(withOwnMeta)
     doublets  = SCDEMULTIPLEX_RUN.out.doublets.map(withOwnMeta)
     negatives = SCDEMULTIPLEX_RUN.out.negatives.map(withOwnMeta)
@@ -65,14 +65,14 @@ workflow DEMULTIPLEX_POOLS {
     exports   = SCDEMULTIPLEX_RUN.out.exports.map(withOwnMeta)
 
     emit:
-    barcodes  // channel: [ sample meta, txt ]
-    matrices  // channel: [ sample meta, folder or h5ad ]
-    calls     // channel: [ meta, csv ]
-    doublets  // channel: [ meta, txt ]
-    negatives // channel: [ meta, txt ]
-    summary   // channel: [ meta, json ]
-    report    // channel: [ meta, html ]
-    multiqc   // channel: [ meta, json ]
-    exports   // channel: [ meta, files ]
-    table     // channel: csv
+    barcodes  = barcodes  // channel: [ sample meta, txt ]
+    matrices  = matrices  // channel: [ sample meta, folder or h5ad ]
+    calls     = calls     // channel: [ meta, csv ]
+    doublets  = doublets  // channel: [ meta, txt ]
+    negatives = negatives // channel: [ meta, txt ]
+    summary   = summary   // channel: [ meta, json ]
+    report    = report    // channel: [ meta, html ]
+    multiqc   = multiqc   // channel: [ meta, json ]
+    exports   = exports   // channel: [ meta, files ]
+    table     = table     // channel: csv
 }
