@@ -44,7 +44,7 @@ def list_features(source: Any) -> list[Candidate]:
 
 
 def _chosen(shortlist: hashtags.Shortlist) -> set[int]:
-    features, size = shortlist.features, len(shortlist.matrix.barcodes)
+    features, size = shortlist.features, len(shortlist.matrix.stored)
     rows = np.arange(0, size, size * len(features) // (MAX_VALUES // 4) + 1)
     counts = gather(shortlist.matrix, features, rows).counts
     try:

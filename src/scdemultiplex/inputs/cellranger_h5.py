@@ -4,9 +4,10 @@ import h5py
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.files import damaged
-from scdemultiplex.inputs.hdf5 import decoded, read_vector, sparse_reader
+from scdemultiplex.inputs.hdf5 import read_vector, sparse_reader
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_FEATURES, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix, Strings, feature_table
+from scdemultiplex.inputs.packed import decoded, pack
 
 FORMAT = "Cell Ranger HDF5 matrix"
 
@@ -29,7 +30,7 @@ def read_cellranger_h5(file: h5py.File, name: str) -> Matrix:
     if (len(features), *group["barcodes"].shape) != (rows, columns):
         raise damaged(name, "its shape does not fit its barcodes and features")
     read = sparse_reader(group, name, rows, columns, by_barcode=True)
-    barcodes = decoded(read_vector(group["barcodes"], name, MAX_BARCODES, "barcodes"))
+    barcodes = pack(read_vector(group["barcodes"], name, MAX_BARCODES, "barcodes"))
     return Matrix(name, FORMAT, features, barcodes, read)
 
 

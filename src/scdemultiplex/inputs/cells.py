@@ -16,6 +16,7 @@ from scdemultiplex.inputs.droplets import check_listed, picked_by_chance
 from scdemultiplex.inputs.layout import BARCODE_HEADERS
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
+from scdemultiplex.inputs.packed import Packed
 from scdemultiplex.inputs.remarks import Remarks, listing, shorten
 from scdemultiplex.inputs.sources import display_name, file_kind, open_matrix
 
@@ -86,7 +87,7 @@ def counts_of_listed(
     matrix: Matrix, features: Indexes, cells: CellList, remarks: Remarks
 ) -> NDArray[np.int32]:
     """The listed cells' counts, under whichever of a bead's two barcodes the input has them."""
-    plain = barcodes.match_barcodes(cells.barcodes, matrix.barcodes)
+    plain = _rows_of(cells.barcodes, matrix)
     rows, translated = plain, False
     # Cell Ranger translates for itself, and it alone gives feature types.
     from_cell_ranger = (matrix.features["type"].iloc[features] != "").all()
@@ -112,17 +113,23 @@ def counts_of_listed(
     return counts
 
 
+def _rows_of(wanted: Strings, matrix: Matrix) -> Indexes:
+    if isinstance(matrix.stored, Packed) and ((exact := matrix.stored.find(wanted)) >= 0).mean() > 0.5:
+        return exact
+    return barcodes.match_barcodes(wanted, matrix.barcodes)
+
+
 def _enough(rows: Indexes, matrix: Matrix) -> bool:
     """At least half of the shorter side is found, and a fifth of the list."""
     found = int((rows >= 0).sum())
-    return found > 0 and 2 * found >= min(len(rows), len(matrix.barcodes)) and 5 * found >= len(rows)
+    return found > 0 and 2 * found >= min(len(rows), len(matrix.stored)) and 5 * found >= len(rows)
 
 
 def _describe(matrix: Matrix, cells: CellList, rows: Indexes, translated: bool, remarks: Remarks) -> None:
     found = rows >= 0
     remarks.notes.append(f"Called the {len(rows):,} cells listed in {cells.name}.")
     first = int(found.argmax())
-    ours, theirs = cells.barcodes[first], matrix.barcodes[rows[first]]
+    ours, theirs = cells.barcodes[first], matrix.stored[rows[first]]
     if ours != theirs:
         how = "after TotalSeq-B barcode translation" if translated else "by sequence"
         remarks.notes.append(f"Matched barcodes {how}: {shorten(ours)} is {shorten(theirs)} in the counts.")

@@ -27,11 +27,11 @@ def gather(matrix: Matrix, features: Indexes, rows: Indexes, others: Mask | None
     check_limit(matrix.name, len(rows) * len(features), MAX_VALUES, "cells times tags")
     column_of = np.full(len(matrix.features), -1, np.intp)
     column_of[features] = np.arange(len(features))
-    row_of = np.full(len(matrix.barcodes), -1, np.intp)
+    row_of = np.full(len(matrix.stored), -1, np.intp)
     row_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     tags = column_of >= 0
     others = np.zeros_like(tags) if others is None else others & ~tags
-    tag_totals, other_totals = np.zeros((2, len(matrix.barcodes)))
+    tag_totals, other_totals = np.zeros((2, len(matrix.stored)))
     counts = np.zeros((len(rows), len(features)), np.int32)
     for block in matrix.entries(tags | others):
         if others.any():
@@ -58,7 +58,7 @@ def _check(matrix: Matrix, block: Block) -> None:
         return
     at = int(valid.argmin())
     value, tag = values[at], matrix.features["name"].iloc[int(block.feature[at])]
-    where = f"{matrix.name}: the count of {shorten(tag)} in {shorten(matrix.barcodes[block.barcode[at]])}"
+    where = f"{matrix.name}: the count of {shorten(tag)} in {shorten(matrix.stored[block.barcode[at]])}"
     if np.isnan(value):
         raise NotCountsError(
             f"{where} is missing or not a number. Give a whole number for every tag in every cell; "

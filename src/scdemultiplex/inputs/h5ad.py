@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from scdemultiplex.inputs.annotated import Annotated, places, row_reader
 from scdemultiplex.inputs.files import damaged
-from scdemultiplex.inputs.hdf5 import check_size, decoded, interpreting, read_vector, sparse_reader
+from scdemultiplex.inputs.hdf5 import check_size, interpreting, read_vector, sparse_reader
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Block, Mask, Matrix, Reader
+from scdemultiplex.inputs.packed import decoded
 
 
 def read_h5ad(file: h5py.File, name: str) -> list[Matrix]:

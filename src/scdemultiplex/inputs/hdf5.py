@@ -15,7 +15,7 @@ from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.chunks import run_reader
 from scdemultiplex.inputs.files import damaged, reading
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_TEXT_BYTES, check_limit
-from scdemultiplex.inputs.matrix import BLOCK_ENTRIES, Block, Mask, Reader, Strings
+from scdemultiplex.inputs.matrix import BLOCK_ENTRIES, Block, Mask, Reader
 from scdemultiplex.inputs.remarks import shorten
 
 _BEST_COMPRESSION = 1100  # deflate cannot pass 1,032 to 1
@@ -75,16 +75,6 @@ def read_vector(array: h5py.Dataset, name: str, limit: int, unit: str) -> NDArra
     if array.ndim != 1:
         raise damaged(name, f"{array.name} is not a list")
     return np.asarray(array[:])
-
-
-def decoded(values: NDArray[Any]) -> Strings:
-    strings = np.empty(len(values), object)
-    for start in range(0, len(values), 100_000):
-        part = values[start : start + 100_000].tolist()
-        as_bytes = values.dtype.kind == "S" or isinstance(part[0], bytes)
-        texts = map(bytes.decode if as_bytes else str, part)
-        strings[start : start + len(part)] = np.fromiter(texts, object, len(part))
-    return strings
 
 
 def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by_barcode: bool) -> Reader:

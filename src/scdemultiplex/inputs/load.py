@@ -20,6 +20,7 @@ from scdemultiplex.inputs.initial_calls import read_initial_calls
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix, Strings
 from scdemultiplex.inputs.names import NameIndex
+from scdemultiplex.inputs.packed import Packed
 from scdemultiplex.inputs.remarks import Remarks, shorten
 from scdemultiplex.inputs.samples import build_labels, read_samples
 from scdemultiplex.inputs.settling import settle
@@ -74,7 +75,7 @@ def load_pool(
         described={
             "matrix": matrix.name,
             "format": matrix.format,
-            "barcodes": len(matrix.barcodes),
+            "barcodes": len(matrix.stored),
             "features": len(matrix.features),
             "wells": numbers if len(numbers) > 1 else [1],
         },
@@ -107,12 +108,13 @@ def _first_with_counts(choices: list[hashtags.Shortlist], listed: CellList | Non
 
 def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCounts:
     matrix = shortlist.matrix
-    size = len(matrix.barcodes)
+    size = len(matrix.stored)
     if not size:
         raise InputError(f"{matrix.name} has no cells. Check that it is the right file.")
     remarks = Remarks([f"Read {matrix.name} ({matrix.format}): {size:,} barcodes."])
     remarks.extend(matrix.remarks)
-    check_barcodes(matrix.barcodes, matrix.name)
+    if not isinstance(matrix.stored, Packed):
+        check_barcodes(matrix.stored, matrix.name)
     if listed is None and matrix.called is not None:
         listed = cell_list("assignment_confidence_table.csv", matrix.called, remarks)
     shortlist = shortlist.affordable(len(listed.barcodes) if listed else size)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scdemultiplex.inputs.packed import Packed, decoded
 from scdemultiplex.inputs.remarks import Remarks
 
 BLOCK_ENTRIES = 2_000_000
@@ -42,12 +44,16 @@ class Matrix:
     name: str  # for messages
     format: str
     features: pd.DataFrame  # see `feature_table`
-    barcodes: Strings
+    stored: Strings | Packed  # the barcodes; enough for their number, or for one of them
     read: Reader
     annotations: bool = False  # AnnData's obs: a column is no tag unless its name says so
     unfiltered: bool = False  # its name says that it holds every droplet
     called: Strings | None = None  # the cells of an unfiltered matrix, where its run lists them
     remarks: Remarks = field(default_factory=Remarks)
+
+    @cached_property
+    def barcodes(self) -> Strings:
+        return decoded(self.stored.values) if isinstance(self.stored, Packed) else self.stored
 
     def entries(self, features: Mask | None = None) -> Iterator[Block]:
         """Stream the entries, of all features or of some, in the file's order."""

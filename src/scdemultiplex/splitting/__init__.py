@@ -63,7 +63,7 @@ def split_matrix(source: Path, calls: Path, outdir: Path, prefix: str, kind: For
             feature_type=opened.features["type"].replace("", "Gene Expression")
         )
         groups = [columns[rows] for rows in members.values()]
-        spool = Spool(Path(scratch), groups, len(opened.barcodes), len(features))
+        spool = Spool(Path(scratch), groups, len(opened.stored), len(features))
         totals = fill(spool, opened)
         check_cells(totals, columns, opened, assignments)
 
@@ -94,7 +94,7 @@ def split_matrix(source: Path, calls: Path, outdir: Path, prefix: str, kind: For
 
         left_out = LeftOut(
             expected=opened.unfiltered,
-            barcodes=len(opened.barcodes) - len(obs),
+            barcodes=len(opened.stored) - len(obs),
             total_count=int(totals.sum() - totals[columns].sum()),
         )
         summary = SplitSummary(

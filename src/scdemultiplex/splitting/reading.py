@@ -43,7 +43,7 @@ def matching_matrix(source: Path, assignments: Assignments) -> Iterator[tuple[Ma
 
 def fill(spool: Spool, opened: Matrix) -> NDArray[np.int64]:
     """Read the matrix into the spool, and return each barcode's total count."""
-    totals = np.zeros(len(opened.barcodes), dtype=np.int64)
+    totals = np.zeros(len(opened.stored), dtype=np.int64)
     for block in opened.entries():
         with np.errstate(invalid="ignore"):
             counts = block.count.astype(np.int32)
