@@ -1,7 +1,7 @@
 """The Dirichlet-multinomial's maximum-likelihood fit (section 2.2 of the paper)."""
 
 import numpy as np
-from scipy.special import digamma, zeta
+from scipy.special import digamma
 
 from scdemultiplex.models.arrays import Floats, Ints
 
@@ -34,13 +34,21 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
         shapes = np.append(alpha, alpha.sum())
         shifted = shapes[row] + values
         slope = np.bincount(row, cells * (digamma(shifted) - digamma(shapes)[row]))
-        bend = np.bincount(row, cells * (zeta(2, shapes)[row] - zeta(2, shifted))).astype(float)
+        bend = np.bincount(row, cells * (_trigamma(shapes)[row] - _trigamma(shifted))).astype(float)
         step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
         alpha = alpha * np.exp(step)
         if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:
             break
     fitted[seen] = alpha * np.clip(alpha.sum(), MIN_PRECISION, MAX_PRECISION) / alpha.sum()
     return fitted
+
+
+def _trigamma(x: Floats) -> Floats:
+    """By recurrence and the asymptotic series: six digits, which is plenty for a Hessian, and quick."""
+    y = 1 / (x + 4)
+    series = y * (1 + y * (1 / 2 + y * (1 / 6 - y * y * (1 / 30 - y * y / 42))))
+    values: Floats = series + sum(1 / (x + shift) ** 2 for shift in range(4))
+    return values
 
 
 def _newton_step(alpha: Floats, gradient: Floats, bend: Floats, total_bend: float) -> Floats:

@@ -11,6 +11,7 @@ from scdemultiplex.models.evidence import PLAIN_FOLD
 
 FITTED_CELLS = 8000  # more change next to no call
 CELLS_PER_TAG = 250  # so that a rare sample, or each of many, is still seen whole
+MOST_RESERVED_CELLS = 12_000  # for all tags together, which bounds the time of a large panel
 LOW_SHARE = 0.02  # of a tag's cells, the share that is taken to lack it
 LEAD_ROUNDS = 4
 CLEAR_DEVIATIONS = 2.5  # of its background's scatter, for a tag to count as present
@@ -91,9 +92,9 @@ def _choose_cells(counts: Ints, order: Ints, backgrounds: Floats) -> tuple[Ints,
         np.putmask(groups, folds > highest, tag)
         np.maximum(highest, folds, out=highest)
     groups = groups[order]
-    rows, weights = [], []
+    rows, weights, least = [], [], min(CELLS_PER_TAG, MOST_RESERVED_CELLS // len(counts))
     for members in np.split(order[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1]):
-        taken = _spread(members, max(CELLS_PER_TAG, -(-len(members) * FITTED_CELLS // len(order))))
+        taken = _spread(members, max(least, -(-len(members) * FITTED_CELLS // len(order))))
         rows.append(taken)
         weights.append(np.full(len(taken), len(members) / max(len(taken), 1)))
     return np.concatenate(rows), np.concatenate(weights)
