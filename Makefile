@@ -40,9 +40,9 @@ benchmark: install ## Measure time and memory beside the peers. DATA=DIR adds re
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 lock: ## Pin the dependencies anew. Needs uv
-	uv pip compile pyproject.toml $(LOCK_FLAGS) --output-file requirements/runtime.txt
-	uv pip compile pyproject.toml $(LOCK_FLAGS) --output-file requirements/dev.txt \
-		--extra web --group dev --constraint requirements/runtime.txt
+	uv pip compile pyproject.toml $(LOCK_FLAGS) --output-file requirements/dev.txt --extra web --group dev
+	uv pip compile pyproject.toml $(LOCK_FLAGS) --output-file requirements/runtime.txt \
+		--constraint requirements/dev.txt
 
 LOCK_FLAGS := --quiet --universal --python-version 3.11 --no-header --no-annotate
 

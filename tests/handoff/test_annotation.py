@@ -36,7 +36,7 @@ def test_an_anndata_gets_every_field_and_can_be_saved(tmp_path, method):
     assert saved.uns["demux"]["samples"]["cells"].sum() == saved.uns["demux"]["classes"]["singlets"]
 
 
-@pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
+@pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore::DeprecationWarning:mudata")
 def test_a_mudata_cell_with_no_tag_counts_gets_no_call(tmp_path):
     data = mudata.MuData({"rna": genes(["TTTT-1", *COUNTS.index[::-1]]), "hto": tags()})
     result = annotate(data)
