@@ -45,6 +45,10 @@ class Pool:
     notes: tuple[str, ...] = ()  # what was read and chosen, a sentence each
     warnings: tuple[str, ...] = ()
 
+    def tag_names(self, label: Label) -> str:
+        """Such as `HTO_1`, or `HTO_1+HTO_2`."""
+        return "+".join(self.tags[tag] for tag in label.tags)
+
     @property
     def samples(self) -> list[str]:
         """Sample names, in the order of their first label."""

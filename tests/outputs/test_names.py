@@ -3,7 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scdemultiplex.outputs.names import file_stems, spreadsheet_restore, spreadsheet_safe
+from scdemultiplex.outputs.names import GUARDED, file_stems, spreadsheet_safe
 
 NAMES = st.lists(st.text("aA_2./\\- ü=\n", min_size=1, max_size=4) | st.text(min_size=1), unique=True)
 
@@ -29,4 +29,4 @@ def test_a_safe_name_keeps_its_spelling():
 
 def test_a_formula_stays_text_and_comes_back():
     assert [spreadsheet_safe(name) for name in ("=1+1", "-x", "a=b")] == ["'=1+1", "'-x", "a=b"]
-    assert [spreadsheet_restore(cell) for cell in ("'=1+1", "'a")] == ["=1+1", "'a"]
+    assert [GUARDED.sub("", cell) for cell in ("'=1+1", "'a")] == ["=1+1", "'a"]

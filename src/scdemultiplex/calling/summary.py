@@ -55,7 +55,7 @@ def _stages(pool: Pool, calls: dict[str, Ints]) -> list[StageSummary]:
 
 def _well(fit: WellFit) -> WellSummary:
     rounds = []
-    before = fit.stages.get("initial_calls", fit.stages["cutoff"])
+    before = fit.start
     for number, step in enumerate(fit.refinement.rounds if fit.refinement else (), start=1):
         changed = int(np.count_nonzero(step.calls != before))
         rounds.append(RoundSummary(round=number, changed=changed, undone=step.undone, **_classes(step.calls)))

@@ -27,7 +27,7 @@ def assignment_names(pool: Pool) -> list[str]:
 
 
 def label_names(pool: Pool) -> list[str]:
-    return ["+".join(pool.tags[tag] for tag in label.tags) for label in pool.labels]
+    return [pool.tag_names(label) for label in pool.labels]
 
 
 def _named(names: Sequence[str], codes: Ints) -> "pd.Categorical":
@@ -63,7 +63,7 @@ def _reasons(fit: WellFit) -> Ints:
         reasons[fit.joint.calls.incomplete] = Reason.INCOMPLETE
         reasons[fit.calls != fit.joint.calls.best[0]] = Reason.UNCERTAIN
     elif fit.refinement:
-        reasons[fit.calls != fit.stages.get("initial_calls", fit.stages["cutoff"])] = Reason.REFINED
+        reasons[fit.calls != fit.start] = Reason.REFINED
     reasons[~fit.well.counts.any(axis=0) & (fit.calls == NEGATIVE)] = Reason.NO_COUNTS
     return reasons
 

@@ -10,19 +10,24 @@ MOST_DOUBLETS = 0.5  # no loading of cells gives more
 MOST_NEGATIVES = 0.5
 
 
-def _about_tags(summary: Summary) -> Iterator[str]:
+def tags_with(summary: Summary, status: str) -> dict[str, str]:
+    """The name and reason of each tag that has the status, well by well."""
     several = len(summary["wells"]) > 1
+    return {
+        f"{tag['name']} in well {fit['well']}" if several else tag["name"]: fit["reason"]
+        for tag in summary["tags"]
+        for fit in tag["wells"]
+        if fit["status"] == status
+    }
+
+
+def _about_tags(summary: Summary) -> Iterator[str]:
     for status, verdict in (("absent", "no signal"), ("weak", "a weak signal")):
-        found = [
-            (tag["name"] + f" in well {fit['well']}" * several, fit["reason"])
-            for tag in summary["tags"]
-            for fit in tag["wells"]
-            if fit["status"] == status
-        ]
+        found = tags_with(summary, status)
         if len(found) > ONE_BY_ONE:
-            yield f"{len(found)} tags have {verdict}: {listing([name for name, _ in found])}."
+            yield f"{len(found)} tags have {verdict}: {listing(found)}."
         else:
-            yield from (f"Tag {name} has {verdict}. {reason}" for name, reason in found)
+            yield from (f"Tag {name} has {verdict}. {reason}" for name, reason in found.items())
 
 
 def _about_samples(summary: Summary) -> Iterator[str]:

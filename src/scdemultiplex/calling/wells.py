@@ -53,6 +53,11 @@ class WellFit:
     joint: Joint | None = None
 
     @property
+    def start(self) -> Ints:
+        """The calls that the refinement began with."""
+        return self.stages.get("initial_calls", self.stages["cutoff"])
+
+    @property
     def calls(self) -> Ints:
         return next(reversed(self.stages.values()))
 

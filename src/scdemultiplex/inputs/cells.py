@@ -91,7 +91,7 @@ def counts_of_listed(
     rows, translated = plain, False
     # Cell Ranger translates for itself, and it alone gives feature types.
     from_cell_ranger = (matrix.features["type"].iloc[features] != "").all()
-    if from_cell_ranger and _enough(plain, matrix):
+    if from_cell_ranger and enough_overlap(plain, len(matrix.stored)):
         gathered = gather(matrix, features, plain)
         counts = gathered.counts
     else:
@@ -101,7 +101,7 @@ def counts_of_listed(
         weight = np.log1p(gathered.counts.sum(axis=1, dtype=float))[back].reshape(2, -1).mean(axis=1)
         translated = bool(weight[1] > weight[0] + np.log(_TRANSLATION_GAIN) / 2)
         rows, counts = (other if translated else plain), gathered.counts[back.reshape(2, -1)[int(translated)]]
-    if not _enough(rows, matrix):
+    if not enough_overlap(rows, len(matrix.stored)):
         raise little_overlap(cells.name, cells.barcodes, matrix.name, matrix.barcodes, int((rows >= 0).sum()))
     if picked_by_chance(gathered.tag_totals, rows[rows >= 0]):
         doubt = f"The barcodes in {cells.name} match only empty droplets in {matrix.name}. {_OTHER_POOL}"
@@ -119,10 +119,10 @@ def _rows_of(wanted: Strings, matrix: Matrix) -> Indexes:
     return barcodes.match_barcodes(wanted, matrix.barcodes)
 
 
-def _enough(rows: Indexes, matrix: Matrix) -> bool:
+def enough_overlap(rows: Indexes, others: int) -> bool:
     """At least half of the shorter side is found, and a fifth of the list."""
     found = int((rows >= 0).sum())
-    return found > 0 and 2 * found >= min(len(rows), len(matrix.stored)) and 5 * found >= len(rows)
+    return found > 0 and 2 * found >= min(len(rows), others) and 5 * found >= len(rows)
 
 
 def _describe(matrix: Matrix, cells: CellList, rows: Indexes, translated: bool, remarks: Remarks) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs.barcodes import check_barcodes, match_barcodes, translate
-from scdemultiplex.inputs.cells import little_overlap
+from scdemultiplex.inputs.cells import enough_overlap, little_overlap
 from scdemultiplex.inputs.matrix import Indexes
 from scdemultiplex.inputs.names import NameIndex, loose
 from scdemultiplex.inputs.remarks import Remarks, shorten
@@ -61,8 +61,8 @@ def _rows(given: ToolCalls, pool: Pool) -> Indexes:
         rows = max(
             rows, match_barcodes(translate(pool.barcodes), given.barcodes), key=lambda r: (r >= 0).sum()
         )
-    found = int((rows >= 0).sum())
-    if not found or 2 * found < min(len(rows), len(given.barcodes)) or 5 * found < len(rows):
+    if not enough_overlap(rows, len(given.barcodes)):
+        found = int((rows >= 0).sum())
         raise little_overlap(given.name, given.barcodes, pool.source, pool.barcodes, found)
     return rows
 

@@ -18,6 +18,7 @@ from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_V
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import shorten
+from scdemultiplex.outputs.names import GUARDED
 
 BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),
@@ -27,7 +28,7 @@ TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total
 HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
 _SEPARATORS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
-_GUARDED = re.compile(r"^'(?=[=+\-@])")  # the apostrophe that keeps a name from becoming a formula
+
 
 Row = list[str]
 
@@ -98,7 +99,7 @@ def _decode(data: bytes) -> io.TextIOWrapper:
 
 
 def clean(value: str) -> str:
-    return _GUARDED.sub("", value.strip())
+    return GUARDED.sub("", value.strip())
 
 
 def clean_column(column: "pd.Series[str]") -> Strings:

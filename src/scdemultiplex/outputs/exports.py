@@ -1,12 +1,11 @@
 """The calls as Cell Ranger, Loupe and sinto take them."""
 
 import re
-import unicodedata
 from itertools import count
 
 import pandas as pd
 
-from scdemultiplex.outputs.names import spreadsheet_safe
+from scdemultiplex.outputs.names import spreadsheet_safe, unaccented
 from scdemultiplex.result import Result
 from scdemultiplex.settings import Export
 
@@ -76,5 +75,4 @@ def _names(result: Result, export: Export) -> dict[str, str]:
 
 
 def _as_id(name: str) -> str:
-    unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    return _NOT_IN_ID.sub("_", unaccented).lstrip("-")[:_ID_LENGTH] or "sample"
+    return _NOT_IN_ID.sub("_", unaccented(name)).lstrip("-")[:_ID_LENGTH] or "sample"

@@ -8,6 +8,7 @@ from scdemultiplex.errors import InputError
 
 MAX_PREFIX_BYTES = 200  # file systems allow 255 for a whole name
 FORMULA_STARTS = ("=", "+", "-", "@")
+GUARDED = re.compile(f"^'(?=[{re.escape(''.join(FORMULA_STARTS))}])")  # what `spreadsheet_safe` adds
 MAX_STEM_LENGTH = 100  # leaves room for a number and a suffix within any file system's limit
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
@@ -20,10 +21,13 @@ def check_prefix(name: str) -> None:
         raise InputError(f"--prefix must be at most {MAX_PREFIX_BYTES} bytes long.")
 
 
+def unaccented(name: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+
+
 def _safe_stem(name: str) -> str:
     """ASCII only, so that a file's name is the same under every locale and file system."""
-    unaccented = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    stem = re.sub(r"[^A-Za-z0-9_.+-]+", "_", unaccented)[:MAX_STEM_LENGTH].lstrip(".+-").rstrip(".")
+    stem = re.sub(r"[^A-Za-z0-9_.+-]+", "_", unaccented(name))[:MAX_STEM_LENGTH].lstrip(".+-").rstrip(".")
     if not stem.strip("_"):
         return "sample"
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
@@ -47,8 +51,3 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
 def spreadsheet_safe(name: str) -> str:
     """The name as a CSV cell that a spreadsheet keeps as text."""
     return f"'{name}" if name.startswith(FORMULA_STARTS) else name
-
-
-def spreadsheet_restore(cell: str) -> str:
-    """Undo `spreadsheet_safe`."""
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

@@ -55,11 +55,13 @@ def embed(result: Result, embedding: Embedding) -> Places:
     if len(poles) <= 2:
         axes = [np.log1p(counts[:, labels[0].tags].min(axis=1)) for labels in poles]
         xy = np.column_stack([*axes, rng.random(len(cells))])[:, :2]
-        return Places("counts", cells, xy, [_tag_names(result, labels[0]) for labels in poles])
+        return Places("counts", cells, xy, [result.pool.tag_names(labels[0]) for labels in poles])
     xy = _ring(_profiles(result, cells, counts), result.pool.wells[cells], poles)
     xy += rng.normal(0, SCATTER * min(2 * np.pi / len(poles), 0.3), xy.shape)
     shares = Counter(labels[0].sample for labels in poles)
-    names = [first.sample if shares[first.sample] == 1 else _tag_names(result, first) for first, *_ in poles]
+    names = [
+        first.sample if shares[first.sample] == 1 else result.pool.tag_names(first) for first, *_ in poles
+    ]
     return Places("ring", cells, xy, names)
 
 
@@ -104,10 +106,6 @@ def _poles(result: Result) -> list[list[Label]]:
     for label in live or labels:
         poles.setdefault((label.sample, label.tags), []).append(label)
     return list(poles.values())
-
-
-def _tag_names(result: Result, label: Label) -> str:
-    return "+".join(result.pool.tags[tag] for tag in label.tags)
 
 
 def _ring(

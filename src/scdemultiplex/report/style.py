@@ -18,7 +18,7 @@ INK = "#1f2933"
 MUTED = "#59636e"
 GRID = "#e6e9ed"
 # Okabe and Ito's colours, then Paul Tol's: both sets stay distinct under colour blindness.
-BLUE, VERMILION, ORANGE, GREY = "#0072b2", "#d55e00", "#e69f00", "#a9b0b8"
+BLUE, VERMILION, GREY = "#0072b2", "#d55e00", "#a9b0b8"
 CLASS_COLOURS = {"Singlet": BLUE, "Doublet": VERMILION, "Negative": GREY}
 SAMPLE_COLOURS = (
     *("#cc6677", "#88ccee", "#117733", "#ddcc77", "#aa4499"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal
 
-from scdemultiplex.calling.warnings import find_warnings
+from scdemultiplex.calling.warnings import find_warnings, tags_with
 from scdemultiplex.result import SampleSummary, Summary
 
 Level = Literal["good", "check", "poor"]
@@ -65,7 +65,7 @@ def _headline(summary: Summary, doubtful: list[str], points: int) -> tuple[Level
         return "poor", "The hashing is doubtful: most samples need care."
     if doubtful:
         return "check", f"The hashing worked, but take care with {listed(doubtful, 3)}."
-    if absent := list(_tags_with(summary, "absent")):
+    if absent := list(tags_with(summary, "absent")):
         which = listed(absent) if len(absent) <= 3 else f"{len(absent)} tags"
         return "check", f"The hashing worked, but there is no signal from {which}."
     if points:
@@ -83,17 +83,6 @@ def listed(names: Sequence[str], most: int = NAMES_SHOWN) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _tags_with(summary: Summary, status: str) -> dict[str, str]:
-    """The name and reason of each tag that has the status, well by well."""
-    several = len(summary["wells"]) > 1
-    return {
-        f"{tag['name']} in well {fit['well']}" if several else tag["name"]: fit["reason"]
-        for tag in summary["tags"]
-        for fit in tag["wells"]
-        if fit["status"] == status
-    }
-
-
 def _details(reasons: dict[str, str]) -> list[str]:
     if len(reasons) == 1:
         return list(reasons.values())
@@ -102,7 +91,7 @@ def _details(reasons: dict[str, str]) -> list[str]:
 
 def _about_tags(summary: Summary) -> Iterator[Finding]:
     samples = summary["samples"]
-    if absent := _tags_with(summary, "absent"):
+    if absent := tags_with(summary, "absent"):
         lost = [sample["name"] for sample in samples if sample["declared"] and sample["status"] == "absent"]
         advice = (
             "Check the samples table against the lab's notes. If it is right, the staining failed:"
@@ -122,7 +111,7 @@ def _about_tags(summary: Summary) -> Iterator[Finding]:
             details,
             lost,
         )
-    if weak := _tags_with(summary, "weak"):
+    if weak := tags_with(summary, "weak"):
         yield Finding(
             f"Weak staining of {listed(list(weak))}",
             "Expect missing cells and a few wrong ones, perhaps more of some cell types. Look at the "
