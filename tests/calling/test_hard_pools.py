@@ -50,6 +50,48 @@ def test_two_tags_on_a_shared_background_are_told_apart():
     assert statuses(result) == ["weak", "weak"]
 
 
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"background": 16, "signal": 130, "shape": 3, "sizes": 0.2, "doublets": 0.25, "unstained": 0.3},
+        {"background": 90, "signal": 1300, "shape": 3, "sizes": 0.7, "doublets": 0.25, "unstained": 0.1},
+        {"background": 1, "signal": 15, "shape": 50, "sizes": 0.2, "doublets": 0.25, "unstained": 0.1},
+        {"background": 50, "signal": 750, "shape": 10, "sizes": 0.4, "doublets": 0.03, "unstained": 0.1},
+    ],
+)
+def test_two_tags_keep_doublets_and_unstained_cells_apart(kind, seed):
+    counts, truth = pool(seed, cells=3000, tags=2, scatter=0.3, **kind)
+    calls = numbers(call(counts))
+    assert (calls == truth)[truth >= 0].mean() >= 0.96
+    assert (calls == truth)[truth == DOUBLET].mean() >= 0.75
+    assert (calls == truth)[truth == NEGATIVE].mean() >= 0.45
+
+
+def test_most_unstained_cells_do_not_pass_for_the_dim_cells_of_a_weak_tag():
+    counts, truth = pool(cells=6000, background=2.5, signal=17, shape=3, sizes=0.2, unstained=0.3)
+    assert (numbers(call(counts)) == truth)[truth == NEGATIVE].mean() > 0.5
+
+
+@pytest.mark.parametrize(
+    ("tags", "used", "kind"),
+    [
+        (48, 36, {"background": 30, "signal": 200, "shape": 3}),
+        (24, 24, {"background": 3, "signal": 12}),
+    ],
+)
+def test_a_large_panel_of_weak_tags_loses_none(tags, used, kind):
+    counts, _ = pool(1, cells=5000, tags=tags, shares=[1] * used, sizes=0.5, unstained=0.05, **kind)
+    assert [status != "absent" for status in statuses(call(counts))] == [tag < used for tag in range(tags)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unused_tags_are_absent_among_many_doublets_and_unstained_cells(seed):
+    kind = {"background": 30, "signal": 1200, "shape": 50, "sizes": 0.2, "doublets": 0.25, "unstained": 0.3}
+    counts, _ = pool(seed, cells=3000, tags=10, shares=[1] * 5, **kind)
+    assert statuses(call(counts)) == ["good"] * 5 + ["absent"] * 5
+
+
 def test_96_tags():
     counts, truth = pool(tags=96, cells=3000)
     assert (numbers(call(counts)) == truth).mean() >= 0.99

@@ -94,9 +94,22 @@ def test_the_background_fit_finds_its_level_slope_and_shape():
             grids.edges - 1, shapes[:, None, None], (shapes[:, None] / (shapes[:, None] + means))[..., None]
         )
     )
-    fit = fit_background(cells, grids, fit_background(cells, grids, None).shapes)
+    fit = fit_background(cells, grids, fit_background(cells, grids, None, False).shapes, False)
     assert fit.means == pytest.approx(means, rel=0.01)
     assert fit.shapes == pytest.approx(shapes, rel=0.05)
+
+
+def test_a_tapered_density_falls_below_its_start_and_is_otherwise_kept():
+    density = np.random.default_rng(0).uniform(1, 2, (2, len(amounts.LOGS)))
+    density[:, :5] = 1e-9
+    starts = np.array([3.0, 500.0])
+    for row, tapered, start in zip(density, amounts.taper(density, starts), starts, strict=True):
+        edge = row[np.exp(amounts.LOGS) <= start][-1]
+        expected = [
+            min(value, edge * (amount / start) ** amounts.TAPER) if amount < start else value
+            for value, amount in zip(row, np.exp(amounts.LOGS), strict=True)
+        ]
+        assert tapered == pytest.approx(expected)
 
 
 def test_a_smoothed_amount_is_a_kernel_density():

@@ -9,6 +9,7 @@ from scdemultiplex.models.arrays import Floats, Ints
 
 STEP = 0.2
 LOGS = np.arange(-12.0, 28.0, STEP)  # wide enough for any count at any size
+TAPER = 0.5  # a power of the amount; a steeper fall would lose the dim cells that real pools have
 
 
 @cache
@@ -37,6 +38,13 @@ def smooth(logs: Floats, cells: Floats, width: float) -> Floats:
     binned = np.bincount(below.ravel(), (cells * (1 - way)).ravel(), length)
     binned += np.bincount(below.ravel() + 1, (cells * way).ravel(), length)
     return binned.reshape(len(logs), -1) @ _blur(width)
+
+
+def taper(density: Floats, starts: Floats) -> Floats:
+    """Make each tag's density fall towards zero, from its amount in `starts` down."""
+    below, _ = _positions(np.log(starts))
+    shares = (np.exp(LOGS) / starts[:, None]) ** TAPER
+    return np.where(shares < 1, np.minimum(density, density.take(below)[:, None] * shares), density)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from scdemultiplex.models.arrays import Floats
 from scdemultiplex.models.joint.grids import Grids
 
 SHAPES = (0.5, 300.0)  # from wider than geometric to as narrow as the bins can show
+# In a crowded pool a singlet lacks too few tags to tell their scatter from the size. Left free, the size
+# takes all of it, and unstained cells then look stained.
+CROWDED_SHAPE = 20.0
 SLOPES = (0.0, 3.0)
 PRIOR_COUNTS = 0.5  # keeps the mean of a tag with no background above zero
 NEWTON_STEPS = 4
@@ -19,8 +22,14 @@ class Background:
     typical: Floats  # (tags,) the mean at size zero
     shapes: Floats  # (tags,)
 
+    @property
+    def deviations(self) -> Floats:
+        """Shape (tags,): the standard deviation at size zero."""
+        deviations: Floats = np.sqrt(self.typical * (1 + self.typical / self.shapes))
+        return deviations
 
-def fit_background(cells: Floats, grids: Grids, shapes: Floats | None) -> Background:
+
+def fit_background(cells: Floats, grids: Grids, shapes: Floats | None, crowded: bool) -> Background:
     """Fit the histograms `cells`, of shape (tags, sizes, bins). `shapes` are the last round's."""
     x, g = grids.counts, grids.sizes
     n = cells.sum(axis=2) + 1 / len(g)
@@ -46,4 +55,5 @@ def fit_background(cells: Floats, grids: Grids, shapes: Floats | None) -> Backgr
     excess = squares - 2 * means * sums + n * means * means - sums
     weights = 1 / (1 + means / shape) ** 2
     dispersion = (weights * excess).sum(axis=1) / (weights * n * means * means).sum(axis=1)
-    return Background(means, np.exp(level[:, 0]), 1 / dispersion.clip(1 / SHAPES[1], 1 / SHAPES[0]))
+    narrowest = CROWDED_SHAPE if crowded else SHAPES[1]
+    return Background(means, np.exp(level[:, 0]), 1 / dispersion.clip(1 / narrowest, 1 / SHAPES[0]))

@@ -1,6 +1,7 @@
 """What a droplet can hold, and how common each content is at each size."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -20,10 +21,16 @@ class Contents:
     pieces: Labels  # the labels first
     carries: Floats  # (tags, labels) 1 where the label carries the tag
     rests: Ints  # (labels, labels) the piece that the second adds to the first; -1 if either holds the other
+    crowded: bool  # see `is_crowded`
 
     @property
     def labels(self) -> Labels:
         return self.pieces[: len(self.rests)]
+
+
+def is_crowded(labels: Labels, tags: int) -> bool:
+    """Whether a doublet can hold every tag, as with two. Then none is left to tell its size."""
+    return any(len({*first, *second}) == tags for first, second in combinations(labels, 2))
 
 
 def list_contents(labels: Labels, tags: int) -> Contents:
@@ -35,7 +42,7 @@ def list_contents(labels: Labels, tags: int) -> Contents:
             if rest and len(second) - len(rest) < len(first):
                 rests[row, column] = pieces.setdefault(rest, len(pieces))
     carries = np.array([[tag in label for label in labels] for tag in range(tags)], dtype=np.float64)
-    return Contents(list(pieces), carries, rests)
+    return Contents(list(pieces), carries, rests, is_crowded(labels, tags))
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,11 @@ def fit_prior(cells: Floats, contents: Contents) -> Prior:
     )
     mix[-2] *= len(pairs) > 0
     mix /= mix.sum(axis=0)
-    # Tags alone cannot tell a doublet from a larger singlet, so a larger droplet is held to be no purer.
     middle = np.searchsorted(np.cumsum(at_size), at_size.sum() / 2)
+    if contents.crowded:  # doublets would pass for large negatives
+        mix[-1, middle:] = np.minimum.accumulate(mix[-1, middle:])
+        mix /= mix.sum(axis=0)
+    # Tags alone cannot tell a doublet from a larger singlet, so a larger droplet is held to be no purer.
     doublet = np.concatenate([mix[-2, :middle], np.maximum.accumulate(mix[-2, middle:])])
     mix *= (1 - doublet) / (1 - mix[-2])
     mix[-2] = doublet

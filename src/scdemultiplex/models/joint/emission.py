@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scdemultiplex.models.arrays import Bools, Floats
+from scdemultiplex.models.evidence import CLEAR_DEVIATIONS
 from scdemultiplex.models.joint import amounts
 from scdemultiplex.models.joint.amounts import Amount
 from scdemultiplex.models.joint.background import Background, fit_background
@@ -51,6 +52,10 @@ def _fit_signal(
     density = amounts.smooth(logs, cells, SIGNAL_WIDTH)
     density += PRIOR_CELLS * amounts.normal(means, np.sqrt(variances + SIGNAL_WIDTH**2))
     medians = amounts.median(density)
+    # The background's scatter hides a small signal. Left free there, the density would take unstained cells.
+    density = amounts.taper(
+        density, np.minimum(CLEAR_DEVIATIONS * background.deviations, FRAGMENT_SHARE * medians)
+    )
     least = np.maximum(np.minimum(DIMMEST_SHARE * medians[:, None], 2 * np.maximum(background.means, 1)), 0.1)
     return Amount(density, shifts, least, np.array(np.inf)), medians
 
@@ -75,7 +80,7 @@ def _bin_probabilities(added: list[Amount], background: Background, grids: Grids
 
 
 def fit_emission(
-    absent: Floats, present: Floats, grids: Grids, used: Bools, last: Emission | None
+    absent: Floats, present: Floats, grids: Grids, used: Bools, crowded: bool, last: Emission | None
 ) -> Emission:
     """Fit histograms of shape (tags, sizes, bins), of the cells without and with each tag."""
     if last is None:
@@ -84,7 +89,7 @@ def fit_emission(
     else:
         plain, fragment = absent * last.plain / last.absent, absent * last.fragment / last.absent
         rates = (fragment.sum(axis=(1, 2)) + 0.1) / (absent.sum(axis=(1, 2)) + 1)
-    background = fit_background(plain, grids, last.background.shapes if last else None)
+    background = fit_background(plain, grids, last.background.shapes if last else None, crowded)
     excess = grids.counts - background.means[..., None]
     signal, medians = _fit_signal(present, excess, background, grids.sizes)
     debris = _fit_fragment(fragment, excess, background, np.where(used, FRAGMENT_SHARE * medians, np.inf))

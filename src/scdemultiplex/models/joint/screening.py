@@ -15,6 +15,9 @@ from scdemultiplex.models.joint.posterior import Model
 from scdemultiplex.models.joint.start import LEAST_EXCESS, size_guesses
 
 LEAST_EXCLUSION = 0.15  # the least share of a tag's cells that hold it in place of another tag, beyond chance
+# Among many tags, noise alone raises some in nearly every cell, and then no cell lacks the others. So the bar
+# rises until at most this share of the cells have a second tag, which is about what doublets explain.
+MOST_SECONDS = 0.25
 STRIKING_FOLD = 10.0  # further above its background than even long-tailed noise reaches
 LEAST_STRIKING_CELLS = 5  # fewer plainly stained cells may be specks
 LEAST_PEAK = 5.0  # counts: a lower signal leaves no room for a valley
@@ -67,19 +70,25 @@ class _Screen:
     def weigh(self, tags: Bools, others: Bools) -> dict[int, _Evidence]:
         """The evidence for each of `tags`, against the tags `others`."""
         surplus = np.where(others[:, None], self.surplus, -np.inf)
-        highest = np.argsort(-surplus, axis=0)[: self.widths.max() + 1]
+        highest = np.argsort(-surplus, axis=0)[: self.widths.max() + 2]
         surplus = np.take_along_axis(surplus, highest, axis=0)
         return {tag: self._weigh(tag, highest, surplus) for tag in np.flatnonzero(tags).tolist()}
 
     def _weigh(self, tag: int, highest: Ints, surplus: Floats) -> _Evidence:
+        width = self.widths[tag]
         others = (highest != tag) & np.isfinite(surplus)
         rank = np.cumsum(others, axis=0) * others
+        # A doublet's second tag swells its size, so that noise seems to shun doublets. It is left out of
+        # the size too, if half the tags remain.
+        carried = width + (2 * (width + 2) <= len(self.folds))
         lacking = np.ones(self.folds.shape, dtype=bool)
-        np.put_along_axis(lacking, highest, (rank == 0) | (rank > self.widths[tag]), axis=0)
+        np.put_along_axis(lacking, highest, (rank == 0) | (rank > carried), axis=0)
         lacking[tag] = False
         sizes = size_guesses(self.folds, lacking, self.backgrounds)
-        alone = ~((rank == self.widths[tag]) & (surplus > sizes)).any(axis=0)
-        raised = self.surplus[tag] > sizes
+        seconds = np.where(rank == width + 1, surplus, -np.inf).max(axis=0)
+        bar = sizes + max(np.quantile(seconds - sizes, 1 - MOST_SECONDS, method="lower"), 0)
+        alone = ~((rank == width) & (surplus > bar)).any(axis=0)
+        raised = self.surplus[tag] > bar
         inside, outside = (self.weights * cells for cells in (raised, ~raised))
         heights = self.folds[tag] - sizes
         plain = np.minimum(heights, self.folds[tag]) > np.log(STRIKING_FOLD)

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, otsu_split, tally
-from scdemultiplex.models.evidence import PLAIN_FOLD
+from scdemultiplex.models.evidence import CLEAR_DEVIATIONS, PLAIN_FOLD
+from scdemultiplex.models.joint.droplets import is_crowded
 
 FITTED_CELLS = 8000  # more change next to no call
 CELLS_PER_TAG = 250  # so that a rare sample, or each of many, is still seen whole
 MOST_RESERVED_CELLS = 12_000  # for all tags together, which bounds the time of a large panel
 LOW_SHARE = 0.02  # of a tag's cells, the share that is taken to lack it
 LEAD_ROUNDS = 4
-CLEAR_DEVIATIONS = 2.5  # of its background's scatter, for a tag to count as present
 LEAST_EXCESS = 2  # counts over the background: a single stray count is no signal
 RELIABLE_COUNT = 10.0  # above this background, a tag tells a droplet's size no better
 SIZE_PRIOR_TRUST = 2.0  # sizes scatter by about a factor of two
@@ -113,6 +113,12 @@ def size_guesses(folds: Floats, lacking: Bools, backgrounds: Floats) -> Floats:
     return sizes
 
 
+def _all_high(folds: Floats, present: Bools) -> Bools:
+    """Shape (cells,): every tag is over halfway to its usual height. Each would take the rest for size."""
+    usual = [np.median(row[held]) if held.any() else np.inf for row, held in zip(folds, present, strict=True)]
+    return np.asarray((folds > np.array(usual)[:, None] / 2).all(axis=0))
+
+
 def _guess_present(counts: Ints, labels: Labels, backgrounds: Floats) -> Bools:
     """Only the clear cases. EM extends a signal downwards, but does not give back noise that it was given."""
     folds = _log_folds(counts, backgrounds)
@@ -134,6 +140,8 @@ def _guess_present(counts: Ints, labels: Labels, backgrounds: Floats) -> Bools:
         halfway = (np.median(heights[clear]) if clear.any() else noise) / 2
         # Where the signal overlaps the noise, to lead is evidence too.
         present[tag] = raised & (heights > np.where(leads[tag], min(noise, halfway), max(noise, halfway)))
+    if is_crowded(labels, len(counts)):
+        present |= _all_high(folds, present) & ~(present & leads).any(axis=0)
     return present
 
 

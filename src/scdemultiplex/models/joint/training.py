@@ -54,7 +54,7 @@ def train(
     cells = FittedCells(counts, start, grids)
     expected, emission = cells.guess(contents), None
     for number in range(1, MAX_ROUNDS + 1):
-        emission = fit_emission(expected.absent, expected.present, grids, used, emission)
+        emission = fit_emission(expected.absent, expected.present, grids, used, contents.crowded, emission)
         model = Model(grids, emission, contents, fit_prior(expected.contents, contents), cutoffs)
         before, expected = expected, cells.expect(model, workers)
         moved = abs(expected.probabilities - before.probabilities).sum(axis=0) / 2
