@@ -39,6 +39,7 @@ class Pool:
     counts: NDArray[np.int32]  # (cells, tags); a listed cell that the input lacks is all zero
     wells: NDArray[np.int32]  # (cells,) all 1 unless the input holds several wells
     labels: tuple[Label, ...]
+    guessed_tags: tuple[str, ...] = ()  # taken for hashtags only because nothing said otherwise
     cutoffs: Mapping[int, float] = field(default_factory=dict)  # tag column to chosen CLR cutoff
     initial_calls: NDArray[np.int32] | None = None  # (cells,) index into `labels`, NEGATIVE or DOUBLET
     described: Mapping[str, Any] = field(default_factory=dict)  # JSON facts for the summary's `input`

@@ -40,7 +40,8 @@ class TagInWell(TypedDict):
     cutoff_chosen: bool  # set by the user
     clr_scale: float  # g in CLR = ln(1 + count / g)
     positive_cells: int  # singlets that carry the tag
-    signal: float | None  # median count in those
+    doublet_cells: int  # doublets that carry it
+    signal: float | None  # median count in the singlets
     background: float | None  # median count in singlets and negatives that lack it
     signal_over_background: float | None  # signal / max(background, 1)
 

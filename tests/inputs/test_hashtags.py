@@ -6,8 +6,10 @@ import pytest
 from inputs import writers as w
 from scipy import sparse
 
+from scdemultiplex import demultiplex
 from scdemultiplex.errors import InputError
 from scdemultiplex.inputs import list_features, load_pool
+from scdemultiplex.simulation import simulate_counts
 
 DONORS = ("liver", "lung", "spleen")
 
@@ -209,6 +211,18 @@ def test_antibody_wins_over_the_gene_of_its_name(tmp_path):
 def test_hashtags_that_share_a_name_go_by_id(tmp_path):
     counts = w.pool(tags=("ctl", "ctl", "ko"))
     assert load_pool(w.matrix_folder(tmp_path, counts, ids=["H1", "H2", "H3"])).tags == ("H1", "H2", "ko")
+
+
+@pytest.mark.parametrize("method", ["joint", "cutoff"])
+def test_a_guessed_feature_that_is_seldom_alone_is_refused(method):
+    counts = simulate_counts(2000, 6)[0].set_axis([*DONORS, "gut", "skin", "brain"], axis=1)
+    rng = np.random.default_rng(0)
+    counts["reporter"] = rng.poisson(np.where(rng.random(len(counts)) < 0.3, 80, 1))
+    with pytest.raises(InputError, match=r"seldom mark a cell alone: reporter\. .*--tags"):
+        demultiplex(counts, method=method)
+    assert demultiplex(counts, method=method, tags=list(counts)[:-1]).summary["warnings"] == []
+    [warning] = demultiplex(counts, method=method, tags=list(counts)).summary["warnings"]
+    assert "called doublets: reporter." in warning
 
 
 def test_genes_alone_are_refused():

@@ -37,6 +37,16 @@ def test_an_unused_tag_casts_no_doubt_on_the_samples():
     assert verdict.doubtful == []
 
 
+def test_a_sample_with_two_tags_is_named_unless_it_is_declared():
+    counts = simulate_counts(3000, 8)[0]
+    counts["HTO_9"] = np.random.default_rng(0).poisson(counts["HTO_1"])
+    verdict = judge(demultiplex(counts).summary)
+    assert "Nearly all cells with HTO_1 and HTO_9 are called doublets" in [f.title for f in verdict.findings]
+    assert (verdict.doubtful, verdict.warnings) == (["HTO_1", "HTO_9"], [])
+    declared = demultiplex(counts, samples={"both": "HTO_1+HTO_9"}).summary
+    assert not any("seldom" in warning for warning in declared["warnings"])
+
+
 def test_a_warning_is_a_point_to_check(summary):
     summary["warnings"].append("A third of the listed cells are missing.")
     verdict = judge(summary)

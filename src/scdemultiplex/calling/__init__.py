@@ -3,7 +3,7 @@
 from scdemultiplex.calling.curves import tag_curves
 from scdemultiplex.calling.summary import summarise
 from scdemultiplex.calling.table import calls_table
-from scdemultiplex.calling.verdicts import require_signal
+from scdemultiplex.calling.verdicts import require_hashtags, require_signal
 from scdemultiplex.calling.wells import fit_wells
 from scdemultiplex.errors import InputError
 from scdemultiplex.pool import Pool
@@ -22,4 +22,6 @@ def call_pool(pool: Pool, settings: Settings) -> Result:
     require_signal(pool, wells)
     curves = tuple(curve for well in wells for curve in tag_curves(pool, well))
     calls = calls_table(pool, wells)
-    return Result(calls, summarise(pool, wells, calls["probability"].to_numpy(), settings), pool, curves)
+    summary = summarise(pool, wells, calls["probability"].to_numpy(), settings)
+    require_hashtags(pool, summary)
+    return Result(calls, summary, pool, curves)

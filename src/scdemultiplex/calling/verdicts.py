@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from scdemultiplex.calling.warnings import seldom_alone
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.remarks import listing
 from scdemultiplex.models.arrays import Ints, quantile, tally
 from scdemultiplex.models.cutoff import Cutoff
 from scdemultiplex.models.evidence import NO_SIGNAL, PLAIN_FOLD, Finding
-from scdemultiplex.pool import NEGATIVE, Pool
-from scdemultiplex.result import Status, TagInWell
+from scdemultiplex.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.result import Status, Summary, TagInWell
 
 
 def _median(counts: Ints) -> float | None:
@@ -36,10 +38,17 @@ def _verdict(cells: int, signal: float | None, fold: float | None) -> tuple[Stat
     return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
 
 
+def _doublets_with(fit: WellFit, tag: int, doublets: Ints) -> int:
+    if fit.joint:
+        return int(fit.well.carries(tag)[fit.joint.calls.pair[:, doublets]].any(axis=0).sum())
+    return int((fit.well.counts[tag, doublets] > fit.cutoffs[tag].count).sum())
+
+
 def judge_tags(fit: WellFit) -> list[TagInWell]:
     """In the pool's order of tags."""
     well, judged = fit.well, []
     calls = fit.joint.calls.best[0] if fit.joint else fit.calls  # --min-probability changes no verdict
+    doublets = np.flatnonzero(calls == DOUBLET)
     for tag in np.argsort(well.columns):
         carries = well.carries(tag)[calls]
         lacks = ~carries & (calls >= NEGATIVE)
@@ -60,6 +69,7 @@ def judge_tags(fit: WellFit) -> list[TagInWell]:
                 cutoff_chosen=cutoff.finding == Finding.CHOSEN,
                 clr_scale=round(cutoff.scale, 6),
                 positive_cells=cells,
+                doublet_cells=_doublets_with(fit, tag, doublets),
                 signal=signal,
                 background=background,
                 signal_over_background=None if fold is None else round(fold, 2),
@@ -74,4 +84,14 @@ def require_signal(pool: Pool, wells: list[WellFit]) -> None:
             f"{pool.source} has no usable signal: no tag is high in some cells and low in the others. "
             "The staining may have failed, the features may not be hashtags (see --tags), or the file may "
             "hold too few cells, or a single sample that was already split. To call it anyway, set --cutoffs."
+        )
+
+
+def require_hashtags(pool: Pool, summary: Summary) -> None:
+    """Refuse if a feature that was only guessed to be a hashtag does not behave as one."""
+    if doubted := [name for name in seldom_alone(summary) if name in pool.guessed_tags]:
+        raise InputError(
+            f"Nothing in {pool.source} says which features are hashtags, and these seldom mark a cell alone: "
+            f"{listing(doubted, 40)}. The candidates are: {listing(pool.tags, 40)}. Name all the hashtags "
+            "with --tags, or give a sample with two tags as A+B in --samples."
         )

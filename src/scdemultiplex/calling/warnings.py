@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 from scdemultiplex.inputs.remarks import listing
-from scdemultiplex.result import Summary
+from scdemultiplex.result import Summary, TagInWell
 
 ONE_BY_ONE = 4  # more tags with one verdict share a warning
 MOST_DOUBLETS = 0.5  # no loading of cells gives more
 MOST_NEGATIVES = 0.5
+LEAST_ALONE = 0.2  # of a tag's cells: even in an overloaded well, half are singlets
+TELLING_DOUBLETS = 20  # fewer may be a few clumps of antibody
 
 
 def tags_with(summary: Summary, status: str) -> dict[str, str]:
@@ -21,6 +23,17 @@ def tags_with(summary: Summary, status: str) -> dict[str, str]:
     }
 
 
+def seldom_alone(summary: Summary) -> list[str]:
+    """The tags whose plain signal nearly always comes with another tag's."""
+
+    def seldom(fit: TagInWell) -> bool:
+        singlets, doublets = fit["positive_cells"], fit["doublet_cells"]
+        plain = fit["status"] == "good" or not singlets
+        return plain and doublets >= TELLING_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
+
+    return [tag["name"] for tag in summary["tags"] if any(map(seldom, tag["wells"]))]
+
+
 def _about_tags(summary: Summary) -> Iterator[str]:
     for status, verdict in (("absent", "no signal"), ("weak", "a weak signal")):
         found = tags_with(summary, status)
@@ -28,6 +41,11 @@ def _about_tags(summary: Summary) -> Iterator[str]:
             yield f"{len(found)} tags have {verdict}: {listing(found)}."
         else:
             yield from (f"Tag {name} has {verdict}. {reason}" for name, reason in found.items())
+    if paired := seldom_alone(summary):
+        yield (
+            f"These tags seldom mark a cell alone, so their cells are called doublets: {listing(paired)}. "
+            "Leave a protein out of --tags, and give a sample with two tags as A+B in --samples."
+        )
 
 
 def _about_samples(summary: Summary) -> Iterator[str]:

@@ -160,6 +160,14 @@ def _marked_and_named(matrix: Matrix, rows: list[int]) -> tuple[set[int], set[in
     return marked, set() if lone_annotation else named
 
 
+def guessed(basis: Basis, names: Sequence[str]) -> tuple[str, ...]:
+    """The chosen features that nothing speaks for, not even a place in a numbered series."""
+    loners = (
+        name for name, numbered in zip(names, vocabulary.main_series(names), strict=True) if not numbered
+    )
+    return tuple(loners) if basis is Basis.NOTHING_ELSE else ()
+
+
 def ambiguous(matrix: Matrix, names: Sequence[str], doubt: str) -> InputError:
     return InputError(
         f"Nothing in {matrix.name} says which features are hashtags, and {doubt}. "

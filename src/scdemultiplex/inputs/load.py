@@ -35,6 +35,7 @@ class _TagCounts:
     features: pd.DataFrame
     barcodes: Strings
     counts: NDArray[np.int32]
+    basis: hashtags.Basis
     remarks: Remarks
 
 
@@ -71,6 +72,7 @@ def load_pool(
         counts=read.counts,
         wells=wells,
         labels=build_labels(sheet, index, numbers, remarks),
+        guessed_tags=hashtags.guessed(read.basis, index.names),
         cutoffs={} if cutoffs is None else read_cutoffs(cutoffs, index, remarks),
         described={
             "matrix": matrix.name,
@@ -132,7 +134,9 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
         remarks.warnings += droplets.check_filtered(matrix.name, gathered)
     chosen = settle(shortlist, counts, remarks)
     counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
-    return _TagCounts(matrix, matrix.features.iloc[features[chosen]], barcodes, counts, remarks)
+    return _TagCounts(
+        matrix, matrix.features.iloc[features[chosen]], barcodes, counts, shortlist.basis, remarks
+    )
 
 
 def _distinct_names(features: pd.DataFrame, source: str) -> list[str]:

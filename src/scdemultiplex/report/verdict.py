@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median_high
 from typing import Literal
 
-from scdemultiplex.calling.warnings import find_warnings, tags_with
+from scdemultiplex.calling.warnings import find_warnings, seldom_alone, tags_with
 from scdemultiplex.result import SampleSummary, Summary
 
 Level = Literal["good", "check", "poor"]
@@ -118,6 +118,13 @@ def _about_tags(summary: Summary) -> Iterator[Finding]:
             "histogram below; if the fit misses the valley, set the cutoff by hand (--cutoffs).",
             _details(weak),
             [sample["name"] for sample in samples if sample["status"] == "weak"],
+        )
+    if paired := seldom_alone(summary):
+        yield Finding(
+            f"Nearly all cells with {listed(paired)} are called doublets",
+            "Look at the pairs below. If a feature is a protein or no tag at all, leave it out of --tags. If "
+            "a sample carries two tags on purpose, give it as A+B in the samples table.",
+            samples=[sample["name"] for sample in samples if set(sample["tags"]) & set(paired)],
         )
 
 
