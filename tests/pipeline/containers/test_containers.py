@@ -13,7 +13,7 @@ TOOL = os.environ["CONTAINER_TOOL"]  # docker or podman: the one that built the 
 IMAGE = f"localhost/scdemultiplex:{__version__}"
 SIF = ROOT / "containers" / f"localhost-scdemultiplex-{__version__}.img"
 REAL = ROOT.parent / "shared/cases/real_cellranger_outs/outs"
-POOLS = {"simulated": DATA / "pool1.h5"} | ({"real": REAL} if REAL.exists() else {})
+SIMULATED = DATA / "pool1.h5"
 NOBODY = 54321
 
 # Nothing is pulled. Where root itself lacks some capabilities, Apptainer starts only with --no-privs.
@@ -30,43 +30,43 @@ def require(program):
         pytest.skip(f"{program} is not installed")
 
 
-@pytest.fixture(scope="module")
-def expected(tmp_path_factory):
-    return {pool: plain_lists(tmp_path_factory.mktemp(pool), counts) for pool, counts in POOLS.items()}
+@pytest.fixture(params=[SIMULATED, REAL], ids=["simulated", "real"])
+def counts(request):
+    if not request.param.exists():
+        pytest.skip("the public Cell Ranger output is not in ../shared")
+    return request.param
 
 
-def check_run(folder, expected, profile, *arguments, env=None):
+def check_run(folder, counts, profile, *arguments, env=None):
     (folder / "site.config").write_text(SITE_CONFIG)
-    pools = [{"pool": pool, "counts": counts, "rna": counts} for pool, counts in POOLS.items()]
-    sheet = write_rows(folder / "pools.csv", pools)
+    sheet = write_rows(folder / "pools.csv", [{"pool": "pool", "counts": counts, "rna": counts}])
     run = pipeline(
         folder, "-c", "site.config", "--input", sheet, *arguments, profile=f"test,{profile}", env=env
     )
-    for pool in POOLS:
-        assert lists_in(run.results / pool) == expected[pool]
-        assert (run.results / pool / f"{pool}.report.html").stat().st_size
-        assert list((run.results / pool / f"{pool}.matrices").iterdir())
+    assert lists_in(run.results / "pool") == plain_lists(folder / "plain", counts)
+    assert (run.results / "pool/pool.report.html").stat().st_size
+    assert list((run.results / "pool/pool.matrices").iterdir())
     launchers = run.scripts(".command.run")
-    assert len(launchers) == 2 * len(POOLS)
+    assert len(launchers) == 2
     return launchers
 
 
 @pytest.mark.parametrize("engine", [TOOL, "apptainer", "singularity"])
-def test_default_image(tmp_path, expected, engine):
+def test_default_image(tmp_path, counts, engine):
     require(engine)
     image = IMAGE if engine == TOOL else str(SIF)
-    assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, expected, engine))
+    assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, counts, engine))
 
 
-def test_slurm_with_a_sif_of_the_users_own(tmp_path, expected, slurm):
+def test_slurm_with_a_sif_of_the_users_own(tmp_path, counts, slurm):
     require("apptainer")
     own = shutil.copyfile(SIF, tmp_path / "own.sif")
     options = ("--container", own, "--queue", "hashing")
-    for text in check_run(tmp_path, expected, "slurm,apptainer", *options, env=slurm):
+    for text in check_run(tmp_path, counts, "slurm,apptainer", *options, env=slurm):
         assert "#SBATCH -p hashing" in text
         assert str(own) in text
     jobs = subprocess.check_output(["squeue", "-h", "-t", "all"], env=os.environ | slurm, text=True)
-    assert len(jobs.splitlines()) == 2 * len(POOLS)
+    assert len(jobs.splitlines()) == 2
 
 
 def run_confined(folder, script):
@@ -81,8 +81,8 @@ def run_confined(folder, script):
     return done
 
 
-def test_any_user_read_only_with_no_home_and_no_network(tmp_path, expected):
-    shutil.copyfile(DATA / "pool1.h5", tmp_path / "pool1.h5")
+def test_any_user_read_only_with_no_home_and_no_network(tmp_path):
+    shutil.copyfile(SIMULATED, tmp_path / "pool1.h5")
     done = run_confined(
         tmp_path,
         "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
@@ -91,7 +91,7 @@ def test_any_user_read_only_with_no_home_and_no_network(tmp_path, expected):
         "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad --quiet",
     )
     assert done.stderr == ""
-    assert lists_in(tmp_path / "out") == expected["simulated"]
+    assert lists_in(tmp_path / "out") == plain_lists(tmp_path / "plain", SIMULATED)
     assert (tmp_path / "out/pool.report.html").stat().st_size
     assert (tmp_path / "out/pool.matrices/HTO_1.h5ad").exists()
 
