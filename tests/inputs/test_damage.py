@@ -9,7 +9,7 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.errors import InputError
-from scdemultiplex.inputs import archive, counts, files, load_pool
+from scdemultiplex.inputs import archive, counts, files, limits, load_pool
 
 COUNTS = w.pool(cells=60)
 BANNER = "%%MatrixMarket matrix coordinate integer general\n"
@@ -185,6 +185,16 @@ def test_limits(kind, module, limit, tmp_path, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(InputError, match="past the limit of 2"):
         load_pool(w.FILES[kind](COUNTS, tmp_path))
+
+
+def test_too_many_rows_are_refused_unparsed_unless_the_cells_are_listed(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    many = w.pool(cells=300)
+    path = w.put(tmp_path / "many.csv", many.to_csv())
+    assert list(load_pool(path, cells=many.index[:80]).barcodes) == list(many.index[:80])
+    w.put(path, many.to_csv() + '"never closed')
+    with pytest.raises(InputError, match=r"limit of 100 cells.*--cells"):
+        load_pool(path)
 
 
 def test_too_many_tags():

@@ -24,9 +24,9 @@ class Candidate:
     chosen: bool  # taken as a hashtag when none is named
 
 
-def list_features(source: Any) -> list[Candidate]:
+def list_features(source: Any, unfiltered: bool = False) -> list[Candidate]:
     """The features that could be hashtags. Where the choice is ambiguous, none is chosen."""
-    with open_source(source) as places:
+    with open_source(source, unfiltered) as places:
         try:
             choices = hashtags.shortlists(places, None, [])
         except InputError:

@@ -98,7 +98,7 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
         shown = named = found.path.name
         if mtx.is_matrix(found.path):
             named = f"{display_name(path.parent)}/{named}"
-    places = _open_file(found.path, shown, stack)
+    places = _open_file(found.path, shown, unfiltered, stack)
     called = None
     if found.cell_list:
         table = text.read_table(found.cell_list)
@@ -108,12 +108,12 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
     return [replace(place, unfiltered=is_unfiltered(named), called=called) for place in places]
 
 
-def _open_file(path: Path, name: str, stack: ExitStack) -> list[Matrix]:
+def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
     kind = file_kind(path)
     if kind == "mtx":
         return [mtx.read_mtx(path, name)]
     if kind != "hdf5":
-        return [read_counts_table(path)]
+        return [read_counts_table(path, unfiltered)]
     from scdemultiplex.inputs import cellranger_h5, h5ad, hdf5
 
     file = stack.enter_context(hdf5.open_hdf5(path))

@@ -107,10 +107,11 @@ class Upload:
         if len(self.whole) < len(self.files):
             raise InputError("The upload is not complete. Choose the files again.")
         progress.advance("Looking for hashtags", 0)
-        features = list_features(self.source)
+        cells = self.argument("cells")
+        features = list_features(self.source, unfiltered=cells is not None)
         if samples := self.argument("samples"):
             # The table has a say in the choice. A fault in it is left for the run to name.
             with suppress(InputError):
-                tags = load_pool(self.source, samples=samples, cells=self.argument("cells")).tags
+                tags = load_pool(self.source, samples=samples, cells=cells).tags
                 features = [replace(feature, chosen=feature.name in tags) for feature in features]
         self.features = features
