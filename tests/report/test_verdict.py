@@ -41,7 +41,9 @@ def test_a_sample_with_two_tags_is_named_unless_it_is_declared():
     counts = simulate_counts(3000, 8)[0]
     counts["HTO_9"] = np.random.default_rng(0).poisson(counts["HTO_1"])
     verdict = judge(demultiplex(counts).summary)
-    assert "Nearly all cells with HTO_1 and HTO_9 are called doublets" in [f.title for f in verdict.findings]
+    assert [f.title for f in verdict.findings] == [
+        "Nearly all cells with HTO_1 and HTO_9 are called doublets"
+    ]
     assert (verdict.doubtful, verdict.warnings) == (["HTO_1", "HTO_9"], [])
     declared = demultiplex(counts, samples={"both": "HTO_1+HTO_9"}).summary
     assert not any("seldom" in warning for warning in declared["warnings"])

@@ -12,26 +12,26 @@ LEAST_ALONE = 0.2  # of a tag's cells: even in an overloaded well, half are sing
 TELLING_DOUBLETS = 20  # fewer may be a few clumps of antibody
 
 
+def _seldom_alone(fit: TagInWell) -> bool:
+    singlets, doublets = fit["positive_cells"], fit["doublet_cells"]
+    plain = fit["status"] == "good" or (fit["status"] == "weak" and not singlets)
+    return plain and doublets >= TELLING_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
+
+
 def tags_with(summary: Summary, status: str) -> dict[str, str]:
-    """The name and reason of each tag that has the status, well by well."""
+    """The name and reason of each tag that has the status, well by well, but for those seldom alone."""
     several = len(summary["wells"]) > 1
     return {
         f"{tag['name']} in well {fit['well']}" if several else tag["name"]: fit["reason"]
         for tag in summary["tags"]
         for fit in tag["wells"]
-        if fit["status"] == status
+        if fit["status"] == status and not _seldom_alone(fit)
     }
 
 
 def seldom_alone(summary: Summary) -> list[str]:
     """The tags whose plain signal nearly always comes with another tag's."""
-
-    def seldom(fit: TagInWell) -> bool:
-        singlets, doublets = fit["positive_cells"], fit["doublet_cells"]
-        plain = fit["status"] == "good" or not singlets
-        return plain and doublets >= TELLING_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
-
-    return [tag["name"] for tag in summary["tags"] if any(map(seldom, tag["wells"]))]
+    return [tag["name"] for tag in summary["tags"] if any(map(_seldom_alone, tag["wells"]))]
 
 
 def _about_tags(summary: Summary) -> Iterator[str]:

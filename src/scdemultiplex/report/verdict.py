@@ -143,8 +143,8 @@ def _about_samples(summary: Summary) -> Iterator[Finding]:
             ),
             _names(impure),
         )
-    typical = _typical_cells(summary)
-    if small := [sample for sample in samples if sample["cells"] < FEW_CELLS * typical]:
+    typical, paired = _typical_cells(summary), set(seldom_alone(summary))
+    if small := [s for s in samples if s["cells"] < FEW_CELLS * typical and paired.isdisjoint(s["tags"])]:
         yield Finding(
             f"Very few cells in {listed(_names(small))}",
             "If you pooled equal numbers, these cells were lost before loading, or most were not stained.",
