@@ -5,6 +5,7 @@ import numpy as np
 from scdemultiplex.calling.warnings import seldom_alone
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.errors import InputError
+from scdemultiplex.inputs.hashtags import ambiguous
 from scdemultiplex.inputs.remarks import listing
 from scdemultiplex.models.arrays import Ints, quantile, tally
 from scdemultiplex.models.cutoff import Cutoff
@@ -90,8 +91,9 @@ def require_signal(pool: Pool, wells: list[WellFit]) -> None:
 def require_hashtags(pool: Pool, summary: Summary) -> None:
     """Refuse if a feature that was only guessed to be a hashtag does not behave as one."""
     if doubted := [name for name in seldom_alone(summary) if name in pool.guessed_tags]:
-        raise InputError(
-            f"Nothing in {pool.source} says which features are hashtags, and these seldom mark a cell alone: "
-            f"{listing(doubted, 40)}. The candidates are: {listing(pool.tags, 40)}. Name all the hashtags "
-            "with --tags, or give a sample with two tags as A+B in --samples."
+        raise ambiguous(
+            pool.source,
+            pool.tags,
+            f"these seldom mark a cell alone: {listing(doubted, 40)}",
+            "Name all the hashtags with --tags, or give a sample with two tags as A+B in --samples.",
         )

@@ -9,13 +9,13 @@ ONE_BY_ONE = 4  # more tags with one verdict share a warning
 MOST_DOUBLETS = 0.5  # no loading of cells gives more
 MOST_NEGATIVES = 0.5
 LEAST_ALONE = 0.2  # of a tag's cells: even in an overloaded well, half are singlets
-TELLING_DOUBLETS = 20  # fewer may be a few clumps of antibody
+LEAST_DOUBLETS = 20  # fewer may be a few clumps of antibody
 
 
 def _seldom_alone(fit: TagInWell) -> bool:
     singlets, doublets = fit["positive_cells"], fit["doublet_cells"]
     plain = fit["status"] == "good" or (fit["status"] == "weak" and not singlets)
-    return plain and doublets >= TELLING_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
+    return plain and doublets >= LEAST_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
 
 
 def tags_with(summary: Summary, status: str) -> dict[str, str]:

@@ -130,7 +130,7 @@ def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
         if proteins or len(set(types.values())) > 1 or matrix.annotations:
             likeliest_first = sorted(rows, key=lambda row: row in proteins)
             raise ambiguous(
-                matrix, [names[row] for row in likeliest_first], "some look like proteins or genes"
+                matrix.name, [names[row] for row in likeliest_first], "some look like proteins or genes"
             )
         sure = set(compress(rows, vocabulary.main_series(list(names.values())))) or set(rows)
     check_limit(matrix.name, len(sure), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
@@ -162,16 +162,15 @@ def _marked_and_named(matrix: Matrix, rows: list[int]) -> tuple[set[int], set[in
 
 def guessed(basis: Basis, names: Sequence[str]) -> tuple[str, ...]:
     """The chosen features that nothing speaks for, not even a place in a numbered series."""
-    loners = (
-        name for name, numbered in zip(names, vocabulary.main_series(names), strict=True) if not numbered
-    )
-    return tuple(loners) if basis is Basis.NOTHING_ELSE else ()
+    if basis is not Basis.NOTHING_ELSE:
+        return ()
+    return tuple(compress(names, (not numbered for numbered in vocabulary.main_series(names))))
 
 
-def ambiguous(matrix: Matrix, names: Sequence[str], doubt: str) -> InputError:
+def ambiguous(source: str, names: Sequence[str], doubt: str, way_out: str = _WAY_OUT) -> InputError:
     return InputError(
-        f"Nothing in {matrix.name} says which features are hashtags, and {doubt}. "
-        f"The candidates are: {listing(names, 40)}. {_WAY_OUT}"
+        f"Nothing in {source} says which features are hashtags, and {doubt}. "
+        f"The candidates are: {listing(names, 40)}. {way_out}"
     )
 
 

@@ -20,7 +20,7 @@ MAX_ARCHIVE_BYTES = 8_000_000_000  # unpacked
 MAX_ARCHIVE_FILES = 10_000
 
 
-def check_cells(name: str, size: int) -> None:
+def check_cell_limit(name: str, size: int) -> None:
     """Refuse more barcodes than can be called without a list of cells."""
     check_limit(name, size, MAX_CELLS, "cells (if it is unfiltered, list them with --cells)")
 

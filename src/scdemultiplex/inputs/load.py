@@ -17,7 +17,7 @@ from scdemultiplex.inputs.cells import CellList, cell_list, counts_of_listed, re
 from scdemultiplex.inputs.counts import NotCountsError, gather
 from scdemultiplex.inputs.cutoffs import read_cutoffs
 from scdemultiplex.inputs.initial_calls import read_initial_calls
-from scdemultiplex.inputs.limits import check_cells
+from scdemultiplex.inputs.limits import check_cell_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix, Strings
 from scdemultiplex.inputs.names import NameIndex
 from scdemultiplex.inputs.packed import Packed
@@ -126,7 +126,7 @@ def _read_tags(shortlist: hashtags.Shortlist, listed: CellList | None) -> _TagCo
     else:
         if matrix.unfiltered:
             raise droplets.unfiltered(matrix.name, f"by its name, its {size:,} barcodes are all the droplets")
-        check_cells(matrix.name, size)
+        check_cell_limit(matrix.name, size)
         others = (matrix.features["type"] == GENE).to_numpy(copy=True)
         others[[] if matrix.annotations else hashtags.candidates(matrix)] = True
         gathered = gather(matrix, features, np.arange(size), others)

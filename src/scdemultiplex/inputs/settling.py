@@ -80,7 +80,7 @@ def _check_unnamed(shortlist: Shortlist, counts: NDArray[np.int32], chosen: Mask
     if not antibodies and any(vocabulary.main_series(names)):
         return
     if staining.overlap_like_proteins(counts[:, chosen]):
-        raise ambiguous(shortlist.matrix, names, "most cells carry several, as they would proteins")
+        raise ambiguous(shortlist.matrix.name, names, "most cells carry several, as they would proteins")
     if antibodies:
         remarks.warnings.append(
             f"Every {ANTIBODY} feature was taken for a hashtag: {listing(names)}. "

@@ -26,7 +26,13 @@ from scdemultiplex.inputs.layout import (
     too_wide,
     trimmed,
 )
-from scdemultiplex.inputs.limits import MAX_TABLE_COLUMNS, MAX_TABLE_ROWS, MAX_TAGS, check_cells, check_limit
+from scdemultiplex.inputs.limits import (
+    MAX_TABLE_COLUMNS,
+    MAX_TABLE_ROWS,
+    MAX_TAGS,
+    check_cell_limit,
+    check_limit,
+)
 from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
 from scdemultiplex.inputs.names import loose
 from scdemultiplex.inputs.remarks import shorten
@@ -41,7 +47,7 @@ _TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", 
 def read_counts_table(path: Path, unfiltered: bool) -> Matrix:
     layout = find_layout(read_bytes(path), path.name, _find_header, MAX_TABLE_ROWS)
     if not unfiltered:
-        check_cells(path.name, layout.lines - HEAD_ROWS)
+        check_cell_limit(path.name, layout.lines - HEAD_ROWS)
     if len(layout.header) < 2 or not layout.first_rows:
         raise InputError(
             f"{path.name} holds no counts. A table needs a header, barcodes and a column or row for each tag."
