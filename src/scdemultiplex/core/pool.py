@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,9 +30,16 @@ class Label:
 class SampleFacts:
     """What the samples table says of a sample, beside its tags."""
 
-    donor: str | None = None
+    donor: str | None = None  # as typed; see `donors`
     expected_cells: float | None = None
-    metadata: Mapping[str, str] = field(default_factory=dict)  # the other columns, as typed
+    metadata: Mapping[str, str] = field(default_factory=dict)  # the other columns and the sex, as typed
+    sex: Literal["female", "male"] | None = None
+
+    @property
+    def donors(self) -> tuple[str, ...]:
+        """The donors that the sample holds: `P1|P2` is two."""
+        names = (name.strip() for name in (self.donor or "").split("|"))
+        return tuple(dict.fromkeys(filter(None, names)))
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,11 @@ def load_pool(
     CLR value or to `{"count": 20}`; `initial_calls`, a Series or DataFrame. Of a project's samples, those of
     `pool_name` apply or, without it, those of the pool named `prefix` or of the only one.
     """
+    if pool_name and samples is None:
+        raise InputError(
+            "--pool chooses rows by the pool column of --samples, which was not given. Give that table, "
+            "or leave out --pool. To name the results, use --prefix."
+        )
     remarks = Remarks()
     sheet = None if samples is None else read_samples(samples, pool_name, prefix)
     listed = None if cells is None else read_cells(cells, remarks)

@@ -150,7 +150,12 @@ def test_a_pool_need_not_be_chosen_from_one_or_none(tmp_path):
     none = w.put(tmp_path / "none.csv", "pool,sample,tags\n,a,HTO_1\n")
     assert (sheet_pools(one), sheet_pools(none)) == (["day1"], [])
     assert load_pool(COUNTS, samples=one, prefix="other").samples[0] == "a"
-    assert load_pool(COUNTS, samples=none, pool_name="day1").samples[0] == "a"
+    assert load_pool(COUNTS, samples=none, prefix="day1").samples[0] == "a"
+
+
+def test_a_pool_cannot_be_chosen_without_a_sheet():
+    with pytest.raises(InputError, match="--pool chooses rows"):
+        load_pool(COUNTS, pool_name="day1")
 
 
 @pytest.mark.parametrize(
@@ -158,6 +163,8 @@ def test_a_pool_need_not_be_chosen_from_one_or_none(tmp_path):
     [
         (PROJECT, None, "several pools.*--pool: day1, day2"),
         (SCRNASEQ, None, "several pools.*--pool: day1, fixed"),
+        ("run_id,sample,tags\nB,a,HTO_1\n", "B", "no pool column.*run_id, sample, tags"),
+        ("pool,sample,tags\n,a,HTO_1\n", "day1", "no pool column, or an empty one"),
         (SCRNASEQ, "fixed", "'c' has no tag"),
         ("pool,sample,tags\nday1,a,HTO_1\n", "day2", "no pool 'day2'"),
         ("pool,sample,tags\nday1,a,HTO_1\n,b,HTO_2\n", "day1", "'b, HTO_2' has no pool"),
@@ -183,7 +190,7 @@ def test_bad_project_sheet(text, pool, cause, tmp_path):
         ),
         (
             "pool,counts,sample,tags,min_probability,sex\nday1,a.h5,a,HTO_1,0.9,f\nday1,,b,HTO_2,,\nday2,b.h5,,,,\n",
-            SampleFacts(metadata={"sex": "f"}),
+            SampleFacts(metadata={"sex": "f"}, sex="female"),
             SampleFacts(),
         ),
         (SCRNASEQ, SampleFacts(), SampleFacts(metadata={"description": "the control"})),
@@ -198,3 +205,54 @@ def test_bad_project_sheet(text, pool, cause, tmp_path):
 def test_other_columns_describe_the_samples(text, a, b, tmp_path):
     loaded = load_pool(COUNTS, samples=w.put(tmp_path / "project.csv", text), prefix="day1")
     assert loaded.sample_facts == {"a": a, "b": b}
+
+
+@pytest.mark.parametrize(
+    ("typed", "sex"),
+    [
+        *[(typed, "female") for typed in ("F", "female", "Female", "f|F", "XX", "♀")],
+        *[(typed, "male") for typed in ("m", "MALE", "man")],
+        *[(typed, None) for typed in ("mixed", "F|M", "1", "unknown")],
+    ],
+)
+def test_the_sex_is_understood_and_kept_as_typed(typed, sex):
+    sheet = pd.DataFrame({"sample": ["a"], "tags": ["HTO_1"], "Sex": [typed]})
+    facts = load_pool(COUNTS, samples=sheet).sample_facts["a"]
+    assert (facts.sex, facts.metadata) == (sex, {"Sex": typed})
+
+
+def test_a_samples_rows_may_spell_its_sex_differently():
+    sheet = pd.DataFrame({"sample": "a", "tags": ["HTO_1", "HTO_2"], "sex": ["F", "female"]})
+    assert load_pool(COUNTS, samples=sheet).sample_facts["a"].sex == "female"
+
+
+@pytest.mark.parametrize(("typed", "donors"), [("P1 | P2|P1", ("P1", "P2")), ("P1", ("P1",)), ("NA", ())])
+def test_a_sample_may_hold_several_donors(typed, donors):
+    sheet = pd.DataFrame({"sample": ["a"], "tags": ["HTO_1"], "donor": [typed]})
+    assert load_pool(COUNTS, samples=sheet).sample_facts["a"].donors == donors
+
+
+LIVE = "[samples] # hashing\nsample_id,hashtag_ids # required\n#old,HTO_2\na,HTO_1 # the control\n"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "comment", ["# [samples] # on-chip", "#[samples]", '"# [samples], Flex",,', "##[samples]"]
+)
+def test_a_configs_commented_sections_are_skipped(comment, end, labels):
+    unused = f"{comment}\n# sample_id,ocm_barcode_ids\n# x,OB1\n"
+    text = f"[libraries]\nfastq_id,fastqs\n{unused}{LIVE}{unused}".replace("\n", end)
+    assert labels(text)[:2] == [("a", (0,), 1), ("HTO_2", (1,), 1)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[gene-expression]\nreference,/x\n# [samples]\n# sample_id,cmo_ids\n# a,HTO_1\n", "commented out"),
+        ("[libraries]\nfastq_id\n[samples]\n# sample_id,cmo_ids\n# a,HTO_1\n", "commented out"),
+        (LIVE + LIVE, "more than one"),
+    ],
+)
+def test_a_config_needs_one_live_section(text, cause, labels):
+    with pytest.raises(InputError, match=cause):
+        labels(text)

@@ -15,24 +15,25 @@ from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.cells.wells import WELL_HEADERS
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
+from scdemultiplex.inputs.sheets.multi_config import samples_section
 from scdemultiplex.inputs.sheets.sample_facts import sample_facts
 from scdemultiplex.inputs.tables import side_tables
 from scdemultiplex.inputs.tables.layout import TOTALS
 from scdemultiplex.inputs.tables.side_tables import column_values, find_column
 
 POOLED = re.compile(r"[|,;]")
-_SAMPLE_HEADERS = ("sample", "sample_id", "sample_name", "samples", "name")
+SAMPLE_HEADERS = ("sample", "sample_id", "sample_name", "samples", "name")
 _SCRNASEQ_SAMPLE = "multiplexed_sample_id"  # in nf-core/scrnaseq's barcodes sheet, whose `sample` is the pool
-_POOL_HEADERS = ("pool", "pool_id", "pool_name")
-_TAG_HEADERS = ("tags", "tag", "cmo_ids", "hashtag_ids", "hashtags", "hashtag", "hto", "htos", "cmo")
+POOL_HEADERS = ("pool", "pool_id", "pool_name")
+TAG_HEADERS = ("tags", "tag", "cmo_ids", "hashtag_ids", "hashtags", "hashtag", "hto", "htos", "cmo")
 _LANE_HEADERS = ("ocm_barcode_ids", "ocm_ids", "probe_barcode_ids")
 # How `cellranger multi` is to call cells, which says nothing about a sample.
 _CELL_RANGER_SETTINGS = ("force_cells", "emptydrops_minimum_umis", "global_minimum_umis", "max_mito_percent")
 # One sheet may serve the pipeline too, which finds each pool's `counts` and these other arguments in it.
-_PIPELINE_ARGUMENTS = (
+PIPELINE_ARGUMENTS = (
     *("counts", "rna", "genetics", "cells", "cutoffs", "initial_calls", "samples", "min_probability"),
+    *("variants", "known_donors"),
 )
-_SECTION = re.compile(rb"(?:^|[\r\n])\W{0,4}\[samples\][^\r\n]*(.*?)(?=[\r\n][ \"]*\[|\Z)", re.I | re.S)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def read_samples(samples: Any, pool_name: str | None = None, prefix: str | None 
     if pool := _choose_pool(project, pool_name, prefix):
         table = table[column_values(table, project.pool) == pool]
     filled = table.loc[:, (table != "").any().to_numpy()]
-    tags, well = find_column(filled, *_TAG_HEADERS), find_column(filled, *WELL_HEADERS, *_LANE_HEADERS)
+    tags, well = find_column(filled, *TAG_HEADERS), find_column(filled, *WELL_HEADERS, *_LANE_HEADERS)
     side_tables.check_single(name, table, tags, well)
     typed = zip(*(column_values(table, header) for header in (project.sample, tags, well)), strict=True)
     rows = [SheetRow(*values) for values in typed]
@@ -100,7 +101,7 @@ def read_samples(samples: Any, pool_name: str | None = None, prefix: str | None 
                 f"{'tag' if row.sample else 'sample'}. Fill it in, or remove the row."
             )
     for_pipeline = pool and find_column(table, "counts")
-    settings = _CELL_RANGER_SETTINGS + (_PIPELINE_ARGUMENTS if for_pipeline else ())
+    settings = _CELL_RANGER_SETTINGS + (PIPELINE_ARGUMENTS if for_pipeline else ())
     read = [project.sample, project.pool, tags, well, *(find_column(table, header) for header in settings)]
     others = filled.loc[:, ~filled.columns.isin(read)]
     return SampleSheet(name, pool, rows, sample_facts([row.sample for row in rows], others, name))
@@ -108,10 +109,10 @@ def read_samples(samples: Any, pool_name: str | None = None, prefix: str | None 
 
 def _read_project(samples: Any) -> _Project:
     name, table = _table(samples)
-    sample, pool = find_column(table, *_SAMPLE_HEADERS), find_column(table, *_POOL_HEADERS)
+    sample, pool = find_column(table, *SAMPLE_HEADERS), find_column(table, *POOL_HEADERS)
     if multiplexed := find_column(table, _SCRNASEQ_SAMPLE):
         sample, pool = multiplexed, pool or sample
-    tags = find_column(table, *_TAG_HEADERS)
+    tags = find_column(table, *TAG_HEADERS)
     if sample is None or tags is None:
         raise side_tables.missing_columns(name, table, "sample,tags")
     side_tables.check_single(name, table, sample, pool, tags)
@@ -127,11 +128,8 @@ def _read_project(samples: Any) -> _Project:
 def _table(samples: Any) -> tuple[str, pd.DataFrame]:
     if isinstance(samples, str | os.PathLike):
         name, data = Path(samples).name, read_bytes(Path(samples))
-        if section := _SECTION.search(data):
-            data = re.sub(rb"(?m)^[ \t]*#.*", b"", section[1])
-        elif re.search(rb"(?im)^\[libraries\]", data):
-            raise InputError(f"{name} is a cellranger multi config with no [samples] section. Add one.")
-        expected = (*_SAMPLE_HEADERS, _SCRNASEQ_SAMPLE, *_TAG_HEADERS)
+        data = samples_section(data, name) or data
+        expected = (*SAMPLE_HEADERS, _SCRNASEQ_SAMPLE, *TAG_HEADERS)
         return name, side_tables.parse_table(data, name, expected, MAX_SHEET_ROWS)
     if isinstance(samples, Mapping | pd.Series):
         pairs = [(k, tag) for k, v in samples.items() for tag in (v if pd.api.types.is_list_like(v) else [v])]
@@ -146,6 +144,12 @@ def _table(samples: Any) -> tuple[str, pd.DataFrame]:
 def _choose_pool(project: _Project, pool_name: str | None, prefix: str | None) -> str | None:
     """The pool that was asked for; else the one named as the results are; else the only one."""
     name, pools = project.name, project.pools
+    if not pools and pool_name:
+        raise InputError(
+            f"{name} has no pool column, or an empty one, so --pool cannot choose the rows of "
+            f"'{shorten(pool_name)}'. Its columns are: {listing(filter(None, project.table.columns), 30)}. "
+            "Head the one that names the pools 'pool', or leave out --pool."
+        )
     if not pools:
         return None
     if len(unplaced := project.table[column_values(project.table, project.pool) == ""]):
