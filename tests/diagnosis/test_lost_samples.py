@@ -1,11 +1,14 @@
 """A failed stain, a missing tag, an unused tag and a wrong sheet are told apart."""
 
+from copy import deepcopy
+
 import pandas as pd
 import pytest
 from diagnosis.accidents import SHEET, flagged, intact, thinned, told, unstained
 
 from scdemultiplex import demultiplex
-from scdemultiplex.simulation import write_pool
+from scdemultiplex.diagnosis import with_new_keys
+from scdemultiplex.simulation import simulate_counts, write_pool
 
 METHODS = ["joint", "betabinomial", "cutoff"]
 PANEL = {f"HTO_{number}": 0 for number in range(7, 25)}
@@ -99,3 +102,30 @@ def test_what_the_genetics_explain_raises_no_second_alarm(tmp_path):
     assert [code for code, _, _ in told(recovered)] == ["sample_recovered"]
     unnamed = judged(intact().drop(columns="HTO_3"), genetics=tmp_path / "cellsnp")
     assert [code for code, _, _ in told(unnamed)] == ["unnamed_donors"]
+
+
+def rotated_pool():
+    """Neighbours in the sheet exchange tags in the second well, and D's stain failed in the first."""
+    counts = pd.concat([unstained("HTO_4"), intact().rename(lambda barcode: barcode[:-1] + "2")])
+    rows = [(name, tag, 1) for name, tag in SHEET.items()]
+    rows += [(name, tag, 2) for name, tag in zip("BADCFE", SHEET.values(), strict=True)]
+    return demultiplex(counts, samples=pd.DataFrame(rows, columns=["sample", "tags", "well"]))
+
+
+def test_with_tags_rotated_between_wells_a_failed_stain_is_blamed_on_its_own_sample():
+    result = rotated_pool()
+    labels = [sample["labels"] for sample in result.summary["samples"]]
+    assert labels[3] == [{"tags": "HTO_4", "well": 1}, {"tags": "HTO_3", "well": 2}]
+    assert flagged(result.summary) == {"D": "warn"}
+
+    stored = deepcopy(result.summary)
+    for sample in stored["samples"]:
+        del sample["labels"]
+    assert with_new_keys(stored)["samples"] == result.summary["samples"]
+
+
+def test_two_samples_that_exchange_tags_between_wells_are_not_one_sample():
+    counts = simulate_counts(800, 2)[0]
+    counts = pd.concat([counts, counts.rename(lambda barcode: barcode[:-1] + "2")])
+    rows = [("A", "HTO_1", 1), ("B", "HTO_2", 1), ("A", "HTO_2", 2), ("B", "HTO_1", 2)]
+    assert told(judged(counts, samples=pd.DataFrame(rows, columns=["sample", "tags", "well"]))) == []

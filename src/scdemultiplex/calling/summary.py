@@ -17,6 +17,7 @@ from scdemultiplex.core.result import (
     DoubletRate,
     Move,
     RoundSummary,
+    SampleLabel,
     SampleSummary,
     StageSummary,
     Status,
@@ -88,9 +89,22 @@ def _tags(pool: Pool, wells: list[WellFit]) -> list[TagSummary]:
     return tags
 
 
-def _samples(pool: Pool, calls: Ints, probabilities: Floats, tags: list[TagSummary]) -> list[SampleSummary]:
+def _same_label_shares(pool: Pool, wells: list[WellFit]) -> Floats:
+    """For each label, the share of the droplets that show it alone but hold two of its cells, or NaN."""
+    shares = np.zeros(len(pool.labels))
+    for fit in wells:
+        alone = fit.joint.chances.contents[:DOUBLET].sum(axis=1, dtype=float)
+        # Cells meet at random, so a label with the share p of the cells has p * p of all the doublets.
+        doublets = np.nan if fit.joint.doublets is None else fit.joint.doublets
+        shares[fit.well.pool_labels] = np.minimum(doublets * alone / max(alone.sum(), 1) ** 2, 1)
+    return shares
+
+
+def _samples(pool: Pool, wells: list[WellFit], calls: Ints, tags: list[TagSummary]) -> list[SampleSummary]:
+    probabilities = join(pool, wells, [fit.chances for fit in wells])
     cells = np.bincount(calls[calls >= 0], minlength=len(pool.labels))
     right = np.bincount(calls[calls >= 0], probabilities[calls >= 0], len(pool.labels))
+    twofold = np.where(cells > 0, right * _same_label_shares(pool, wells), 0)
     verdicts = {(column, tag["well"]): tag["status"] for column, t in enumerate(tags) for tag in t["wells"]}
     members: dict[str, list[int]] = {}
     for index, label in enumerate(pool.labels):
@@ -102,18 +116,22 @@ def _samples(pool: Pool, calls: Ints, probabilities: Floats, tags: list[TagSumma
         statuses: list[Status] = ["absent" if "absent" in each else _overall(each) for each in found]
         status = _overall(statuses)
         listed, sure = int(cells[indexes].sum()), float(right[indexes].sum())
+        doublets = float(twofold[indexes].sum())
         facts = pool.sample_facts.get(name, SampleFacts())
         samples.append(
             SampleSummary(
                 name=name,
                 cells=listed,
+                labels=[SampleLabel(tags=pool.tag_names(label), well=label.well) for label in labels],
                 tags=list(dict.fromkeys(tag_names[index] for index in indexes)),
                 wells=sorted({label.well for label in labels}),
                 declared=any(label.declared for label in labels),
                 status="weak" if status == "good" and "absent" in statuses else status,
                 purity=round(sure / listed, 4) if listed else None,
+                same_sample_doublets=round(doublets) if listed and np.isfinite(doublets) else None,
                 verdict="pass",
                 donor=facts.donor,
+                sex=facts.sex,
                 expected_cells=facts.expected_cells,
                 metadata=dict(facts.metadata),
             )
@@ -163,7 +181,7 @@ def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
         verdict="pass",
         findings=[],
         warnings=[],
-        samples=_samples(pool, calls, join(pool, wells, [fit.chances for fit in wells]), tags),
+        samples=_samples(pool, wells, calls, tags),
         tags=tags,
         stages=_stages(pool, stages),
         from_initial_calls=_changes(pool, stages["initial_calls"], calls)

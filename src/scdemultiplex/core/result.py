@@ -13,6 +13,7 @@ from scdemultiplex.core.pool import Pool
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import GeneticsSummary
     from scdemultiplex.core.genotypes import Genotypes
+    from scdemultiplex.core.rna import RnaSummary
 
 SCHEMA_VERSION = 1
 MOST_UNUSED = 3  # more tags with no signal than this would crowd out the others
@@ -26,17 +27,26 @@ class ClassCounts(TypedDict):
     negatives: int
 
 
+class SampleLabel(TypedDict):
+    tags: str  # such as "HTO_1" or "HTO_1+HTO_2"
+    well: int
+
+
 class SampleSummary(TypedDict):
     name: str
     file: NotRequired[str]  # relative to the output folder; only in a written summary
     cells: int
-    tags: list[str]  # one entry a label, such as "HTO_1" or "HTO_1+HTO_2"
+    labels: list[SampleLabel]  # what marks it in which well
+    tags: list[str]  # the distinct `tags` of those, and their distinct wells
     wells: list[int]
     declared: bool
     status: Status  # the worst of its tags, but "absent" only if none of its labels has signal
-    purity: float | None  # the share of the list that the joint model expects to be right, under any method
+    # The share of the list that the joint model expects to hold this sample alone, under any method.
+    purity: float | None  # None for an empty list, and for one that `poor_fit` names
+    same_sample_doublets: int | None  # the list's droplets that are expected to hold two of its cells
     verdict: Verdict
-    donor: str | None  # this and the next two are from the samples table
+    donor: str | None  # this and the next three are from the samples table
+    sex: Literal["female", "male"] | None
     expected_cells: float | None
     metadata: dict[str, str]
 
@@ -117,8 +127,8 @@ class Changes(TypedDict):
 
 
 class DoubletRate(TypedDict):
-    called: float  # share of cells called Doublet
-    with_same_sample: float | None  # estimate that includes two cells of one label; None with one label
+    called: float  # the share of droplets set aside as doublets, doubtful ones too
+    with_same_sample: float | None  # the estimated share of true doublets, seen or not; None with one label
 
 
 class Summary(TypedDict):
@@ -139,6 +149,7 @@ class Summary(TypedDict):
     from_initial_calls: Changes | None  # the final calls against --initial-calls
     wells: list[WellSummary]
     genetics: NotRequired["GeneticsSummary"]  # only with --genetics
+    rna: NotRequired["RnaSummary"]  # only if genes were read
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,15 @@
-"""Users' names inside a sentence."""
+"""Users' names inside a sentence, and the words that every output must use alike."""
 
 from collections.abc import Iterable, Sequence
+
+CALLED_DOUBLETS = "Set aside as doublets"
+TRUE_DOUBLETS = "True doublets, estimated"
+DOUBLET_RATES = (
+    "Droplets set aside as doublets show two samples' tags, or are too doubtful between two samples to list. "
+    "The estimate of true doublets counts only the doubtful ones that probably hold two cells, and adds "
+    "those with two cells of one sample, which no tag can show. So it can be lower or higher."
+)
+UNKNOWN_PURITY = "cannot be estimated"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -27,6 +36,11 @@ def shorten(value: object, most: int = 80) -> str:
     text = str(value)
     shown = "".join(char if char.isprintable() else "?" for char in text[:most])
     return shown + "..." if len(text) > most else shown
+
+
+def purity_text(purity: float | None, cells: int) -> str:
+    """A list's purity for a table. An empty list has none to state."""
+    return f"{purity:.1%}" if purity is not None else UNKNOWN_PURITY if cells else ""
 
 
 def well_title(number: int, name: str | None) -> str:

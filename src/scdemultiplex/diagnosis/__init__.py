@@ -19,7 +19,7 @@ from scdemultiplex.diagnosis.stored import input_warnings, with_new_keys
 from scdemultiplex.diagnosis.tags import about_tags
 from scdemultiplex.diagnosis.view import seldom_alone, view_pool
 
-__all__ = ["diagnose", "diagnose_stored", "seldom_alone"]
+__all__ = ["diagnose", "diagnose_stored", "seldom_alone", "with_new_keys"]
 
 
 def diagnose(result: Result) -> Result:

@@ -1,11 +1,12 @@
-"""Summaries of release 0.1.0, which have warnings but no findings."""
+"""Summaries of earlier releases, which lack keys. Those of 0.1.0 have warnings but no findings."""
 
 import re
+from itertools import product
 from typing import Any, cast
 
-from scdemultiplex.core.result import Summary
+from scdemultiplex.core.result import SampleLabel, SampleSummary, Summary
 
-# How that release began the warnings that the rules now give anew.
+# How 0.1.0 began the warnings that the rules now give anew.
 _JUDGED_ANEW = re.compile(
     r"Tag .* has (no|a weak) signal\. |\d+ tags have (no|a weak) signal: |These tags seldom mark "
     r"|The samples table names these, |\d+% of the cells are |The joint model had not settled"
@@ -18,21 +19,47 @@ def input_warnings(summary: Summary) -> list[str]:
 
 
 def with_new_keys(summary: Summary) -> Summary:
-    """A copy with an empty value for each key that is read and that the release did not write."""
+    """A copy with a value for each key that is read and that the summary's release did not write."""
     old: Any = summary
-    facts: dict[str, Any] = {"donor": None, "expected_cells": None, "metadata": {}}
+    guessed = _guess_labels([sample for sample in summary["samples"] if "labels" not in sample])
+    unknown = dict.fromkeys(["same_sample_doublets", "donor", "sex", "expected_cells"])
     return cast(
         Summary,
-        {
-            **old,
-            "findings": [],
-            "samples": [facts | sample for sample in old["samples"]],
+        {"findings": []}
+        | old
+        | {
+            "samples": [
+                unknown | {"labels": guessed.get(sample["name"], []), "metadata": {}} | sample
+                for sample in old["samples"]
+            ],
             "tags": [{"id": tag["name"]} | tag for tag in old["tags"]],
             "wells": [
                 {"name": None}
                 | well
-                | {"joint": well["joint"] and {"cross_talk": [], "paired_tags": []} | well["joint"]}
+                | {
+                    "joint": well["joint"]
+                    and {"cross_talk": [], "paired_tags": [], "misfits": []} | well["joint"]
+                }
                 for well in old["wells"]
             ],
         },
     )
+
+
+def _guess_labels(samples: list[SampleSummary]) -> dict[str, list[SampleLabel]]:
+    """Each sample's labels, from its tags and its wells, which releases before 0.3.0 listed apart.
+
+    A label has one sample in a well, and the surest claim wins: that of a sample with one tag or one well,
+    then tags and wells paired in their order, as when tags rotate between wells, and then any other pair.
+    """
+    plain = [sample for sample in samples if 1 in (len(sample["tags"]), len(sample["wells"]))]
+    rotated = [sample for sample in samples if len(sample["tags"]) == len(sample["wells"])]
+    owners: dict[tuple[str, int], str] = {}
+    for claimants, pairs in ((plain, product), (rotated, zip), (samples, product)):
+        for sample in claimants:
+            for pair in pairs(sample["tags"], sample["wells"]):
+                owners.setdefault(pair, sample["name"])
+    labels: dict[str, list[SampleLabel]] = {}
+    for (tags, well), name in owners.items():
+        labels.setdefault(name, []).append(SampleLabel(tags=tags, well=well))
+    return labels

@@ -77,7 +77,8 @@ def _one_sample(well: WellView) -> Iterator[Finding]:
         return
     sample = well.used[0].samples[0]
     # The tags of one combination are one label, and no sign of several donors.
-    labels = {label for label in sample["tags"] for tag in well.used if f"+{tag.name}+" in f"+{label}+"}
+    here = [label["tags"] for label in sample["labels"] if label["well"] == well.summary["well"]]
+    labels = {label for label in here for tag in well.used if f"+{tag.name}+" in f"+{label}+"}
     if sample["declared"] and len(labels) > 1 and not any(tag.paired for tag in well.used):
         names = [tag.name for tag in well.used]
         yield finding(

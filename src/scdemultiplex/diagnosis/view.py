@@ -142,14 +142,14 @@ class PoolView:
 
     @cached_property
     def typical(self) -> Mapping[str, float]:
-        """For each sample, the cells of a typical one with as many tags in the same wells."""
+        """For each sample, the cells of a typical one with as many labels in the same wells."""
         groups: dict[tuple[int, ...], list[SampleSummary]] = {}
         for sample in self.summary["samples"]:
             groups.setdefault(tuple(sample["wells"]), []).append(sample)
         typical: dict[str, float] = {}
         for samples in groups.values():
-            each = typical_size(self.size(sample) / len(sample["tags"]) for sample in samples)
-            typical |= {sample["name"]: each * len(sample["tags"]) for sample in samples}
+            each = typical_size(self.size(sample) / len(sample["labels"]) for sample in samples)
+            typical |= {sample["name"]: each * len(sample["labels"]) for sample in samples}
         return typical
 
     @cached_property
@@ -197,19 +197,12 @@ def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
 
 
 def _owners(summary: Summary) -> dict[tuple[str, int], list[SampleSummary]]:
-    """The samples of each tag in each well.
-
-    A sample lists its tags and its wells apart, so one with other tags in each well seems to have them all
-    in both. A label has one sample in a well, and the claim with the least room for that mistake wins.
-    """
+    """The samples of each tag in each well."""
     names = {tag["name"] for tag in summary["tags"]}
-    labels: dict[tuple[str, int], SampleSummary] = {}
-    for sample in sorted(summary["samples"], key=lambda each: min(len(each["tags"]), len(each["wells"]))):
-        for label in sample["tags"]:
-            for well in sample["wells"]:
-                labels.setdefault((label, well), sample)
     owners: dict[tuple[str, int], list[SampleSummary]] = {}
-    for (label, well), sample in labels.items():
-        for tag in [label] if label in names else [name for name in names if f"+{name}+" in f"+{label}+"]:
-            owners.setdefault((tag, well), []).append(sample)
+    for sample in summary["samples"]:
+        for label in sample["labels"]:
+            text = label["tags"]
+            for tag in [text] if text in names else [name for name in names if f"+{name}+" in f"+{text}+"]:
+                owners.setdefault((tag, label["well"]), []).append(sample)
     return owners

@@ -5,6 +5,7 @@ from unicodedata import combining, east_asian_width
 
 from scdemultiplex.core.findings import shown_verdict
 from scdemultiplex.core.result import Result, shown_samples
+from scdemultiplex.core.wording import purity_text
 
 
 def format_table(result: Result) -> str:
@@ -12,17 +13,17 @@ def format_table(result: Result) -> str:
     summary = result.summary
     cells, classes, samples = summary["cells"], summary["classes"], summary["samples"]
 
-    def row(
-        name: str, count: int, purity: float | None = None, status: str = "", verdict: str = ""
-    ) -> list[str]:
-        pure = "" if purity is None else f"{purity:.1%}"
-        return [name, f"{count:,}", f"{count / cells:.1%}", pure, status, verdict]
+    def row(name: str, count: int, purity: str = "", status: str = "", verdict: str = "") -> list[str]:
+        return [name, f"{count:,}", f"{count / cells:.1%}", purity, status, verdict]
 
     listed = shown_samples(summary)
     folded = len(samples) - len(listed)
     rows = [
         ["Sample", "Cells", "Share", "Purity", "Staining", "Verdict"],
-        *(row(s["name"], s["cells"], s["purity"], s["status"], shown_verdict(s)) for s in listed),
+        *(
+            row(s["name"], s["cells"], purity_text(s["purity"], s["cells"]), s["status"], shown_verdict(s))
+            for s in listed
+        ),
         *([row(f"{folded} other tags", 0, status="absent")] if folded else []),
         row("Doublet", classes["doublets"]),
         row("Negative", classes["negatives"]),
