@@ -1,0 +1,91 @@
+"""The RNA beside the tags: what the inputs hand to the calling, and what the summary says of it."""
+
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Sex = Literal["female", "male", "unknown"]
+# `unstained` is a cell type that took no stain. `lost_sample` lacks tags too, but may be a whole sample.
+GroupKind = Literal["cells", "debris", "unstained", "lost_sample"]
+
+
+@dataclass(frozen=True)
+class GeneCounts:
+    """As much of the genes' matrix as is used. Each row is a cell of the pool, in the pool's order."""
+
+    molecules: NDArray[np.int64]  # (cells,) 0 for a cell that the matrix lacks
+    genes: NDArray[np.int64]  # (cells,) genes with a molecule
+    mitochondrial: NDArray[np.int64] | None  # (cells,) molecules; these three are None without such genes
+    y: NDArray[np.int64] | None
+    xist: NDArray[np.int64] | None
+    variable: NDArray[np.uint8]  # (cells, variable genes) molecules, up to 255
+    variable_names: tuple[str, ...]
+    sampled: NDArray[np.intp]  # a bounded sample of rows, chosen and ordered by barcode alone
+
+
+@dataclass(frozen=True)
+class Expression:
+    """The genes of a pool's cells."""
+
+    source: str  # the matrix's name, for messages and the summary
+    counts: GeneCounts | None  # None if nothing can be judged, as from normalised values
+    notes: tuple[str, ...] = ()  # what is left out and why, a sentence each
+
+
+class RnaQuality(TypedDict):
+    """The medians of some cells; None without any."""
+
+    name: str  # of a sample or a class
+    cells: int
+    molecules: float | None
+    genes: float | None
+    mitochondrial: float | None  # a share of the molecules
+
+
+class RnaSample(RnaQuality):
+    sex: Sex
+    other_sex: float | None  # the share of the list with the other sex's genes; None in a pool of one sex
+    other_sex_at_least: float | None  # the same, less what chance could give
+
+
+class RnaGroup(RnaQuality):
+    """Cells of like expression. `name` is as in the calls' `rna_group`."""
+
+    kind: GroupKind
+    markers: list[str]  # the most telling first
+    singlets: int
+    doublets: int
+    negatives: int
+
+
+class RnaWell(TypedDict):
+    well: int
+    explained: int  # of the cells that the tags alone leave negative: debris, or of an unstained type
+
+
+class RnaNegatives(TypedDict):
+    """What the final negatives are."""
+
+    debris: int
+    unstained_type: int
+    other: int
+    other_molecules: float | None  # the median of the others, as a share of the singlets'
+
+
+class RnaSummary(TypedDict):
+    """With `used` false, the lists are empty and the counts 0."""
+
+    source: str
+    used: bool
+    notes: list[str]
+    molecules: float | None  # this and the next two are the medians of all cells
+    genes: float | None
+    mitochondrial: float | None
+    classes: list[RnaQuality]  # Singlet, Doublet and Negative
+    samples: list[RnaSample]
+    groups: list[RnaGroup]  # largest first
+    wells: list[RnaWell]
+    negatives: RnaNegatives
+    unlisted: int  # cells that the tags alone would have listed, and that the RNA kept out
