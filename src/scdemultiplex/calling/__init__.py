@@ -6,7 +6,7 @@ from scdemultiplex.calling.curves import tag_curves
 from scdemultiplex.calling.staining import require_hashtags, require_signal
 from scdemultiplex.calling.summary import summarise
 from scdemultiplex.calling.table import calls_table
-from scdemultiplex.calling.wells import fit_wells
+from scdemultiplex.calling.wells import decide_again, fit_wells
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
@@ -14,7 +14,9 @@ from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.diagnosis import diagnose
 
 if TYPE_CHECKING:
-    from scdemultiplex.core.genetics import Genetics
+    from scdemultiplex.core.genetics import Genetics, KnownDonors
+    from scdemultiplex.core.rna import Expression
+    from scdemultiplex.models.posterior import CellPrior
 
 
 def check_genetics_method(settings: Settings) -> None:
@@ -25,28 +27,53 @@ def check_genetics_method(settings: Settings) -> None:
         )
 
 
-def call_pool(pool: Pool, settings: Settings, genetics: "Genetics | None" = None) -> Result:
-    """Call every cell. The command, the Python API and the web page all come through here."""
+def _check_start(pool: Pool, settings: Settings) -> None:
     if pool.initial_calls is not None:
         if settings.method == Method.CUTOFF:
             raise InputError("--method cutoff has no use for --initial-calls. Choose betabinomial or joint.")
         if settings.method == Method.BETABINOMIAL and pool.cutoffs:
             raise InputError("--cutoffs and --initial-calls are two starts for one refinement. Give one.")
+
+
+def call_pool(
+    pool: Pool,
+    settings: Settings,
+    genetics: "Genetics | None" = None,
+    *,
+    known_donors: "KnownDonors | None" = None,
+    expression: "Expression | None" = None,
+) -> Result:
+    """Call every cell. The command, the Python API and the web page all come through here."""
+    _check_start(pool, settings)
     if genetics is not None:
         check_genetics_method(settings)
     wells = fit_wells(pool, settings)
     require_signal(pool, wells)
     curves = tuple(curve for well in wells for curve in tag_curves(pool, well))
-    if genetics is not None:
-        from scdemultiplex.calling.genetics import join_genetics
 
-        wells = join_genetics(pool, wells, genetics, settings)
-    calls = calls_table(pool, wells)
-    summary = summarise(pool, wells, settings)
-    require_hashtags(pool, summary)
-    result = Result(calls, summary, pool, curves)
+    priors: list[CellPrior | None] = [None] * len(wells)
+    if expression is not None:
+        from scdemultiplex.calling.rna import fit_rna, with_rna
+
+        rna = fit_rna(pool, wells, expression)
+        if any(priors := rna.priors):
+            wells = [
+                decide_again(fit, "rna", settings, prior) for fit, prior in zip(wells, priors, strict=True)
+            ]
     if genetics is not None:
+        from scdemultiplex.calling.genetics import fit_genetics
         from scdemultiplex.calling.genetics_summary import with_genetics
 
-        result = with_genetics(result, wells, genetics)
+        donors = fit_genetics(pool, wells, genetics, known_donors)
+        wells = [
+            decide_again(fit, "genetics", settings, prior, found.reads)
+            for fit, prior, found in zip(wells, priors, donors, strict=True)
+        ]
+
+    result = Result(calls_table(pool, wells), summarise(pool, wells, settings), pool, curves)
+    require_hashtags(pool, result.summary)
+    if expression is not None:
+        result = with_rna(result, wells, rna)
+    if genetics is not None:
+        result = with_genetics(result, wells, donors, genetics)
     return diagnose(result)

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scdemultiplex.calling.genetics import has_evidence
+from scdemultiplex.calling.genetics import WellGenetics, cell_donors, has_evidence
 from scdemultiplex.calling.genetics_donors import (
     SECOND_DONOR_CELLS,
     WellDonors,
     expected_clusters,
     said_donor,
 )
-from scdemultiplex.calling.table import Reason
-from scdemultiplex.calling.wells import WellFit
+from scdemultiplex.calling.table import stage_column
+from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core.genetics import (
     AlleleCounts,
     Clusters,
@@ -28,7 +28,7 @@ from scdemultiplex.core.genetics import (
     SampleDonors,
 )
 from scdemultiplex.core.genotypes import Genotypes
-from scdemultiplex.core.pool import Pool
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import Result
 
 MAIN_SHARE = 0.5  # a sample is another person's if that one has this share of its cells,
@@ -39,12 +39,39 @@ BLOCK_CELLS = 2000
 _Well = tuple[list[str], WellDonors]
 
 
-def with_genetics(result: Result, fits: list[WellFit], genetics: Genetics) -> Result:
-    pool, calls = result.pool, result.calls
+def _reasons(fit: WellFit, donors: Any) -> dict[str, Any]:
+    assert fit.final
+    sample_of = np.array([*fit.well.samples, DOUBLET, NEGATIVE])
+    calls, old = fit.calls, fit.stages.get("rna", fit.stages["joint"])
+    changed = sample_of[calls] != sample_of[old]
+    return {
+        "rescued": (calls >= 0) & (old == NEGATIVE),
+        "corrected": changed & (calls >= 0) & (old >= 0),
+        "one_donor": (calls >= 0) & (old == DOUBLET),
+        "two_donors": changed & (calls == DOUBLET),
+        "conflict": changed & (fit.final.best[0] == NEGATIVE),
+        "unnamed_donor": (calls == NEGATIVE) & (donors != ""),
+    }
+
+
+def with_genetics(
+    result: Result, fits: list[WellFit], found: list[WellGenetics], genetics: Genetics
+) -> Result:
+    pool = result.pool
+    names = [cell_donors(fit, each, genetics) for fit, each in zip(fits, found, strict=True)]
+    cases = list(map(_reasons, fits, names))
+    reason = result.calls["reason"].array.add_categories(list(cases[0]))
+    for name in cases[0]:
+        reason[join(pool, fits, [each[name] for each in cases])] = name
+    calls = result.calls.assign(
+        reason=reason,
+        tag_call=stage_column(pool, fits, "joint"),
+        donor=pd.Categorical(join(pool, fits, names)),
+    )
     wells = [
-        ([pool.labels[index].sample for index in fit.well.pool_labels], fit.genetics.design)
-        for fit in fits
-        if fit.genetics and fit.genetics.design
+        ([pool.labels[index].sample for index in fit.well.pool_labels], each.design)
+        for fit, each in zip(fits, found, strict=True)
+        if each.design
     ]
     mixed = {samples[label] for samples, donors in wells for label in np.flatnonzero(donors.mixed)}
     for samples, donors in wells:  # a sample's pooled tags may each mark another donor
@@ -61,8 +88,8 @@ def with_genetics(result: Result, fits: list[WellFit], genetics: Genetics) -> Re
         allele_counts=isinstance(genetics, AlleleCounts),
         matched_cells=int(genetics.found.sum()),
         cells_with_evidence=int(has_evidence(genetics).sum()),
-        used=any(fit.genetics and fit.genetics.used for fit in fits),
-        changes={r.name.lower(): int(reasons[r.name.lower()]) for r in Reason if r >= Reason.RESCUED},
+        used=any(each.reads for each in found),
+        changes={name: int(reasons[name]) for name in cases[0]},
         samples=[
             SampleDonors(
                 name=name,
@@ -79,7 +106,7 @@ def with_genetics(result: Result, fits: list[WellFit], genetics: Genetics) -> Re
         contradictions=list({str(each): each for each in _contradictions(pool, wells, genetics)}.values()),
     )
     genotypes = _genotypes(pool, calls, genetics) if isinstance(genetics, AlleleCounts) else None
-    return replace(result, summary={**result.summary, "genetics": summary}, genotypes=genotypes)
+    return replace(result, calls=calls, summary={**result.summary, "genetics": summary}, genotypes=genotypes)
 
 
 def _donor_cells(donors: "pd.Series[str]") -> list[DonorCells]:

@@ -19,13 +19,7 @@ class Reason(IntEnum):
     REFINED = 4  # the beta-binomial stage changed the call
     UNCERTAIN = 5  # below --min-probability
     INCOMPLETE = 6  # only part of a combination
-    # The rest need --genetics.
-    RESCUED = 7  # the tags gave no sample
-    CORRECTED = 8  # the tags gave another sample
-    ONE_DONOR = 9  # the tags gave a doublet
-    TWO_DONORS = 10  # the tags gave no doublet
-    UNNAMED_DONOR = 11  # its donor is no known sample's
-    CONFLICT = 12  # the reads contradict the tags, but point to no one sample
+    DEBRIS = 7  # the RNA or the reads show that it holds no cell
 
 
 def assignment_names(pool: Pool) -> list[str]:
@@ -40,7 +34,8 @@ def label_names(pool: Pool) -> list[str]:
 def _named(names: Sequence[str], codes: Ints) -> "pd.Categorical":
     """`names[codes]`, where names may repeat."""
     name_codes, categories = pd.factorize(np.array(names, dtype=object))
-    return pd.Categorical.from_codes(name_codes[codes], pd.Index(categories))
+    narrow = name_codes.astype(np.min_scalar_type(-len(names)))
+    return pd.Categorical.from_codes(narrow[codes], pd.Index(categories))
 
 
 def _highest_labels(fit: WellFit) -> Ints:
@@ -68,11 +63,20 @@ def _reasons(fit: WellFit) -> Ints:
     reasons = _kinds(fit.calls)
     if fit.final:
         reasons[fit.final.incomplete] = Reason.INCOMPLETE
+        reasons[fit.final.debris] = Reason.DEBRIS
         reasons[fit.calls != fit.final.best[0]] = Reason.UNCERTAIN
     elif fit.refinement:
         reasons[fit.calls != fit.start] = Reason.REFINED
-    reasons[~fit.well.counts.any(axis=0) & (fit.calls == NEGATIVE)] = Reason.NO_COUNTS
-    return np.where(fit.genetics.reasons > 0, fit.genetics.reasons, reasons) if fit.genetics else reasons
+    negative = np.flatnonzero((fit.calls == NEGATIVE) & (reasons != Reason.DEBRIS))
+    reasons[negative[~fit.well.counts[:, negative].any(axis=0)]] = Reason.NO_COUNTS
+    return reasons
+
+
+def stage_column(pool: Pool, wells: list[WellFit], stage: str) -> "pd.Categorical":
+    """Each cell's assignment by that stage; empty if it did not run."""
+    if stage not in wells[0].stages:
+        return _named([""], np.zeros(len(pool.barcodes), dtype=np.int8))
+    return _named(assignment_names(pool), gather(pool, wells, [fit.stages[stage] for fit in wells]))
 
 
 def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
@@ -80,7 +84,7 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
     samples = [*names[:-2], ""]
     calls = gather(pool, wells, [fit.calls for fit in wells])
     pair = gather(pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in wells])
-    runner_up = empty = _named([""], np.zeros(len(calls), dtype=np.int8))
+    runner_up = _named([""], np.zeros(len(calls), dtype=np.int8))
     probabilities = np.full((2, len(calls)), np.nan)
     if joint := [fit.final for fit in wells if fit.final]:
         best = gather(pool, wells, [found.best for found in joint])
@@ -95,13 +99,8 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
             np.where(uncertain, best[0], np.where(probabilities[1] > 0, best[1], len(names) - 2)),
         )
 
-    def stage(name: str) -> "pd.Categorical":
-        ran = name in wells[0].stages
-        return _named(names, gather(pool, wells, [fit.stages[name] for fit in wells])) if ran else empty
-
-    joined = [fit.genetics for fit in wells if fit.genetics]
-    reasons = [reason.name.lower() for reason in Reason if joined or reason < Reason.RESCUED]
-    held = gather(pool, wells, [found.decision.pair for found in joined]) if joined else pair
+    reasons = [reason.name.lower() for reason in Reason]
+    held = gather(pool, wells, [found.pair for found in joint]) if joint else pair
     columns = {
         "assignment": _named(names, calls),
         "classification": _named(["Singlet", *names[-2:]], _kinds(calls)),
@@ -110,14 +109,11 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
         "first_tag": _named(tags, pair[0]),
         "second_tag": _named(tags, pair[1]),
         "total_count": pool.counts.sum(axis=1, dtype=np.int64),
-        "cutoff_call": stage("cutoff"),
-        "betabinomial_call": stage("betabinomial"),
+        "cutoff_call": stage_column(pool, wells, "cutoff"),
+        "betabinomial_call": stage_column(pool, wells, "betabinomial"),
         "runner_up": runner_up,
         "runner_up_probability": probabilities[1],
         "first_sample": _named(samples, np.where(calls == DOUBLET, held[0], NEGATIVE)),
         "second_sample": _named(samples, np.where(calls == DOUBLET, held[1], NEGATIVE)),
     }
-    if joined:
-        columns["tag_call"] = stage("joint")
-        columns["donor"] = pd.Categorical(join(pool, wells, [found.donors for found in joined]))
-    return pd.DataFrame(columns, index=pd.Index(pool.barcodes, name="barcode"))
+    return pd.DataFrame(columns, index=pd.Index(pool.barcodes, name="barcode"), copy=False)

@@ -1,9 +1,8 @@
 """Run the stages on each well by itself."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +14,10 @@ from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.decision import Calls, chance_of, decide, keep_to_cutoffs
 from scdemultiplex.models.evidence import NO_SIGNAL, TagState
 from scdemultiplex.models.joint import Joint, fit_joint
+from scdemultiplex.models.posterior import CellPrior, Chances, ReadLikelihoods, posterior
 from scdemultiplex.models.published.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.published.cutoff import Cutoff, classify, fit_cutoffs, positives
 from scdemultiplex.models.workers import Workers
-
-if TYPE_CHECKING:
-    from scdemultiplex.calling.genetics import WellGenetics
 
 Value = TypeVar("Value", bound=np.generic)
 
@@ -56,27 +53,16 @@ class WellFit:
     stages: dict[str, Ints]  # each stage's calls, in the order that they ran
     refinement: Refinement | None
     states: list[TagState]  # for each tag, by the final method
-    joint: (
-        Joint  # fitted under every method and free of the settings, as it judges the staining and the lists
-    )
-    decision: Calls | None  # the joint method's calls, from the tags alone and before --min-probability
-    genetics: "WellGenetics | None" = None
-
-    @property
-    def final(self) -> Calls | None:
-        """`decision`, or what genetics made of it."""
-        return self.genetics.decision if self.genetics else self.decision
+    joint: Joint  # fitted under every method and free of the settings, as it judges the stain and the lists
+    free_calls: Ints  # the joint model's calls from the tags alone, which no method or setting changes
+    decision: Calls | None  # the joint method's calls from the tags alone, before --min-probability
+    posterior: Chances  # given all the evidence
+    final: Calls | None  # the joint method's calls from that, before --min-probability
 
     @property
     def chances(self) -> Floats:
-        """Shape (cells,): the probability that each final call is right."""
-        return chance_of((self.genetics or self.joint).chances, self.well.samples, self.calls)
-
-    @cached_property
-    def free_calls(self) -> Ints:
-        """The joint model's calls from the tags alone, which no method or setting changes."""
-        calls: Ints = decide(self.joint.chances, self.well.samples).best[0]
-        return calls
+        """Shape (cells,): the probability that each final call is right, which allows for hidden doublets."""
+        return chance_of(self.posterior, self.well.samples, self.calls)
 
     @property
     def start(self) -> Ints:
@@ -142,10 +128,21 @@ def _refine_usable(
     return Refinement(outward[done.calls], rounds, done.stop)
 
 
-def sure_calls(decision: Calls, settings: Settings) -> Ints:
+def _sure_calls(decision: Calls, settings: Settings) -> Ints:
     """The calls, with each singlet below --min-probability set aside."""
+    if not settings.min_probability:
+        return decision.best[0]
     best, probabilities = decision.best[0], decision.probabilities[0].astype(float).round(DECIMALS)
     return np.where((best >= 0) & (probabilities < settings.min_probability), NEGATIVE, best)
+
+
+def _workers(well: Well, settings: Settings) -> Workers:
+    return Workers(settings.threads if well.counts.size >= THREADED_COUNTS else 1)
+
+
+def _binding(cutoffs: list[Cutoff]) -> Mapping[int, float]:
+    """The count of each cutoff that the user chose."""
+    return {tag: cutoff.count for tag, cutoff in enumerate(cutoffs) if cutoff.state == TagState.CHOSEN}
 
 
 def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit:
@@ -153,7 +150,7 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
         progress.advance(task + where, 0)
         return lambda share: progress.advance(task + where, share)
 
-    workers = Workers(settings.threads if well.counts.size >= THREADED_COUNTS else 1)
+    workers = _workers(well, settings)
     chosen = {
         tag: pool.cutoffs[well.number, column]
         for tag, column in enumerate(well.columns)
@@ -184,14 +181,14 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
         workers=workers,
         advance=reporter("Fitting the joint model"),
     )
-    if settings.method != Method.JOINT:
-        return WellFit(well, cutoffs, stages, refinement, states, joint, None)
-
-    bound = {tag: cutoffs[tag].count for tag in chosen if cutoffs[tag].state == TagState.CHOSEN}
-    decision = keep_to_cutoffs(joint.chances, well.samples, well.labels, well.counts, bound)
-    stages["joint"] = sure_calls(decision, settings)
-    states = [TagState.CHOSEN if tag in bound else state for tag, state in enumerate(joint.states)]
-    return WellFit(well, cutoffs, stages, refinement, states, joint, decision)
+    tags, decision = joint.chances, None
+    free = decide(tags, well.samples, workers)
+    if settings.method == Method.JOINT:
+        bound = _binding(cutoffs)
+        decision = keep_to_cutoffs(free, tags, well.samples, well.labels, well.counts, bound)
+        stages["joint"] = _sure_calls(decision, settings)
+        states = [TagState.CHOSEN if tag in bound else state for tag, state in enumerate(joint.states)]
+    return WellFit(well, cutoffs, stages, refinement, states, joint, free.best[0], decision, tags, decision)
 
 
 def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
@@ -202,8 +199,28 @@ def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
     ]
 
 
+def decide_again(
+    fit: WellFit,
+    stage: str,
+    settings: Settings,
+    prior: CellPrior | None,
+    reads: ReadLikelihoods | None = None,
+) -> WellFit:
+    """Add a stage, in which other evidence joins the tags. The published methods keep their calls."""
+    well, chances = fit.well, posterior(fit.joint.chances, prior, reads)
+    if fit.decision is None:
+        return replace(fit, posterior=chances)
+    final = decide(chances, well.samples, _workers(well, settings))
+    if reads is None:  # which may overrule any tag
+        final = keep_to_cutoffs(final, chances, well.samples, well.labels, well.counts, _binding(fit.cutoffs))
+    stages = fit.stages | {stage: _sure_calls(final, settings)}
+    return replace(fit, stages=stages, posterior=chances, final=final)
+
+
 def join(pool: Pool, wells: list[WellFit], values: list[NDArray[Value]]) -> NDArray[Value]:
     """Put each well's values, whose last axis is its cells, into the pool's order."""
+    if len(wells) == 1:
+        return values[0]
     joined = np.empty((*values[0].shape[:-1], len(pool.barcodes)), dtype=values[0].dtype)
     for fit, part in zip(wells, values, strict=True):
         joined[..., fit.well.rows] = part

@@ -41,6 +41,16 @@ class Clusters:
 Genetics: TypeAlias = AlleleCounts | Clusters
 
 
+@dataclass(frozen=True)
+class KnownDonors:
+    """The genotypes of `--known-donors`. They identify people."""
+
+    source: str
+    names: tuple[str, ...]
+    sites: pd.DataFrame  # as in `Genotypes`
+    dosages: NDArray[np.float32]  # (donors, sites) copies of the alternative allele, 0 to 2; NaN if unknown
+
+
 class DonorCells(TypedDict):
     donor: str
     cells: int

@@ -1,26 +1,20 @@
-"""From each cell's probabilities to its call. Nothing here changes a probability."""
+"""From each cell's probabilities to its call: the one decision, whatever the evidence was."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, top_two
+from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.published.cutoff import classify
+from scdemultiplex.models.workers import Workers
 
 # A cell is listed if its sample is more probable than each of these risks, times its cost.
-SWAP_COST = 4.0  # another sample's cell becomes a false result, where a doublet costs 1
+SWAP_COST = 4.0  # another sample's cell becomes a false result, where a doublet or debris costs 1
 NEGATIVE_COST = 1 / 3  # an unstained droplet is often a dim cell of the sample, or is empty and dropped later
-
-
-@dataclass(frozen=True)
-class Chances:
-    """What each droplet may hold. Each field's last axis is the cells."""
-
-    contents: Floats  # (labels + 2, cells) each label's singlet, then doublet and negative: indexed by a call
-    pair: Ints  # (2, cells) the two labels that the cell most probably holds; NEGATIVE for none
-    incomplete: Bools  # (cells,) if it is negative, that is for holding only part of a combination
+BLOCK_CELLS = 1 << 15  # at a time, so that a row of them stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -31,6 +25,7 @@ class Calls:
     probabilities: Floats  # (2, cells) of those, each summed over its sample's labels
     pair: Ints  # (2, cells) as in `Chances`, but a singlet's own label leads
     incomplete: Bools  # (cells,) it is negative because it holds only part of a combination
+    debris: Bools  # (cells,) it is negative because it most probably holds no cell
 
 
 def _by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
@@ -41,36 +36,41 @@ def _by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
     return (np.arange(rows.max() + 1)[:, None] == rows).astype(contents.dtype) @ contents, rows
 
 
+def _with_hidden_doublets(chances: Chances, singlet: Floats) -> tuple[Floats, Floats]:
+    """What is left of a singlet's probability, and the doublet's probability with all the hidden ones."""
+    doublet, negative = chances.contents[-2:]
+    return singlet * (1 - chances.hidden), doublet + chances.hidden * (1 - doublet - negative)
+
+
 def chance_of(chances: Chances, samples: Sequence[int], calls: Ints) -> Floats:
-    """Shape (cells,): the probability that each of any method's calls is right.
+    """Shape (cells,): the probability that each of any method's calls is right, as a list's purity counts it.
 
     `samples` numbers each label's sample.
     """
     merged, rows = _by_sample(chances.contents, samples)
-    return merged[rows[calls], np.arange(len(calls))].clip(0, 1)
+    called = merged[rows[calls], np.arange(len(calls))]
+    singlet, doublet = _with_hidden_doublets(chances, called)
+    return np.select([calls >= 0, calls == DOUBLET], [singlet, doublet], called).clip(0, 1)
 
 
-def _choose(merged: Floats) -> Ints:
-    """Shape (2, cells): the rows of the call, and of the most probable other outcome."""
-    cells = np.arange(merged.shape[1])
-    likeliest = top_two(merged)
-    sample = np.where(likeliest[0] < len(merged) - 2, likeliest[0], merged[:-2].argmax(axis=0))
-    own, doublet, negative = merged[sample, cells], merged[DOUBLET], merged[NEGATIVE]
+def _choose(chances: Chances, merged: Floats, likeliest: Ints) -> Ints:
+    """Shape (cells,): each call's row in `merged`."""
+    sample, unlisted = likeliest[0].copy(), likeliest[0] >= len(merged) - 2
+    sample[unlisted] = merged[:-2, unlisted].argmax(axis=0)
+    own, doublet = _with_hidden_doublets(chances, merged[sample, np.arange(len(sample))])
+    negative = merged[NEGATIVE]
+    faint = negative - chances.no_cell
     # A rival counts as far as the droplet is surely stained. In a faint one, every sample has some chance.
-    rivals = (1 - own - doublet - negative) * (1 - negative) ** 4
-    listed = (own > doublet + SWAP_COST * rivals) & (own > NEGATIVE_COST * negative)
-    return _with_runner_up(np.where(listed, sample, len(merged) - 1 - (doublet > negative)), likeliest)
+    rivals = (1 - own - doublet - negative) * (1 - faint) ** 4
+    listed = (own > doublet + chances.no_cell + SWAP_COST * rivals) & (own > NEGATIVE_COST * faint)
+    return np.where(listed, sample, len(merged) - 1 - (doublet > negative + chances.rescued))
 
 
-def _with_runner_up(rows: Ints, likeliest: Ints) -> Ints:
-    return np.array([rows, np.where(likeliest[0] == rows, likeliest[1], likeliest[0])])
-
-
-def decide(chances: Chances, samples: Sequence[int], forced: Ints | None = None) -> Calls:
-    """List a cell if that is worth the risk, unless `forced` gives the calls."""
+def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None) -> Calls:
     merged, rows = _by_sample(chances.contents, samples)
-    cells = np.arange(merged.shape[1])
-    outcomes = _choose(merged) if forced is None else _with_runner_up(rows[forced], top_two(merged))
+    likeliest = top_two(merged)
+    chosen = _choose(chances, merged, likeliest) if forced is None else rows[forced]
+    outcomes = np.array([chosen, np.where(likeliest[0] == chosen, likeliest[1], likeliest[0])])
     calls = np.array([*range(len(samples)), DOUBLET, NEGATIVE], dtype=np.int32)
     if len(merged) == len(rows):
         best = calls[outcomes]
@@ -81,16 +81,37 @@ def decide(chances: Chances, samples: Sequence[int], forced: Ints | None = None)
     if forced is not None:
         best[0] = forced
     first, second = chances.pair
-    displaced = (best[0] >= 0) & (first != best[0])
-    pair = np.array([np.where(displaced, best[0], first), np.where(displaced, first, second)])
-    return Calls(best, merged[outcomes, cells].clip(0, 1), pair, chances.incomplete & (best[0] == NEGATIVE))
+    displaced, negative = (best[0] >= 0) & (first != best[0]), best[0] == NEGATIVE
+    return Calls(
+        best,
+        merged[outcomes, np.arange(len(chosen))].clip(0, 1),
+        np.array([np.where(displaced, best[0], first), np.where(displaced, first, second)]),
+        negative & chances.incomplete,
+        negative & (chances.no_cell > 0.5),
+    )
+
+
+def decide(chances: Chances, samples: Sequence[int], workers: Workers, forced: Ints | None = None) -> Calls:
+    """List a cell if that is worth the risk, unless `forced` gives the calls."""
+
+    def block(start: int) -> Calls:
+        cells = slice(start, start + BLOCK_CELLS)
+        return _decide_block(chances.of_cells(cells), samples, None if forced is None else forced[cells])
+
+    blocks = workers.map(block, range(0, len(chances.incomplete), BLOCK_CELLS))
+    fields = zip(*(vars(each).values() for each in blocks), strict=True)
+    return Calls(*(np.concatenate(parts, axis=-1) for parts in fields))
 
 
 def keep_to_cutoffs(
-    chances: Chances, samples: Sequence[int], labels: Labels, counts: Ints, cutoffs: Mapping[int, float]
+    free: Calls,
+    chances: Chances,
+    samples: Sequence[int],
+    labels: Labels,
+    counts: Ints,
+    cutoffs: Mapping[int, float],
 ) -> Calls:
-    """Decide, with each tag of `cutoffs` present above that count and absent otherwise."""
-    free = decide(chances, samples)
+    """The `free` calls, with each tag of `cutoffs` present above that count and absent otherwise."""
     if not cutoffs:
         return free
     carries = np.array([[*(tag in label for label in labels), False, False] for tag in range(len(counts))])
@@ -98,9 +119,8 @@ def keep_to_cutoffs(
     present = carries[:, calls] | (calls == DOUBLET) & carries[:, free.pair].any(axis=1)
     bound = list(cutoffs)
     above = counts[bound] > np.array(list(cutoffs.values()))[:, None]
-    overruled = (above != present[bound]).any(axis=0)
+    overruled = (above != present[bound]).any(axis=0) & ~free.debris
     present[bound] = above
-    forced = decide(chances, samples, np.where(overruled, classify(present, labels), calls))
+    forced = decide(chances, samples, Workers(), np.where(overruled, classify(present, labels), calls))
     shown = top_two(np.array([present[list(label)].mean(axis=0) for label in labels]))
-    pair = np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair)
-    return Calls(forced.best, forced.probabilities, pair, forced.incomplete)
+    return replace(forced, pair=np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair))

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
-from scdemultiplex.models.decision import Chances
 from scdemultiplex.models.evidence import ECHO_SHARE, PLAIN_FOLD, TagState
 from scdemultiplex.models.joint.chances import CellReader
 from scdemultiplex.models.joint.grids import CountGrid
@@ -15,13 +14,13 @@ from scdemultiplex.models.joint.initialise import LEAST_EXCESS
 from scdemultiplex.models.joint.paired_tags import Spill, label_for, marks_of, spills_of
 from scdemultiplex.models.joint.search import best_fit
 from scdemultiplex.models.joint.tag_use import objective
-from scdemultiplex.models.tag_evidence import TagEvidence
+from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.workers import Workers
 
 
 @dataclass(frozen=True)
 class Joint:
-    chances: Chances
+    chances: Chances  # the tags' plain probabilities, and the share of hidden doublets
     states: list[TagState]  # for each tag
     edges: Ints  # (bins + 1,)
     expected: Floats  # (tags, 2, bins) cells without each tag, and with it; zeros if it was not fitted
@@ -32,22 +31,6 @@ class Joint:
     starts: list[float] = field(default_factory=list)  # the objective that each trial reached
     spills: list[Spill] = field(default_factory=list)
     paired: list[list[int]] = field(default_factory=list)  # tags that mark one sample, which the first names
-    reader: CellReader | None = None
-
-    def evidence(self, best: int) -> TagEvidence:
-        """The tags' evidence, with the `best` most probable pairs of each cell, or all if there are fewer."""
-        contents = self.chances.contents
-        if self.reader:
-            # An echo stays a pair here, as other evidence can tell it from a second cell.
-            contents = self.reader.chances(lambda _: None, with_echoes=False).contents
-            pairs, chances = self.reader.best_pairs(best)
-            chances = np.minimum(chances, contents[DOUBLET])
-        else:
-            pairs, chances = np.zeros((2, 0, contents.shape[1]), dtype=np.int32), contents[:0]
-        shares, rest = contents.mean(axis=1), (contents[DOUBLET] - chances.sum(axis=0)).clip(0)
-        return TagEvidence(
-            contents[:-2], pairs, chances, rest, contents[NEGATIVE], shares[:-2], *map(float, shares[-2:])
-        )
 
 
 def _tags_to_fit(counts: Ints) -> list[int]:
@@ -103,17 +86,18 @@ def fit_joint(
     named, paired = zip(*(label_for(each, labels, declared) for each in marks), strict=True)
     reader = CellReader(fit.model, fitted, named, len(labels), workers)
     chances, visible = reader.chances(advance), fit.model.prior.visible
+    seen, negatives = chances.contents[-2:].sum(axis=1, dtype=float)
+    doublets = seen + fit.model.prior.hidden * (cells - seen - negatives)
     return Joint(
         chances,
         states,
         grid.edges,
         expected,
-        doublets=min(float(chances.contents[DOUBLET].sum()) / visible, cells) if visible else None,
+        doublets=min(float(doublets) / visible, cells) if visible else None,
         rounds=fit.rounds,
         converged=fit.converged,
         objective=objective(fit),
         starts=starts,
         spills=spills_of(fit, tags),
         paired=list(filter(None, paired)),
-        reader=reader,
     )

@@ -1,16 +1,16 @@
 """Every cell's probabilities under the fitted model, in terms of the well's labels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.models.arrays import Floats, Ints, bin_of
-from scdemultiplex.models.decision import Chances
+from scdemultiplex.models.arrays import Ints, bin_of
 from scdemultiplex.models.joint.posterior import CellBlock, Model, Posterior, Tables, block_slices, over_sizes
+from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.workers import Workers
 
 T = TypeVar("T")
@@ -48,16 +48,16 @@ class CellReader:
             parts += self.workers.map(one, blocks[step : step + BLOCKS_PER_STEP])
         return parts
 
-    def chances(self, advance: Callable[[float], None], with_echoes: bool = True) -> Chances:
+    def chances(self, advance: Callable[[float], None]) -> Chances:
         calls = np.array([*self.named, DOUBLET, NEGATIVE], dtype=np.int32)
         carries = self.model.contents.carries[:, : len(self.named)].T.astype(np.float32)
         merge = (np.arange(self.labels + 2)[:, None] == calls % (self.labels + 2)).astype(np.float32)
 
-        hidden, echo_shares = np.float32(self.model.prior.hidden), self.model.echo_shares
+        echo_shares = self.model.echo_shares
 
         def work(found: Posterior, counts: Ints) -> Chances:
             own = over_sizes(found.contents).astype(np.float32)
-            own[DOUBLET] += found.clump + hidden * own[:-2].sum(axis=0)
+            own[DOUBLET] += found.clump
             held = np.ascontiguousarray((own[:-2] + over_sizes(found.paired)).T)
             cells = np.arange(len(held))
             first = held.argmax(axis=1)
@@ -68,8 +68,7 @@ class CellReader:
             labels[1, pair[0] == pair[1]] = NEGATIVE
             # A doublet holds both labels alike, so there the one with more counts leads.
             swap = (own[DOUBLET] > 0.5) & (pair_counts[1] > pair_counts[0])
-            own[:-2] *= 1 - hidden
-            if with_echoes and echo_shares.max() > 1e-3:  # spares most pools the time
+            if echo_shares.max() > 1e-3:  # spares most pools the time
                 echoes = self._tables.echoes(found, echo_shares)
                 own[:-2] += echoes
                 own[DOUBLET] = (own[DOUBLET] - echoes.sum(axis=0)).clip(0)
@@ -78,20 +77,6 @@ class CellReader:
             return Chances(contents, np.where(swap, labels[::-1], labels), contents[-1] > 2 * own[-1] + 1e-6)
 
         parts = self._each_block(work, advance)
-        return Chances(
-            *(np.concatenate([getattr(part, f.name) for part in parts], axis=-1) for f in fields(Chances))
-        )
-
-    def best_pairs(self, best: int) -> tuple[Ints, Floats]:
-        """Each cell's most probable doublets. Gives shape (2, best, cells), and their probabilities."""
-        rests, named = self.model.contents.rests, np.array(self.named)
-        first, second = np.nonzero(np.triu(rests >= 0) & (named[:, None] >= 0) & (named >= 0))
-        shares = self.model.prior.pairs[first, second]
-
-        def work(found: Posterior, _: Ints) -> tuple[Ints, Floats]:
-            chances = (self._tables.pair_chances(found)[:, first, rests[first, second]] * shares).T
-            top = np.argsort(-chances, axis=0)[:best]
-            return named[np.array([first[top], second[top]])], np.take_along_axis(chances, top, axis=0)
-
-        pairs, chances = zip(*self._each_block(work, lambda _: None), strict=True)
-        return np.concatenate(pairs, axis=-1), np.concatenate(chances, axis=-1).astype(np.float32)
+        fields = zip(*((part.contents, part.pair, part.incomplete) for part in parts), strict=True)
+        contents, pair, incomplete = (np.concatenate(field, axis=-1) for field in fields)
+        return Chances(contents, pair, incomplete, self.model.prior.hidden)
