@@ -1,7 +1,8 @@
 """Draw laboratory accidents on real pools. Each gives counts, their truth, and what a user must be told."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -31,13 +32,25 @@ class Accident:
     def only(self, cells: pd.Series | pd.Index) -> "Accident":
         return replace(self, counts=self.counts.loc[cells], truth=self.truth.loc[cells])
 
-    def with_tag(self, tag: str, cells: pd.Series, values: np.ndarray) -> "Accident":
+    def with_tag(self, tag: str, cells: pd.Series | pd.Index, values: np.ndarray) -> "Accident":
         counts = self.counts.copy()
         counts.loc[cells, tag] = values
         return replace(self, counts=counts)
 
     def signal(self, tag: str) -> float:
         return self.counts.loc[self.truth == tag, tag].median() - self.backgrounds[tag]
+
+    def excess(self, tag: str) -> pd.Series:
+        return (self.counts[tag] - self.backgrounds[tag]).clip(0)
+
+    def plus(self, tag: str, means: pd.Series, rng: np.random.Generator) -> "Accident":
+        """With about so many more counts of the tag in each of the cells that `means` has."""
+        added = rng.poisson(means * rng.gamma(30, 1 / 30, len(means)))
+        return self.with_tag(tag, means.index, self.counts.loc[means.index, tag] + added)
+
+
+def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def intact(counts: pd.DataFrame, truth: pd.Series, rng: np.random.Generator) -> Accident:
@@ -48,16 +61,38 @@ def intact(counts: pd.DataFrame, truth: pd.Series, rng: np.random.Generator) -> 
     return Accident(counts, truth, backgrounds, tuple(rng.permutation(counts.columns)))
 
 
-def cross_talk(pool: Accident, rng: np.random.Generator) -> Accident:
-    """One or two reagents hold another tag too, at 0.05 to 1 of that tag's own signal."""
-    for _ in range(rng.integers(1, 3)):
-        source, target = rng.choice(pool.free, 2, replace=False)
-        strength = np.exp(rng.uniform(np.log(0.05), 0))
-        own = (pool.counts[source] - pool.backgrounds[source]).clip(0)
-        spill = own * strength * pool.signal(target) / pool.signal(source) * rng.gamma(30, 1 / 30, len(own))
-        pool = pool.with_tag(target, own.index, pool.counts[target] + rng.poisson(spill))
+def _contaminate(pool: Accident, paths: Iterable[tuple[str, str]], rng: np.random.Generator) -> Accident:
+    """Each source's reagent holds its target too, at 0.05 to 1 of that tag's own signal."""
+    clean = pool
+    for source, target in paths:
+        strength = log_uniform(0.05, 1, rng)
+        spill = clean.excess(source) * strength * clean.signal(target) / clean.signal(source)
+        pool = pool.plus(target, spill, rng)
         pool = replace(pool, named=pool.named + ((source, target),) * int(strength >= 0.2))
     return pool
+
+
+def cross_talk(pool: Accident, rng: np.random.Generator) -> Accident:
+    """One or two reagents hold another tag too."""
+    paths = [tuple(rng.choice(pool.free, 2, replace=False)) for _ in range(rng.integers(1, 3))]
+    return _contaminate(pool, dict.fromkeys(paths), rng)
+
+
+def cross_talk_chain(pool: Accident, rng: np.random.Generator) -> Accident:
+    """Each of two to five reagents holds some of the next, as from a pipette tip that was not changed."""
+    return _contaminate(pool, pairwise(pool.free[: rng.integers(3, 7)]), rng)
+
+
+def cross_talk_ring(pool: Accident, rng: np.random.Generator) -> Accident:
+    """A chain of two to four reagents, of which the last holds some of the first."""
+    return _contaminate(pool, pairwise([*pool.free[: rng.integers(2, 5)], pool.free[0]]), rng)
+
+
+def cross_talk_star(pool: Accident, rng: np.random.Generator) -> Accident:
+    """One tag got into two to five other reagents, or they got into its reagent."""
+    hub, *others = pool.free[: rng.integers(3, 7)]
+    order = rng.choice([1, -1])
+    return _contaminate(pool, [(hub, other)[::order] for other in others], rng)
 
 
 def undeclared_pair(pool: Accident, rng: np.random.Generator) -> Accident:
@@ -71,7 +106,7 @@ def undeclared_pair(pool: Accident, rng: np.random.Generator) -> Accident:
     return replace(pool, free=tuple(free), named=(*pool.named, (first, second)), same=(first, second))
 
 
-def _unstain(pool: Accident, tag: str, share: float, rng: np.random.Generator) -> Accident:
+def unstain(pool: Accident, tag: str, share: float, rng: np.random.Generator) -> Accident:
     cells = pool.carrying(tag) & (rng.random(len(pool.truth)) < share)
     # Each cell takes the count of another sample's cell whose other tags are about as high.
     levels = np.log1p(pool.counts.drop(columns=tag)).median(axis=1) + rng.normal(0, 0.05, len(cells))
@@ -84,17 +119,17 @@ def _unstain(pool: Accident, tag: str, share: float, rng: np.random.Generator) -
 
 def failed_stain(pool: Accident, rng: np.random.Generator) -> Accident:
     """One sample took no stain."""
-    return replace(_unstain(pool, pool.free[0], 1, rng), named=(*pool.named, pool.free[:1]))
+    return replace(unstain(pool, pool.free[0], 1, rng), named=(*pool.named, pool.free[:1]))
 
 
 def partly_stained(pool: Accident, rng: np.random.Generator) -> Accident:
     """30 to 80% of one sample took no stain."""
-    return _unstain(pool, pool.free[0], rng.uniform(0.3, 0.8), rng)
+    return unstain(pool, pool.free[0], rng.uniform(0.3, 0.8), rng)
 
 
 def missing_tag(pool: Accident, rng: np.random.Generator) -> Accident:
     """One tag was left out of the feature reference."""
-    changed = _unstain(pool, pool.free[0], 1, rng)
+    changed = unstain(pool, pool.free[0], 1, rng)
     return replace(changed, counts=changed.counts.drop(columns=pool.free[0]), warned=True)
 
 
@@ -133,14 +168,14 @@ Kind = Callable[[Accident, np.random.Generator], Accident]
 # In the order in which two are applied.
 KINDS: list[Kind] = [
     *(undeclared_pair, failed_stain, partly_stained, missing_tag, rare_sample),
-    *(two_overloaded, cross_talk, dominant_sample),
+    *(two_overloaded, cross_talk, cross_talk_chain, cross_talk_ring, cross_talk_star, dominant_sample),
 ]
 
 
 def draw(counts: pd.DataFrame, truth: pd.Series, kinds: list[Kind], rng: np.random.Generator) -> Accident:
     """At most about CELLS cells of a pool that met with these accidents."""
     pool = intact(counts, truth, rng)
-    for kind in sorted(kinds, key=KINDS.index):
+    for kind in kinds:
         pool = kind(pool, rng)
     taken = (rng.random(len(pool.truth)) < CELLS / len(pool.truth)) | (pool.truth == pool.rare)
     return pool.only(taken)
@@ -152,4 +187,5 @@ def choose_kinds(number: int, rng: np.random.Generator) -> list[Kind]:
     if number // len(KINDS) % 2 == 0:
         return [first]
     others = [kind for kind in KINDS if kind not in (first, two_overloaded)]
-    return [first, cross_talk if first is two_overloaded else others[rng.integers(len(others))]]
+    second = cross_talk if first is two_overloaded else others[rng.integers(len(others))]
+    return sorted([first, second], key=KINDS.index)
