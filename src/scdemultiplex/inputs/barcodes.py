@@ -8,7 +8,8 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
-from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
+from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
+from scdemultiplex.inputs.packed_barcodes import Packed
 
 # 10x barcodes have 16 bases, and the sequences in hashtags' names at most 15.
 _BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
@@ -64,6 +65,13 @@ def match_barcodes(wanted: Strings, present: Strings) -> Indexes:
     hits = found[found >= 0]
     one_to_one = len(np.unique(hits)) == len(hits) == fitting
     return found if one_to_one and len(hits) >= (exact >= 0).sum() else exact
+
+
+def rows_in_matrix(wanted: Strings, matrix: Matrix) -> Indexes:
+    """The same for a matrix's barcodes, which are decoded only if most are not found as they are spelled."""
+    if isinstance(matrix.stored, Packed) and ((exact := matrix.stored.find(wanted)) >= 0).mean() > 0.5:
+        return exact
+    return match_barcodes(wanted, matrix.barcodes)
 
 
 def _look_up(wanted: Strings, present: Strings) -> tuple[Indexes, int]:

@@ -18,7 +18,6 @@ from scdemultiplex.inputs.gather import gather
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import CellList, Indexes, Matrix, Strings
 from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.inputs.packed_barcodes import Packed
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tables import side_tables
 from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS
@@ -108,7 +107,7 @@ def counts_of_listed(
     matrix: Matrix, features: Indexes, cells: CellList, remarks: Remarks
 ) -> NDArray[np.int32]:
     """The listed cells' counts, under whichever of a bead's two barcodes the input has them."""
-    plain = _rows_of(cells.barcodes, matrix)
+    plain = barcodes.rows_in_matrix(cells.barcodes, matrix)
     rows, translated = plain, False
     # Cell Ranger translates for itself, and it alone gives feature types.
     from_cell_ranger = (matrix.features["type"].iloc[features] != "").all()
@@ -132,12 +131,6 @@ def counts_of_listed(
     _describe(matrix, cells, rows, translated, remarks)
     remarks.warnings += check_listed(cells.name, counts, translated_for_us=bool(from_cell_ranger))
     return counts
-
-
-def _rows_of(wanted: Strings, matrix: Matrix) -> Indexes:
-    if isinstance(matrix.stored, Packed) and ((exact := matrix.stored.find(wanted)) >= 0).mean() > 0.5:
-        return exact
-    return barcodes.match_barcodes(wanted, matrix.barcodes)
 
 
 def enough_overlap(rows: Indexes, others: int) -> bool:

@@ -66,13 +66,13 @@ def open_source(source: Any, unfiltered: bool = False) -> Iterator[list[Matrix]]
 
 
 @contextmanager
-def open_matrix(path: Path | str, unfiltered: bool = False) -> Iterator[Matrix]:
+def open_matrix(source: Any, unfiltered: bool = False) -> Iterator[Matrix]:
     """Open an input's matrix of genes, or else its main matrix, as raw counts if it keeps them.
 
     In the folder of a run, that is the matrix that holds every called cell or, with `unfiltered`,
     the one of all droplets.
     """
-    with open_source(path, unfiltered) as places:
+    with open_source(source, unfiltered) as places:
         arrays = [place for place in places if not place.annotations] or places
         genes = [place for place in arrays if (place.features["type"] == GENE).any()]
         widest = max(len(place.features) for place in arrays)
