@@ -31,6 +31,24 @@ class Genotypes:
     alt_reads: NDArray[np.int64]  # (samples, sites)
 
 
+def site_keys(sites: pd.DataFrame) -> tuple["pd.Index[int]", NDArray[np.bool_]]:
+    """A number for each site that is the same in any file, and whether `alt` precedes `ref` in the alphabet.
+
+    The numbers sort by position: they have 20 bits for the chromosome, 32, and 12 for the alleles.
+    """
+    ref, alt = (sites[column].map(str.upper).to_numpy(object) for column in ("ref", "alt"))
+    swapped = ref > alt
+    chromosomes = pd.util.hash_array(sites["chrom"].map(_chromosome).to_numpy(object))
+    alleles = pd.util.hash_array(np.where(swapped, alt + "/" + ref, ref + "/" + alt))
+    return pd.Index(chromosomes >> 44 << 44 | sites["pos"].to_numpy(np.uint64) << 12 | alleles >> 52), swapped
+
+
+def _chromosome(name: str) -> str:
+    """As Ensembl spells it, where UCSC has chr1 and chrM."""
+    bare = name.upper().removeprefix("CHR")
+    return "MT" if bare == "M" else bare
+
+
 def write_genotypes(genotypes: Genotypes, path: Path) -> None:
     """A row for each site, and two columns for each sample. The same counts give the same bytes."""
     reads = {

@@ -27,10 +27,11 @@ class Chances:
 
 @dataclass(frozen=True)
 class CellPrior:
-    """What is known of each droplet before its tags are seen. Both have shape (cells,)."""
+    """What is known of each droplet before its tags are seen. Each has shape (cells,)."""
 
     unstained: Floats  # a factor on the odds that it is unstained
     no_cell: Floats  # the probability that it is debris, whatever its tags
+    stray_tag: Floats | float = 0.0  # that it holds an unstained cell if it shows one label
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ def _with_prior(tags: Chances, prior: CellPrior) -> Chances:
     unstained = negative * prior.unstained.astype(np.float32) + np.finfo(np.float32).tiny
     scale = (1 - no_cell) / (tags.contents[:NEGATIVE].sum(axis=0) + unstained)
     contents = tags.contents * scale
-    contents[NEGATIVE] = unstained * scale + no_cell
+    contents[NEGATIVE] = unstained * scale + no_cell + prior.stray_tag * contents[:-2].sum(axis=0)
+    contents[:-2] *= 1 - prior.stray_tag
     return replace(tags, contents=contents, no_cell=no_cell)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.genotypes import read_genotypes
+from scdemultiplex.core.genotypes import read_genotypes, site_keys
 from scdemultiplex.core.progress import advance
 
 MOST_SITES = 20_000  # a few hundred tell two donors apart; this bounds a large project's time and memory
@@ -55,23 +55,7 @@ def _read(path: Path, samples: Sequence[str]) -> tuple["pd.Index[int]", Counts]:
         raise InputError(f"{path} is not of the result beside it. Run that pool again.")
     rows = [genotypes.samples.index(name) for name in samples]
     counts = np.array([genotypes.ref_reads[rows], genotypes.alt_reads[rows]], np.int32)
-    sites = genotypes.sites
-    ref, alt = (sites[column].map(str.upper).to_numpy(object) for column in ("ref", "alt"))
-    swapped = ref > alt
+    keys, swapped = site_keys(genotypes.sites)
     counts[:, :, swapped] = counts[::-1][:, :, swapped]
-    chromosomes = sites["chrom"].map(_chromosome).to_numpy(object)
-    alleles = np.where(swapped, alt + "/" + ref, ref + "/" + alt)
-    # One number a site, which sorts by position: 20 bits for the chromosome, 32, and 12 for the alleles.
-    keys = pd.Index(
-        pd.util.hash_array(chromosomes) >> 44 << 44
-        | sites["pos"].to_numpy(np.uint64) << 12
-        | pd.util.hash_array(alleles) >> 52
-    )
     single = ~keys.duplicated(keep=False)
     return keys[single], counts[:, :, single]
-
-
-def _chromosome(name: str) -> str:
-    """As Ensembl spells it, where UCSC has chr1 and chrM."""
-    bare = name.upper().removeprefix("CHR")
-    return "MT" if bare == "M" else bare

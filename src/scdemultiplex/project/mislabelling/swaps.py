@@ -12,8 +12,8 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
 from scdemultiplex.core.wording import listed
+from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.project.gathering import StoredPool
-from scdemultiplex.project.mislabelling.genotype_distance import genotype_distances
 from scdemultiplex.project.mislabelling.shared_sites import shared_counts
 from scdemultiplex.project.mislabelling.stained_pools import details
 from scdemultiplex.project.summary import ProjectFinding, in_pools
@@ -72,7 +72,7 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
     # if the two have changed places: if each has its like, under another name, in the other's pool.
     moved = (same & ~expected).astype(np.float32) @ one_pool.astype(np.float32) > 0
     mixed = np.array([member.mixed for member in members])
-    different: Pairs = distances.different & (~_either(mixed) | (moved & moved.T))
+    different: Pairs = np.where(_either(mixed), distances.apart & moved & moved.T, distances.different)
 
     conflicts = expected & different
     contradicted = _any(conflicts)

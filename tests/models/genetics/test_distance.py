@@ -3,7 +3,7 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from scdemultiplex.project.mislabelling.genotype_distance import genotype_distances
+from scdemultiplex.models.genetics.distance import genotype_distances
 
 SITES = 4000
 

@@ -4,6 +4,9 @@ The distance is Hudson's F_ST (Hudson, Slatkin and Maddison 1992), as a ratio of
 share by which two cells of one sample disagree less often than a cell of each. It needs no called genotypes
 and no allele frequencies, and its expected value does not depend on the depth: 0 for one donor, about 1/3 for
 siblings or a parent and child, 1/2 for unrelated people, and 1 for two inbred strains.
+
+It is the mean of two sides, one for the cells within each sample. Two people each have alleles that the other
+lacks, so their sides are alike. A tumour only loses alleles, so the side of its patient's normal sample is 0.
 """
 
 from dataclasses import dataclass
@@ -26,6 +29,7 @@ LEAST_DISAGREEMENT = 10
 LEAST_BLOCKS = 20
 
 Floats = NDArray[np.float32]
+Counts = NDArray[np.integer] | NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -34,43 +38,56 @@ class Distances:
 
     distance: Floats
     error: Floats
+    lesser_side: Floats
+
+    @property
+    def mutual(self) -> NDArray[np.bool_]:
+        """Each has alleles that the other lacks."""
+        return self.lesser_side > self.distance / 2
 
     @property
     def same(self) -> NDArray[np.bool_]:
         return self.distance + ERRORS_FOR_SAME * self.error < SAME_BELOW
 
     @property
-    def different(self) -> NDArray[np.bool_]:
+    def apart(self) -> NDArray[np.bool_]:
         return self.distance - ERRORS_FOR_DIFFERENT * self.error > DIFFERENT_ABOVE
 
+    @property
+    def different(self) -> NDArray[np.bool_]:
+        """They are different people. A mix of people may lack no allele, and so be only `apart`."""
+        return self.apart & self.mutual
 
-def genotype_distances(first: NDArray[np.integer], second: NDArray[np.integer]) -> Distances:
+
+def genotype_distances(first: Counts, second: Counts) -> Distances:
     """From the cells that show each site's first and second allele: (samples, sites), in genome order."""
     samples, sites = first.shape
     blocks = np.arange(sites) // RUN % BLOCKS
-    excess, between, excess_2, between_2, product = np.zeros((5, samples, samples), np.float32)
+    sides, between, excess_2, between_2, product = np.zeros((5, samples, samples), np.float32)
     for block in range(BLOCKS):
-        over, across = _disagreement(first[:, blocks == block], second[:, blocks == block])
-        excess += over
+        chosen = np.flatnonzero(blocks == block)
+        side, across = _disagreement(first[:, chosen], second[:, chosen])
+        excess = (side + side.T) / 2
+        sides += side
         between += across
-        excess_2 += over**2
+        excess_2 += excess**2
         between_2 += across**2
-        product += over * across
+        product += excess * across
     between[(between < LEAST_DISAGREEMENT) | (between**2 < LEAST_BLOCKS * between_2)] = np.nan
-    distance = excess / between
+    distance = (sides + sides.T) / 2 / between
     squares = np.maximum(excess_2 - 2 * distance * product + distance**2 * between_2, 0)
-    return Distances(distance, np.sqrt(squares * BLOCKS / (BLOCKS - 1)) / between)
+    error = np.sqrt(squares * BLOCKS / (BLOCKS - 1)) / between
+    return Distances(distance, error, np.minimum(sides, sides.T) / between)
 
 
-def _disagreement(first: NDArray[np.integer], second: NDArray[np.integer]) -> tuple[Floats, Floats]:
-    """The chance that a cell of each sample disagree: its excess over that within the samples, and itself.
+def _disagreement(first: Counts, second: Counts) -> tuple[Floats, Floats]:
+    """The chance that a cell of each sample disagree: its excess over that in the row's sample, and itself.
 
     Both are summed over the sites at which each of the two samples has two cells or more.
     """
     a, b = first.astype(np.float32), second.astype(np.float32)
     covered = (a + b >= 2).astype(np.float32)
     cells = np.maximum(a + b, 2)
-    across = (covered * a / cells) @ (covered * b / cells).T
-    half_within = (a * b / (cells * (cells - 1))) @ covered.T
-    excess = across - half_within
-    return excess + excess.T, across + across.T
+    one_way = (covered * a / cells) @ (covered * b / cells).T
+    across = one_way + one_way.T
+    return across - (2 * a * b / (cells * (cells - 1))) @ covered.T, across
