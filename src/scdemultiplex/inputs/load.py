@@ -27,7 +27,7 @@ from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.sheets.cutoffs import read_cutoffs
 from scdemultiplex.inputs.sheets.initial_calls import read_initial_calls
 from scdemultiplex.inputs.sheets.labels import build_labels
-from scdemultiplex.inputs.sheets.samples import read_samples
+from scdemultiplex.inputs.sheets.samples import SampleSheet, read_samples
 from scdemultiplex.inputs.tags.confirm import settle
 from scdemultiplex.inputs.tags.shortlist import Basis, Shortlist, candidates, guessed, shortlists
 
@@ -75,6 +75,8 @@ def load_pool(
     remarks.extend(read.remarks)
     matrix = read.matrix
     index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
+    if sheet and tags is not None:
+        _check_tags_cover_sheet(sheet, index, matrix)
     wells = wells_of(read.barcodes, read.counts, matrix, remarks)
     pool = Pool(
         source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
@@ -95,6 +97,7 @@ def load_pool(
             "features": len(matrix.features),
             "wells": wells.numbers,
             **({"pool": sheet.pool} if sheet and sheet.pool else {}),
+            **({"tags_given": True} if sheet and tags is not None else {}),
         },
     )
     start = None if initial_calls is None else read_initial_calls(initial_calls, pool, index, remarks)
@@ -110,6 +113,17 @@ def _tag_names(tags: Sequence[str] | None) -> list[str] | None:
     if not names:
         raise InputError("--tags names no tag. List the hashtags, or leave it out to have them found.")
     return names
+
+
+def _check_tags_cover_sheet(sheet: SampleSheet, chosen: NameIndex, matrix: Matrix) -> None:
+    """A tag of the sheet that the input has, and --tags lacks, is not misspelt."""
+    if lacking := [tag for row in sheet.rows if not chosen.matches(row.tags) for tag in row.tag_names]:
+        features = NameIndex(matrix.features["name"].tolist(), matrix.features["id"].tolist())
+        if left_out := [tag for tag in lacking if features.matches(tag) and not chosen.matches(tag)]:
+            raise InputError(
+                f"{sheet.name} gives {shorten(left_out[0])} to a sample, but --tags leaves it out. "
+                "Add it to --tags, or take its row out of the table."
+            )
 
 
 def _first_with_counts(choices: list[Shortlist], listed: CellList | None) -> _TagCounts:

@@ -50,9 +50,11 @@ def is_hashtag(name: str) -> bool:
 
 def hashtags_among_genes(names: Sequence[str]) -> list[bool]:
     """LMO2, BAR1 and HASH1 are genes too, so here a short name counts only as one of a series."""
-    hits = [name for name in names if _HASHTAG.search(name) and not _LMO_GENE.fullmatch(name)]
-    series = Counter(map(stem, hits))
-    sure = {name for name in hits if series[stem(name)] > 1 or _PLAINLY_HASHTAG.search(name)}
+    words = {
+        name: hit[0] for name in names if (hit := _HASHTAG.search(name)) and not _LMO_GENE.fullmatch(name)
+    }
+    series = Counter(map(stem, words.values()))  # HTO_1, HTO-A and HTO_liver are of one
+    sure = {name for name, word in words.items() if series[stem(word)] > 1 or _PLAINLY_HASHTAG.search(name)}
     return [name in sure for name in names]
 
 

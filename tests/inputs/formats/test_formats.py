@@ -193,3 +193,39 @@ def test_samples_own_matrix_of_a_pool_split_by_tags_gets_a_warning(tmp_path):
     path = tmp_path / "sample_filtered_feature_bc_matrix.h5"
     w.cellranger_h5(path, w.pool(), ["Multiplexing Capture"] * 3)
     assert "outs folder" in load_pool(path).warnings[0]
+
+
+def starsolo_run(counts, folder):
+    """With --soloMultiMappers and several --soloFeatures."""
+    (folder / "_STARtmp").mkdir(parents=True)
+    for inner in ("Gene/raw", "Gene/filtered", "GeneFull/filtered", "SJ/raw"):
+        table = counts if inner.startswith("Gene/") else counts + 1
+        matrix = w.matrix_folder(folder / "Solo.out" / inner, table, [w.GENE] * table.shape[1], suffix="")
+        for method in ("EM", "Uniform"):
+            w.put(matrix / f"UniqueAndMult-{method}.mtx", w.mtx(table.T + 0.5))
+    return folder
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize(
+    "inside", ["", "Solo.out", "Solo.out/Gene", "Solo.out/Gene/raw", "Solo.out/Gene/filtered/barcodes.tsv"]
+)
+def test_starsolo_gives_its_unique_counts(inside, listed, tmp_path):
+    counts = w.bare(w.pool())
+    path = starsolo_run(counts, tmp_path) / inside
+    w.assert_holds(load_pool(path, cells=counts.index if listed else None), counts)
+
+
+def test_starsolos_shared_counts_are_refused_as_fractions(tmp_path):
+    with pytest.raises(InputError, match="not a whole number"):
+        load_pool(starsolo_run(w.pool(), tmp_path) / "Solo.out/Gene/filtered/UniqueAndMult-EM.mtx")
+
+
+@pytest.mark.parametrize("genes", [0, 30, 600])
+@pytest.mark.parametrize("tags", [("HTO-A", "HTO-B"), ("hto_liver", "hto_lung"), ("HashA", "HashB", "HashC")])
+def test_starsolo_calls_hashtags_genes(tags, genes, tmp_path):
+    counts = w.pool(tags=tags)
+    table = pd.DataFrame(1, counts.index, ["HASH1", "LMO2", *(f"G{i}" for i in range(genes))][:genes]).join(
+        counts
+    )
+    w.assert_holds(load_pool(w.matrix_folder(tmp_path, table, [w.GENE] * table.shape[1])), counts)

@@ -256,3 +256,9 @@ def test_a_configs_commented_sections_are_skipped(comment, end, labels):
 def test_a_config_needs_one_live_section(text, cause, labels):
     with pytest.raises(InputError, match=cause):
         labels(text)
+
+
+@pytest.mark.parametrize("typed", ["HTO_3", "HTO_1|hto 3"])
+def test_a_tag_that_the_option_leaves_out_is_not_called_misspelt(typed):
+    with pytest.raises(InputError, match=r"3 to a sample, but --tags leaves it out"):
+        load_pool(COUNTS, samples={"a": typed}, tags=["HTO_1", "HTO_2"])

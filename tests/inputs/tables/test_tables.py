@@ -9,6 +9,7 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs import barcode_column, find_column, load_pool, read_table
+from scdemultiplex.inputs.tables.side_tables import read_numbered_table
 
 COUNTS = w.pool(cells=90)
 
@@ -194,3 +195,12 @@ def test_name_that_spans_lines_is_not_cut(tmp_path):
     counts = w.pool(tags=("HTO\n1", "HTO_2", "HTO_3"))
     with pytest.raises(InputError, match="spans lines"):
         load_pool(w.put(tmp_path / "a.csv", counts.T.to_csv()))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_rows_are_numbered_as_in_a_spreadsheet(separator, end, tmp_path):
+    text = 'Plan\n\npool,note\n\na,x\n,\nb,"y\nz"\n\n\nc,x\nd,x\ne,x\n\n'
+    path = w.put(tmp_path / "t.csv", text.replace(",", separator).replace("\n", end))
+    table = read_numbered_table(path, ["pool"], 100)
+    assert table["pool"].to_dict() == {5: "a", 7: "b", 10: "c", 11: "d", 12: "e"}

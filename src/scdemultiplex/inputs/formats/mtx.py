@@ -15,7 +15,11 @@ from scdemultiplex.inputs.formats.mtx_lines import LONGEST_LINE, entry_lines
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, check_limit
 from scdemultiplex.inputs.matrix import GENE, Block, Mask, Matrix, Strings, feature_table, keep_features
 
-_MATRIX = re.compile(r"(?:(.*)(matrix|quants_mat))?(.*)\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE)
+# STARsolo's other counts of the same barcodes and features: with shares of multi-mapped reads, or other UMIs.
+_STARSOLO_EXTRA = re.compile(r"UniqueAndMult-\w+|umiDedup-\w+")
+_MATRIX = re.compile(
+    rf"(?:(.*)(matrix|quants_mat|{_STARSOLO_EXTRA.pattern}))?(.*)\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE
+)
 _LIST = re.compile(
     r"(.*)(barcodes|features|genes|quants_mat_rows|quants_mat_cols)(.*)\.(?:tsv|txt)(?:\.gz|\.bz2)?",
     re.IGNORECASE,
@@ -41,6 +45,12 @@ def is_matrix(path: Path) -> bool:
     return bool(_MATRIX.fullmatch(path.name))
 
 
+def matrices_among(paths: list[Path]) -> list[Path]:
+    """The Matrix Market files, but not STARsolo's extra ones, or the archives of those that were unpacked."""
+    matrices = [path for path in paths if is_matrix(path) and path.with_suffix("") not in paths]
+    return [path for path in matrices if not _STARSOLO_EXTRA.search(path.name)] or matrices
+
+
 def matrix_part(name: str) -> str | None:
     """Which of the three files a name is: matrix, barcodes or features."""
     if listed := _LIST.fullmatch(name):
@@ -57,7 +67,7 @@ def matrix_beside(path: Path) -> Path | None:
     """The matrix that a file of barcodes or features belongs to."""
     if not _LIST.fullmatch(path.name):
         return None
-    return next((p for p in _siblings(path) if is_matrix(p) and _prefix(p) == _prefix(path)), None)
+    return next((p for p in matrices_among(_siblings(path)) if _prefix(p) == _prefix(path)), None)
 
 
 def _siblings(path: Path) -> list[Path]:
@@ -77,7 +87,7 @@ def _companion(matrix: Path, *kinds: str) -> Path:
     lists = [p for kind in kinds for p in siblings if (m := _LIST.fullmatch(p.name)) and m[2].lower() == kind]
     if same := [path for path in lists if _prefix(path) == _prefix(matrix)]:
         return same[0]
-    if len(lists) == 1 and len({_prefix(path) for path in siblings if is_matrix(path)}) == 1:
+    if len(lists) == 1 and len({_prefix(path) for path in matrices_among(siblings)}) == 1:
         return lists[0]
     raise InputError(
         f"{matrix.name} has no {kinds[0]}.tsv.gz with the same prefix beside it; its folder holds "

@@ -17,6 +17,10 @@ _ALL_DROPLETS = (
 _ONLY_MATRIX = ("umi_count", "alevin", "af_quant/alevin")
 _PER_SAMPLE = ("sample_filtered_feature_bc_matrix", "sample_feature_bc_matrix")
 _UNFILTERED = re.compile(r"(?<!sample_)raw_(feature|gene)_bc_matri(?!.*[-_.]filtered)|counts_unfiltered")
+_INNER_FOLDER = re.compile(
+    r"outs|.*Solo\.out"
+)  # of Cell Ranger and of STARsolo, beside their working folders
+_STARSOLO_FEATURES = ("Gene", "GeneFull", "GeneFull_Ex50pAS", "GeneFull_ExonOverIntron")
 _MATRIX_FILES = (".h5", ".h5ad", ".h5mu")
 _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _MAX_DEPTH = 8
@@ -40,7 +44,7 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
             return found
         entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
         files = [p for p in entries if p.name.endswith(_MATRIX_FILES) and "molecule_info" not in p.name]
-        matrices = _one_of_pair(_matrices(entries) or files, unfiltered)
+        matrices = _one_of_pair(mtx.matrices_among(entries) or files, unfiltered)
         if len(matrices) > 1:
             raise InputError(
                 f"{name} holds several matrices: {listing(p.name for p in matrices)}. "
@@ -49,8 +53,10 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
         if matrices or (len(entries) == 1 and entries[0].name.endswith(_TABLES)):
             path = (matrices or entries)[0]
             return Found(path, not unfiltered and is_unfiltered(path.name) and bool(records_of(path)))
-        folders = [p for p in entries if p.name == "outs"] or [p for p in entries if p.is_dir()]
-        if len(folders) != 1 or not folders[0].is_dir():
+        folders = [p for p in entries if p.is_dir()]
+        inner = [p for p in folders if _INNER_FOLDER.fullmatch(p.name)]
+        folders = inner or [p for p in folders if p.name in _STARSOLO_FEATURES][:1] or folders
+        if len(folders) != 1:
             break
         folder = folders[0]
     holds = f"it holds {listing(p.name for p in entries)}" if entries else "it is empty"
@@ -58,11 +64,6 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
         f"{name} has no matrix.mtx.gz or other count matrix; {holds}. "
         "Give a Cell Ranger outs folder, a matrix folder, or the file of counts itself."
     )
-
-
-def _matrices(entries: list[Path]) -> list[Path]:
-    """The Matrix Market files, without the archives of those that were also unpacked."""
-    return [p for p in entries if mtx.is_matrix(p) and p.with_suffix("") not in entries]
 
 
 def _one_of_pair(matrices: list[Path], unfiltered: bool) -> list[Path]:
@@ -96,6 +97,8 @@ def _first(folder: Path, names: tuple[str, ...]) -> Path | None:
     for name in names:
         if (folder / f"{name}.h5").is_file():
             return folder / f"{name}.h5"
-        if (folder / name).is_dir() and (matrices := _matrices(sorted((folder / name).glob("[!.]*")))):
+        if (folder / name).is_dir() and (
+            matrices := mtx.matrices_among(sorted((folder / name).glob("[!.]*")))
+        ):
             return matrices[0]
     return None

@@ -18,7 +18,7 @@ from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
 from scdemultiplex.inputs.sheets.multi_config import samples_section
 from scdemultiplex.inputs.sheets.sample_facts import sample_facts
 from scdemultiplex.inputs.tables import side_tables
-from scdemultiplex.inputs.tables.layout import TOTALS
+from scdemultiplex.inputs.tables.layout import TOTALS, find_layout
 from scdemultiplex.inputs.tables.side_tables import column_values, find_column
 
 POOLED = re.compile(r"[|,;]")
@@ -32,7 +32,7 @@ _CELL_RANGER_SETTINGS = ("force_cells", "emptydrops_minimum_umis", "global_minim
 # One sheet may serve the pipeline too, which finds each pool's `counts` and these other arguments in it.
 PIPELINE_ARGUMENTS = (
     *("counts", "rna", "genetics", "cells", "cutoffs", "initial_calls", "samples", "min_probability"),
-    *("variants", "known_donors"),
+    *("variants", "known_donors", "bam", "vdj"),
 )
 
 
@@ -44,6 +44,12 @@ class SheetRow:
     tags: str
     well: str
 
+    @property
+    def tag_names(self) -> list[str]:
+        """All that may be a tag's name, as a name may itself hold a separator."""
+        pooled = [part.strip() for part in POOLED.split(self.tags)]
+        return [self.tags, *pooled, *(tag.strip() for part in pooled for tag in part.split("+"))]
+
 
 @dataclass(frozen=True)
 class SampleSheet:
@@ -54,12 +60,7 @@ class SampleSheet:
 
     @property
     def tag_names(self) -> list[str]:
-        """All that may be a tag's name, as a name may itself hold a separator."""
-        whole = [row.tags for row in self.rows]
-        pooled = [part.strip() for tags in whole for part in POOLED.split(tags)]
-        return list(
-            dict.fromkeys(whole + pooled + [tag.strip() for part in pooled for tag in part.split("+")])
-        )
+        return list(dict.fromkeys(tag for row in self.rows for tag in row.tag_names))
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ def _table(samples: Any) -> tuple[str, pd.DataFrame]:
         name, data = Path(samples).name, read_bytes(Path(samples))
         data = samples_section(data, name) or data
         expected = (*SAMPLE_HEADERS, _SCRNASEQ_SAMPLE, *TAG_HEADERS)
-        return name, side_tables.parse_table(data, name, expected, MAX_SHEET_ROWS)
+        return name, side_tables.text_table(find_layout(data, name, expected, MAX_SHEET_ROWS))
     if isinstance(samples, Mapping | pd.Series):
         pairs = [(k, tag) for k, v in samples.items() for tag in (v if pd.api.types.is_list_like(v) else [v])]
         samples = pd.DataFrame(pairs, columns=["sample", "tags"])

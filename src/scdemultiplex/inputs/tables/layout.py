@@ -50,7 +50,9 @@ class Layout:
             text.readline()
         return text
 
-    def frames(self, dtype: type | dict[int, type], rows: int) -> Iterator[pd.DataFrame]:
+    def frames(
+        self, dtype: type | dict[int, type], rows: int, keep_blank: bool = False
+    ) -> Iterator[pd.DataFrame]:
         """The values, so many rows at a time, in columns numbered from 0."""
         check_limit(self.name, self.fields, MAX_TABLE_COLUMNS, "columns")
         with parsing(self.name, self.start):
@@ -62,6 +64,7 @@ class Layout:
                 dtype=dtype,
                 na_filter=False,
                 skipinitialspace=True,
+                skip_blank_lines=not keep_blank,
                 low_memory=False,
                 chunksize=rows,
             ):

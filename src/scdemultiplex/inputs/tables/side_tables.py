@@ -27,23 +27,24 @@ def read_table(
     path: Path | str, expect: Sequence[str] = BARCODE_HEADERS, most_rows: int = MAX_CELLS
 ) -> pd.DataFrame:
     """Read a table as text. A row that holds any name in `expect` is its header."""
-    check_whole(Path(path))
-    return parse_table(read_bytes(Path(path)), Path(path).name, expect, most_rows)
+    return read_numbered_table(Path(path), expect, most_rows).reset_index(drop=True)
 
 
-def parse_table(data: bytes, name: str, expect: Sequence[str], most_rows: int) -> pd.DataFrame:
-    return text_table(find_layout(data, name, expect, most_rows))
+def read_numbered_table(path: Path, expect: Sequence[str], most_rows: int) -> pd.DataFrame:
+    """The same, indexed by the number that a spreadsheet shows beside each row."""
+    check_whole(path)
+    return text_table(find_layout(read_bytes(path), path.name, expect, most_rows))
 
 
 def text_table(layout: Layout) -> pd.DataFrame:
+    """The rows that are not empty, by their numbers in the file."""
     check_limit(layout.name, layout.lines * layout.fields, MAX_TEXT_VALUES, "values")
     columns = range(len(layout.header))
-    parts = [[clean_column(frame[i]) for i in columns] for frame in layout.frames(object, 200_000)]
-    values = np.concatenate(
-        [np.column_stack(part) for part in parts] or [np.empty((0, len(columns)), object)]
-    )
-    rows = values[(values != "").any(axis=1)]
-    return pd.DataFrame(rows, columns=layout.header, dtype=object)
+    frames = layout.frames(object, 200_000, keep_blank=True)
+    parts = [np.column_stack([clean_column(frame[i]) for i in columns]) for frame in frames]
+    values = np.concatenate(parts or [np.empty((0, len(columns)), object)])
+    filled = np.flatnonzero((values != "").any(axis=1))
+    return pd.DataFrame(values[filled], filled + layout.start + 1, layout.header, dtype=object)
 
 
 def as_text(frame: pd.DataFrame) -> pd.DataFrame:

@@ -71,8 +71,10 @@ def _typed_as_genes(names: list[str], declared: Sequence[str]) -> Mask:
         return np.asarray(vocabulary.hashtags_in_genome(names) | np.isin(names, declared))
     index = NameIndex(names, names)
     series = {vocabulary.stem(names[row]) for tag in declared for row in index.matches(tag)}
-    found = np.array(vocabulary.hashtags_among_genes(names)) | [vocabulary.stem(n) in series for n in names]
-    return np.ones(len(names), bool) if 2 * found.sum() >= len(names) else found
+    of_sheet = np.array([vocabulary.stem(name) in series for name in names])
+    if 2 * (of_sheet | [vocabulary.is_hashtag(name) for name in names]).sum() >= len(names):
+        return np.ones(len(names), bool)
+    return np.asarray(of_sheet | vocabulary.hashtags_among_genes(names))
 
 
 def shortlists(places: list[Matrix], tags: Sequence[str] | None, declared: Sequence[str]) -> list[Shortlist]:
