@@ -1,7 +1,9 @@
 """A failed stain, a missing tag, an unused tag and a wrong sheet are told apart."""
 
 from copy import deepcopy
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from diagnosis.accidents import SHEET, flagged, intact, thinned, told, unstained
@@ -10,6 +12,7 @@ from scdemultiplex import demultiplex
 from scdemultiplex.diagnosis import with_new_keys
 from scdemultiplex.simulation import simulate_counts, write_pool
 
+BENCHMARK = Path(__file__).parents[3] / "shared" / "benchmark"
 METHODS = ["joint", "betabinomial", "cutoff"]
 PANEL = {f"HTO_{number}": 0 for number in range(7, 25)}
 
@@ -129,3 +132,29 @@ def test_two_samples_that_exchange_tags_between_wells_are_not_one_sample():
     counts = pd.concat([counts, counts.rename(lambda barcode: barcode[:-1] + "2")])
     rows = [("A", "HTO_1", 1), ("B", "HTO_2", 1), ("A", "HTO_2", 2), ("B", "HTO_1", 2)]
     assert told(judged(counts, samples=pd.DataFrame(rows, columns=["sample", "tags", "well"]))) == []
+
+
+def test_the_dim_cells_of_every_sample_are_no_missing_tag(summary, judge):
+    well = summary["wells"][0]
+    well["joint"]["negatives"] = 250
+    assert [code for code, _, _ in told(judge())] == ["missing_tag"]
+    well["untagged"]["faint_singlets"] = 500
+    assert told(judge()) == []
+
+
+@pytest.mark.skipif(not BENCHMARK.is_dir(), reason="needs the public pools in ../shared")
+@pytest.mark.parametrize("pool", ["batch3_c1", "batch3_c2"])
+def test_a_poorly_stained_real_pool_lacks_no_tag_until_one_is_taken_out(pool):
+    counts = pd.read_csv(BENCHMARK / pool / "counts.csv.gz", index_col=0)[::3]
+    codes = [code for code, _, _ in told(judged(counts, max_iterations=0))]
+    assert codes[0] == "low_purity"
+    assert "missing_tag" not in codes
+    assert ("missing_tag", "warn", []) in told(judged(counts.drop(columns="BAL-20"), max_iterations=0))
+
+
+def test_untagged_droplets_with_little_background_are_no_missing_tag():
+    counts = intact()
+    empty = np.random.default_rng(0).poisson(0.4 * counts.median(), (300, 6))
+    summary = judged(pd.concat([counts, pd.DataFrame(empty, columns=counts.columns).rename("c{}-1".format)]))
+    assert told(summary) == [("many_negatives", "warn", [])]
+    assert "empty droplets or debris" in summary["warnings"][0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from calling.pools import call, pool
 from diagnosis.accidents import SHEET, flagged, intact, thinned, told
 
 from scdemultiplex import demultiplex
@@ -33,7 +34,7 @@ def test_cross_talk_is_a_finding_when_more_than_slight(summary, judge, ratio, st
 def test_two_tags_on_one_sample_are_one_finding(summary, judge, declared, severity, status):
     talk = {"tag": "HTO_1", "carries": "HTO_2", "ratio": 1.0, "strength": None}
     summary["wells"][0]["joint"].update(paired_tags=[["HTO_1", "HTO_2"]], cross_talk=[talk])
-    summary["tags"][1]["wells"][0].update(positive_cells=0, status=status)
+    summary["tags"][1]["wells"][0].update(positive_cells=0, model_cells=0, status=status)
     summary["samples"][0]["cells"] += summary["samples"][1]["cells"]
     summary["samples"][1].update(cells=0, purity=None, status=status)
     for sample in summary["samples"]:
@@ -42,7 +43,7 @@ def test_two_tags_on_one_sample_are_one_finding(summary, judge, declared, severi
 
 
 def test_a_tag_that_is_seldom_alone_is_named_once(summary, judge):
-    summary["tags"][1]["wells"][0].update(positive_cells=10, doublet_cells=300)
+    summary["tags"][1]["wells"][0].update(positive_cells=10, model_cells=10, doublet_cells=300)
     summary["samples"][0]["cells"] += summary["samples"][1]["cells"] - 10
     summary["samples"][1]["cells"] = 10
     assert told(judge()) == [("seldom_alone", "warn", ["HTO_2"])]
@@ -91,17 +92,10 @@ def test_advice_states_its_cost_and_following_it_raises_no_new_alarm():
     cost = re.search(r"--min-probability 0\.9 .* cost of ([\d,]+) ", advice)[1]
     after = demultiplex(counts, min_probability=0.9).summary
     assert f"{before['classes']['singlets'] - after['classes']['singlets']:,}" == cost
-    (new,) = [found for found in after["findings"] if found not in before["findings"]]
+    known = {found["code"] for found in before["findings"]}
+    (new,) = [found for found in after["findings"] if found["code"] not in known]
     assert new["code"] == "set_aside"
     assert f"{cost} singlets" in new["message"]
-
-
-def test_a_cutoff_that_empties_a_list_is_blamed_and_not_the_stain():
-    summary = demultiplex(intact(), cutoffs={"HTO_1": 9, "HTO_2": 9}).summary
-    found = {each["code"]: each for each in summary["findings"]}
-    assert not found.keys() & {"missing_tag", "failed_stain", "unused_tag", "weak_stain"}
-    assert found["few_cells"]["tags"] == ["HTO_1", "HTO_2"]
-    assert "cutoffs" in found["many_negatives"]["advice"]
 
 
 def test_a_pool_of_mostly_empty_droplets_fails():
@@ -158,7 +152,27 @@ def test_a_stored_warning_is_kept_only_if_it_was_about_the_files(stored):
 def test_a_tag_that_is_only_carried_along_is_not_called_unused(summary, judge):
     talk = {"tag": "HTO_1", "carries": "HTO_2", "ratio": 0.5, "strength": None}
     summary["wells"][0]["joint"]["cross_talk"] = [talk]
-    summary["tags"][1]["wells"][0].update(positive_cells=0, doublet_cells=0, status="absent")
+    summary["tags"][1]["wells"][0].update(positive_cells=0, model_cells=0, doublet_cells=0, status="absent")
     summary["samples"][0]["cells"] += summary["samples"][1]["cells"]
     summary["samples"][1].update(cells=0, purity=None, status="absent", declared=False)
     assert told(judge()) == [("cross_talk", "warn", ["HTO_1", "HTO_2"])]
+
+
+@pytest.mark.parametrize(
+    ("levels", "cure"),
+    [
+        ({"background": 0.1, "signal": 3}, "sequencing the hashtag library"),
+        ({"background": 60, "signal": 200}, "wash"),
+    ],
+)
+def test_a_weak_stain_is_told_the_cure_that_helps(levels, cure):
+    findings = call(pool(tags=4, scatter=0.25, sizes=0.2, **levels)[0]).summary["findings"]
+    (weak,) = [found for found in findings if found["code"] == "weak_stain"]
+    assert cure in weak["advice"]
+
+
+def test_same_sample_doublets_are_as_many_as_were_loaded():
+    """Of the doublets, 0.7 * 0.7 hold two cells of the first sample, and 0.3 * 0.3 two of the second."""
+    counts = pool(cells=8000, tags=2, shares=[0.7, 0.3], doublets=0.2, unstained=0)[0]
+    found = [sample["same_sample_doublets"] for sample in call(counts).summary["samples"]]
+    assert found == pytest.approx([1600 * 0.49, 1600 * 0.09], rel=0.2)

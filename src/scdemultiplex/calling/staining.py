@@ -2,21 +2,18 @@
 
 import numpy as np
 
+from scdemultiplex.calling.tag_levels import TagLevels, tag_levels
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core.errors import InputError, unclear_hashtags
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.core.pool import DOUBLET, Pool
 from scdemultiplex.core.result import Status, Summary, TagInWell
 from scdemultiplex.core.wording import listing
 from scdemultiplex.diagnosis import seldom_alone
-from scdemultiplex.models.arrays import Ints, quantile, tally
+from scdemultiplex.models.arrays import Ints
 from scdemultiplex.models.evidence import NO_SIGNAL, PLAIN_FOLD, TagState
 from scdemultiplex.models.published.cutoff import Cutoff
 
 MANY_CELLS = 0.1  # of the well: more than debris reaches
-
-
-def _median(counts: Ints) -> float | None:
-    return quantile(*tally(counts), 0.5) if len(counts) else None
 
 
 def _why_absent(state: TagState, cutoff: Cutoff) -> str:
@@ -30,14 +27,15 @@ def _why_absent(state: TagState, cutoff: Cutoff) -> str:
     return "Its counts are background: no group of cells carries it in place of another tag."
 
 
-def _verdict(cells: int, signal: float | None, fold: float | None) -> tuple[Status, str]:
+def _verdict(level: TagLevels) -> tuple[Status, str]:
+    signal, fold = level.signal.median, level.fold
     if signal is None or fold is None:
         return "weak", "No cell carries it alone."
     if signal < PLAIN_FOLD:
         return "weak", f"Its cells have a median count of only {signal:.0f}."
     if fold < PLAIN_FOLD:
         return "weak", f"Its signal is only {np.floor(10 * fold) / 10} times its background."
-    return "good", f"Its signal is {fold:,.0f} times its background, in {cells:,} cells."
+    return "good", f"Its signal is {fold:,.0f} times its background, in {level.signal.cells:,} cells."
 
 
 def _marks_cells_beside_others(fit: WellFit, tag: int) -> bool:
@@ -58,21 +56,23 @@ def _doublets_with(fit: WellFit, tag: int, doublets: Ints) -> int:
     return int((fit.well.counts[tag, doublets] > fit.cutoffs[tag].count).sum())
 
 
-def judge_tags(fit: WellFit) -> list[TagInWell]:
-    """In the pool's order of tags."""
-    well, judged = fit.well, []
+def _cells_by_call(calls: Ints, labels: int) -> Ints:
+    return np.roll(np.bincount(calls - DOUBLET, minlength=labels + 2), DOUBLET)
+
+
+def judge_tags(fit: WellFit, levels: list[TagLevels] | None = None) -> list[TagInWell]:
+    """In the pool's order of tags. `levels` spares a caller who has them their cost."""
+    well, free, judged = fit.well, fit.free_calls, []
     calls = fit.decision.best[0] if fit.decision else fit.calls
-    free, named_by = fit.free_calls, {tag: tags[0] for tags in fit.joint.paired for tag in tags}
+    called, found = (_cells_by_call(each, len(well.labels)) for each in (calls, free))
     doublets = np.flatnonzero(calls == DOUBLET)
+    overruled = np.flatnonzero((calls != free) & (free != DOUBLET))
+    levels = levels or tag_levels(fit)
     for tag in np.argsort(well.columns):
-        carries = well.carries(named_by.get(tag, tag))[free]
-        lacks = ~carries & (free >= NEGATIVE)
-        signal, background = _median(well.counts[tag, carries]), _median(well.counts[tag, lacks])
-        fold = None if signal is None else signal / max(background or 0, 1)
-        state, cutoff = fit.joint.states[tag], fit.cutoffs[tag]
-        status, reason = _verdict(int(carries.sum()), signal, fold)
-        if state in NO_SIGNAL:
-            status, reason = "absent", _why_absent(state, cutoff)
+        level, state, cutoff = levels[tag], fit.joint.states[tag], fit.cutoffs[tag]
+        carries = well.carries(tag)
+        status, reason = ("absent", _why_absent(state, cutoff)) if state in NO_SIGNAL else _verdict(level)
+        carried, above = carries[free[overruled]], well.counts[tag, overruled] > cutoff.count
         judged.append(
             TagInWell(
                 well=well.number,
@@ -82,11 +82,15 @@ def judge_tags(fit: WellFit) -> list[TagInWell]:
                 cutoff_count=None if cutoff.value is None else round(cutoff.count, 3),
                 cutoff_chosen=cutoff.state == TagState.CHOSEN,
                 clr_scale=round(cutoff.scale, 6),
-                positive_cells=int(well.carries(tag)[calls].sum()),
+                positive_cells=int(called[carries].sum()),
+                model_cells=int(found[carries].sum()),
+                cutoff_drops=int((carried & ~above).sum()),
+                cutoff_adds=int((~carried & above).sum()),
                 doublet_cells=_doublets_with(fit, tag, doublets),
-                signal=signal,
-                background=background,
-                signal_over_background=None if fold is None else round(fold, 2),
+                signal=level.signal.median,
+                background=level.background.median,
+                signal_over_background=None if level.fold is None else round(level.fold, 2),
+                counting_noise=level.counting_noise,
             )
         )
     return judged

@@ -8,6 +8,7 @@ from scdemultiplex import __version__
 from scdemultiplex.calling.joint_summary import describe_fit
 from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.table import assignment_names, label_names
+from scdemultiplex.calling.tag_levels import describe_untagged, tag_levels
 from scdemultiplex.calling.wells import WellFit, gather, join
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
 from scdemultiplex.core.result import (
@@ -22,7 +23,9 @@ from scdemultiplex.core.result import (
     StageSummary,
     Status,
     Summary,
+    TagInWell,
     TagSummary,
+    Untagged,
     WellSummary,
 )
 from scdemultiplex.core.settings import Settings
@@ -53,7 +56,7 @@ def _stages(pool: Pool, calls: dict[str, Ints]) -> list[StageSummary]:
     ]
 
 
-def _well(pool: Pool, fit: WellFit) -> WellSummary:
+def _well(pool: Pool, fit: WellFit, untagged: Untagged) -> WellSummary:
     rounds = []
     before = fit.start
     for number, step in enumerate(fit.refinement.rounds if fit.refinement else (), start=1):
@@ -67,6 +70,7 @@ def _well(pool: Pool, fit: WellFit) -> WellSummary:
         stop_reason=fit.refinement.stop.value if fit.refinement else None,
         rounds=rounds,
         joint=describe_fit(pool, fit),
+        untagged=untagged,
     )
 
 
@@ -74,11 +78,11 @@ def _overall(statuses: list[Status]) -> Status:
     return "absent" if set(statuses) <= {"absent"} else "weak" if "weak" in statuses else "good"
 
 
-def _tags(pool: Pool, wells: list[WellFit]) -> list[TagSummary]:
+def _tags(pool: Pool, wells: list[list[TagInWell]]) -> list[TagSummary]:
     totals = pool.counts.sum(axis=0, dtype=np.int64).tolist()
     tags = []
     for name, tag_id, total, *judged in zip(
-        pool.tags, pool.tag_ids or pool.tags, totals, *map(judge_tags, wells), strict=True
+        pool.tags, pool.tag_ids or pool.tags, totals, *wells, strict=True
     ):
         status = _overall([tag["status"] for tag in judged])
         typical = next(tag for tag in judged if tag["status"] == status)
@@ -158,8 +162,9 @@ def _chosen_cutoffs(pool: Pool, wells: int) -> dict[str, float]:
 def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
     stages = {name: gather(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
     calls = next(reversed(stages.values()))
-    tags = _tags(pool, wells)
-    fits = [_well(pool, fit) for fit in wells]
+    levels = [tag_levels(fit) for fit in wells]
+    tags = _tags(pool, list(map(judge_tags, wells, levels)))
+    fits = [_well(pool, fit, describe_untagged(each)) for fit, each in zip(wells, levels, strict=True)]
     classes = _classes(calls)
     return Summary(
         schema_version=SCHEMA_VERSION,

@@ -13,6 +13,13 @@ Severity = Literal["note", "warn", "fail"]
 Verdict = Literal["pass", "warn", "fail"]
 
 WORST_FIRST: tuple[Severity, ...] = ("fail", "warn", "note")
+# Within a severity: the user's own settings, which may cause the rest; then lists that bear the wrong name;
+# then the causes of wrong or lost cells. All other findings follow, in the order that they came.
+LEADING = (
+    *("doubtful_cutoff", "set_aside"),
+    *("sample_swap", "sex_mismatch", "donor_differs", "wrong_tag_listed", "paired_tags", "one_sample"),
+    *("poor_fit", "unstained_cell_type", "failed_stain", "empty_sample", "missing_tag", "low_purity"),
+)
 
 
 class Finding(TypedDict):
@@ -60,9 +67,13 @@ def reaches(verdict: Verdict, fail_on: FailOn | None) -> bool:
     return fail_on is not None and verdict in ("fail", fail_on.value)
 
 
+def _rank(found: Finding) -> tuple[int, int]:
+    return WORST_FIRST.index(found["severity"]), (*LEADING, found["code"]).index(found["code"])
+
+
 def with_findings(summary: "Summary", more: Iterable[Finding]) -> "Summary":
     """A copy with these findings too, worst first, and with the verdicts and warnings that follow."""
-    findings = sorted([*summary["findings"], *more], key=lambda found: WORST_FIRST.index(found["severity"]))
+    findings = sorted([*summary["findings"], *more], key=_rank)
     about: dict[str, list[Finding]] = {}
     for found in findings:
         for name in found["samples"]:

@@ -60,10 +60,14 @@ class TagInWell(TypedDict):
     cutoff_chosen: bool  # set by the user
     clr_scale: float  # g in CLR = ln(1 + count / g)
     positive_cells: int  # singlets that carry the tag
+    model_cells: int  # those that the joint model finds, whatever the method and the cutoffs
+    cutoff_drops: int  # of those, the cells that the cutoff took the tag from
+    cutoff_adds: int  # the model's other singlets and its negatives, to which the cutoff gave the tag
     doublet_cells: int  # doublets that carry it; if it is absent but high in many cells, those cells
     signal: float | None  # median count in the singlets
     background: float | None  # median count in singlets and negatives that lack it
     signal_over_background: float | None  # signal / max(background, 1)
+    counting_noise: float | None  # the share of the scatter of both that deeper sequencing would remove
 
 
 class TagSummary(TypedDict):
@@ -100,6 +104,13 @@ class JointSummary(TypedDict):
     paired_tags: list[list[str]]  # tags that mark one sample with no sheet saying so; the list is the first's
 
 
+class Untagged(TypedDict):
+    """What the counts say of the cells that the joint model leaves negative."""
+
+    faint_singlets: int  # listed cells that are nearly as dim: the more of these, the more fell short
+    background: float | None  # their counts, as a share of the singlets' background; None without both
+
+
 class WellSummary(TypedDict):
     well: int
     name: str | None  # of a merged pool or a lane
@@ -107,6 +118,7 @@ class WellSummary(TypedDict):
     stop_reason: str | None  # None if the beta-binomial stage did not run
     rounds: list[RoundSummary]
     joint: JointSummary
+    untagged: Untagged
 
 
 class Move(TypedDict):
@@ -116,7 +128,7 @@ class Move(TypedDict):
 
 
 class StageSummary(ClassCounts):
-    stage: Literal["cutoff", "initial_calls", "betabinomial", "joint", "genetics"]
+    stage: Literal["cutoff", "initial_calls", "betabinomial", "joint", "rna", "genetics"]
     changed: int  # against the stage before; 0 for the first
     moves: list[Move]  # largest first
 
@@ -182,6 +194,7 @@ class Result:
           cell it is that of the sample that fell short, which is in `runner_up`.
         - `reason`: `one_label`, `two_labels`, `no_signal`, `no_counts`, `incomplete` (part of a combination),
           `uncertain` (below `min_probability`) or `refined` (changed by the method `betabinomial`).
+          With the RNA it may also be `debris`.
         - `first_tag`, `second_tag`: the two best supported tags (`A+B` for a combination); may be empty.
         - `total_count`: the sum of the cell's tag counts.
         - `cutoff_call`, `betabinomial_call`: each published stage's assignment; empty if it did not run.

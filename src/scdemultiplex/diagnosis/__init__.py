@@ -11,7 +11,8 @@ import pandas as pd
 
 from scdemultiplex.core.findings import Finding, finding, with_findings
 from scdemultiplex.core.result import Result, Summary
-from scdemultiplex.diagnosis.classes import about_classes
+from scdemultiplex.diagnosis.classes import about_classes, about_convergence
+from scdemultiplex.diagnosis.cutoffs import about_cutoffs
 from scdemultiplex.diagnosis.lost_samples import about_lost_samples
 from scdemultiplex.diagnosis.purity import about_purity
 from scdemultiplex.diagnosis.sample_sizes import about_sample_sizes
@@ -30,7 +31,8 @@ def diagnose(result: Result) -> Result:
 def diagnose_stored(summary: Summary, calls: pd.DataFrame) -> Summary:
     """Judge a summary of release 0.1.0, which has no verdict, and add the other keys that it lacks.
 
-    `calls` is its calls table, of which `assignment`, `probability`, `reason` and `runner_up` are read.
+    `calls` is its calls table, of which `assignment`, `classification`, `probability`, `reason` and
+    `runner_up` are read.
     """
     return _judged(with_new_keys(summary), calls, input_warnings(summary))
 
@@ -38,9 +40,9 @@ def diagnose_stored(summary: Summary, calls: pd.DataFrame) -> Summary:
 def _judged(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str]) -> Summary:
     pool = view_pool(summary, calls)
     findings: list[Finding] = [finding("input_warning", "warn", text) for text in warnings]
-    causes = list(about_lost_samples(pool))
+    causes = [*about_cutoffs(pool), *about_lost_samples(pool)]
     findings += [*causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
-    findings += [*about_purity(pool, calls), *about_classes(pool, causes)]
+    findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
     if "genetics" in summary:
         from scdemultiplex.diagnosis.genetics import about_genetics
 

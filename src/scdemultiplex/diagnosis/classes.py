@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.diagnosis.view import PoolView, samples_of
 
-FEW_SINGLETS = 0.5
 MANY_NEGATIVES = 0.15
 MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
 DOUBLETS_PER_CELL = 4e-6  # 0.4% for each 1,000 cells of a well: the lowest rate of 10x's chips
@@ -15,13 +14,14 @@ TELLING_DOUBLETS = 20  # if fewer are expected, none is no surprise
 
 
 def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
-    """Cells that the user set aside count as singlets, and negatives that a cause explains are no news."""
-    summary = pool.summary
-    cells, doublets = summary["cells"], summary["classes"]["doublets"]
+    """Singlets below --min-probability count as singlets, and what a cause explains is no news."""
+    summary, codes = pool.summary, {cause["code"] for cause in causes}
+    cells, doublets = summary["cells"] - pool.debris, summary["classes"]["doublets"]
     singlets = sum(map(pool.size, summary["samples"]))
-    negatives = cells - singlets - doublets
     lists = [sample["name"] for sample in summary["samples"] if sample["cells"]]
-    if singlets < FEW_SINGLETS * cells:
+    if "doubtful_cutoff" in codes:
+        return
+    if pool.has_few_singlets:
         yield finding(
             "few_singlets",
             "fail",
@@ -29,16 +29,15 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             "The lists may lack whole cell types. Mend what the other findings name, and run again.",
             samples=lists,
         )
-    explained = pool.has_unnamed_donors or any(
-        cause["code"] in ("failed_stain", "missing_tag") for cause in causes
-    )
-    if negatives - explained * sum(well.untagged for well in pool.wells) > MANY_NEGATIVES * cells:
-        yield _many_negatives(pool, negatives)
+    explained = pool.has_unnamed_donors or bool(codes & {"failed_stain", "missing_tag", "many_negatives"})
+    if pool.negatives - explained * sum(well.untagged for well in pool.wells) > MANY_NEGATIVES * cells:
+        yield _many_negatives(pool)
     if doublets > MANY_DOUBLETS * cells:
         yield finding(
             "many_doublets",
             "warn",
-            f"{doublets:,} cells ({doublets / cells:.0%}) are doublets. Overloading seldom gives so many.",
+            f"{doublets:,} droplets ({doublets / cells:.0%}) are set aside as doublets. Overloading seldom "
+            "gives so many.",
             "Look at the report's pairs: a tag that is in most of them has spread to other samples. Leave a "
             "protein out of --tags, and give a sample with two tags as A+B in --samples.",
         )
@@ -52,6 +51,9 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             "If doublets were removed beforehand, or the cells come from several wells, that is why. If not, "
             "they are in the lists: look at the report's map, and compare with --method cutoff.",
         )
+
+
+def about_convergence(pool: PoolView) -> Iterator[Finding]:
     for well in pool.wells:
         if (joint := well.summary["joint"]) and not joint["converged"]:
             yield finding(
@@ -64,11 +66,11 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             )
 
 
-def _many_negatives(pool: PoolView, negatives: int) -> Finding:
-    summary = pool.summary
+def _many_negatives(pool: PoolView) -> Finding:
+    summary, negatives = pool.summary, pool.negatives
     advice = (
-        "Look at their RNA. With few genes they are empty droplets or debris: list the real cells with "
-        "--cells. If they are healthy cells, a tag is missing or the stain missed them."
+        "They may be dim cells of every sample, cells that the stain missed, or empty droplets, which "
+        "--cells can leave out." + " Give the genes' matrix as --rna to see which." * ("rna" not in summary)
     )
     if (tagged := negatives - sum(well.untagged for well in pool.wells)) > negatives / 2:
         advice = (
@@ -79,7 +81,11 @@ def _many_negatives(pool: PoolView, negatives: int) -> Finding:
         "many_negatives",
         "warn",
         f"{negatives:,} cells ({negatives / summary['cells']:.0%}) are negative"
-        + (", besides those that you set aside." if pool.set_aside else "."),
+        + (
+            ", besides those that other findings explain."
+            if negatives < summary["classes"]["negatives"]
+            else "."
+        ),
         advice,
     )
 

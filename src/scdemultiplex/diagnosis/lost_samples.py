@@ -1,7 +1,8 @@
 """Tags that mark no cells, and cells that carry no tag: a failed stain, a missing tag or a wrong sheet.
 
 A tag that was never used looks just like one whose stain failed. What tells them apart is the samples table,
-and whether enough cells carry no tag to be a lost sample.
+and whether enough cells carry no tag to be a lost sample. Without a silent tag, the untagged cells must also
+be more than the dim cells of all the samples, and must not look like empty droplets.
 """
 
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from difflib import get_close_matches
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted, listed
-from scdemultiplex.diagnosis.view import FEW_CELLS, STRAY_CELLS, PoolView, TagView, WellView, samples_of
+from scdemultiplex.diagnosis.view import SMALL_SIZE, STRAY_SIZE, PoolView, TagView, WellView, samples_of
 
 # Untagged cells could be a lost sample if they are half as many as the smallest ordinary sample has, and
 # more than a well stained pool leaves. A silent tag is evidence of its own, so then fewer are enough.
@@ -20,6 +21,11 @@ LEAST_UNTAGGED_CELLS = 10  # in a tiny pool, fewer are chance
 ALWAYS_A_SAMPLE = 0.1  # of the well, however large its other samples are
 WHOLE_SAMPLE = 0.75  # of a typical sample: a poor stain seldom misses so many
 MOST_UNTAGGED = 2.0  # times the largest sample: more than that is no single sample
+# Every sample's counts trail off into the background. In the labelled pools, two to seven cells fall short
+# of a call for every ten singlets that barely reach one.
+DIM_PER_FAINT = 0.5
+LEAST_BESIDE_DIM = 0.03  # of the well: that estimate errs by less
+EMPTY_BACKGROUND = 0.7  # of a cell's: samples differ by less, and a droplet with no cell holds about half
 
 
 def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
@@ -34,7 +40,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
         if lost and unlisted:
             yield _wrong_tag(well, lost, unlisted)
         else:
-            if unlisted:
+            if unlisted and not pool.summary["input"].get("tags_given"):
                 yield _unlisted_sample(well, unlisted)
             if _could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG):
                 suspects = [tag for tag in faint if tag.declared or not pool.has_sheet]
@@ -42,7 +48,8 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
             if failed:
                 yield _failed_stain(pool, well, failed, lost=any(tag in lost for tag in failed))
             elif _could_be_one_sample(well) and not pool.has_unnamed_donors:
-                yield _missing_tag(well)
+                empty = not pool.has_rna and (well.summary["untagged"]["background"] or 1) < EMPTY_BACKGROUND
+                yield _empty_droplets(well) if empty else _missing_tag(pool, well)
 
         rest = [tag for tag in silent if tag not in lost and tag not in failed]
         if filled := [tag for tag in rest if not tag.signal and not _has_no_list(pool, tag)]:
@@ -59,30 +66,32 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
 
 
 def _faint(pool: PoolView, well: WellView, tag: TagView) -> bool:
-    """Whether the tag marks far fewer cells than it should, and no other tag or cutoff has taken them."""
-    if tag.paired or (tag.fit["cutoff_chosen"] and tag.signal):
+    """Whether the tag marks far fewer cells than it should, and no other tag has taken them."""
+    if tag.paired:
         return False
     if not pool.recovered.isdisjoint(samples_of([tag])):  # the genetics have a finding of their own
         return False
     cells = tag.cells + tag.seldom_alone * tag.fit["doublet_cells"]
-    as_expected = any(s["name"] in pool.expected and not pool.below(s, FEW_CELLS) for s in tag.samples)
-    return not tag.signal or (cells <= FEW_CELLS * well.typical and not as_expected)
+    as_expected = any(s["name"] in pool.expected and not pool.below(s, SMALL_SIZE) for s in tag.samples)
+    return not tag.signal or (cells <= SMALL_SIZE * well.typical and not as_expected)
 
 
 def _has_no_list(pool: PoolView, tag: TagView) -> bool:
-    return any(pool.below(sample, STRAY_CELLS) for sample in tag.samples)
+    return any(pool.below(sample, STRAY_SIZE) for sample in tag.samples)
 
 
-def _could_hide_a_sample(well: WellView, least_share: float) -> bool:
+def _could_hide_a_sample(well: WellView, least_share: float, dim: float = 0) -> bool:
     cells = well.summary["cells"]
-    smallest = min((tag.cells for tag in well.used if tag.cells > FEW_CELLS * well.typical), default=cells)
+    smallest = min((tag.cells for tag in well.used if tag.cells > SMALL_SIZE * well.typical), default=cells)
     a_sample = min(LOST_SAMPLE * smallest, ALWAYS_A_SAMPLE * cells)
-    return well.untagged >= max(a_sample, least_share * cells, LEAST_UNTAGGED_CELLS)
+    return well.untagged - dim >= max(a_sample, least_share * cells, LEAST_UNTAGGED_CELLS)
 
 
 def _could_be_one_sample(well: WellView) -> bool:
     most = MOST_UNTAGGED * max((tag.cells for tag in well.used), default=0)
-    return _could_hide_a_sample(well, LEAST_UNTAGGED) and well.untagged <= most
+    dim = DIM_PER_FAINT * well.summary["untagged"]["faint_singlets"]
+    enough = _could_hide_a_sample(well, LEAST_UNTAGGED) and _could_hide_a_sample(well, LEAST_BESIDE_DIM, dim)
+    return enough and well.untagged <= most
 
 
 def _untagged(well: WellView) -> str:
@@ -146,7 +155,18 @@ def _failed_stain(pool: PoolView, well: WellView, tags: list[TagView], *, lost: 
     )
 
 
-def _missing_tag(well: WellView) -> Finding:
+def _empty_droplets(well: WellView) -> Finding:
+    return finding(
+        "many_negatives",
+        "warn",
+        f"{_untagged(well)}. They seem to be empty droplets or debris, as they hold only "
+        f"{well.summary['untagged']['background']:.0%} of a cell's background.",
+        "Give the genes' matrix as --rna to be sure. Debris does the lists little harm. If they are healthy "
+        "cells, a tag is missing from the feature reference, or the stain missed them.",
+    )
+
+
+def _missing_tag(pool: PoolView, well: WellView) -> Finding:
     smallest = min(well.used, key=lambda tag: tag.cells)
     # A partly stained sample would be of ordinary size with the untagged cells, and is not without them.
     short = abs(smallest.cells + well.untagged - well.typical) < well.typical - smallest.cells
@@ -160,8 +180,9 @@ def _missing_tag(well: WellView) -> Finding:
         f"{cause}: {_untagged(well)}, and a typical sample has {well.typical:,.0f}."
         + "".join(f" The tag with the fewest is {_with_cells([tag])}." for tag in suspects),
         "Check that every tag that was used is in the feature reference, and in --tags if you gave that. "
-        "Until then, a missing sample's doublets look like other samples' singlets. If no tag is missing, "
-        "look at these cells' RNA: with few genes they are debris, and otherwise the lists lack them.",
+        "Until then, a missing sample's doublets look like other samples' singlets."
+        + " To rule out debris or an unstained cell type, give the genes' matrix as --rna."
+        * ("rna" not in pool.summary),
         tags=[tag.name for tag in suspects],
     )
 

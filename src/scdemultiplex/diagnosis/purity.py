@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from scdemultiplex.core.findings import Finding, Severity, finding
+from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import counted, listed
-from scdemultiplex.diagnosis.view import STRAY_CELLS, PoolView
+from scdemultiplex.diagnosis.view import EMPTIED, STRAY_SIZE, PoolView
 
 LOW_PURITY = 0.9
 UNUSABLE_PURITY = 0.75  # with one wrong cell in four, other samples' cells form clusters of their own
@@ -20,7 +21,7 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
     purities = {
         sample["name"]: sample["purity"]
         for sample in lists
-        if sample["purity"] is not None and not pool.below(sample, STRAY_CELLS)
+        if sample["purity"] is not None and not pool.below(sample, STRAY_SIZE)
     }
     bands: list[tuple[Severity, float, float]] = [
         ("fail", 0, UNUSABLE_PURITY),
@@ -34,10 +35,14 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
                 severity,
                 f"Over {1 - high:.0%} of the cells may be wrong in these lists, by their estimated purity: "
                 f"{named}.",
-                _way_to_cleaner_lists(pool, calls, list(impure)),
+                "Your cutoffs may be the cause: try without them first. "
+                * bool(pool.summary["parameters"]["cutoffs"])
+                + _way_to_cleaner_lists(
+                    pool, calls, [sample for sample in lists if sample["name"] in impure]
+                ),
                 samples=impure,
             )
-    if lists and all(sample["purity"] is None for sample in lists):
+    if lists and not any(well.summary["joint"] for well in pool.wells):
         yield finding(
             "unknown_purity",
             "note",
@@ -48,22 +53,20 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
         yield _set_aside(pool)
 
 
-def _way_to_cleaner_lists(pool: PoolView, calls: pd.DataFrame, impure: list[str]) -> str:
-    parameters = pool.summary["parameters"]
-    if parameters["method"] != "joint":
+def _way_to_cleaner_lists(pool: PoolView, calls: pd.DataFrame, impure: list[SampleSummary]) -> str:
+    if pool.summary["parameters"]["method"] != "joint":
         return "For cleaner lists, run again with --method joint, the default."
-    singlets = calls.loc[calls["assignment"].isin([s["name"] for s in pool.summary["samples"]])]
-    kept = singlets["probability"] >= ADVISED_PROBABILITY
-    cleaned = singlets["probability"][kept & singlets["assignment"].isin(impure)]
-    hand_set = " The cutoffs that you set may be the cause: try without them." * bool(parameters["cutoffs"])
-    if cleaned.empty:
-        return (
-            f"None of their cells is sure, so no setting cleans them. Confirm them by other means.{hand_set}"
-        )
-    cost = len(singlets) - int(kept.sum())
+    singlets = calls.loc[calls["classification"] == "Singlet", ["assignment", "probability"]]
+    theirs = singlets["probability"][singlets["assignment"].isin([sample["name"] for sample in impure])]
+    cleaned = theirs[theirs >= ADVISED_PROBABILITY]
+    if len(cleaned) <= EMPTIED * len(theirs):
+        return "Hardly any of their cells is sure, so no setting cleans them. Confirm them by other means."
+    # A purity is below the mean probability by the doublets with an unstained cell, which no minimum removes.
+    unhidden = sum(sample["cells"] * (sample["purity"] or 0) for sample in impure) / theirs.sum()
+    cost = int((singlets["probability"] < ADVISED_PROBABILITY).sum())
     return (
-        f"With --min-probability {ADVISED_PROBABILITY} they would be about {cleaned.mean():.0%} pure, at a "
-        f"cost of {cost:,} of the pool's {len(singlets):,} singlets ({cost / len(singlets):.0%}).{hand_set}"
+        f"With --min-probability {ADVISED_PROBABILITY} they would be about {unhidden * cleaned.mean():.0%} "
+        f"pure, at a cost of {cost:,} of the pool's {len(singlets):,} singlets ({cost / len(singlets):.0%})."
     )
 
 
@@ -71,17 +74,21 @@ def _set_aside(pool: PoolView) -> Finding:
     cells = sum(pool.set_aside.values())
     share = cells / (cells + pool.summary["classes"]["singlets"])
     gutted = [
-        sample["name"]
+        sample
         for sample in pool.summary["samples"]
-        if sample["cells"] < MOSTLY_SET_ASIDE * pool.size(sample) and not pool.below(sample, STRAY_CELLS)
+        if sample["cells"] < MOSTLY_SET_ASIDE * pool.size(sample)
+        and (sample["declared"] or not pool.below(sample, STRAY_SIZE))
     ]
+    emptied = [sample for sample in gutted if sample["cells"] <= EMPTIED * pool.size(sample)]
+    names = [sample["name"] for sample in emptied or gutted]
+    harm = "leaves next to no cells in" if emptied else "is most of the cells of"
     return finding(
         "set_aside",
-        "warn" if gutted else "note",
+        "fail" if emptied else "warn" if gutted else "note",
         f"As you asked, {counted(cells, 'singlet')} ({share:.0%}) with a probability below "
         f"{pool.summary['parameters']['min_probability']} count as negatives."
-        + (f" That is most of the cells of {listed(gutted)}." if gutted else ""),
+        + (f" That {harm} {listed(names)}." if names else ""),
         "The cells that are left may not stand for all cell types. Lower --min-probability to keep more."
-        * bool(gutted),
-        samples=gutted,
+        * bool(names),
+        samples=[sample["name"] for sample in gutted],
     )

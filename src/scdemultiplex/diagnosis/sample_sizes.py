@@ -6,7 +6,7 @@ from math import sqrt
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import counted, listed
-from scdemultiplex.diagnosis.view import FEW_CELLS, PoolView, samples_of
+from scdemultiplex.diagnosis.view import SMALL_SIZE, PoolView, samples_of
 
 FAR_FROM_EXPECTED = 2.0  # times more or fewer: counting and pipetting cells err by less
 STANDARD_ERRORS = 4  # so that chance does not put a small sample far from its share
@@ -27,7 +27,7 @@ def about_sample_sizes(pool: PoolView, causes: list[Finding]) -> Iterator[Findin
     if empty := [sample for sample in samples if sample["declared"] and not pool.size(sample)]:
         yield _empty(pool, empty)
     samples = [sample for sample in samples if sample not in empty]
-    if few := [s for s in samples if s["name"] not in pool.expected and pool.below(s, FEW_CELLS)]:
+    if few := [s for s in samples if s["name"] not in pool.expected and pool.below(s, SMALL_SIZE)]:
         yield _few_cells(pool, few)
     if far := [
         s for s in samples if s["name"] in pool.expected and _far(pool.size(s), pool.expected[s["name"]])

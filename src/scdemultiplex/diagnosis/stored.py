@@ -32,9 +32,12 @@ def with_new_keys(summary: Summary) -> Summary:
                 unknown | {"labels": guessed.get(sample["name"], []), "metadata": {}} | sample
                 for sample in old["samples"]
             ],
-            "tags": [{"id": tag["name"]} | tag for tag in old["tags"]],
+            "tags": [
+                {"id": tag["name"]} | tag | {"wells": list(map(_tag_in_well, tag["wells"]))}
+                for tag in old["tags"]
+            ],
             "wells": [
-                {"name": None}
+                {"name": None, "untagged": {"faint_singlets": 0, "background": None}}
                 | well
                 | {
                     "joint": well["joint"]
@@ -44,6 +47,11 @@ def with_new_keys(summary: Summary) -> Summary:
             ],
         },
     )
+
+
+def _tag_in_well(fit: dict[str, Any]) -> dict[str, Any]:
+    cells = fit["positive_cells"]
+    return {"model_cells": cells, "cutoff_drops": 0, "cutoff_adds": 0, "counting_noise": None} | fit
 
 
 def _guess_labels(samples: list[SampleSummary]) -> dict[str, list[SampleLabel]]:

@@ -8,6 +8,7 @@ from scdemultiplex.core.wording import listed
 from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
 
 REASONS_SHOWN = 4
+SHALLOW = 0.5  # of the scatter of a tag's counts: if counting noise is more, it is what limits the calls
 
 
 def about_tags(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
@@ -106,23 +107,32 @@ def _seldom_alone(tags: list[TagView]) -> Iterator[Finding]:
         )
 
 
-def _weak_stain(tags: list[TagView], has_genetics: bool) -> Iterator[Finding]:
-    if tags:
-        reasons = [f"{tag.title}: " * (len(tags) > 1) + tag.fit["reason"] for tag in tags]
-        yield finding(
-            "weak_stain",
-            "note" if has_genetics else "warn",
-            " ".join(
-                [
-                    f"The stain with {listed([tag.title for tag in tags])} is weak.",
-                    *(reasons if len(tags) <= REASONS_SHOWN else []),
-                ]
-            ),
-            "The genetics helped to call these cells, and each list's purity allows for the stain."
-            if has_genetics
-            else "Expect some missing cells and a few wrong ones, perhaps more of some cell types. "
-            "Look at the "
-            "list's purity, and at the tag's histogram in the report.",
-            samples=samples_of(tags),
-            tags=[tag.name for tag in tags],
-        )
+def _weak_stain(weak: list[TagView], has_genetics: bool) -> Iterator[Finding]:
+    """One finding for each cure."""
+    shallow = [tag for tag in weak if (tag.fit["counting_noise"] or 0) > SHALLOW]
+    unknown = [tag for tag in weak if tag.fit["counting_noise"] is None]
+    cures = {
+        "The limit is too few counts, so sequencing the hashtag library more deeply would help. ": shallow,
+        "The limit is the background, so deeper sequencing would help little. Next time, wash the cells "
+        "more before pooling, or titrate the reagent. ": [
+            tag for tag in weak if tag not in shallow + unknown
+        ],
+        "": unknown,
+    }
+    meanwhile = (
+        "The genetics helped to call these cells, and each list's purity allows for the stain."
+        if has_genetics
+        else "In this result, expect some missing cells and a few wrong ones: see each list's purity."
+    )
+    for cure, tags in cures.items():
+        if tags:
+            reasons = [f" {tag.title}:" * (len(tags) > 1) + f" {tag.fit['reason']}" for tag in tags]
+            yield finding(
+                "weak_stain",
+                "note" if has_genetics else "warn",
+                f"The stain with {listed([tag.title for tag in tags])} is weak."
+                + "".join(reasons) * (len(tags) <= REASONS_SHOWN),
+                cure + meanwhile,
+                samples=samples_of(tags),
+                tags=[tag.name for tag in tags],
+            )

@@ -12,10 +12,12 @@ from scdemultiplex.core.result import CrossTalk, SampleSummary, Summary, TagInWe
 from scdemultiplex.core.wording import well_title
 
 # Sizes, as shares of a typical sample's.
-FEW_CELLS = 0.2  # careless counting of cells gives a half or a third, but seldom this
-STRAY_CELLS = 0.05  # as many as a tag that stained nothing may gather by chance
+SMALL_SIZE = 0.2  # careless counting of cells gives a half or a third, but seldom this
+STRAY_SIZE = 0.05  # as many as a tag that stained nothing may gather by chance
 NEGLIGIBLE = 0.01  # of the largest sample: so small a one has no say in what is typical
 
+FEW_SINGLETS = 0.5  # of the cells
+EMPTIED = 0.05  # of its cells: a list that a setting leaves no more is as good as empty
 SLIGHT_CROSS_TALK = 0.1  # of a tag's signal: below this, it lies among the tag's background in most pools
 LEAST_ALONE = 0.2  # of a tag's cells: even in an overloaded well, half are singlets
 LEAST_DOUBLETS = 20  # fewer may be a few clumps of antibody
@@ -28,8 +30,13 @@ def typical_size(sizes: Iterable[float]) -> float:
     return median_high([size for size in sizes if size > least] or [0])
 
 
+def _singlets(fit: TagInWell) -> int:
+    """With those that a cutoff or a published method lost, which are no fault of the laboratory."""
+    return max(fit["positive_cells"], fit["model_cells"])
+
+
 def _seldom_alone(fit: TagInWell) -> bool:
-    singlets, doublets = fit["positive_cells"], fit["doublet_cells"]
+    singlets, doublets = _singlets(fit), fit["doublet_cells"]
     plain = fit["status"] != "weak" or not singlets
     return plain and doublets >= LEAST_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
 
@@ -60,7 +67,7 @@ class TagView:
 
     @property
     def cells(self) -> int:
-        return self.fit["positive_cells"]
+        return _singlets(self.fit)
 
     @property
     def signal(self) -> bool:
@@ -82,7 +89,7 @@ class WellView:
     summary: WellSummary
     place: str  # " in well 2" where there are several, and else nothing
     tags: list[TagView]
-    untagged: int  # cells that carry no tag, whatever the method and the settings made of them
+    untagged: int  # cells with no tag by the joint model, less those that RNA or genetics account for
 
     @property
     def paired_tags(self) -> list[list[str]]:
@@ -105,7 +112,7 @@ class WellView:
     @cached_property
     def used(self) -> list[TagView]:
         """The tags that mark more than stray cells."""
-        least = STRAY_CELLS * self.typical
+        least = STRAY_SIZE * self.typical
         return [tag for tag in self.tags if tag.cells > least and tag.signal]
 
 
@@ -135,6 +142,27 @@ class PoolView:
     def has_genetics(self) -> bool:
         """Whether genetics had a say in the calls."""
         return "genetics" in self.summary and self.summary["genetics"]["used"]
+
+    @property
+    def has_rna(self) -> bool:
+        return "rna" in self.summary and self.summary["rna"]["used"]
+
+    @property
+    def debris(self) -> int:
+        """The negatives that the RNA shows to be no cells."""
+        return self.summary["rna"]["negatives"]["debris"] if "rna" in self.summary else 0
+
+    @cached_property
+    def negatives(self) -> int:
+        """Those that neither the RNA nor --min-probability accounts for."""
+        unstained = self.summary["rna"]["negatives"]["unstained_type"] if "rna" in self.summary else 0
+        explained = sum(self.set_aside.values()) + self.debris + unstained
+        return max(self.summary["classes"]["negatives"] - explained, 0)
+
+    @property
+    def has_few_singlets(self) -> bool:
+        singlets = sum(map(self.size, self.summary["samples"]))
+        return singlets < FEW_SINGLETS * (self.summary["cells"] - self.debris)
 
     @property
     def has_unnamed_donors(self) -> bool:
@@ -176,10 +204,9 @@ def samples_of(tags: Iterable[TagView]) -> list[str]:
 def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
     uncertain = calls["runner_up"][calls["reason"] == "uncertain"].value_counts()
     set_aside = {str(name): int(cells) for name, cells in uncertain.items() if cells}
-    negatives = summary["classes"]["negatives"] - sum(set_aside.values())
-    owners = _owners(summary)
+    by_rna = {well["well"]: well["explained"] for well in summary["rna"]["wells"]} if "rna" in summary else {}
+    pool, owners = PoolView(summary, [], set_aside), _owners(summary)
     fits = {(tag["name"], fit["well"]): fit for tag in summary["tags"] for fit in tag["wells"]}
-    wells = []
     for well in summary["wells"]:
         place = f" in {well_title(well['well'], well['name'])}" if len(summary["wells"]) > 1 else ""
         paired = {tag for tags in _paired_tags(well) for tag in tags}
@@ -189,11 +216,12 @@ def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
         ]
         # A summary of release 0.1.0 counts its negatives for the whole pool only.
         joint: Mapping[str, Any] = well["joint"] or {}
-        untagged = joint.get("negatives", round(negatives * well["cells"] / summary["cells"]))
+        untagged = joint.get("negatives", round(pool.negatives * well["cells"] / summary["cells"]))
+        untagged = max(untagged - by_rna.get(well["well"], 0), 0)
         if "genetics" in summary:  # the cells that it gave to a sample are not lost
-            untagged = min(untagged, negatives)
-        wells.append(WellView(well, place, tags, untagged))
-    return PoolView(summary, wells, set_aside)
+            untagged = min(untagged, pool.negatives)
+        pool.wells.append(WellView(well, place, tags, untagged))
+    return pool
 
 
 def _owners(summary: Summary) -> dict[tuple[str, int], list[SampleSummary]]:

@@ -20,6 +20,7 @@ STAGE_NAMES = {
     "initial_calls": "Initial calls",
     "betabinomial": "Beta-binomial",
     "joint": "Joint model",
+    "rna": "With the RNA",
     "genetics": "With genetics",
 }
 PROBABILITY_EDGES = (0.5, 0.7, 0.9, 0.95, 0.99)
