@@ -3,6 +3,7 @@ import shutil
 import tracemalloc
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,6 +79,32 @@ def test_one_file_holds_every_singlet_with_its_counts_calls_and_metadata(tmp_pat
     backed.file.close()
 
 
+def test_text_is_stored_as_plain_strings_which_r_can_read_and_in_the_same_bytes(tmp_path):
+    pool_with_rna(tmp_path, "a", split="h5ad", donor=list("wxyz"))
+    for outdir in ("first", "second"):
+        combine(tmp_path / "a", tmp_path / outdir, h5ad="project")
+    for path in (tmp_path / "first/project.h5ad", tmp_path / "a/a.matrices/A.h5ad"):
+        with h5py.File(path) as file:
+            nodes = []
+            file.visit(nodes.append)
+            kinds = {file[node].attrs.get("encoding-type") for node in nodes}
+            assert kinds == {None, "array", "string-array", "categorical", "csr_matrix", "dataframe", "dict"}
+            assert not any(h5py.h5o.get_info(file[node].id).ctime for node in ["/", *nodes])
+    assert len({(tmp_path / outdir / "project.h5ad").read_bytes() for outdir in ("first", "second")}) == 1
+
+
+def test_a_column_of_the_calls_that_a_pool_lacks_is_missing_there(tmp_path):
+    for name in "ab":
+        pool_with_rna(tmp_path, name, split=None)
+    calls = pd.read_csv(tmp_path / "b/b.calls.csv").assign(rna_molecules=900, rna_group="01")
+    calls.to_csv(tmp_path / "b/b.calls.csv", index=False)
+    (tmp_path / "pools.csv").write_text("pool,rna\na,a/rna.h5\nb,b/rna.h5\n")
+    combine(tmp_path, tmp_path, pools=tmp_path / "pools.csv", h5ad="project")
+    obs = anndata.read_h5ad(tmp_path / "project.h5ad").obs.set_index("pool")[["rna_molecules", "rna_group"]]
+    assert obs.loc["a"].isna().all(axis=None)
+    assert obs.loc["b"].drop_duplicates().to_numpy().tolist() == [[900, "01"]]
+
+
 def test_a_file_for_each_sample_joins_named_samples_alone_and_a_rerun_replaces_them(tmp_path):
     for name, samples, seed in (("a", "ABCD", 0), ("b", "ABCD", 1), ("c", None, 0), ("d", None, 0)):
         pool_with_rna(tmp_path, name, samples, seed=seed)
@@ -138,7 +165,7 @@ def test_no_matrix_a_stale_one_and_another_pools_are_refused(tmp_path):
         combine(store(tmp_path, "b", seed=1), new, pools=tmp_path / "pools.csv", h5ad="project")
 
 
-def test_memory_does_not_grow_with_the_pools(tmp_path, monkeypatch, request):
+def test_memory_does_not_grow_with_the_pools_counts(tmp_path, monkeypatch, request):
     monkeypatch.setattr("scdemultiplex.project.render_page", lambda summary: "")  # it would set the peak
     pool_with_rna(tmp_path, "a", genes=[f"G{number}" for number in range(300)], split=None)
 

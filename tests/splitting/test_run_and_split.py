@@ -64,10 +64,10 @@ def test_single_files_need_the_summary_named_and_a_genetic_donor_keeps_its_own_c
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("sample,tags", "not a run's summary"),
-        ('{"schema_version": 1, "matrices": []}', "not a run's summary"),
+        ("sample,tags", "not the summary of a pool"),
+        ('{"schema_version": 1, "matrices": []}', "not the summary of a pool"),
         ('{"schema_version": 2}', "newer"),
-        ('{"schema_version": 1, "samples": [{"name": "Z", "donor": "1"}]}', "none of the samples"),
+        ('{"schema_version": 1, "pools": []}', "summary of a project"),
     ],
 )
 def test_a_wrong_summary_is_refused(split, simulated, tmp_path, text, cause):
@@ -75,6 +75,12 @@ def test_a_wrong_summary_is_refused(split, simulated, tmp_path, text, cause):
     (tmp_path / "a.summary.json").write_text(text)
     with pytest.raises(InputError, match=cause):
         split("a.calls.csv")
+
+
+def test_another_pools_summary_is_refused(run, split, tmp_path):
+    run(SHEET).calls.assign(assignment="Z").to_csv(tmp_path / "other.csv")
+    with pytest.raises(InputError, match="none of the samples"):
+        split("other.csv", summary=tmp_path / "out/pool.summary.json")
 
 
 def test_matrices_stay_while_their_calls_do_and_go_with_them(run, split, tmp_path, caplog):

@@ -1,4 +1,4 @@
-"""Write a count matrix as a Cell Ranger folder, a Cell Ranger `.h5` or an `.h5ad`, a block at a time."""
+"""Write a count matrix as a Cell Ranger folder or `.h5`, a block at a time."""
 
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -21,6 +21,7 @@ COMPRESSION = 1  # higher levels take much longer and save little
 CELL_RANGER_LEVEL = 4  # zlib's, so that a simulated `.h5` takes as long to read as a real one
 CHUNK_ENTRIES = 1 << 16
 
+Blocks = Iterable["sparse.csr_matrix[np.int32]"]
 Pack = Callable[[bytes], bytes | bytearray]  # gives a zlib stream, as HDF5's own filter would
 
 
@@ -31,7 +32,7 @@ class OutputMatrix:
     barcodes: Sequence[str]
     features: pd.DataFrame  # `id`, `name` and `feature_type`
     entries: int  # stored values in all blocks
-    blocks: Iterable["sparse.csr_matrix[np.int32]"]  # consecutive barcodes x all features
+    blocks: Blocks  # consecutive barcodes x all features
 
 
 def write_folder(matrix: OutputMatrix, folder: Path) -> None:
@@ -53,12 +54,12 @@ def write_folder(matrix: OutputMatrix, folder: Path) -> None:
 
 def write_h5(matrix: OutputMatrix, path: Path) -> None:
     """Write the HDF5 layout of Cell Ranger 3 and later."""
-    import h5py
+    from scdemultiplex.outputs.hdf5 import write_hdf5
 
     def texts(values: Iterable[str]) -> Any:
         return np.array([value.encode() for value in values], dtype=bytes)
 
-    with h5py.File(path, "w") as file:
+    def write(file: Any, blocks: Blocks) -> None:
         file.attrs.update(filetype="matrix", version=2)
         group = file.create_group("matrix")
         group.create_dataset("barcodes", data=texts(matrix.barcodes), compression="gzip")
@@ -67,37 +68,18 @@ def write_h5(matrix: OutputMatrix, path: Path) -> None:
             group[f"features/{column}"] = texts(matrix.features[column])
         group["features/genome"] = texts([""] * len(matrix.features))
         group["features/_all_tag_keys"] = texts(["genome"])
-        _write_arrays(matrix, group, np.int64, partial(zlib.compress, level=CELL_RANGER_LEVEL))
+        write_arrays(blocks, matrix.entries, group, np.int64, partial(zlib.compress, level=CELL_RANGER_LEVEL))
+
+    path.unlink(missing_ok=True)
+    write_hdf5(path, write, matrix.blocks)
 
 
-def write_h5ad(matrix: OutputMatrix, obs: pd.DataFrame, path: Path) -> None:
-    """Write an AnnData with the `var` that scanpy gives a Cell Ranger matrix, and the counts in `X`."""
-    import anndata
-    import h5py
-
-    var = pd.DataFrame(
-        {
-            "gene_ids": matrix.features["id"].to_numpy(dtype=object),
-            "feature_types": pd.Categorical(matrix.features["feature_type"].to_numpy(dtype=object)),
-        },
-        index=anndata.utils.make_index_unique(pd.Index(matrix.features["name"].to_numpy(), dtype=object)),
-    )
-    anndata.AnnData(obs=obs, var=var).write_h5ad(path)
-    with h5py.File(path, "a") as file:
-        group = file.create_group("X")
-        group.attrs.update(
-            {"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (len(obs), len(var))}
-        )
-        # scipy wants both index arrays of one type.
-        index_type = np.int32 if matrix.entries < 2**31 else np.int64
-        _write_arrays(matrix, group, index_type, partial(deflate.zlib_compress, compresslevel=COMPRESSION))
-
-
-def _write_arrays(matrix: OutputMatrix, group: Any, index_type: type, pack: Pack) -> None:
-    data = _ChunkWriter(group, "data", np.int32, matrix.entries, pack)
-    indices = _ChunkWriter(group, "indices", index_type, matrix.entries, pack)
+def write_arrays(blocks: Blocks, entries: int, group: Any, index_type: type, pack: Pack) -> None:
+    """The `data`, `indices` and `indptr` of a matrix whose number of entries is known."""
+    data = _ChunkWriter(group, "data", np.int32, entries, pack)
+    indices = _ChunkWriter(group, "indices", index_type, entries, pack)
     ends = [np.zeros(1, dtype=np.int64)]
-    for block in matrix.blocks:
+    for block in blocks:
         data.add(block.data)
         indices.add(block.indices)
         ends.append(block.indptr[1:].astype(np.int64) + ends[-1][-1])

@@ -13,11 +13,12 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import digests
 from scdemultiplex.outputs.staging import staged
-from scdemultiplex.project.gathering import StoredPool, gather
+from scdemultiplex.project.gathering import find_pools
 from scdemultiplex.project.mislabelling import find_mislabelling
 from scdemultiplex.project.overview import summarise_project
 from scdemultiplex.project.page import render_page
 from scdemultiplex.project.pools_table import read_pools_table
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import MatrixFile, ProjectSummary
 from scdemultiplex.project.tables import pools_table, samples_table, tags_table, write_table
 
@@ -78,7 +79,7 @@ def combine(
         raise InputError(f"--h5ad must be 'project' or 'samples', not {h5ad!r}.")
     if h5ad and outdir is None:
         raise InputError("--h5ad needs an --outdir to write to.")
-    gathered = gather(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
+    gathered = find_pools(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
     stored = [pool for pool in gathered.values() if pool]
     findings, checks = find_mislabelling(stored)
     with nullcontext() if outdir is None else _staged(Path(outdir), stored) as folder:

@@ -12,7 +12,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.wording import listed, shorten
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS
-from scdemultiplex.project.gathering import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 LEAST_SHARED = 0.5  # of the shorter list; with fewer, the ids are of another kind or species

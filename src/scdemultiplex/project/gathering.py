@@ -3,43 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import NOTICE_SUFFIX, check_whole
-from scdemultiplex.core.result import Summary
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.name_matching import loose
+from scdemultiplex.inputs.stored_summary import SUMMARY_SUFFIX
 from scdemultiplex.project.pools_table import STAINED_POOL, ListedPool, is_given, is_stained_pool
-from scdemultiplex.project.reading import SUMMARY_SUFFIX, read_summary
+from scdemultiplex.project.stored_pool import StoredPool, read_pool
 
 SEARCH_DEPTH = 2  # levels of folders below one that is given
-DEFAULT_PREFIX = "pool"
 
 
-@dataclass(frozen=True)
-class StoredPool:
-    """The result of one `run`, and what the project says of it."""
-
-    name: str
-    path: Path  # of its summary
-    summary: Summary
-    published: str = ""  # its folder, as seen from the project's page
-    stained_pool: str | None = None
-    rna: Path | None = None
-
-    @property
-    def prefix(self) -> str:
-        return self.path.name.removesuffix(SUMMARY_SUFFIX)
-
-    def beside(self, suffix: str) -> Path:
-        """Another file of the same result."""
-        return self.path.with_name(self.prefix + suffix)
-
-
-def gather(
+def find_pools(
     results: Sequence[Path], listed: Sequence[ListedPool], outdir: Path
 ) -> dict[str, StoredPool | None]:
     """Each pool by name, with None if it gave no result: first the listed ones, then the others by name."""
@@ -84,10 +63,8 @@ def _results_in(given: Path) -> list[StoredPool]:
     pools = []
     for done, path in enumerate(paths):
         advance("Reading the results", done / len(paths))
-        if summary := read_summary(path):
-            prefix = path.name.removesuffix(SUMMARY_SUFFIX)
-            name = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
-            pools.append(StoredPool(str(name or prefix), path, summary))
+        if pool := read_pool(path):
+            pools.append(pool)
     if not pools:
         raise InputError(
             f"{given} holds no result of a pool. Give a folder that `run` wrote to, or the "

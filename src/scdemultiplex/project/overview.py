@@ -8,7 +8,8 @@ from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_t
 from scdemultiplex.core.result import ClassCounts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.outputs.file_names import file_stems
-from scdemultiplex.project.gathering import StoredPool, natural_order
+from scdemultiplex.project.gathering import natural_order
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import (
     SCHEMA_VERSION,
     Checks,

@@ -1,4 +1,4 @@
-"""Write the singlets of all pools as one `.h5ad`, or as one for each sample, a piece at a time."""
+"""Write the singlets of all pools as one `.h5ad`, or as one for each sample."""
 
 import gc
 import json
@@ -21,11 +21,12 @@ from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import listed, shorten
 from scdemultiplex.inputs import open_matrix
 from scdemultiplex.inputs.sheets.assignments import Assignments
+from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX
 from scdemultiplex.outputs.file_names import file_stems
-from scdemultiplex.project import growing_h5ad
+from scdemultiplex.outputs.h5ad import append_counts, describe_cells, start_h5ad
+from scdemultiplex.outputs.matrices import Blocks
 from scdemultiplex.project.features import SortedFeatures, join_genes, sort_features
-from scdemultiplex.project.gathering import StoredPool
-from scdemultiplex.project.reading import CALLS_SUFFIX, read_calls
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import MatrixFile, ProjectFinding, in_pools
 from scdemultiplex.splitting.calls import as_obs
 from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
@@ -65,18 +66,74 @@ def write_singlets(
     else:
         files = dict.fromkeys(cells, ONE_FILE)
         written = [MatrixFile(file=ONE_FILE, sample=None, cells=cells.total())]
-    for matrix in written:
-        growing_h5ad.create(folder / matrix["file"], var)
-    genes = pd.Index(var["gene_ids"])
+    unfinished = {matrix["file"]: _SingletsFile(folder / matrix["file"], var) for matrix in written}
     for done, pool in enumerate(pools):
         advance("Writing the singlets", done / len(pools))
         for name, obs, kinds, blocks in _read_samples(pool, sources[pool.name], folder):
-            with growing_h5ad.appending(folder / files[name]) as file:
-                for block in blocks:
-                    file.add_counts(_genes(block, kinds, genes), _beside(block, kinds))
-                file.add_obs(obs)
+            unfinished[files[name]].add(obs, kinds, blocks)
         gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom looks for them
+    while unfinished:
+        unfinished.popitem()[1].finish()
     return written, findings
+
+
+class _SingletsFile:
+    """The genes' counts go to the file at once. What else is known of the cells is held until the end."""
+
+    def __init__(self, path: Path, var: pd.DataFrame) -> None:
+        start_h5ad(path, var)
+        self._path, self._gene_ids = path, var["gene_ids"]
+        self._obs: list[pd.DataFrame] = []
+        self._obsm: dict[str, list[pd.DataFrame]] = {}
+        self._cells = 0
+
+    def add(self, obs: pd.DataFrame, kinds: SortedFeatures, blocks: Blocks) -> None:
+        places = pd.Index(self._gene_ids).get_indexer(kinds.genes.index)
+        if (places < 0).any():
+            raise InputError(
+                "The matrices of one pool's samples have different genes. Split that pool again."
+            )
+        self._obs.append(obs)
+        append_counts(self._path, (self._keep_genes(block, kinds, places) for block in blocks))
+
+    def _keep_genes(self, block: Any, kinds: SortedFeatures, places: Any) -> "sparse.csr_matrix[np.int32]":
+        """The block's genes, at their places in the project. Its tags and proteins are put aside."""
+        rows = range(self._cells, self._cells + block.shape[0])
+        self._cells = rows.stop
+        for key, columns in kinds.beside.items():
+            counts = block[:, columns.to_numpy()].toarray()
+            small = counts.astype(np.min_scalar_type(counts.max()))
+            self._obsm.setdefault(key, []).append(pd.DataFrame(small, rows, columns.index))
+        own = block[:, kinds.genes.to_numpy()]
+        shape = (len(rows), len(self._gene_ids))
+        placed = sparse.csr_matrix((own.data, places[own.indices], own.indptr), shape=shape)
+        placed.sort_indices()
+        return placed
+
+    def finish(self) -> None:
+        obs = _joined_obs(self._obs)
+        obsm = {key: _joined_counts(parts, obs.index) for key, parts in self._obsm.items()}
+        describe_cells(self._path, obs, obsm)
+
+
+def _joined_obs(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Text becomes categories. It is missing where it is empty, as is a column that a pool lacks."""
+    obs = pd.concat(parts).rename_axis(None)
+    for key in obs.select_dtypes(exclude="number").columns.drop("barcode"):
+        texts = obs[key].astype(object).map(str, na_action="ignore")
+        obs[key] = pd.Categorical(
+            texts.mask(texts == ""), pd.Index(sorted(set(texts.dropna()) - {""}), dtype=object)
+        )
+    return obs
+
+
+def _joined_counts(parts: list[pd.DataFrame], cells: "pd.Index[str]") -> pd.DataFrame:
+    """As floats, so that a feature that a pool lacks can be missing there."""
+    names = pd.Index(list(dict.fromkeys(name for part in parts for name in part)), dtype=object)
+    counts = np.full((len(cells), len(names)), np.nan, np.float32)
+    for part in parts:
+        counts[np.ix_(part.index, names.get_indexer(part.columns))] = part
+    return pd.DataFrame(counts, cells, names, copy=False)
 
 
 def _name(pool: StoredPool, sample: SampleSummary) -> str:
@@ -110,9 +167,9 @@ def _features(sources: Sources) -> pd.DataFrame:
 
 def _read_samples(
     pool: StoredPool, sources: Sources, scratch: Path
-) -> Iterator[tuple[str, pd.DataFrame, SortedFeatures, Iterator["sparse.csr_matrix[np.int32]"]]]:
+) -> Iterator[tuple[str, pd.DataFrame, SortedFeatures, Blocks]]:
     """Each sample's name in the project, its `obs`, the features and its counts."""
-    calls = replace(read_calls(pool.path, pool.summary["cells"]), source=f"the calls of {shorten(pool.name)}")
+    calls = replace(pool.read_calls(), source=f"the calls of {shorten(pool.name)}")
     rows = calls.table.groupby(calls.column).indices
     if any(len(rows.get(s["name"], ())) != s["cells"] for s in pool.summary["samples"]):
         raise InputError(f"The calls beside {pool.path} do not fit that summary. Run that pool again.")
@@ -145,22 +202,3 @@ def _obs(pool: StoredPool, calls: Assignments) -> pd.DataFrame:
     first = ["pool", "sample", "barcode"]
     obs = obs[first + [key for key in obs if key not in first]]
     return obs.set_axis(f"{pool.name}{SEPARATOR}" + obs.index)
-
-
-def _genes(block: Any, kinds: SortedFeatures, genes: "pd.Index[str]") -> "sparse.csr_matrix[np.int32]":
-    """The block's genes, in the project's order."""
-    places = genes.get_indexer(kinds.genes.index)
-    if (places < 0).any():
-        raise InputError("The matrices of one pool's samples have different genes. Split that pool again.")
-    own = block[:, kinds.genes.to_numpy()]
-    placed = sparse.csr_matrix((own.data, places[own.indices], own.indptr), shape=(own.shape[0], len(genes)))
-    placed.sort_indices()
-    return placed
-
-
-def _beside(block: Any, kinds: SortedFeatures) -> dict[str, pd.DataFrame]:
-    """As floats, so that a feature that a pool lacks can be missing there."""
-    return {
-        key: pd.DataFrame(block[:, places.to_numpy()].toarray(), columns=places.index, dtype=np.float32)
-        for key, places in kinds.beside.items()
-    }

@@ -16,7 +16,7 @@ from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import digests
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
 from scdemultiplex.outputs.file_names import file_stems
-from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5ad
+from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.splitting.calls import as_csv, as_obs, read_summary_samples, summary_beside
 from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
@@ -91,6 +91,8 @@ def split_matrix(
             matrix = OutputMatrix(list(obs.index[rows]), features, *spool.counted_blocks(group))
             file = f"{prefix}.matrices/{stems[name]}{'.h5ad' if kind == 'h5ad' else ''}"
             if kind == "h5ad":
+                from scdemultiplex.outputs.h5ad import write_h5ad
+
                 write_h5ad(matrix, obs.iloc[rows].copy(), folder / file)
             else:
                 write_folder(matrix, folder / file)

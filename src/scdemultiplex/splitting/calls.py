@@ -1,48 +1,34 @@
 """The calls, and what the samples table says of each sample, as they travel with a matrix."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES
-from scdemultiplex.core.records import check_whole
-from scdemultiplex.core.result import SCHEMA_VERSION
+from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.core.wording import listing
-from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.sheets.assignments import Assignments
+from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX, SUMMARY_SUFFIX, read_summary
 
 # These hold names, which stay text even if every sample is called by a number.
-_NAME_COLUMNS = ("assignment", "call", "_tag", "_sample", "runner_up", "reason", "donor")
-
-Sample = Mapping[str, Any]  # one of a summary's `samples`. Those of 0.1.0 have no `donor` or `metadata`.
+_NAME_COLUMNS = ("assignment", "call", "_tag", "_sample", "runner_up", "reason", "donor", "rna_group")
 
 
 def summary_beside(calls: Path) -> Path | None:
     """The summary that `run` wrote with these calls, if it is still there."""
-    summary = calls.with_name(calls.name.removesuffix(".calls.csv") + ".summary.json")
-    return summary if calls.name.endswith(".calls.csv") and summary.is_file() else None
+    summary = calls.with_name(calls.name.removesuffix(CALLS_SUFFIX) + SUMMARY_SUFFIX)
+    return summary if calls.name.endswith(CALLS_SUFFIX) and summary.is_file() else None
 
 
-def read_summary_samples(path: Path, assignments: Assignments) -> list[Sample]:
+def read_summary_samples(path: Path, assignments: Assignments) -> list[SampleSummary]:
     """The samples of a run's summary, which must be of the same pool as the calls."""
-    check_whole(path)
-    text = read_bytes(path)
-    try:
-        summary = json.loads(text)
-        newer = summary["schema_version"] > SCHEMA_VERSION
-        samples: list[Sample] = [] if newer else summary["samples"]
-        names = {sample["name"] for sample in samples}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path.name} is not a run's summary. Give the one that came with the calls."
-        ) from None
-    if newer:
-        raise InputError(f"{path.name} was written by a newer scdemultiplex. Upgrade this one to read it.")
+    if not (summary := read_summary(path)):
+        raise InputError(f"{path.name} is the summary of a project. Give the one that came with the calls.")
+    samples = summary["samples"]
+    names = {sample["name"] for sample in samples}
     called = set(assignments.names) - set(CLASS_NAMES.values())
     if called and _facts(samples) and not called & names:
         raise InputError(
@@ -52,7 +38,7 @@ def read_summary_samples(path: Path, assignments: Assignments) -> list[Sample]:
     return samples
 
 
-def as_obs(assignments: Assignments, samples: Iterable[Sample] = ()) -> pd.DataFrame:
+def as_obs(assignments: Assignments, samples: Iterable[SampleSummary] = ()) -> pd.DataFrame:
     """The table with numbers as numbers, text as categories, and headers that HDF5 takes.
 
     Each singlet also gets its sample's `donor` and metadata, always as text, so that pools can be joined.
@@ -82,12 +68,12 @@ def as_csv(obs: pd.DataFrame) -> str:
     )
 
 
-def _facts(samples: Iterable[Sample]) -> dict[str, dict[str, str]]:
+def _facts(samples: Iterable[SampleSummary]) -> dict[str, dict[str, str]]:
     """By column, and then by sample."""
     facts: dict[str, dict[str, str]] = {}
     for sample in samples:
-        donor = {"donor": sample["donor"]} if sample.get("donor") else {}
-        for header, value in (donor | sample.get("metadata", {})).items():
+        donor = {"donor": sample["donor"]} if sample["donor"] else {}
+        for header, value in (donor | sample["metadata"]).items():
             facts.setdefault(header, {})[sample["name"]] = value
     return facts
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from scdemultiplex.project.gathering import StoredPool
 from scdemultiplex.project.mislabelling.stained_pools import (
     about_stained_pools,
     about_unstated_captures,
     stained_pools,
 )
 from scdemultiplex.project.mislabelling.swaps import compare_genotypes
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import Checks, ProjectFinding
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.wording import listed
-from scdemultiplex.project.gathering import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
 
 # Two shares disagree if they differ beyond chance, and by a factor that loading and calling do not explain.

@@ -13,9 +13,9 @@ from scdemultiplex.core.findings import finding
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
 from scdemultiplex.core.wording import listed
 from scdemultiplex.models.genetics.distance import genotype_distances
-from scdemultiplex.project.gathering import StoredPool
 from scdemultiplex.project.mislabelling.shared_sites import shared_counts
 from scdemultiplex.project.mislabelling.stained_pools import details
+from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 LEAST_PURITY = 0.7  # with more wrong cells than this leaves, a list could pass for another donor

@@ -1,21 +1,22 @@
-"""Read the summary that `run` stored for one pool."""
+"""Read the summary that `run` stored, of this release or an earlier one, for `split` and `combine`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
-
-import pandas as pd
+from typing import Any
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import check_whole
 from scdemultiplex.core.result import SCHEMA_VERSION, Summary
-from scdemultiplex.diagnosis import diagnose_stored
-from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
+from scdemultiplex.diagnosis import with_new_keys
+from scdemultiplex.inputs.files import read_bytes
 
 SUMMARY_SUFFIX = ".summary.json"
 CALLS_SUFFIX = ".calls.csv"
 
 _NUMBER = (int, float, type(None))
+_TEXT = (str, type(None))
 # What is read of a summary: a type, a list of one shape, or the shapes of some keys.
 _TAG_IN_WELL = {"well": int, "status": str, "positive_cells": int} | dict.fromkeys(
     ["signal", "background", "signal_over_background"], _NUMBER
@@ -31,21 +32,25 @@ _SHAPE = {
         {"code": str, "severity": str, "samples": [str], "tags": [str], "message": str, "advice": str}
     ],
     "samples": [
-        {"name": str, "file": str, "cells": int, "tags": [str], "wells": [int], "declared": bool}
-        | {"status": str, "purity": _NUMBER, "donor": (str, type(None)), "expected_cells": _NUMBER}
-        | {"metadata": dict}
+        {"name": str, "file": str, "cells": int, "tags": [str], "labels": [{"tags": str, "well": int}]}
+        | {"declared": bool, "status": str, "donor": _TEXT, "sex": _TEXT, "metadata": dict}
+        | dict.fromkeys(["purity", "same_sample_doublets", "expected_cells"], _NUMBER)
     ],
     "tags": [{"name": str, "id": str, "wells": [_TAG_IN_WELL]}],
     "wells": [dict],
 }
-_GENETICS = {"genetics": {"samples": [{"name": str, "mixed": bool}]}}
+_OPTIONAL = {
+    "genetics": {"samples": [{"name": str, "mixed": bool}]},
+    "rna": {"samples": [{"name": str, "sex": str}]},
+}
 
 
 def read_summary(path: Path) -> Summary | None:
-    """A pool's summary, with a verdict even if its release gave none. None for the summary of a project."""
+    """A pool's summary with today's keys, though one of 0.1.0 has no verdict. None for that of a project."""
     check_whole(path)
-    try:
-        stored = json.loads(path.read_bytes(), parse_constant=int)  # which refuses NaN
+    text = read_bytes(path)
+    with reading_summary(path):
+        stored = json.loads(text, parse_constant=int)  # which refuses NaN
         if stored["schema_version"] > SCHEMA_VERSION:
             raise InputError(
                 f"{path} is in a newer format ({stored['schema_version']}) than this release reads "
@@ -53,30 +58,22 @@ def read_summary(path: Path) -> Summary | None:
             )
         if "pools" in stored:
             return None
-        if "verdict" not in stored:
-            calls = read_calls(path, stored["cells"]).table
-            stored = diagnose_stored(stored, calls.assign(probability=pd.to_numeric(calls["probability"])))
-        _check_shape(stored, _SHAPE | (_GENETICS if "genetics" in stored else {}))
+        summary = with_new_keys(stored)
+        _check_shape(summary, _SHAPE | {key: shape for key, shape in _OPTIONAL.items() if key in summary})
+    return summary
+
+
+@contextmanager
+def reading_summary(path: Path) -> Iterator[None]:
+    """Report a key or a value that no release writes as bad input."""
+    try:
+        yield
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
         raise InputError(
             f"{path} is damaged, or is not the summary of a pool. Run that pool again, or leave it out."
         ) from error
-    return cast(Summary, stored)
-
-
-def read_calls(summary: Path, cells: int) -> Assignments:
-    """The calls beside a summary."""
-    path = summary.with_name(summary.name.removesuffix(SUMMARY_SUFFIX) + CALLS_SUFFIX)
-    if not path.is_file():
-        raise InputError(f"{path} is missing. Put it back beside {summary.name}, or run that pool again.")
-    calls = read_assignments(path)
-    if len(calls.table) != cells:
-        raise InputError(
-            f"{path} has {len(calls.table):,} cells, but its summary has {cells:,}. Run that pool again."
-        )
-    return calls
 
 
 def _check_shape(value: Any, shape: Any) -> None:

@@ -1,0 +1,62 @@
+"""The stored result of one pool."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.result import Summary
+from scdemultiplex.diagnosis import diagnose_stored
+from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
+from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX, SUMMARY_SUFFIX, read_summary, reading_summary
+
+DEFAULT_PREFIX = "pool"
+
+
+@dataclass(frozen=True)
+class StoredPool:
+    """The result of one `run`, and what the project says of it."""
+
+    name: str
+    path: Path  # of its summary
+    summary: Summary
+    published: str = ""  # its folder, as seen from the project's page
+    stained_pool: str | None = None
+    rna: Path | None = None
+
+    @property
+    def prefix(self) -> str:
+        return self.path.name.removesuffix(SUMMARY_SUFFIX)
+
+    def beside(self, suffix: str) -> Path:
+        """Another file of the same result."""
+        return self.path.with_name(self.prefix + suffix)
+
+    def read_calls(self) -> Assignments:
+        path, cells = self.beside(CALLS_SUFFIX), self.summary["cells"]
+        if not path.is_file():
+            raise InputError(
+                f"{path} is missing. Put it back beside {self.path.name}, or run that pool again."
+            )
+        calls = read_assignments(path)
+        if len(calls.table) != cells:
+            raise InputError(
+                f"{path} has {len(calls.table):,} cells, but its summary has {cells:,}. Run that pool again."
+            )
+        return calls
+
+
+def read_pool(path: Path) -> StoredPool | None:
+    """From its summary, with a verdict even if its release gave none. None for the summary of a project."""
+    if not (summary := read_summary(path)):
+        return None
+    prefix = path.name.removesuffix(SUMMARY_SUFFIX)
+    in_sheet = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
+    pool = StoredPool(str(in_sheet or prefix), path, summary)
+    if "verdict" in summary:
+        return pool
+    with reading_summary(path):
+        calls = pool.read_calls().table
+        judged = diagnose_stored(summary, calls.assign(probability=pd.to_numeric(calls["probability"])))
+    return replace(pool, summary=judged)

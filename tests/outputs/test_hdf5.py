@@ -1,0 +1,61 @@
+"""A disk that fills, here by a limit on the size of a process's files, at any point of an `.h5ad`."""
+
+import sys
+
+import h5py
+import numpy as np
+import pytest
+
+from scdemultiplex.outputs.hdf5 import write_hdf5
+
+FILL_THE_DISK = """
+import errno, resource, sys
+from pathlib import Path
+import anndata, numpy as np, pandas as pd
+from scipy import sparse
+from scdemultiplex.outputs import h5ad
+from scdemultiplex.outputs.matrices import OutputMatrix, write_h5
+
+path = Path(sys.argv[1])
+block = sparse.csr_matrix(np.random.default_rng(0).poisson(2, (100, 500)).astype(np.int32))
+obs = pd.DataFrame({"call": pd.Categorical(300 * ["A"])}, index=[f"cell{n}" for n in range(300)])
+features = pd.DataFrame(dict.fromkeys(["id", "name", "feature_type"], [f"G{n}" for n in range(500)]))
+matrix = OutputMatrix(list(obs.index), features, 3 * block.nnz, 3 * [block])
+
+def grow():
+    h5ad.start_h5ad(path, features.set_index("id"))
+    for _ in range(3):
+        h5ad.append_counts(path, [block])
+    h5ad.describe_cells(path, obs, {})
+
+for write in (grow, lambda: h5ad.write_h5ad(matrix, obs, path), lambda: write_h5(matrix, path)):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+    write()
+    for room in np.linspace(0, path.stat().st_size - 1, 12):
+        path.unlink()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (int(room), -1))
+        try:
+            write()
+        except OSError as error:
+            print(errno.errorcode[error.errno])
+    path.unlink()
+"""
+
+
+def test_a_full_disk_is_an_error_and_neither_a_crash_nor_a_short_file(execute, tmp_path):
+    pytest.importorskip("resource")
+    done = execute(sys.executable, "-c", FILL_THE_DISK, tmp_path / "out.h5ad")
+    assert (done.stdout.split(), done.stderr) == (36 * ["EFBIG"], "")
+
+
+def test_an_error_of_the_blocks_passes_through_and_leaves_the_file_closed(tmp_path):
+    def blocks():
+        yield np.arange(3)
+        raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        write_hdf5(
+            tmp_path / "a.h5", lambda file, parts: file.update(zip("ab", parts, strict=True)), blocks()
+        )
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert file["a"][:].tolist() == [0, 1, 2]
