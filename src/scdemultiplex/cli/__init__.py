@@ -12,6 +12,7 @@ import typer
 from scdemultiplex import __version__
 from scdemultiplex.cli.combine import combine
 from scdemultiplex.cli.console import fail
+from scdemultiplex.cli.count_alleles import count_alleles
 from scdemultiplex.cli.evaluate import evaluate
 from scdemultiplex.cli.run import run
 from scdemultiplex.cli.serve import serve
@@ -22,7 +23,7 @@ from scdemultiplex.core.errors import InputError
 GARBAGE_THRESHOLD = 500_000  # new objects between collections
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (run, split, combine, evaluate, simulate, serve):
+for command in (run, split, combine, count_alleles, evaluate, simulate, serve):
     app.command(no_args_is_help=command is not serve)(command)
 
 
@@ -54,5 +55,7 @@ def main() -> None:
         app(prog_name="scdemultiplex")
     except InputError as error:
         fail(str(error))
+    except MemoryError:
+        fail("There is not enough memory for this input. Ask for more, or use a larger machine.")
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))

@@ -1,5 +1,6 @@
 """Messages and progress, on standard error."""
 
+import logging
 import re
 import sys
 import time
@@ -83,10 +84,20 @@ class _Bar:
         return bar, bar.add_task("", total=1)
 
 
+class _Log(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
 @contextmanager
 def showing_progress(quiet: bool) -> Iterator[None]:
-    """Show the progress of the work inside, unless `quiet`."""
+    """Show the progress of the work inside, and what it logs, unless `quiet`."""
     with ExitStack() as stack:
         if not quiet:
+            log, handler = logging.getLogger("scdemultiplex"), _Log()
+            stack.callback(log.setLevel, log.level)
+            stack.callback(log.removeHandler, handler)
+            log.setLevel(logging.INFO)
+            log.addHandler(handler)
             stack.enter_context(progress.listening(_Bar(stack) if sys.stderr.isatty() else _Lines()))
         yield

@@ -1,5 +1,6 @@
 """The choices that a run can be given. Free of heavy imports, as the command's help needs them."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -65,3 +66,22 @@ class Settings:
             raise InputError("--min-probability needs --method joint: no other method gives a probability.")
         if self.threads < 1:
             raise InputError(f"--threads must be 1 or more, not {self.threads}.")
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How alleles are counted in a BAM file. The filters are those that vireo's authors advise."""
+
+    min_count: int = 20
+    min_maf: float = 0.1
+    cell_tag: str = "CB"
+    umi_tag: str | None = "UB"
+
+    def __post_init__(self) -> None:
+        if self.min_count < 0:
+            raise InputError(f"--min-count must be 0 or more, not {self.min_count}.")
+        if not 0 <= self.min_maf <= 0.5:
+            raise InputError(f"--min-maf must lie from 0 to 0.5, not at {self.min_maf}.")
+        for option, tag in (("--cell-tag", self.cell_tag), ("--umi-tag", self.umi_tag)):
+            if tag is not None and not re.fullmatch("[A-Za-z][A-Za-z0-9]", tag):
+                raise InputError(f"{option} must be a BAM tag of two characters, not {tag!r}.")

@@ -19,7 +19,16 @@ REPEAT_CHANCE = 0.25  # that a molecule is followed by another from the same sit
 AMBIENT_SHARE = 0.05  # of a droplet's reads come from the whole pool
 READ_ERROR = 0.005
 BLOCK_READS = 2_000_000
+SITE_SPACING = 400  # bases, as among the common variants of people
 MAX_READS = 100_000_000  # cells x sites a cell
+
+
+def simulate_people(donors: int, sites: int, seed: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each donor's copies of the alternative allele, (donors, sites), and how often each site is read."""
+    rng = np.random.default_rng([seed, sites])
+    frequencies = rng.uniform(*ALLELE_FREQUENCIES, sites)
+    expression = rng.lognormal(0, EXPRESSION_SPREAD, sites)
+    return rng.binomial(2, frequencies, (donors, sites)), expression
 
 
 def simulate_alleles(
@@ -42,10 +51,9 @@ def simulate_alleles(
             f"--sites and --sites-per-cell must be 1 or more, the latter times --cells at most "
             f"{MAX_READS:,}, and the seeds 0 or more."
         )
-    people, rng = np.random.default_rng([donor_seed, sites]), np.random.default_rng([seed, cells])
-    frequencies = people.uniform(*ALLELE_FREQUENCIES, sites)
-    expression = people.lognormal(0, EXPRESSION_SPREAD, sites)
-    rates = people.binomial(2, frequencies, (donors.max() + 1, sites)) / 2
+    dosages, expression = simulate_people(int(donors.max()) + 1, sites, donor_seed)
+    rng = np.random.default_rng([seed, cells])
+    rates = dosages / 2
     ambient = np.bincount(donors[0], minlength=len(rates)) @ rates / cells
     rates = (1 - AMBIENT_SHARE) * rates + AMBIENT_SHARE * ambient
     rates = READ_ERROR + (1 - 2 * READ_ERROR) * rates
@@ -74,7 +82,17 @@ def write_cellsnp(folder: Path, barcodes: Sequence[str], ref_reads: Reads, alt_r
     for name, reads in (("AD", alt_reads), ("DP", ref_reads + alt_reads)):
         mmwrite(folder / f"cellSNP.tag.{name}.mtx", reads.T.tocsr(), field="integer", symmetry="general")
     (folder / "cellSNP.samples.tsv").write_text("".join(f"{name}\n" for name in barcodes), newline="\n")
-    sites = pd.DataFrame({"#CHROM": 1, "POS": 100 * np.arange(1, ref_reads.shape[1] + 1)})
-    sites = sites.assign(ID=".", REF="A", ALT="G", QUAL=".", FILTER="PASS", INFO=".")
-    text = "##fileformat=VCFv4.2\n" + sites.to_csv(sep="\t", index=False, lineterminator="\n")
-    (folder / "cellSNP.base.vcf").write_text(text, newline="\n")
+    write_vcf(folder / "cellSNP.base.vcf", ref_reads.shape[1])
+
+
+def write_vcf(path: Path, sites: int, dosages: NDArray[np.int64] | None = None) -> None:
+    """The sites, each of which is A or G; with `dosages`, also the genotypes of the donors P1 and up."""
+    table = pd.DataFrame({"#CHROM": 1, "POS": SITE_SPACING * np.arange(1, sites + 1)})
+    table = table.assign(ID=".", REF="A", ALT="G", QUAL=".", FILTER="PASS", INFO=".")
+    header = "##fileformat=VCFv4.2\n##contig=<ID=1>\n"
+    if dosages is not None:
+        genotypes = np.array(["0/0", "0/1", "1/1"], object)[dosages.T]
+        names = [f"P{number}" for number in range(1, len(dosages) + 1)]
+        table = pd.concat([table.assign(FORMAT="GT"), pd.DataFrame(genotypes, columns=names)], axis=1)
+        header += '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
+    path.write_text(header + table.to_csv(sep="\t", index=False, lineterminator="\n"), newline="\n")
