@@ -11,10 +11,13 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import Finding
 from scdemultiplex.core.result import Result, Summary
 from scdemultiplex.inputs import match_barcodes
+from scdemultiplex.request import GenesBeside
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from mudata import MuData
+
+_OPTIONAL_COLUMNS = ("tag_call", "donor", "rna_molecules", "rna_group")
 
 
 class Options(TypedDict, total=False):
@@ -24,6 +27,10 @@ class Options(TypedDict, total=False):
     samples: pd.DataFrame | Mapping[str, str | Sequence[str]] | File | None
     pool: str | None
     genetics: File | None
+    variants: File | None
+    known_donors: File | None
+    keep_alleles: File | None
+    rna: "AnnData | MuData | File | bool | None"
     cells: Iterable[str] | File | None
     cutoffs: Mapping[Any, float | Mapping[str, float]] | pd.DataFrame | File | None
     initial_calls: pd.Series | pd.DataFrame | File | None
@@ -50,7 +57,7 @@ def annotate(
         The cells. It is changed in place, and only if the call succeeds.
     counts
         Where the raw tag counts are, if not in `data`: anything that `demultiplex` takes. The cells of `data`
-        are the ones called, unless `cells` says otherwise.
+        are the ones called, unless `cells` says otherwise, and its genes are read if `counts` has none.
     key
         The start of the new columns' names, and the entry in `uns`. A later call with it replaces them.
     **options
@@ -76,6 +83,8 @@ def annotate(
         The assignment by each published stage.
     `obs["demux_tag_call"]`, `obs["demux_donor"]`
         With `genetics` only: the assignment from the tags alone, and the cell's donor.
+    `obs["demux_rna_molecules"]`, `obs["demux_rna_group"]`
+        With genes only: the sum of their counts, and the cell's group of like expression.
     `uns["demux"]`
         `version`; `verdict`; `classes` (`singlets`, `doublets`, `negatives`); `warnings`; the tables
         `findings` (`code`, `severity`, `samples`, `tags`, `message`, `advice`), `samples` (`name`, `cells`,
@@ -93,6 +102,8 @@ def annotate(
         raise InputError(f"key must be a name with no slash, or the data could not be saved: {key!r}.")
     if counts is not None and options.get("cells") is None:
         options["cells"] = list(data.obs_names)
+    if counts is not None and options.get("rna") is None:
+        options["rna"] = GenesBeside(data)
     result = demultiplex(data if counts is None else counts, **options)
 
     rows = match_barcodes(data.obs_names.to_numpy(dtype=object), result.pool.barcodes)
@@ -101,8 +112,8 @@ def annotate(
             f"No called barcode, such as {result.pool.barcodes[0]!r}, is among the data's cells."
         )
     columns = result.calls.reset_index(drop=True).reindex(rows).set_axis(data.obs_names)
-    # An earlier call's genetic columns would pass for this one's.
-    earlier = [f"{key}_{name}" for name in ("tag_call", "donor") if key in data.uns and name not in columns]
+    # An earlier call's columns from the genetics or the genes would pass for this one's.
+    earlier = [f"{key}_{name}" for name in _OPTIONAL_COLUMNS if key in data.uns and name not in columns]
     data.obs = data.obs.drop(columns=earlier, errors="ignore").assign(
         **{f"{key}_{name}": column for name, column in columns.items()}
     )

@@ -1,4 +1,4 @@
-"""The command's main job, for counts in memory."""
+"""`run` and `count-alleles` as Python functions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
-from scdemultiplex.calling import call_pool, check_genetics_method
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
-from scdemultiplex.core.settings import Method, Refine, Settings
-from scdemultiplex.inputs import load_pool
+from scdemultiplex.core.settings import Counting, Method, Refine, Settings
+from scdemultiplex.request import Request, read_and_call
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from mudata import MuData
+
+    from scdemultiplex.alleles import CountedAlleles
 
 File: TypeAlias = str | PathLike[str]
 
@@ -31,6 +31,10 @@ def demultiplex(
     cutoffs: Mapping[Any, float | Mapping[str, float]] | pd.DataFrame | File | None = None,
     initial_calls: pd.Series | pd.DataFrame | File | None = None,
     genetics: File | None = None,
+    variants: File | None = None,
+    known_donors: File | None = None,
+    keep_alleles: File | None = None,
+    rna: "AnnData | MuData | File | bool | None" = None,
     method: Literal["joint", "betabinomial", "cutoff"] = "joint",
     fdr: float = Settings.fdr,
     max_iterations: int = Settings.max_iterations,
@@ -38,7 +42,7 @@ def demultiplex(
     min_probability: float = Settings.min_probability,
     threads: int = Settings.threads,
 ) -> Result:
-    """Call each cell's sample from its tag counts. Nothing is written, printed or changed.
+    """Call each cell's sample from its tag counts. Nothing is printed or changed, or written unasked.
 
     Parameters
     ----------
@@ -57,7 +61,15 @@ def demultiplex(
     initial_calls
         Another tool's calls by barcode, as the start of the beta-binomial stage.
     genetics
-        A file or folder of allele counts, or of a genetic tool's result, for the same cells.
+        A BAM file, or a file or folder of allele counts or of a genetic tool's result, for the same cells.
+    variants
+        A VCF of the sites at which the BAM file is counted: that of `genetics`, or else of the `outs` folder.
+    known_donors
+        A VCF of the donors' genotypes, named as in the `donor` column. It can stand in for `variants`.
+    keep_alleles
+        A folder that keeps the BAM file's counts, so that a rerun need not count. They can identify people.
+    rna
+        The genes' raw counts, if they are not in `counts`. `False` leaves the genes unread.
     method
         The stage that gives the final call. `betabinomial` is the published method.
     fdr, max_iterations, refine
@@ -65,7 +77,7 @@ def demultiplex(
     min_probability
         A singlet below this probability becomes `Negative`, with the reason `uncertain`.
     threads
-        Threads for large pools. No result depends on it.
+        Threads for large pools, and processes for a BAM file. No result depends on it.
 
     Returns
     -------
@@ -77,9 +89,7 @@ def demultiplex(
         If the input has no right answer. The message names the cause and the way out.
     """
     settings = Settings(Method(method), fdr, max_iterations, Refine(refine), min_probability, threads)
-    if genetics is not None:
-        check_genetics_method(settings)
-    loaded = load_pool(
+    request = Request(
         counts,
         tags=tags,
         samples=samples,
@@ -87,16 +97,64 @@ def demultiplex(
         cells=cells,
         cutoffs=cutoffs,
         initial_calls=initial_calls,
+        genetics=_path("genetics", genetics),
+        variants=_path("variants", variants),
+        known_donors=_path("known donors", known_donors),
+        rna=None if rna is True else rna,
     )
-    return call_with_genetics(loaded, settings, genetics)
+    return read_and_call(request, settings, _path("kept alleles", keep_alleles))
 
 
-def call_with_genetics(pool: Pool, settings: Settings, genetics: File | None) -> Result:
-    """Read the genetics, if there are any, and call the pool."""
-    if genetics is None:
-        return call_pool(pool, settings)
-    if not isinstance(genetics, str | PathLike):
-        raise InputError(f"The genetics are a {type(genetics).__name__}. Give the path of a file or folder.")
-    from scdemultiplex.inputs.genetics import read_genetics
+def count_alleles(
+    bam: File | Sequence[File],
+    *,
+    variants: File,
+    cells: Iterable[str] | File,
+    outdir: File,
+    min_count: int = Counting.min_count,
+    min_maf: float = Counting.min_maf,
+    cell_tag: str = Counting.cell_tag,
+    umi_tag: str | None = Counting.umi_tag,
+    threads: int = Settings.threads,
+) -> "CountedAlleles":
+    """Count each cell's molecules of each allele, and write them in cellsnp-lite's layout.
 
-    return call_pool(pool, settings, read_genetics(Path(genetics), pool))
+    Parameters
+    ----------
+    bam
+        One pool's sorted and indexed BAM file or files, or Cell Ranger's `outs` folder.
+    variants
+        A VCF of the sites to count at.
+    cells
+        The cells' barcodes, or any path that `--cells` takes.
+    outdir
+        Where the counts go. If it has those of the same input, nothing is counted.
+    min_count, min_maf
+        Keep the sites with this many molecules in all, and this share of them of a second allele.
+    cell_tag, umi_tag
+        The reads' tags. Without UMIs, duplicates are dropped, and each read or pair is a molecule.
+    threads
+        Processes that count. No result depends on it.
+
+    Returns
+    -------
+    A `CountedAlleles`, whose docstring lists every field. Its `folder` can go to `demultiplex` as `genetics`.
+
+    Raises
+    ------
+    InputError
+        If the input has no right answer. The message names the cause and the way out.
+    """
+    from scdemultiplex.alleles import count_bams, listed_cells
+
+    bams = [Path(path) for path in ([bam] if isinstance(bam, str | PathLike) else bam)]
+    if not bams:
+        raise InputError("The list of BAM files is empty.")
+    counting, processes = Counting(min_count, min_maf, cell_tag, umi_tag), Settings(threads=threads).threads
+    return count_bams(bams, Path(variants), listed_cells(cells), Path(outdir), counting, processes)
+
+
+def _path(name: str, given: object) -> Path | None:
+    if given is not None and not isinstance(given, str | PathLike):
+        raise InputError(f"The {name} are a {type(given).__name__}. Give the path of a file or folder.")
+    return None if given is None else Path(given)

@@ -69,7 +69,7 @@ def listed_cells(cells: object) -> CellList:
 def count_bams(
     paths: Sequence[Path], variants: Path, cells: CellList, folder: Path, counting: Counting, processes: int
 ) -> CountedAlleles:
-    """Count BAM files, or those of a run's folder, unless `folder` has their counts. Or raise `InputError`."""
+    """Count BAM files, or those of a run's folder, unless `folder` has their counts."""
     bams, barcodes = find_bams(paths), cells.barcodes.tolist()
     for bam in bams:
         check_bam(bam)
@@ -124,6 +124,6 @@ def _checked(
     if not kept:
         raise InputError(
             f"No site of {variants} passes the filters: of the {covered:,} with reads in {bams}, none has "
-            f"{counting.min_count} molecules, {counting.min_maf:.0%} of them of a second allele. The cells may "
-            "be of one inbred strain, or read by probes. For a small file, lower count-alleles --min-count."
+            f"{counting.min_count} molecules, {counting.min_maf:.0%} of them of a second allele. The cells "
+            "may be of one inbred strain, or read by probes. For few reads, lower count-alleles --min-count."
         )

@@ -54,7 +54,7 @@ class _Batch(NamedTuple):
 def count_molecules(
     fetch: Callable[[], Iterable["AlignedSegment"]], positions: list[int], tags: ReadTags
 ) -> list[Tally]:
-    """`fetch` gives the reads in order. Where too many molecules pile up, each half of the cells gets a pass."""
+    """`fetch` gives the reads in order. If molecules pile up, each half of the cells gets a pass."""
     tallies, held, size = [], [], 0
     for batch in _observations(fetch(), positions, tags):
         held.append(batch)

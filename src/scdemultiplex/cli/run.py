@@ -11,8 +11,8 @@ from scdemultiplex.core.findings import headline
 from scdemultiplex.core.settings import Embedding, Export, FailOn, Method, Refine, Settings
 
 
-def _file(panel: str, text: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=text, rich_help_panel=panel)
+def _file(panel: str, text: str, metavar: str = "FILE") -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
     return option
 
 
@@ -43,16 +43,29 @@ def run(
             rich_help_panel="Input",
         ),
     ] = None,
-    genetics: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PATH",
-            help="Allele counts, or a genetic tool's result, for the same cells: a file or its folder.",
-            rich_help_panel="Input",
-        ),
-    ] = None,
+    default_pool: Annotated[str | None, typer.Option(hidden=True)] = None,  # the pipeline's name for the pool
     cells: Annotated[
         Path | None, _file("Input", "The barcodes to call: a list, a filtered matrix or a confidence table.")
+    ] = None,
+    rna: Annotated[Path | None, _file("Input", "The genes' matrix, if it is not in INPUT.", "PATH")] = None,
+    no_rna: Annotated[
+        bool, typer.Option("--no-rna", help="Leave the genes unread.", rich_help_panel="Input")
+    ] = False,
+    genetics: Annotated[
+        Path | None,
+        _file(
+            "Genetics", "A BAM file, allele counts or a genetic tool's result: a file or its folder.", "PATH"
+        ),
+    ] = None,
+    variants: Annotated[
+        Path | None,
+        _file(
+            "Genetics", "Count the BAM file at these sites. By default it is that of the outs folder.", "VCF"
+        ),
+    ] = None,
+    known_donors: Annotated[
+        Path | None,
+        _file("Genetics", "The donors' genotypes, named as in the samples table's donor column.", "VCF"),
     ] = None,
     method: Annotated[
         Method,
@@ -84,7 +97,10 @@ def run(
         typer.Option(help="The cells that the beta-binomial stage may change.", rich_help_panel="Calling"),
     ] = Settings.refine,
     threads: Annotated[
-        int, typer.Option(help="Threads for large pools. No result depends on it.", rich_help_panel="Calling")
+        int,
+        typer.Option(
+            help="Cores for large pools and BAM files. No result depends on it.", rich_help_panel="Calling"
+        ),
     ] = Settings.threads,
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Skip the HTML report.", rich_help_panel="Output")
@@ -113,16 +129,31 @@ def run(
     from scdemultiplex.outputs.bundle import Outputs
     from scdemultiplex.outputs.terminal import format_table
 
+    if rna and no_rna:
+        raise typer.BadParameter("Give --rna or --no-rna, not both.")
     try:
         settings = Settings(method, fdr, max_iterations, refine, min_probability, threads)
         outputs = Outputs(outdir, prefix, not no_report, embedding, tuple(export or ()))
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
-    chosen = None if tags is None else [tag.strip() for tag in tags.split(",") if tag.strip()]
+    job = Job(
+        source,
+        outputs,
+        settings,
+        tags=tags,
+        samples=samples,
+        pool_name=pool,
+        default_pool=default_pool,
+        cells=cells,
+        cutoffs=cutoffs,
+        initial_calls=initial_calls,
+        genetics=genetics,
+        variants=variants,
+        known_donors=known_donors,
+        rna=False if no_rna else rna,
+    )
     with showing_progress(quiet):
-        result = run_job(
-            Job(source, outputs, settings, chosen, samples, cells, cutoffs, initial_calls, pool, genetics)
-        )
+        result = run_job(job)
     if not quiet:
         say("\n".join([*result.pool.notes, "", format_table(result).rstrip(), ""]))
     verdict = result.summary["verdict"]
@@ -133,4 +164,6 @@ def run(
         say(f"Barcode lists: {outdir / outputs.lists}")
         if outputs.report:
             say(f"Report: {outdir / outputs.page}")
+        if (outdir / outputs.alleles).is_dir():
+            say(f"Allele counts, which can identify people: {outdir / outputs.alleles}")
     exit_on(verdict, fail_on)

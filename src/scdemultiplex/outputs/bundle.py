@@ -35,6 +35,11 @@ class Outputs:
         return f"{self.prefix}.barcodes"
 
     @property
+    def alleles(self) -> str:
+        """A BAM file's counts take long to make, so they are a result of their own, and outlast a rerun."""
+        return f"{self.prefix}.alleles"
+
+    @property
     def page(self) -> str:
         return f"{self.prefix}.report.html"
 

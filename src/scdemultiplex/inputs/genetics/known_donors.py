@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.genetics import KnownDonors
+from scdemultiplex.core.genetics import AlleleCounts, Genetics, KnownDonors
 from scdemultiplex.core.genotypes import SITE_COLUMNS
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs.genetics import vcf
@@ -30,12 +30,19 @@ def donor_names(path: Path) -> tuple[str, ...]:
     return tuple(names)
 
 
-def read_known_donors(path: Path, positions: NDArray[np.int64]) -> KnownDonors:
-    """The genotypes at these positions, on any chromosome. Each alternative allele gets a site."""
+def read_known_donors(path: Path, genetics: Genetics) -> KnownDonors:
+    """The genotypes at the positions that were counted. Each alternative allele gets a site."""
+    if not isinstance(genetics, AlleleCounts) or genetics.sites is None:
+        raise InputError(
+            f"--known-donors is compared with alleles at known sites, which {genetics.source} does not hold. "
+            "Give --genetics the BAM file, or allele counts with their VCF."
+        )
     names = donor_names(path)
     sites, dosages = [], []
     for piece in vcf.records(path, with_samples=True):
-        wanted = piece[piece["pos"].isin(positions)].astype(dict.fromkeys(("chrom", "ref", "alt"), object))
+        wanted = piece[piece["pos"].isin(genetics.sites["pos"])].astype(
+            dict.fromkeys(("chrom", "ref", "alt"), object)
+        )
         for _, alike in wanted.groupby(["format", "alt"], sort=False):
             keys, alleles = alike["format"].iloc[0].split(":"), alike["alt"].iloc[0].split(",")
             for number, allele in enumerate(alleles, 1):

@@ -64,6 +64,10 @@ def is_genetics_file(name: str) -> bool:
     return _part(name)[0] is not None
 
 
+def holds_genetics(folder: Path) -> bool:
+    return bool(_COMPANIONS.keys() & _files(folder))
+
+
 def genetics_files(folder: Path) -> list[Path]:
     """The files that would be read. None of them is opened."""
     source = find_source(folder)
