@@ -1,6 +1,7 @@
 """The `scdemultiplex` command: options and error display only."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -16,6 +17,7 @@ from scdemultiplex.cli.count_alleles import count_alleles
 from scdemultiplex.cli.evaluate import evaluate
 from scdemultiplex.cli.run import run
 from scdemultiplex.cli.serve import serve
+from scdemultiplex.cli.sheet import sheet
 from scdemultiplex.cli.simulate import simulate
 from scdemultiplex.cli.split import split
 from scdemultiplex.core.errors import InputError
@@ -23,7 +25,7 @@ from scdemultiplex.core.errors import InputError
 GARBAGE_THRESHOLD = 500_000  # new objects between collections
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (run, split, combine, count_alleles, evaluate, simulate, serve):
+for command in (run, split, combine, count_alleles, evaluate, simulate, serve, sheet):
     app.command(no_args_is_help=command is not serve)(command)
 
 
@@ -58,4 +60,6 @@ def main() -> None:
     except MemoryError:
         fail("There is not enough memory for this input. Ask for more, or use a larger machine.")
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            fail(f"The disk is full ({error.strerror}). Free some space, or choose another --outdir.")
         fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
