@@ -30,9 +30,11 @@ def test_the_page_works_offline_keeps_names_as_text_and_links_to_each_report(pag
     verdict = page.inner_text("#verdict")
     assert "There is no result for lost" in verdict
     assert f"{MARKUP[0]} and {MARKUP[1]} are swapped" in verdict
+    marks = {"pass": "", "warn": " !", "fail": " !!"}
+    assert {total["verdict"] for total in project.summary["sample_totals"]} >= {"pass", "fail"}
     for total in project.summary["sample_totals"]:
         row = page.locator("#samples tr", has=page.get_by_role("rowheader", name=total["name"], exact=True))
-        assert row.locator("b").inner_text() == str(total["cells"])
+        assert row.locator("b").inner_text() == f"{total['cells']}{marks[total['verdict']]}"
     assert "of 90" in page.inner_text("#samples")
     assert page.locator("#doublet-rates .point").count() == 3
     assert page.locator("#tag-signals .point").count() == 12
@@ -59,4 +61,5 @@ def test_two_hundred_pools_fit_a_few_screens_can_be_filtered_and_print_whole(pag
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
     assert page.locator(".point p:visible").count() == 200
+    assert page.locator("#pools tbody tr:visible").count() == 200
     assert page.problems == []

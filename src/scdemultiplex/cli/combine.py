@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from scdemultiplex.cli.console import exit_on, say, show_findings, showing_progress
 from scdemultiplex.core.settings import FailOn
+from scdemultiplex.core.wording import CALLED_DOUBLETS
 
 
 def combine(
@@ -53,7 +54,7 @@ def combine(
             else [pool["name"], "", "", "no result"]
             for pool in summary["pools"]
         ]
-        say(align([["Pool", "Singlets", "Doublets", "Verdict"], *rows], "<>><") + "\n")
+        say(align([["Pool", "Singlets", CALLED_DOUBLETS, "Verdict"], *rows], "<>><") + "\n")
     shown = [f for f in summary["findings"] if f["scope"] == "project" or f["severity"] != "note"]
     show_findings(map(with_pools, shown), quiet)
     if not quiet:

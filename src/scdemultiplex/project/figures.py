@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from scdemultiplex.core.wording import TRUE_DOUBLETS
 from scdemultiplex.project.summary import PoolRow, TagRow
 from scdemultiplex.report.labels import text
 from scdemultiplex.report.style import (
@@ -71,8 +72,8 @@ def doublets_figure(pools: Sequence[PoolRow]) -> Figure:
                     "textfont": {"color": MUTED, "size": 11},
                     "cliponaxis": False,
                     "hovertext": [
-                        f"{text(pool['name'])}: {x:,.0f} cells, {y:.1%} doublets, "
-                        f"{pool['doublet_rate'] or 0:.1%} called"
+                        f"{text(pool['name'])}: {x:,.0f} cells, {y:.1%} true doublets, "
+                        f"{pool['doublet_rate'] or 0:.1%} set aside as doublets"
                         for pool, x, y in chosen
                     ],
                     "hoverinfo": "text",
@@ -85,7 +86,7 @@ def doublets_figure(pools: Sequence[PoolRow]) -> Figure:
             "legend": LEGEND_ABOVE | {"itemsizing": "trace"},
             "xaxis": {"title": {"text": "Cells recovered from a well"}, "range": [0, round(right)]},
             "yaxis": {
-                "title": {"text": "All doublets, estimated"},
+                "title": {"text": TRUE_DOUBLETS},
                 "tickformat": ".1~%",
                 "range": [0, round(top, 4)],
             },

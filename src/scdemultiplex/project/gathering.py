@@ -12,7 +12,13 @@ from scdemultiplex.core.records import NOTICE_SUFFIX, check_whole
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.stored_summary import SUMMARY_SUFFIX
-from scdemultiplex.project.pools_table import STAINED_POOL, ListedPool, is_given, is_stained_pool
+from scdemultiplex.project.pools_table import (
+    STAINED_POOL,
+    ListedPool,
+    is_given,
+    is_stained_pool,
+    stained_pool_key,
+)
 from scdemultiplex.project.stored_pool import StoredPool, read_pool
 
 SEARCH_DEPTH = 2  # levels of folders below one that is given
@@ -42,7 +48,14 @@ def find_pools(
         pools |= {pool.name: _described(pool, row, outdir) for pool in matched}
         if not matched:
             pools[row.name] = None
-    return pools | {name: _described(pool, ListedPool(name), outdir) for name, pool in by_name.items()}
+    pools |= {name: _described(pool, ListedPool(name), outdir) for name, pool in by_name.items()}
+    first_spellings: dict[str, str] = {}
+    for name, each in pools.items():
+        if each and (stained := each.stained_pool):
+            pools[name] = replace(
+                each, stained_pool=first_spellings.setdefault(stained_pool_key(stained), stained)
+            )
+    return pools
 
 
 def natural_order(name: str) -> tuple[list[str], str]:
@@ -113,7 +126,7 @@ def _by_place(pools: Iterable[StoredPool]) -> dict[Path, StoredPool]:
 
 def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
     stained = {
-        value
+        stained_pool_key(value): value
         for sample in pool.summary["samples"]
         for key, value in sample["metadata"].items()
         if is_stained_pool(key) and is_given(value)
@@ -121,12 +134,12 @@ def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
     if len(stained) > 1 and not row.stained_pool and len(pool.summary["wells"]) == 1:
         raise InputError(
             f"The samples of the pool '{shorten(pool.name)}' name more than one {STAINED_POOL}: "
-            f"{listing(sorted(stained))}. Correct its sheet and run it again, or give one in --pools."
+            f"{listing(sorted(stained.values()))}. Correct its sheet and run it again, or give one in --pools."
         )
     here = Path(os.path.relpath(pool.path.parent.resolve(), outdir.resolve())).as_posix()
     return replace(
         pool,
         published=row.published or here,
-        stained_pool=row.stained_pool or (stained.pop() if len(stained) == 1 else None),
+        stained_pool=row.stained_pool or (stained.popitem()[1] if len(stained) == 1 else None),
         rna=row.rna,
     )

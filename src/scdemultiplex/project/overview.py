@@ -124,6 +124,8 @@ def _sample_rows(pool: StoredPool, stem: str, findings: list[ProjectFinding]) ->
             declared=sample["declared"],
             donor=sample["donor"],
             expected_cells=sample["expected_cells"],
+            same_sample_doublets=sample["same_sample_doublets"],
+            rna_sex=pool.sexes.get(sample["name"]),
             metadata=sample["metadata"],
         )
 
@@ -149,12 +151,11 @@ def _totals(samples: list[SampleRow], key: Callable[[SampleRow], str | None]) ->
 def _tag_rows(pool: StoredPool) -> Iterator[TagRow]:
     """A tag with no signal counts only where the sheet gives it a sample, as panels list unused tags."""
     declared = {
-        (tag, well)
+        (tag, label["well"])
         for sample in pool.summary["samples"]
         if sample["declared"]
-        for label in sample["tags"]
-        for tag in (label, *label.split("+"))
-        for well in sample["wells"]
+        for label in sample["labels"]
+        for tag in (label["tags"], *label["tags"].split("+"))
     }
     for tag in pool.summary["tags"]:
         for fit in tag["wells"]:

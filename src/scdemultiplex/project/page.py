@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import CALLED_DOUBLETS, DOUBLET_RATES, TRUE_DOUBLETS, counted, listed
 from scdemultiplex.project.figures import doublets_figure, tags_figure
 from scdemultiplex.project.gathering import natural_order
 from scdemultiplex.project.pools_table import is_stained_pool
@@ -77,6 +77,7 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
         "failing": {tag for f in summary["findings"] if f["code"] == "failing_reagent" for tag in f["tags"]},
         "signals": {name: _signal(uses) for name, uses in tags.items()},
         "figures": figures,
+        "words": {"called": CALLED_DOUBLETS, "true": TRUE_DOUBLETS, "rates": DOUBLET_RATES},
         "template": TEMPLATE,
         "plotly": plotly_script() if figures else "",
         "most": {"open": MOST_OPEN, "rows": MOST_ROWS, "lines": MOST_LINES, "tags": MOST_TAGS},

@@ -1,5 +1,6 @@
 """The table for `--pools`: which pools a project should have, and what their results do not say."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +43,8 @@ def read_pools_table(path: Path) -> list[ListedPool]:
             raise InputError(f"{path.name} has a row with no pool. Name its pool, or remove the row.")
         facts = pools.setdefault(name, {})
         for key, value in zip(list(headers)[1:], values, strict=True):
-            if is_given(value) and facts.setdefault(key, value) != value:
+            spelling = stained_pool_key if key == STAINED_POOL else str
+            if is_given(value) and spelling(facts.setdefault(key, value)) != spelling(value):
                 raise InputError(
                     f"{path.name} gives the pool '{shorten(name)}' more than one {key}: "
                     f"{listing([facts[key], value])}. Keep one."
@@ -63,6 +65,11 @@ def read_pools_table(path: Path) -> list[ListedPool]:
 
 def is_stained_pool(header: str) -> bool:
     return loose(header) == loose(STAINED_POOL)
+
+
+def stained_pool_key(name: str) -> str:
+    """`Mix one` is `mix_one`, but `1.1` is not `11`, and `CD45+` is not `CD45-`."""
+    return " ".join(re.findall(r"\d+|[^\W_]|\+", name.casefold())) or name
 
 
 def is_given(value: str) -> bool:

@@ -1,6 +1,7 @@
 """The stored result of one pool."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -28,6 +29,12 @@ class StoredPool:
     @property
     def prefix(self) -> str:
         return self.path.name.removesuffix(SUMMARY_SUFFIX)
+
+    @cached_property
+    def sexes(self) -> dict[str, str]:
+        """Each sample's sex by its RNA, where that was read."""
+        rna = self.summary.get("rna")
+        return {sample["name"]: sample["sex"] for sample in rna["samples"]} if rna else {}
 
     def beside(self, suffix: str) -> Path:
         """Another file of the same result."""

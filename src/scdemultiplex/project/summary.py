@@ -50,13 +50,15 @@ class SampleRow(TypedDict):
     tags: list[str]
     cells: int
     status: Status
-    purity: float | None
+    purity: float | None  # None for an empty list, and for one that the model does not explain
     barcodes: str  # its list, relative to the project's page
     verdict: Verdict
     findings: list[str]
     declared: bool  # named in a samples table; only these are summed and compared across pools
     donor: str | None
     expected_cells: float | None
+    same_sample_doublets: int | None
+    rna_sex: str | None  # None if the RNA was not read
     metadata: dict[str, str]
 
 
@@ -64,7 +66,7 @@ class Total(TypedDict):
     """A declared sample, or a donor, over all pools."""
 
     name: str
-    verdict: Verdict
+    verdict: Verdict  # the worst of its parts
     cells: int
     expected_cells: float | None  # None unless every part has a number
     pools: list[str]
@@ -113,6 +115,7 @@ class Checks(TypedDict):
     stained_pools: list[str]  # that have several captures
     genotyped_pools: list[str]
     confirmed_samples: list[str]  # whose genotype is the same across pools, and that of no other in them
+    sexed_pools: list[str]  # whose RNA gave the sex of a named sample
 
 
 def grouped(rows: Iterable[_Row], key: Callable[[_Row], str | None]) -> dict[str, list[_Row]]:

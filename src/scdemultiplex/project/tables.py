@@ -9,7 +9,16 @@ import pandas as pd
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.project.summary import PoolRow, ProjectFinding, ProjectSummary, SampleRow, TagRow
 
-_COUNTS = ("wells", "samples", "cells", "singlets", "doublets", "negatives", "total_cells")
+_COUNTS = (
+    "wells",
+    "samples",
+    "cells",
+    "singlets",
+    "doublets",
+    "negatives",
+    "total_cells",
+    "same_sample_doublets",
+)
 
 
 def pools_table(summary: ProjectSummary) -> pd.DataFrame:
@@ -19,18 +28,19 @@ def pools_table(summary: ProjectSummary) -> pd.DataFrame:
 
 
 def samples_table(summary: ProjectSummary) -> pd.DataFrame:
-    totals = {total["name"]: total["cells"] for total in summary["sample_totals"]}
+    totals = {total["name"]: total for total in summary["sample_totals"]}
     why = _messages(summary["findings"], by_sample=True)
     rows = [
         {
             **row,
-            "total_cells": totals[row["name"]] if row["declared"] else None,
+            "total_cells": totals[row["name"]]["cells"] if row["declared"] else None,
+            "total_verdict": totals[row["name"]]["verdict"] if row["declared"] else None,
             "messages": why.get((row["pool"], row["name"]), ""),
         }
         for row in summary["samples"]
     ]
     own = [key for key in SampleRow.__annotations__ if key != "metadata"]
-    table = _table(rows, [*own, "total_cells", "messages"], "sample")
+    table = _table(rows, [*own, "total_cells", "total_verdict", "messages"], "sample")
     for key in dict.fromkeys(key for row in summary["samples"] for key in row["metadata"]):
         header = key
         while header in table:

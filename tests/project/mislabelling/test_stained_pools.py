@@ -7,14 +7,18 @@ from scdemultiplex import InputError, combine
 CELLS = (4000, 1000, 2000, 500)
 
 
-def capture(root, name, samples="ABCD", cells=CELLS, stained="mix"):
+def capture(root, name, samples="ABCD", cells=CELLS, stained="mix", names=None, **facts):
     def count(summary):
         for tag, number in zip(summary["tags"], cells, strict=True):
             tag["wells"][0]["positive_cells"] = int(number)
         for sample in summary["samples"]:
             sample["cells"] = int(cells[int(sample["tags"][0][-1]) - 1])
 
-    edit(store(root, name, samples, metadata=4 * [{"Stained pool": stained} if stained else {}]), count)
+        for sample, own in zip(summary["samples"], names or (), strict=False):
+            sample["name"] = own
+
+    metadata = 4 * [{"Stained pool": stained} if stained else {}]
+    edit(store(root, name, samples, metadata=metadata, **facts), count)
 
 
 def test_names_swapped_in_one_sheet_fail_both_captures(tmp_path):
@@ -73,6 +77,7 @@ def test_a_table_of_pools_can_say_which_captures_belong_together(tmp_path):
     ("cells", "stained", "found"),
     [
         (CELLS, (None, None), [("sample_swap", "warn", ["a", "b"], ["A", "B"])]),
+        (CELLS, ("monday", None), [("sample_swap", "warn", ["a", "b"], ["A", "B"])]),
         (CELLS, ("monday", "tuesday"), []),
         ((1000, 4000, 2000, 500), (None, None), []),  # the tags were rotated, and the cells follow the names
         ((2000, 2000, 500, 4000), (None, None), []),  # another mix
@@ -88,3 +93,76 @@ def test_one_capture_of_two_stained_pools_is_refused(tmp_path):
     store(tmp_path, "a", metadata=[{"stained_pool": mix} for mix in "xxxy"])
     with pytest.raises(InputError, match="more than one stained_pool: x, y"):
         combine(tmp_path)
+
+
+def test_donors_swapped_in_one_sheet_fail_and_mark_the_totals(tmp_path):
+    capture(tmp_path, "a", donor=["P1", "P2", "P3|P4", "P5"])
+    capture(tmp_path, "b", donor=["P2", "P1", "P4 | P3", None])
+    project = combine(tmp_path)
+    assert across(project) == [("sample_swap", "fail", ["a", "b"], ["A", "B"])]
+    assert "the donor of HTO_1 is P1 in a and P2 in b" in project.summary["warnings"][0]
+    assert [total["name"] for total in project.summary["donor_totals"] if total["verdict"] == "fail"] == [
+        "P1",
+        "P2",
+    ]
+    assert project.samples["total_verdict"].tolist() == 2 * ["fail", "fail", "pass", "pass"]
+
+
+def test_a_capture_that_names_no_donors_does_not_hide_a_swap_between_the_others(tmp_path):
+    for name, donors in (("a", 4 * [None]), ("b", "wxyz"), ("c", "xwyz")):
+        capture(tmp_path, name, donor=list(donors))
+    assert across(combine(tmp_path)) == [("sample_swap", "fail", ["b", "c"], ["A", "B"])]
+
+
+@pytest.mark.parametrize("form", ["{name}_c{n}", "lane{n}-{name}", "{name}{n}", "{name}_c{n}_{name}x"])
+@pytest.mark.parametrize("people", [("Ann", "Bea", "Cem", "Dee"), ("P1d2", "P2d1", "P1d1", "P2d2")])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_names_that_carry_their_capture_are_compared_without_it(tmp_path, form, people, swapped):
+    form = form.replace("}{", "}.{") if people[0][-1].isdigit() else form
+    first, second = ([form.format(name=name, n=n) for name in people] for n in (1, 2))
+    for name, names in (("a", first), ("b", [second[1], second[0], *second[2:]] if swapped else second)):
+        capture(tmp_path, name, names=names)
+    assert across(combine(tmp_path)) == swapped * [
+        ("sample_swap", "fail", ["a", "b"], sorted(first[:2] + second[:2]))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("donors", "found"),
+    [
+        ("wxyz", []),
+        ("xwyz", [("sample_swap", "fail", ["a", "b"], ["A", "B", "E", "F"])]),
+        ("wxyq", [("sheets_disagree", "warn", ["a", "b"], ["D", "H"])]),
+        (4 * [None], [("sheets_not_compared", "note", ["a", "b"], [])]),
+    ],
+)
+def test_captures_with_names_of_their_own_are_compared_by_donor(tmp_path, donors, found):
+    capture(tmp_path, "a", donor=list("wxyz"))
+    capture(tmp_path, "b", names="EFGH", donor=list(donors))
+    assert across(combine(tmp_path)) == found
+
+
+@pytest.mark.parametrize(
+    ("samples", "found"),
+    [("ABCD", ("sheets_disagree", "warn")), ("BACD", ("sample_swap", "fail"))],
+)
+def test_metadata_that_changed_places_is_told_once_and_that_of_a_capture_never(tmp_path, samples, found):
+    for name, order, doses in (("a", "ABCD", "0100"), ("b", samples, "1000")):
+        facts = [
+            {"stained_pool": "mix", "lane": name, "library": name + str(n), "dose": dose}
+            for n, dose in enumerate(doses)
+        ]
+        store(tmp_path, name, order, metadata=facts)
+    assert across(combine(tmp_path)) == [(*found, ["a", "b"], ["A", "B"])]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [("Mix one", "mix one", True), ("mix_1", "MIX1", True), ("1.1", "11", False), ("CD45+", "CD45-", False)],
+)
+def test_the_spelling_of_a_stained_pool_does_not_matter(tmp_path, first, second, same):
+    capture(tmp_path, "a", stained=first)
+    capture(tmp_path, "b", "BACD", stained=second)
+    project = combine(tmp_path)
+    assert project.summary["checks"]["stained_pools"] == same * [first]
+    assert across(project) == same * [("sample_swap", "fail", ["a", "b"], ["A", "B"])]

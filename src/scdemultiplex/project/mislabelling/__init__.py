@@ -2,26 +2,33 @@
 
 from collections.abc import Sequence
 
-from scdemultiplex.project.mislabelling.stained_pools import (
-    about_stained_pools,
-    about_unstated_captures,
-    stained_pools,
-)
-from scdemultiplex.project.mislabelling.swaps import compare_genotypes
+from scdemultiplex.project.mislabelling.disagreement import without_repeats
+from scdemultiplex.project.mislabelling.genotypes import compare_genotypes
+from scdemultiplex.project.mislabelling.sexes import about_sexes, sexed_samples
+from scdemultiplex.project.mislabelling.shares import about_shares
+from scdemultiplex.project.mislabelling.sheets import about_sheets, about_unstated_captures
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import Checks, ProjectFinding
+from scdemultiplex.project.summary import Checks, ProjectFinding, grouped
 
 
 def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding], Checks]:
-    genotypes = compare_genotypes(pools)
-    doubts = [
+    groups = grouped(pools, lambda pool: pool.stained_pool)
+    stained = {name: captures for name, captures in groups.items() if len(captures) > 1}
+    genotypes, sexed = compare_genotypes(pools), sexed_samples(pools)
+    by_sheets = [found for name, captures in stained.items() for found in about_sheets(name, captures)]
+    by_sheets += [
         doubt
         for doubt in about_unstated_captures(pools)
         if not genotypes.settle(doubt["samples"], doubt["pools"])
     ]
+    findings = [
+        *without_repeats([*genotypes.findings, *by_sheets, *about_sexes(sexed)]),
+        *(found for name, captures in stained.items() for found in about_shares(name, captures)),
+    ]
     checks = Checks(
-        stained_pools=list(stained_pools(pools)),
+        stained_pools=list(stained),
         genotyped_pools=genotypes.pools,
         confirmed_samples=genotypes.confirmed,
+        sexed_pools=list(dict.fromkeys(sample.pool for sample in sexed)),
     )
-    return [*genotypes.findings, *about_stained_pools(pools), *doubts], checks
+    return findings, checks

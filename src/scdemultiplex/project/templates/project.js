@@ -3,7 +3,7 @@ for (const box of document.querySelectorAll(".filter")) {
   box.addEventListener("input", () => {
     const wanted = box.value.trim().toLowerCase();
     for (const row of box.nextElementSibling.querySelectorAll("tbody tr")) {
-      row.hidden = !row.textContent.toLowerCase().includes(wanted);
+      row.classList.toggle("filtered", !row.textContent.toLowerCase().includes(wanted));
     }
   });
 }

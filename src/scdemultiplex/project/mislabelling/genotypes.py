@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
+from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.models.genetics.distance import genotype_distances
+from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
 from scdemultiplex.project.mislabelling.shared_sites import shared_counts
-from scdemultiplex.project.mislabelling.stained_pools import details
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
@@ -95,9 +96,13 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
 def _members(pool: StoredPool) -> list[Member]:
     genetics = pool.summary.get("genetics")
     mixed = [sample["name"] for sample in genetics["samples"] if sample["mixed"]] if genetics else []
-    mixed += [sample["name"] for sample in pool.summary["samples"] if (sample["purity"] or 1) < LEAST_PURITY]
     return [
-        Member(pool.name, sample["name"], sample["donor"], sample["name"] in mixed)
+        Member(
+            pool.name,
+            sample["name"],
+            "|".join(sorted(donors := SampleFacts(sample["donor"]).donors)) or None,
+            sample["name"] in mixed or len(donors) > 1 or (sample["purity"] or 0) < LEAST_PURITY,
+        )
         for sample in pool.summary["samples"]
         if sample["declared"] and sample["cells"]
     ]
@@ -168,10 +173,7 @@ def _about_conflicts(
                 clauses[pair] = bool(matches), clause
         message = f"{listed(names)} {'is' if len(names) == 1 else 'are'} mislabelled: "
         message += details([clause for _, clause in clauses.values()]) + "."
-        advice = (
-            "Check the sheets against the lab's notes, correct the wrong one, and run its pool again. "
-            "If one name stands for different donors on purpose, say so in a donor column."
-        )
+        advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
         yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
 
 

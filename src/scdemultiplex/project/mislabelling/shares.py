@@ -1,0 +1,68 @@
+"""Captures that were loaded from one stained pool must have the same shares of each tag."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from scdemultiplex.core.findings import finding
+from scdemultiplex.project.mislabelling.disagreement import details, odd_ones
+from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.summary import ProjectFinding, in_pools
+
+# Two shares disagree if they differ beyond chance, and by a factor that loading and calling do not explain.
+SHARE_FACTOR = 1.5
+STANDARD_ERRORS = 4
+
+
+def about_shares(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
+    singlets = [singlets_by_tag(pool) for pool in captures]
+    pairs = combinations(range(len(captures)), 2)
+    agree = {(a, b): not unequal_shares(singlets[a], singlets[b]) for a, b in pairs}
+    for usual, odd, blamed in odd_ones(captures, agree):
+        yield _about_difference(stained, usual, odd, blamed)
+
+
+def singlets_by_tag(pool: StoredPool) -> Counter[str]:
+    """The singlets of each tag, whatever the sheet calls them."""
+    tags = pool.summary["tags"]
+    return Counter({tag["name"]: sum(well["positive_cells"] for well in tag["wells"]) for tag in tags})
+
+
+def unequal_shares(first: Counter[str], second: Counter[str]) -> list[str]:
+    """The names whose cells stand in another ratio than the median, which one lost sample does not move."""
+    names = [name for name in first | second if first[name] + second[name]]
+    if len(names) < 2:
+        return []
+    a, b = (np.array([cells[name] for name in names]) + 0.5 for cells in (first, second))
+    ratios, errors = np.log(a / b), np.sqrt(1 / a + 1 / b)
+    # By rank, so that one large sample cannot pass for the rule.
+    typical = np.quantile(
+        ratios, 0.5, weights=np.minimum(1 / errors, np.median(1 / errors)), method="inverted_cdf"
+    )
+    errors = np.hypot(errors, errors[ratios == typical].min())
+    far = np.abs(ratios - typical) > np.maximum(np.log(SHARE_FACTOR), STANDARD_ERRORS * errors)
+    return [name for name, is_far in zip(names, far, strict=True) if is_far]
+
+
+def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: list[str]) -> ProjectFinding:
+    first, second = singlets_by_tag(usual), singlets_by_tag(odd)
+    tags = unequal_shares(first, second)
+    shares = [
+        f"{tag} has {first[tag] / max(first.total(), 1):.1%} of the singlets in {usual.name} and "
+        f"{second[tag] / max(second.total(), 1):.1%} in {odd.name}"
+        for tag in tags
+    ]
+    names = [
+        sample["name"]
+        for pool in (usual, odd)
+        for sample in pool.summary["samples"]
+        if any(set(tags) & {label, *label.split("+")} for label in sample["tags"])
+    ]
+    message = f"The captures of the stained pool {stained} should hold the same mix, but {details(shares)}."
+    advice = (
+        "Check that each capture has its own files and the right feature reference, and that both were "
+        "loaded from this pool. A weak tag can also lose more cells in one capture."
+    )
+    return in_pools(blamed, finding("shares_disagree", "warn", message, advice, samples=names, tags=tags))

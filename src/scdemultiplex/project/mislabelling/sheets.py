@@ -1,0 +1,184 @@
+"""Captures that were loaded from one stained pool must say the same of each tag in their sheets."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.pool import SampleFacts
+from scdemultiplex.core.result import SampleSummary
+from scdemultiplex.core.wording import listed
+from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
+from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
+from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.summary import ProjectFinding, in_pools
+
+NAME, DONOR = "sample", "donor"  # the columns that say who a sample is; any other is metadata
+
+Values = dict[str, str]  # one column of a sheet, by tag or combination
+
+
+def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
+    captures = [pool for pool in captures if _rows(pool)]
+    metadata = (key for pool in captures for row in _rows(pool).values() for key in row["metadata"])
+    compared: set[int] = set()
+    for column in dict.fromkeys([NAME, DONOR, *metadata]):
+        values = [_values(pool, column) for pool in captures]
+        agree = {}
+        for a, b in combinations(range(len(captures)), 2):
+            if pair := _comparable(column, values[a], values[b]):
+                agree[a, b] = not _differing(column, *pair)
+                compared |= {a, b} if column in (NAME, DONOR) else set()
+        for usual, odd, blamed in odd_ones(captures, agree):
+            yield in_pools(blamed, _about_difference(stained, column, usual, odd))
+    if len(captures) > 1 and (rest := [pool.name for at, pool in enumerate(captures) if at not in compared]):
+        message = (
+            f"The samples of {listed(rest)} have other names than in the other captures of the stained pool "
+            f"{stained}, so a swap in a sheet would not be seen."
+        )
+        advice = "Give a sample one name in all captures, or add a donor column."
+        yield in_pools(rest, finding("sheets_not_compared", "note", message, advice))
+
+
+def about_unstated_captures(pools: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
+    """Pools with the same samples and tags, in which the cell numbers follow the tags and not the names.
+
+    They look like captures of one stained pool with a swap in one sheet, though nothing says that they are.
+    """
+    alike: dict[tuple[str, frozenset[str], frozenset[str]], list[StoredPool]] = {}
+    for column in (NAME, DONOR):
+        for pool in pools:
+            if own := _values(pool, column):
+                alike.setdefault((column, frozenset(own), frozenset(own.values())), []).append(pool)
+    for (column, _, _), group in alike.items():
+        values = [_values(pool, column) for pool in group]
+        agree = {
+            (a, b): values[a] == values[b]
+            for a, b in combinations(range(len(group)), 2)
+            if values[a] == values[b] or not (group[a].stained_pool and group[b].stained_pool)
+        }
+        for usual, odd, blamed in odd_ones(group, agree):
+            first = _values(usual, column)
+            tags = _differing(column, first, _values(odd, column))
+            moved = unequal_shares(_cells_by_value(usual, column), _cells_by_value(odd, column))
+            if {first[tag] for tag in tags} & set(moved) and not unequal_shares(
+                singlets_by_tag(usual), singlets_by_tag(odd)
+            ):
+                names = _names(tags, usual, odd)
+                message = (
+                    f"{listed(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same "
+                    f"share of cells for each tag, like two captures of one stained pool, but "
+                    f"{_details(column, tags, usual, odd)}."
+                )
+                advice = (
+                    "Check both sheets against the lab's notes. If the pools were stained separately, give "
+                    "them different values in a stained_pool column."
+                )
+                yield in_pools(
+                    blamed, finding("sample_swap", "warn", message, advice, samples=names, tags=tags)
+                )
+
+
+def _rows(pool: StoredPool) -> dict[str, SampleSummary]:
+    """The sample of each tag. Empty for a pool of several wells, where a tag has no one sample."""
+    rows = [
+        ("+".join(sorted(tags.split("+"))), sample)
+        for sample in pool.summary["samples"]
+        if sample["declared"]
+        for tags in sample["tags"]
+    ]
+    return dict(rows) if len(dict(rows)) == len(rows) else {}
+
+
+def _value(sample: SampleSummary, column: str) -> str:
+    if column == DONOR:
+        return "|".join(sorted(SampleFacts(sample["donor"]).donors))
+    return sample["name"] if column == NAME else sample["metadata"].get(column, "")
+
+
+def _values(pool: StoredPool, column: str) -> Values:
+    return {tags: value for tags, sample in _rows(pool).items() if (value := _value(sample, column))}
+
+
+def _cells_by_value(pool: StoredPool, column: str) -> Counter[str]:
+    cells: Counter[str] = Counter()
+    for sample in pool.summary["samples"]:
+        cells[_value(sample, column)] += sample["cells"]
+    return cells
+
+
+def _names(tags: list[str], *pools: StoredPool) -> list[str]:
+    sheets = [_rows(pool) for pool in pools]
+    return list(dict.fromkeys(rows[tag]["name"] for tag in tags for rows in sheets if tag in rows))
+
+
+def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Values] | None:
+    """The column of two sheets, in a form that must agree. None if each capture has values of its own."""
+    if column == DONOR:
+        return (first, second) if first.keys() & second.keys() else None
+    forms = [(first, second), (_stems(first), _stems(second))] if column == NAME else [(first, second)]
+    for form in forms:
+        ours, theirs = (set(values.values()) for values in form)
+        if ours & theirs and 2 * len(ours & theirs) >= min(len(ours), len(theirs)):
+            return form
+    if moved := _moved(first, second):  # among the few that they share
+        return {tag: first[tag] for tag in moved}, {tag: second[tag] for tag in moved}
+    return None
+
+
+def _stems(names: Values) -> Values:
+    """The names without what all of them have in one place: `Ann_c1` and `Bea_c1` are `Ann` and `Bea`."""
+    words = {tag: re.findall(r"\d+|[^\W\d_]+|\+", name.casefold()) for tag, name in names.items()}
+    shortest = min(map(len, words.values()))
+    common = [at for at in range(-shortest, shortest) if len({each[at] for each in words.values()}) == 1]
+    return {
+        tag: " ".join(
+            word for at, word in enumerate(each) if at not in common and at - len(each) not in common
+        )
+        for tag, each in words.items()
+    }
+
+
+def _moved(first: Values, second: Values) -> list[str]:
+    """The tags whose value in one sheet is another tag's in the other."""
+    ours, theirs = set(first.values()), set(second.values())
+    return [
+        tag
+        for tag in first
+        if tag in second and first[tag] != second[tag] and (first[tag] in theirs or second[tag] in ours)
+    ]
+
+
+def _differing(column: str, first: Values, second: Values) -> list[str]:
+    """A name must be in both sheets, and a donor may be left out. Metadata may describe the capture."""
+    if column == NAME:
+        return [tag for tag in first | second if first.get(tag) != second.get(tag)]
+    if column == DONOR:
+        return [tag for tag in first if first[tag] != second.get(tag, first[tag])]
+    return _moved(first, second)
+
+
+def _details(column: str, tags: list[str], usual: StoredPool, odd: StoredPool) -> str:
+    first, second = _values(usual, column), _values(odd, column)
+    what = "" if column == NAME else f"the {column} of "
+    return details(
+        [
+            f"{what}{tag} is {first.get(tag, 'not listed')} in {usual.name} and "
+            f"{second.get(tag, 'not listed')} in {odd.name}"
+            for tag in tags
+        ]
+    )
+
+
+def _about_difference(stained: str, column: str, usual: StoredPool, odd: StoredPool) -> Finding:
+    first, second = _comparable(column, _values(usual, column), _values(odd, column)) or ({}, {})
+    tags = _differing(column, first, second)
+    names = _names(tags, usual, odd)
+    how = f"the sheets of the stained pool {stained}: {_details(column, tags, usual, odd)}."
+    if column in (NAME, DONOR) and _moved(first, second):
+        what = listed(names) if column == NAME else f"The donors of {listed(names)}"
+        message = f"{what} are swapped between {how}"
+        return finding("sample_swap", "fail", message, CHECK_THE_SHEETS, samples=names, tags=tags)
+    message = f"{'Names' if column == NAME else 'Values'} differ between {how}"
+    return finding("sheets_disagree", "warn", message, CHECK_THE_SHEETS, samples=names, tags=tags)
