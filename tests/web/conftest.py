@@ -5,10 +5,10 @@ from web.serving import serving
 
 from scdemultiplex.simulation import simulate_counts, write_pool
 
-NO_DRAWING = "Object.defineProperty(window, 'Plotly', { get: () => ({ newPlot() {} }), set() {} })"
+NO_DRAWING = "window.Plotly = { newPlot() {} }"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("server")) as client:
         yield client
@@ -25,7 +25,7 @@ def table(counts, tmp_path):
     return tmp_path / "my pool.csv"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     """A folder with Cell Ranger's `outs` and cellsnp-lite's `cellsnp`."""
     folder = tmp_path_factory.mktemp("simulated")
@@ -42,7 +42,9 @@ def figures():
 def visit(page, server, request):  # noqa: F811
     """The first page. The test fails if anything is asked of another address, or a script fails."""
     if "figures" not in request.fixturenames:
-        page.add_init_script(NO_DRAWING)
+        page.context.route(
+            "**/plotly.js", lambda route: route.fulfill(body=NO_DRAWING, content_type="text/javascript")
+        )
     page.goto(server.address)
     yield page
     assert all(url.startswith(f"{server.address}/") for url in page.requests)

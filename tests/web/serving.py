@@ -32,38 +32,54 @@ def serving(temporary, limit_mb=LIMIT_MB, launcher=()):
         assert process.stderr.read() == ""
 
 
-def finish(client, pool):
-    """The last state of the pool's task."""
-    while "task" in (state := client.get(f"{pool}/task").json()):
-        time.sleep(0.05)
+def new_pool(client):
+    return re.search(r'data-address="(.*?)"', client.get("/").text)[1]
+
+
+def start(client, pool, action, **choices):
+    """The address of a new task: a check or a run."""
+    return client.post(f"{pool.removesuffix('/result')}/{action}", json=choices).raise_for_status().json()
+
+
+def finish(client, task):
+    """A task's last state."""
+    while "task" in (state := client.get(task).json()):
+        time.sleep(0.02)
     return state
 
 
+def announce(client, pool, role, sizes):
+    files = [{"path": path, "size": size} for path, size in sizes.items()]
+    return client.post(f"{pool}/inputs/{role}", json={"files": files, "choices": {}})
+
+
 def send(client, pool, role, *paths):
-    """Give a field some files, or one folder, as the page does. Returns the paths that were wanted."""
+    """Give a field some files, or one folder, as the page does. Returns the pool's new address."""
     files = {path.name: path for path in paths if path.is_file()}
     for folder in filter(Path.is_dir, paths):
         files |= {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*.*")}
-    announced = [{"path": name, "size": path.stat().st_size} for name, path in files.items()]
-    wanted = client.post(f"{pool}/inputs/{role}", json=announced).raise_for_status().json()
-    for file in wanted:
-        if file["role"] == role:
-            content = files[file["path"]].read_bytes()
-            client.put(
-                f"{pool}/inputs/{role}", params={"path": file["path"]}, content=content
-            ).raise_for_status()
-    return sorted(file["path"] for file in wanted)
+    sizes = {name: path.stat().st_size for name, path in files.items()}
+    answer = announce(client, pool, role, sizes).raise_for_status().json()
+    for path in (file["path"] for file in answer["wanted"] if file["role"] == role):
+        address = f"{answer['address']}/inputs/{role}"
+        client.put(address, params={"path": path}, content=files[path].read_bytes()).raise_for_status()
+    return answer["address"]
 
 
 def upload(client, *counts, **side_files):
     """The address of a new pool with these files, once they are checked."""
-    pool = client.post("/pools").json()["pool"]
-    send(client, pool, "counts", *counts)
+    pool = new_pool(client)
     for role, path in side_files.items():
-        send(client, pool, role, path)
-    client.post(f"{pool}/check", json={}).raise_for_status()
-    assert finish(client, pool) == {"next": pool}
-    return pool
+        pool = send(client, pool, role, path)
+    return finish(client, start(client, send(client, pool, "counts", *counts), "check"))["next"]
+
+
+def run(client, pool, **choices):
+    return finish(client, start(client, pool, "run", **choices))
+
+
+def download(client, state):
+    return client.get(state["next"].replace("/result", "/download")).content
 
 
 def files_in(folder):

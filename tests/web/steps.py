@@ -40,7 +40,7 @@ def held(page, role):
 
 
 def run(page, button="Run"):
-    with page.expect_navigation(url="**/runs/*"):
+    with page.expect_navigation(url="**/result"):
         page.get_by_role("button", name=button, exact=True).click()
     expect(page.locator("#preview")).to_contain_text("singlets")
 

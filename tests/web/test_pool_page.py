@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from web.serving import LIMIT_MB, unpack_and_repeat
+from web.serving import LIMIT_MB, unpack_and_repeat, upload
 from web.steps import choose, download, downloaded, drop, held, run, settle, write_matrix
 
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
@@ -54,6 +54,7 @@ def test_of_a_folder_only_what_is_read_is_sent(visit, outs, tmp_path):
     choose(visit, "counts", outs)
     assert sent(visit) == files_of("filtered_feature_bc_matrix")
     expect(visit.locator("#counts")).to_contain_text("4 other files are not needed")
+    expect(visit.locator("#counts-state .notice")).to_contain_text("scdemultiplex count-alleles")
 
     choose(visit, "cells", outs / "filtered_feature_bc_matrix/barcodes.tsv.gz")
     assert set(sent(visit)) > set(files_of("raw_feature_bc_matrix"))
@@ -114,10 +115,44 @@ def test_a_file_that_changed_on_the_disk_is_not_blamed_on_the_server(visit, outs
     expect(visit.locator("#counts-state .error")).to_contain_text("Choose it, or its folder, again")
 
 
-def test_an_oversized_file_is_refused_before_it_is_sent(visit, outs):
-    choose(visit, "counts", outs / "possorted_genome_bam.bam")
+def test_a_bam_file_or_an_oversized_one_is_refused_before_it_is_sent(visit, outs):
+    for given in (outs / "possorted_genome_bam.bam", outs):
+        choose(visit, "genetics", given)
+        expect(visit.locator("#genetics .refusal")).to_contain_text("scdemultiplex count-alleles")
+    choose(visit, "counts", (outs / "possorted_genome_bam.bam").rename(outs / "large.h5"))
     expect(visit.locator("#counts .refusal")).to_contain_text(f"the limit is {LIMIT_MB} MB")
     assert sent(visit) == []
+
+
+def test_an_error_shows_at_the_file_that_has_it_though_another_has_its_name(visit, outs):
+    raw, filtered = (outs / f"{kind}_feature_bc_matrix/barcodes.tsv.gz" for kind in ("raw", "filtered"))
+    raw.write_bytes(raw.read_bytes()[:200])
+    choose(visit, "cells", filtered)
+    choose(visit, "counts", *raw.parent.iterdir())
+    expect(visit.locator("#counts-state .error")).to_contain_text("barcodes.tsv.gz")
+    expect(visit.locator("#cells .error:visible")).to_have_count(0)
+
+
+def test_naming_only_some_tags_is_no_fault(visit, tmp_path):
+    simulate_counts(1500, 3, quality="good")[0].assign(HTO_4=0).to_csv(tmp_path / "clean.csv")
+    choose(visit, "counts", tmp_path / "clean.csv")
+    visit.get_by_label("Sample of HTO_1").fill("donor A")
+    run(visit)
+    expect(visit.locator("#verdict")).to_have_class("verdict pass")
+    assert "samples table" not in visit.inner_text("main")
+
+
+def test_a_table_that_merges_wells_gets_a_caution_and_keeps_its_tags(visit, two_wells, tmp_path):
+    (tmp_path / "sheet.csv").write_text("sample,tags\nA,HTO_1\nB,HTO_2\n")
+    choose(visit, "counts", two_wells)
+    choose(visit, "samples", tmp_path / "sheet.csv")
+    expect(visit.locator("#hashtags")).to_contain_text("sheet.csv gives no well for A, B")
+    visit.get_by_role("checkbox", name="HTO_2").uncheck()
+    visit.click("#run")
+    expect(visit.locator("#error")).to_contain_text("the “Hashtag” tick list leaves it out")
+    visit.get_by_role("checkbox", name="HTO_2").check()
+    run(visit)
+    expect(visit.locator("[data-code=unlisted_sample]").first).to_contain_text("HTO_3")
 
 
 def test_hashtags_lead_a_protein_panel_and_typing_ticks_a_row(visit, counts, tmp_path):
@@ -152,6 +187,13 @@ def test_hashtags_of_another_type_can_be_named(visit, counts, tmp_path):
     visit.get_by_label("not listed here").fill("HTO_1, HTO_2, HTO_3")
     visit.keyboard.press("Tab")
     expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
+
+
+def test_a_mistyped_hashtag_stops_the_run(visit, table):
+    choose(visit, "counts", table)
+    visit.get_by_label("not listed here").fill("HTO_44")
+    visit.click("#run")
+    expect(visit.locator("#error")).to_contain_text("no tag 'HTO_44'")
 
 
 def test_a_sheet_of_several_pools_asks_for_one(visit, table, tmp_path):
@@ -190,6 +232,28 @@ def test_genetics_are_checked_used_and_kept_out_of_the_download(visit, simulated
     assert (tmp_path / f"unpacked/results/pool{GENOTYPES_SUFFIX}").is_file()
 
 
+def test_vireos_calls_ask_for_their_own_companion(visit, counts, table, tmp_path):
+    calls = pd.DataFrame({"donor_id": "donor0", "prob_max": 0.9, "prob_doublet": 0.01}, counts.index)
+    calls = calls.assign(best_singlet="donor0", best_doublet="donor0,donor1").rename_axis("cell")
+    calls.iloc[::2, [0, 3]] = "donor1"
+    calls.to_csv(tmp_path / "donor_ids.tsv", sep="\t")
+    chances = pd.get_dummies(calls["donor_id"]) * 0.8 + 0.1
+    chances.to_csv(tmp_path / "prob_singlet.tsv.gz", sep="\t")
+    caution = visit.locator("#genetics-state .notice")
+    choose(visit, "counts", table)
+    choose(visit, "genetics", tmp_path / "donor_ids.tsv")
+    expect(caution).to_contain_text("Add the prob_singlet.tsv.gz")
+    choose(visit, "genetics", tmp_path / "prob_singlet.tsv.gz")
+    expect(held(visit, "genetics")).to_have_count(2)
+    expect(visit.locator("#genetics-state").locator(".notice, .error")).to_have_count(0)
+
+    choose(visit, "genetics", tmp_path / "donor_ids.tsv")
+    expect(held(visit, "genetics")).to_contain_text(["donor_ids.tsv"])
+    expect(caution).to_be_visible()
+    run(visit)
+    expect(visit.get_by_text("Add the prob_singlet.tsv.gz")).to_be_visible()
+
+
 def test_each_well_is_shown_and_named_before_the_run(visit, two_wells):
     choose(visit, "counts", two_wells)
     expect(visit.locator("th.well")).to_have_text(["Well 1 700 cells", "Well 2 700 cells"])
@@ -198,6 +262,42 @@ def test_each_well_is_shown_and_named_before_the_run(visit, two_wells):
     samples = json.loads(downloaded(visit).read("results/pool.summary.json"))["samples"]
     wells = {sample["name"]: sample["wells"] for sample in samples}
     assert (wells["second"], wells["HTO_1_well1"]) == ([2], [1])
+
+
+def test_each_of_two_tabs_runs_the_files_that_it_shows(visit, table, tmp_path):
+    choose(visit, "counts", table)
+    visit.get_by_label("Sample of HTO_1").fill("donor A")
+    with visit.expect_popup() as opened:
+        visit.evaluate("open(location.href)")  # as a duplicate does, it gets a copy of what the tab keeps
+    second = opened.value
+    expect(second.get_by_label("Sample of HTO_1")).to_have_value("donor A")
+    simulate_counts(900, 3, seed=1)[0].to_csv(tmp_path / "other.csv")
+    choose(second, "counts", tmp_path / "other.csv")
+
+    run(visit)
+    expect(visit.locator("header")).to_contain_text("1,500 cells")
+    expect(visit.locator("#samples")).to_contain_text("donor A")
+    second.reload()
+    expect(held(second, "counts")).to_contain_text(["other.csv"])
+    expect(second.get_by_role("link", name="Result 1")).to_contain_text(table.name)
+
+
+def test_new_counts_inherit_no_name_cutoff_or_tick(visit, counts, table):
+    choose(visit, "counts", table)
+    visit.get_by_label("Sample of HTO_1").fill("donor A")
+    visit.get_by_label("Cutoff of HTO_2").fill("33")
+    visit.get_by_role("checkbox", name="HTO_3").uncheck()
+    visit.fill("#name", "Monday")
+    choose(visit, "counts", table)
+    expect(visit.get_by_label("Sample of HTO_1")).to_have_value("donor A")
+
+    counts[::-1].to_csv(table)  # of the same name and size
+    choose(visit, "counts", table)
+    expect(visit.locator("#cleared")).to_be_visible()
+    expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
+    expect(visit.locator("[data-fills]:not(:placeholder-shown)")).to_have_count(0)
+    run(visit)
+    assert not {"--samples", "--cutoffs", "Monday"} & set(visit.inner_text("#command").split())
 
 
 def test_two_pools_of_one_name_have_unlike_tabs(visit, server, table):
@@ -218,15 +318,13 @@ def test_another_site_can_link_to_it_but_neither_drive_nor_read_it(page, server,
         threading.Thread(target=site.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{site.server_port}")
         site.shutdown()
-    pool = server.post("/pools").json()["pool"]
+    pool = upload(server, table)
     before = set(server.temporary.rglob("*"))
     script = "([url, options]) => fetch(url, options).then(answer => answer.text(), () => '')"
-    assert (
-        page.evaluate(script, [f"{server.address}{pool}/example", {"method": "POST", "mode": "no-cors"}])
-        == ""
-    )
-    assert page.evaluate(script, [f"{server.address}/", {}]) == ""
+    removal = {"method": "POST", "mode": "no-cors", "body": json.dumps({"files": [], "choices": {}})}
+    assert page.evaluate(script, [f"{server.address}{pool}/inputs/counts", removal]) == ""
     assert set(server.temporary.rglob("*")) == before
+    assert page.evaluate(script, [f"{server.address}/", {}]) == ""
 
     page.click("a")
     page.wait_for_load_state()

@@ -103,7 +103,7 @@ def test_a_reload_and_the_way_back_lose_nothing(visit, table):
     choose(visit, "counts", table)
     visit.get_by_label("Sample of HTO_1").fill("donor A")
     states = [{"task": "Held up", "share": 0.5}]
-    visit.route("**/task", lambda route: route.fulfill(json=states[0]) if states else route.continue_())
+    visit.route("**/tasks/*", lambda route: route.fulfill(json=states[0]) if states else route.continue_())
     visit.click("#run")
     expect(visit.locator("#task")).to_have_text("Held up")
     visit.reload()
@@ -120,6 +120,49 @@ def test_a_reload_and_the_way_back_lose_nothing(visit, table):
     expect(cutoff_of(visit, "HTO_2")).to_have_value("33")
     run(visit)
     assert downloaded(visit).read("cutoffs.csv") == b"tag,count\nHTO_2,33\n"
+
+
+def test_a_result_shows_and_prints_only_what_it_was_made_with(visit, table):
+    def shows_the_first():
+        expect(cutoff_of(visit, "HTO_1")).to_have_value(fitted)
+        expect(visit.locator("#stale")).to_be_hidden()
+
+    choose(visit, "counts", table)
+    run(visit)
+    fitted = cutoff_of(visit, "HTO_1").input_value()
+    cutoff_of(visit, "HTO_1").fill("777")
+    expect(visit.locator("output").first).to_contain_text("777")
+    visit.emulate_media(media="print")
+    printed = visit.locator("figure:has(#tag-0) figcaption").inner_text()
+    assert ("777" in printed, f"above {fitted} " in printed) == (False, True)
+    visit.emulate_media(media="screen")
+
+    run(visit, "Rerun")
+    visit.go_back()
+    shows_the_first()
+    visit.go_forward()
+    expect(cutoff_of(visit, "HTO_1")).to_have_value("777")
+    visit.get_by_role("link", name="Change files, tags or names").click()
+    visit.get_by_role("link", name="Result 1").click()
+    shows_the_first()
+    visit.get_by_role("link", name="Change files, tags or names").click()
+    expect(cutoff_of(visit, "HTO_1")).to_have_value("")
+
+
+def test_the_page_goes_on_when_the_server_answers_again(visit, table):
+    choose(visit, "counts", table)
+    visit.route("**/tasks/*", lambda route: route.abort())
+    visit.click("#run")
+    expect(visit.get_by_text("The server does not answer")).to_be_visible()
+    visit.unroute("**/tasks/*")
+    expect(visit.locator("#preview")).to_contain_text("singlets")
+
+    visit.route("**/preview", lambda route: route.abort())
+    cutoff_of(visit, "HTO_1").fill("33")
+    expect(visit.get_by_text("The server does not answer")).to_be_visible()
+    visit.unroute("**/preview")
+    expect(visit.locator("output").first).to_contain_text("above a count of 33")
+    expect(visit.locator(".error:visible")).to_have_count(0)
 
 
 def test_a_wrong_value_in_a_folded_histogram_is_pointed_at(visit, counts, tmp_path):

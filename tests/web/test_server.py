@@ -6,11 +6,23 @@ import signal
 import stat
 import subprocess
 import threading
-from pathlib import Path
+from contextlib import contextmanager
 from zipfile import ZipFile
 
 import pytest
-from web.serving import ENVIRONMENT, finish, send, serving, unpack_and_repeat, upload
+from web.serving import (
+    ENVIRONMENT,
+    announce,
+    download,
+    finish,
+    new_pool,
+    run,
+    send,
+    serving,
+    start,
+    unpack_and_repeat,
+    upload,
+)
 
 from scdemultiplex import InputError
 from scdemultiplex.cli import serve
@@ -20,15 +32,6 @@ from scdemultiplex.web.guard import MAX_FORM_BYTES
 from scdemultiplex.web.server import listen
 from scdemultiplex.web.tasks import Task
 from scdemultiplex.web.workspace import Workspace
-
-
-def run(server, pool, **choices):
-    server.post(f"{pool}/runs", json=choices).raise_for_status()
-    return finish(server, pool)
-
-
-def download(server, state):
-    return server.get(f"{state['next']}/download").content
 
 
 def test_a_matrix_folder_with_every_side_file(server, simulated, tmp_path):
@@ -53,18 +56,14 @@ def test_runs_at_once_do_not_mix_and_keep_their_own_files(server, tmp_path):
     for text in tables:
         (tmp_path / "counts.csv").write_text(text)
         pools.append(upload(server, tmp_path / "counts.csv"))
-    for pool in pools:
-        server.post(f"{pool}/runs", json={})
-    first, second = (finish(server, pool) for pool in pools)
+    tasks = [start(server, pool, "run") for pool in pools]
+    first, second = (finish(server, task) for task in tasks)
     unpack_and_repeat(download(server, second), tmp_path / "second")
 
     send(server, pools[0], "counts", tmp_path / "counts.csv")
-    server.post(first["next"], json={"method": "cutoff"})
-    for state in (first, finish(server, pools[0])):
-        assert (
-            ZipFile(io.BytesIO(download(server, state))).read("inputs/counts/counts.csv").decode()
-            == tables[0]
-        )
+    for state in (first, run(server, first["next"], method="cutoff")):
+        archive = ZipFile(io.BytesIO(download(server, state)))
+        assert archive.read("inputs/counts/counts.csv").decode() == tables[0]
 
 
 def test_the_preview_is_what_cutoffs_alone_give(server, two_wells):
@@ -72,7 +71,7 @@ def test_the_preview_is_what_cutoffs_alone_give(server, two_wells):
     choices = {"method": "cutoff", "cutoffs": {1: {"HTO_3": 7}, 2: {"HTO_1": 0}}}
     state = run(server, pool, **choices)
     summary = json.loads(ZipFile(io.BytesIO(download(server, state))).read("results/pool.summary.json"))
-    preview = server.post(f"{state['next']}/preview", json=choices).json()
+    preview = server.post(state["next"].replace("/result", "/preview"), json=choices).json()
     assert preview["classes"] == summary["classes"]
     assert {(tag["tag"], tag["well"]): tag["count"] for tag in preview["tags"]} == {
         (tag["id"], fit["well"]): int(fit["cutoff_count"]) for tag in summary["tags"] for fit in tag["wells"]
@@ -87,14 +86,11 @@ def test_a_long_task_shows_its_progress_and_is_stopped_with_the_server():
             progress.advance("Reading", 0.5)
             working.set()
 
-    visit = workspace.new_visit()
-    visit.task = Task(endless, str)
+    task = workspace.tasks["endless"] = Task(endless, str)
     working.wait()
-    assert visit.task.state == {"task": "Reading", "share": 0.5}
-    with pytest.raises(InputError, match="being worked on"):
-        visit.choose("counts", [])
+    assert task.state == {"task": "Reading", "share": 0.5}
     workspace.close()
-    assert not visit.task.thread.is_alive()
+    assert not task.thread.is_alive()
     assert not workspace.folder.exists()
 
 
@@ -116,8 +112,15 @@ def test_an_unreadable_upload_is_named_without_its_folder(server, tmp_path):
     for text in (server.get(pool).text, run(server, pool)["error"]):
         assert "broken.h5 is" in text
         assert str(server.temporary) not in text
-    send(server, pool, "counts")
-    assert list(server.temporary.rglob("broken.h5")) == []
+
+
+def test_a_removed_file_leaves_the_disk_unless_another_page_shows_it(server, table):
+    for name, opened in (("alone.csv", False), ("shown twice.csv", True)):
+        table = table.rename(table.with_name(name))
+        pool = upload(server, table)
+        server.get(pool, params={"own": not opened})
+        send(server, pool, "counts")
+        assert len(list(server.temporary.rglob(name))) == opened
 
 
 @pytest.mark.parametrize(
@@ -135,23 +138,18 @@ def test_an_unreadable_upload_is_named_without_its_folder(server, tmp_path):
     ],
 )
 def test_files_that_cannot_be_stored_are_refused(server, paths):
-    pool = server.post("/pools").json()["pool"]
-    files = [{"path": path, "size": 1} for path in paths]
-    assert server.post(f"{pool}/inputs/counts", json=files).status_code == 400
+    assert announce(server, new_pool(server), "counts", dict.fromkeys(paths, 1)).status_code == 400
 
 
 def test_no_more_is_stored_than_was_announced(server):
-    pool = server.post("/pools").json()["pool"]
-    server.post(f"{pool}/inputs/counts", json=[{"path": "grown.csv", "size": 10}])
+    pool = announce(server, new_pool(server), "counts", {"grown.csv": 10}).json()["address"]
     for path in ("grown.csv", "other.csv"):
         assert (
             server.put(f"{pool}/inputs/counts", params={"path": path}, content=bytes(100)).status_code == 400
         )
-    assert [
-        path for path in next(server.temporary.glob(f"*/{Path(pool).name}")).rglob("*") if path.is_file()
-    ] == []
+    assert [*server.temporary.rglob("grown.csv"), *server.temporary.rglob("*.part")] == []
     assert "is not here" in run(server, pool)["error"]
-    assert server.post("/pools", content=bytes(MAX_FORM_BYTES + 1)).status_code == 413
+    assert server.post(f"{pool}/check", content=bytes(MAX_FORM_BYTES + 1)).status_code == 413
 
 
 @pytest.mark.parametrize(
@@ -164,7 +162,7 @@ def test_no_more_is_stored_than_was_announced(server):
     ],
 )
 def test_requests_from_other_sites_are_refused(server, headers):
-    assert server.post("/pools", headers=headers).status_code == 403
+    assert server.post(f"{new_pool(server)}/check", headers=headers).status_code == 403
     assert server.get("/static/web.css", headers=headers).status_code == 403
 
 
@@ -174,9 +172,19 @@ def test_pages_cannot_be_framed_and_lost_ones_say_so(server):
     assert "frame-ancestors 'none'" in answer.headers["Content-Security-Policy"]
 
 
+@contextmanager
+def handled(stop, handler):
+    """A server inherits the signals that the tests ignore, as they do under nohup or in the background."""
+    before = signal.signal(stop, handler)
+    try:
+        yield
+    finally:
+        signal.signal(stop, before)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_uploads_are_private_and_go_when_the_server_stops(stop, table, tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("stopped")) as server:
+    with handled(stop, lambda *_: None), serving(tmp_path_factory.mktemp("stopped")) as server:
         upload(server, table)
         (folder,) = server.temporary.iterdir()
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
@@ -184,6 +192,15 @@ def test_uploads_are_private_and_go_when_the_server_stops(stop, table, tmp_path_
         server.process.send_signal(stop)
         server.process.wait(60)
         assert not folder.exists()
+
+
+def test_under_nohup_it_outlasts_the_terminal(tmp_path_factory):
+    with handled(signal.SIGHUP, signal.SIG_IGN), serving(tmp_path_factory.mktemp("nohup")) as server:
+        pool = new_pool(server)
+        server.process.send_signal(signal.SIGHUP)
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(0.5)
+        assert server.get(pool).status_code == 200
 
 
 def test_it_listens_on_loopback_and_explains_a_taken_port():

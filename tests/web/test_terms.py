@@ -5,17 +5,19 @@ import re
 from pathlib import Path
 
 import pytest
-from web.serving import finish, upload
+from web.serving import run, upload
 
 import scdemultiplex
-from scdemultiplex.web.terms import RESULT_CONTROLS, TERMS, Wording
+from scdemultiplex.web.terms import RESULT_CONTROLS, TABLE_WORDS, TERMS, Wording
 
 SOURCE = Path(scdemultiplex.__file__).parent
 # The page runs none of these but a simulation whose settings are fixed.
-OTHER_COMMANDS = {"cli", "project", "splitting", "annotation", "evaluation", "simulation"}
+OTHER_COMMANDS = {"cli", "alleles", "project", "splitting", "annotation", "evaluation", "simulation"}
 # These belong to another program or to the server's start, or are for a value that the page never sends.
+COUNTING = {"--min-count", "--min-maf", "--cell-tag", "--umi-tag"}
 NOT_THE_PAGES = {
-    "core/settings.py": {"--fdr", "--max-iterations", "--threads"},
+    "core/settings.py": {"--fdr", "--max-iterations", "--threads", *COUNTING},
+    "request.py": COUNTING,
     "core/records.py": {"--outdir"},
     "inputs/genetics": {"--scoring-method"},
     "outputs": {"--outdir", "--export"},
@@ -59,8 +61,7 @@ def test_every_term_has_its_control(server, table, tmp_path):
     (tmp_path / "sheet.csv").write_text("pool,sample,tags\nday1,A,HTO_1\n")
     pool = upload(server, table, samples=tmp_path / "sheet.csv")
     assert {term.control for term in TERMS.values()} <= ids(pool)
-    server.post(f"{pool}/runs", json={})
-    assert ids(finish(server, pool)["next"]) >= RESULT_CONTROLS
+    assert ids(run(server, pool)["next"]) >= RESULT_CONTROLS
 
 
 @pytest.mark.parametrize(
@@ -70,12 +71,14 @@ def test_every_term_has_its_control(server, table, tmp_path):
         (
             "No. --prefix is odd (see --tags).",
             [],
-            "No. The name of the results is odd (see the “Hashtag” tick boxes).",
+            "No. The name of the results is odd (see the “Hashtag” tick list).",
         ),
         ("Try --method cutoff, or --method.", [], "Try the method “Cutoffs alone”, or the method."),
         ("Rename it in samples.csv.", [], "Rename it in the “Sample name” column."),
         ("Rename it in samples.csv.", ["samples.csv"], "Rename it in samples.csv."),
-        ("No tag 'a --cells'. Use --tags.", [], "No tag 'a --cells'. Use the “Hashtag” tick boxes."),
+        ("The samples table gives it.", [], "The “Sample name” column gives it."),
+        ("The samples table gives it.", TABLE_WORDS, "The samples table gives it."),
+        ("No tag 'a --cells'. Use --tags.", [], "No tag 'a --cells'. Use the “Hashtag” tick list."),
         ("A tool's --pool isn't x --pool.", ["x --pool"], "A tool's the “Pool” menu isn't x --pool."),
         ("my_samples.csv has a--cells and --cells2.", [], "my_samples.csv has a--cells and --cells2."),
         ("<b>bold</b> &amp; --pool", [], "<b>bold</b> &amp; the “Pool” menu"),

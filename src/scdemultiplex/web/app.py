@@ -13,13 +13,17 @@ from markupsafe import escape
 from starlette.requests import ClientDisconnect
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.report.page import plotly_script
+from scdemultiplex.simulation import simulate_counts
 from scdemultiplex.web import pages
+from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.download import zip_pieces
 from scdemultiplex.web.guard import Guard
 from scdemultiplex.web.preview import preview
-from scdemultiplex.web.runs import Choices, Run
+from scdemultiplex.web.runs import Run
 from scdemultiplex.web.selection import File, Role
-from scdemultiplex.web.workspace import Visit, Workspace
+from scdemultiplex.web.snapshot import Snapshot
+from scdemultiplex.web.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -34,30 +38,32 @@ def _find(held: dict[str, T], key: str) -> T:
     return held[key]
 
 
-def _visit(request: Request) -> Visit:
-    visit: Visit = _find(request.app.state.workspace.visits, request.path_params["pool"])
-    return visit
+def _snapshot(request: Request) -> Snapshot:
+    snapshot: Snapshot = _find(request.app.state.workspace.snapshots, request.path_params["key"])
+    return snapshot
 
 
-ThisVisit = Annotated[Visit, Depends(_visit)]
+This = Annotated[Snapshot, Depends(_snapshot)]
 
 
-def _run(visit: ThisVisit, run: str) -> Run:
-    return _find(visit.runs, run)
+def _run(this: This) -> Run:
+    if this.run is None:
+        raise Gone
+    return this.run
 
 
 ThisRun = Annotated[Run, Depends(_run)]
 
 
 def create_app(workspace: Workspace) -> FastAPI:
-    """Upload, choose, run, adjust and download. Long work is a pool's task, and an error is HTML."""
+    """Upload, choose, run, adjust and download. Long work is a task, and an error is HTML."""
     app = FastAPI(openapi_url=None)
     app.state.workspace = workspace
     app.add_middleware(Guard)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     _explain_errors(app)
     _add_pools(app, workspace)
-    _add_runs(app)
+    _add_results(app)
     return app
 
 
@@ -65,7 +71,7 @@ def _explain_errors(app: FastAPI) -> None:
     @app.exception_handler(InputError)
     @app.exception_handler(OSError)
     async def refused(request: Request, error: Exception) -> Response:
-        return JSONResponse({"error": _visit(request).explain(error)}, 400)
+        return JSONResponse({"error": _snapshot(request).explain(error)}, 400)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(_: Request, error: RequestValidationError) -> Response:
@@ -84,60 +90,67 @@ def _explain_errors(app: FastAPI) -> None:
 def _add_pools(app: FastAPI, workspace: Workspace) -> None:
     @app.get("/")
     def first_page() -> Response:
-        return HTMLResponse(pages.pool_page(None, workspace.limit_mb))
+        return HTMLResponse(pages.pool_page(workspace.new_pool()))
 
-    @app.post("/pools")
-    def new_pool() -> dict[str, str]:
-        return {"pool": workspace.new_visit().address}
+    @app.get("/pools/{key}")
+    def pool_page(this: This, own: bool = False) -> Response:
+        """`own` is for the page that made the snapshot. Any other keeps its files from being removed."""
+        this.upload.kept |= not own
+        return HTMLResponse(pages.pool_page(this))
 
-    @app.get("/pools/{pool}")
-    def pool_page(visit: ThisVisit) -> Response:
-        return HTMLResponse(pages.pool_page(visit, workspace.limit_mb))
-
-    @app.post("/pools/{pool}/inputs/{role}")
-    def choose(visit: ThisVisit, role: Role, files: list[File]) -> list[dict[str, str]]:
+    @app.post("/pools/{key}/inputs/{role}")
+    def choose(this: This, role: Role, files: list[File], choices: Choices) -> dict[str, Any]:
         """Answers with the files to send, which a cell list may change for the counts."""
-        visit.choose(role, files)
-        return [{"role": role, "path": file.path} for role, file in visit.upload.missing()]
+        new = workspace.change(this, role, files, choices)
+        replaced = new.choices is not choices
+        return {
+            "address": new.address,
+            "wanted": [{"role": role, "path": file.path} for role, file in new.upload.missing()],
+            "choices": new.choices if replaced else None,
+        }
 
-    @app.put("/pools/{pool}/inputs/{role}")
-    async def receive(visit: ThisVisit, role: Role, path: str, request: Request) -> None:
+    @app.put("/pools/{key}/inputs/{role}")
+    async def receive(this: This, role: Role, path: str, request: Request) -> None:
         with suppress(ClientDisconnect):
-            await visit.upload.receive(role, path, request.stream())
+            await this.upload.receive(role, path, request.stream())
 
-    @app.post("/pools/{pool}/example")
-    def example(visit: ThisVisit) -> None:
-        visit.choose("counts", [])
-        visit.upload.write_example()
+    @app.post("/pools/{key}/check")
+    def check(this: This, choices: Choices) -> str:
+        return workspace.start_check(this, choices)
 
-    @app.post("/pools/{pool}/check")
-    def check(visit: ThisVisit, choices: Choices) -> None:
-        visit.start_check(choices)
+    @app.post("/pools/{key}/run")
+    def run(this: This, choices: Choices) -> str:
+        return workspace.start_run(this, choices)
 
-    @app.get("/pools/{pool}/task")
-    async def task_state(visit: ThisVisit) -> dict[str, Any]:
-        return visit.task.state if visit.task else {"next": visit.address}
+    @app.get("/tasks/{key}")
+    async def task_state(key: str) -> dict[str, Any]:
+        return _find(workspace.tasks, key).state
+
+    @app.get("/example.csv")
+    def example() -> Response:
+        table = simulate_counts(6000, 6, quality="fair")[0].to_csv(lineterminator="\n")
+        return Response(table, media_type="text/csv")
 
 
-def _add_runs(app: FastAPI) -> None:
-    @app.post("/pools/{pool}/runs")
-    def start_run(visit: ThisVisit, choices: Choices) -> None:
-        visit.start_run(choices)
+def _add_results(app: FastAPI) -> None:
+    @app.get("/plotly.js")
+    def plotly() -> Response:
+        """Apart from the page, so that a browser reads it once for all reruns."""
+        return Response(
+            plotly_script(), media_type="text/javascript", headers={"Cache-Control": "max-age=3600"}
+        )
 
-    @app.get("/pools/{pool}/runs/{run}")
-    def result_page(visit: ThisVisit, run: ThisRun) -> Response:
-        return HTMLResponse(pages.result_page(visit, run))
+    @app.get("/pools/{key}/result")
+    def result_page(this: This, run: ThisRun) -> Response:
+        return HTMLResponse(pages.result_page(this, run.result))
 
-    @app.post("/pools/{pool}/runs/{run}")
-    def rerun(visit: ThisVisit, run: ThisRun, choices: Choices) -> None:
-        visit.start_run(choices, run)
-
-    @app.post("/pools/{pool}/runs/{run}/preview")
+    @app.post("/pools/{key}/preview")
     def preview_cutoffs(run: ThisRun, choices: Choices) -> dict[str, Any]:
         return preview(run.result.pool, choices.cutoffs)
 
-    @app.get("/pools/{pool}/runs/{run}/download")
-    def download(run: ThisRun, genotypes: bool = False) -> Response:
-        name = quote(f"{run.choices.name}{'.with_genotypes' * genotypes}.zip")
+    @app.get("/pools/{key}/download")
+    def download(this: This, run: ThisRun, genotypes: bool = False) -> Response:
+        name = quote(f"{this.choices.name}{'.with_genotypes' * genotypes}.zip")
         headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
-        return StreamingResponse(zip_pieces(run, genotypes), headers=headers, media_type="application/zip")
+        pieces = zip_pieces(this.upload, run, genotypes)
+        return StreamingResponse(pieces, headers=headers, media_type="application/zip")

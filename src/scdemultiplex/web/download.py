@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from scdemultiplex import __version__
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
 from scdemultiplex.web.runs import Run
-from scdemultiplex.web.uploads import place
+from scdemultiplex.web.uploads import Upload, place
 
 PACKED = (".gz", ".bz2", ".h5", ".h5ad", ".h5mu")
 PIECE_BYTES = 1 << 20
@@ -33,13 +33,17 @@ def _identifies_people(name: Path) -> bool:
     return name.is_relative_to(place("genetics")) or name.name.endswith(GENOTYPES_SUFFIX)
 
 
-def zip_pieces(run: Run, with_genotypes: bool) -> Iterator[bytes]:
+def zip_pieces(upload: Upload, run: Run, with_genotypes: bool) -> Iterator[bytes]:
     """The results, the inputs, the tables of choices, and the command that gives the results again."""
-    folder = run.upload.folder
-    every = [file.relative_to(folder) for file in sorted(folder.rglob("*")) if file.is_file()]
+    every = {
+        file.relative_to(folder): file
+        for folder in (upload.folder, run.folder)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+    }
     names = [name for name in every if with_genotypes or not _identifies_people(name)]
     script = f"# Run this here, with scdemultiplex {__version__}: again/ gets the same bytes as results/.\n"
-    if names != every:
+    if len(names) < len(every):
         script += (
             f"# Genotypes identify people, and were left out. First put your own in {place('genetics')}/.\n"
         )
@@ -48,11 +52,8 @@ def zip_pieces(run: Run, with_genotypes: bool) -> Iterator[bytes]:
         archive.writestr("command.sh", f"{script}{run.command}\n")
         for name in names:
             archive.compresslevel = 0 if name.suffix in PACKED else 1
-            with (
-                (folder / name).open("rb") as file,
-                archive.open(name.as_posix(), "w", force_zip64=True) as member,
-            ):
+            with every[name].open("rb") as file, archive.open(name.as_posix(), "w", force_zip64=True) as copy:
                 while piece := file.read(PIECE_BYTES):
-                    member.write(piece)
+                    copy.write(piece)
                     yield pipe.take()
     yield pipe.take()

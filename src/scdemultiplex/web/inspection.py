@@ -1,9 +1,7 @@
 """Read a pool's files as a run would, to show what is in them and what is wrong with them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +16,19 @@ from scdemultiplex.inputs.cells.empty_droplets import look_empty
 from scdemultiplex.inputs.genetics import read_genetics
 from scdemultiplex.inputs.limits import MAX_TAGS
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.web.selection import Role, folder_of, missing_parts
+from scdemultiplex.inputs.rna import read_rna
+from scdemultiplex.web.choices import Choices
+from scdemultiplex.web.selection import NO_BAM, Role, folder_of, missing_parts
 from scdemultiplex.web.terms import TERMS, Wording
 from scdemultiplex.web.uploads import Upload
 
 MOST_EMPTY = 0.5  # past this share, a matrix that has no folder's name to go by may be the raw one
 ENDINGS = {"matrix": "matrix.mtx", "barcodes": "barcodes.tsv", "features": "features.tsv"}
+SIDE_FILES: tuple[Role, ...] = ("initial_calls", "samples", "cells")  # each is read with those after it
+VIREO_ALONE = (
+    "Add the prob_singlet.tsv.gz that vireo wrote beside donor_ids.tsv, or choose their folder. Without it "
+    "only each cell's best donor is known, and some calls will differ from those made with the folder."
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Inspection:
     pool_name: str | None = None
     samples: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # by tag id and well
     problems: dict[str, str] = field(default_factory=dict)  # by the id of the control that mends each
-    advice: str = ""  # why the hashtags could not be told
+    cautions: list[tuple[str, str]] = field(default_factory=list)  # each after the id of its control
+    unclear: bool = False  # the hashtags could not be told, so every feature was read
     obstacle: str = ""  # a problem that a run would not notice by itself
     incomplete: bool = False  # the counts are some of a matrix's three files
 
@@ -56,8 +62,8 @@ class Inspection:
         self.problems[control] = self.obstacle = problem
 
 
-def inspect(upload: Upload, pool_name: str, unlisted: list[str]) -> Inspection:
-    """`unlisted` are hashtags that the user has named, as the list of features lacks them."""
+def inspect(upload: Upload, choices: Choices) -> Inspection:
+    """Of the choices, only the pool and the unlisted hashtags change what is found."""
     progress.advance("Checking the files", 0)
     found = Inspection()
     for role, file in upload.missing():
@@ -67,16 +73,17 @@ def inspect(upload: Upload, pool_name: str, unlisted: list[str]) -> Inspection:
     }
     _read_alone(found, whole, "cells", lambda path: read_cells(path, Remarks()))
     _read_alone(found, whole, "samples", lambda path: found.pools.extend(sheet_pools(path)))
-    found.pool_name = (
-        found.pools[0] if len(found.pools) == 1 else pool_name if pool_name in found.pools else None
-    )
+    if len(found.pools) == 1 or choices.pool_name in found.pools:
+        found.pool_name = choices.pool_name if len(found.pools) > 1 else found.pools[0]
     if found.pools and not found.pool_name:
         found.forbid_run(
             "pool-name", "The samples table has rows for several pools. Choose this one in --pool."
         )
         del whole["samples"]
-    if "counts" in whole and (pool := _read_together(found, upload, whole, unlisted)):
+    unlisted = [name.strip() for name in choices.unlisted.split(",") if name.strip()]
+    if "counts" in whole and (pool := _read_together(found, whole, unlisted)):
         _describe(found, pool)
+        _read_alone(found, whole, "rna", lambda path: read_rna(whole["counts"], path, pool))
         _read_alone(found, whole, "genetics", lambda path: read_genetics(path, pool))
         if "cells" not in upload.chosen:
             _ask_for_cells(found, upload, pool)
@@ -85,6 +92,11 @@ def inspect(upload: Upload, pool_name: str, unlisted: list[str]) -> Inspection:
         found.forbid_run(
             "counts", f"A matrix has three files. Add its {listed([ENDINGS[p] for p in parts])}."
         )
+    genetics = " ".join(file.path.lower() for file in upload.needed.get("genetics", ()))
+    if "donor_ids.tsv" in genetics and "prob_singlet.tsv" not in genetics:
+        found.cautions.append(("genetics", VIREO_ALONE))
+    if not genetics and any(file.is_bam for file in upload.chosen.get("counts", ())):
+        found.cautions.append(("counts", NO_BAM))
     return found
 
 
@@ -100,45 +112,48 @@ def _read_alone(
         del whole[role]
 
 
-def _read_together(
-    found: Inspection, upload: Upload, whole: dict[Role, Path], unlisted: list[str]
-) -> Pool | None:
-    counts = partial(load_pool, whole["counts"], cells=whole.get("cells"))
-    load = partial(
-        counts,
-        samples=whole.get("samples"),
-        pool_name=found.pool_name,
-        initial_calls=whole.get("initial_calls"),
-    )
-    with suppress(InputError):  # loading names the same fault
-        found.features = list_features(whole["counts"], unfiltered="cells" in upload.chosen)
+def _read_together(found: Inspection, whole: dict[Role, Path], unlisted: list[str]) -> Pool | None:
+    """The pool with all its side files or, if that fails, with its cells alone."""
+
+    def load(tags: list[str] | None, *without: Role) -> Pool | str:
+        given = {str(role): whole[role] for role in SIDE_FILES if role in whole and role not in without}
+        pool_name = found.pool_name if "samples" in given else None
+        try:
+            return load_pool(whole["counts"], tags=tags, pool_name=pool_name, **given)
+        except InputError as error:
+            return str(error)
+
+    def control(error: str) -> str:
+        """Files may share a name, so a side file is at fault only if the error goes with it."""
+        for role in SIDE_FILES:
+            if role in whole and whole[role].name in error and error not in (unread, load(tags, role)):
+                return role
+        terms = [term[0] for term in Wording().terms_in(error)]
+        if unlisted and "--tags" in terms:
+            return "hashtags"
+        return TERMS[terms[0]].control if terms and terms[0] in ("--tags", "--cells") else "counts"
+
+    unread = ""
+    try:
+        found.features = list_features(whole["counts"], unfiltered="cells" in whole)
+    except InputError as error:
+        unread = str(error)
     ticked = [feature.id for feature in found.features if feature.chosen]
     every = [feature.id for feature in found.features[:MAX_TAGS]]
-    try:
-        try:
-            pool = load(tags=ticked + unlisted if unlisted else None)
-        except InputError as error:
-            if unlisted or not every or _control(upload, error) != "hashtags":
-                raise
-            found.advice = str(error)
-            return load(tags=every)
-    except InputError as error:
-        control = "hashtags" if unlisted and "--tags" in str(error) else _control(upload, error)
-        found.problems.setdefault(control, str(error))
-        with suppress(InputError):
-            return counts(tags=ticked or every) if every else None
-        return None
-    _tick(found, pool)
-    return pool
-
-
-def _control(upload: Upload, error: InputError) -> str:
-    """Where to show an error: by the side file that it names, else by the control that it names first."""
-    for role in upload.chosen:
-        if role != "counts" and (path := upload.argument(role)) and path.name in str(error):
-            return role
-    terms = Wording().terms_in(str(error))
-    return TERMS[terms[0][0]].control if terms and terms[0][0] in ("--tags", "--cells") else "counts"
+    pool = load(tags := ticked + unlisted if unlisted else None)
+    if isinstance(pool, str) and every and not unlisted and control(pool) == "hashtags":
+        found.unclear = True
+        found.cautions.append(("hashtags", pool))
+        pool = load(tags := every)
+    if isinstance(pool, str):
+        found.problems.setdefault(control(pool), pool)
+        if unlisted:  # they are not among the features, so a run would go on without them
+            found.obstacle = pool
+        pool = load(ticked or every, "samples", "initial_calls") if every else pool
+    elif not found.unclear:
+        found.cautions += [("hashtags", warning) for warning in pool.warnings]
+        _tick(found, pool)
+    return None if isinstance(pool, str) else pool
 
 
 def _tick(found: Inspection, pool: Pool) -> None:
@@ -164,7 +179,7 @@ def _describe(found: Inspection, pool: Pool) -> None:
 def _ask_for_cells(found: Inspection, upload: Upload, pool: Pool) -> None:
     """The command knows a raw matrix by its folder's name, which a browser keeps from loose files."""
     files = upload.chosen["counts"]
-    if folder_of(files) or len(files) == 1 or found.advice or any("filtered" in file.path for file in files):
+    if folder_of(files) or len(files) == 1 or found.unclear or any("filtered" in file.path for file in files):
         return
     share = look_empty(pool.counts.sum(axis=1, dtype=float)).mean()
     if share > MOST_EMPTY:

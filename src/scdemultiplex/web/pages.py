@@ -5,15 +5,13 @@ from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 
-from scdemultiplex.core.result import Summary
+from scdemultiplex.core.result import Result, Summary
 from scdemultiplex.core.settings import Method
 from scdemultiplex.inputs.limits import MAX_COUNT
 from scdemultiplex.report import histograms, page
 from scdemultiplex.web.inspection import Inspection
-from scdemultiplex.web.runs import Choices, Run
+from scdemultiplex.web.snapshot import Snapshot
 from scdemultiplex.web.terms import METHOD_TITLES, Wording
-from scdemultiplex.web.uploads import Upload
-from scdemultiplex.web.workspace import Visit
 
 MOST_FIELDS = 10_000  # features times wells; past it, a browser crawls
 
@@ -52,29 +50,15 @@ def _render(file: str, /, **values: object) -> str:
     return template.render(values, methods=METHODS, method_titles=METHOD_TITLES, max_count=MAX_COUNT)
 
 
-def _tab_title(visit: Visit, upload: Upload, choices: Choices) -> str:
-    """The number comes first, as a tab shows little, and every pool's matrix may have one name."""
-    counts = upload.argument("counts")
-    unnamed = choices.name == Choices().name
-    return f"{visit.number} · {counts.name if counts and unnamed else choices.name}"
-
-
 def gone_page() -> str:
     return _render("gone.html")
 
 
-def pool_page(visit: Visit | None, limit_mb: int) -> str:
-    """The files, hashtags, names and method of a pool, which is None until it has a file."""
-    found = (visit and visit.found) or Inspection()
-    return _render(
-        "pool.html",
-        visit=visit,
-        title=_tab_title(visit, visit.upload, visit.choices) if visit else "New pool",
-        found=found,
-        typable=len(found.features) * len(found.wells) <= MOST_FIELDS,
-        choices=visit.choices if visit else Choices(),
-        limit_mb=limit_mb,
-    )
+def pool_page(this: Snapshot) -> str:
+    """The files, hashtags, names and method of a pool."""
+    found = this.found or Inspection()
+    typable = len(found.features) * len(found.wells) <= MOST_FIELDS
+    return _render("pool.html", this=this, found=found, typable=typable)
 
 
 def _reworded(summary: Summary, wording: Wording) -> Summary:
@@ -93,15 +77,12 @@ def _reworded(summary: Summary, wording: Wording) -> Summary:
     }
 
 
-def result_page(visit: Visit, run: Run) -> str:
-    summary = _reworded(run.result.summary, visit.wording(visit.address, run))
+def result_page(this: Snapshot, result: Result) -> str:
+    summary = _reworded(result.summary, this.wording())
     return _render(
         "result.html",
-        **page.contents(replace(run.result, summary=summary), run.choices.name),
-        visit=visit,
-        run=run,
-        tab_title=_tab_title(visit, run.upload, run.choices),
-        choices=run.choices,
+        **page.contents(replace(result, summary=summary), this.choices.name) | {"plotly": ""},
+        this=this,
         ids={tag["name"]: tag["id"] for tag in summary["tags"]},
         margin=histograms.MARGIN,
     )

@@ -6,44 +6,22 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import BaseModel, Field
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
-from scdemultiplex.inputs.limits import MAX_COUNT
 from scdemultiplex.job import Job, run_job
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.inspection import Inspection
 from scdemultiplex.web.terms import CUTOFFS_FILE, SAMPLES_FILE
 from scdemultiplex.web.uploads import Upload
 
-Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
-
-
-class Choices(BaseModel):
-    """What the user chose on the page. Tags go by their ids, and `samples` and `cutoffs` by well and tag."""
-
-    name: str = Outputs.prefix
-    pool_name: str = ""
-    method: Method = Settings.method
-    min_probability: float = Settings.min_probability  # for the joint method; the others pass over it
-    unlisted: str = ""  # hashtags that the list of features lacks, with commas between them
-    ticks: dict[str, bool] = {}  # where the user has changed them
-    samples: dict[int, dict[str, str]] = {}
-    cutoffs: dict[int, dict[str, Count]] = {}
-
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. Its folder holds `inputs/`, the tables made from the choices, and `results/`."""
-
-    upload: Upload  # its own copy
-    found: Inspection
-    choices: Choices
+    folder: Path  # holds the tables made from the choices, and `results/`
     command: str  # for the folder of the unpacked download
     result: Result
 
@@ -52,11 +30,11 @@ def run(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Ru
     """Write the choices as the command's side files, and run the command's job on them."""
     if found.obstacle:
         raise InputError(found.obstacle)
-    upload = upload.copy_to(folder)
     if (source := upload.argument("counts")) is None:
         raise InputError("Choose the tag counts first.")
     outputs = Outputs(folder / "results", choices.name)
     names = _tag_names(found, choices)
+    folder.mkdir()
 
     def table(file: str, column: str, values: Mapping[int, Mapping[str, object]]) -> Path | None:
         several = len(found.wells) > 1
@@ -77,15 +55,16 @@ def run(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Ru
         source,
         outputs,
         Settings(choices.method, min_probability=least),
-        tags=_tags_option(found, list(names)),
+        tags=_tags_option(found, list(names), "samples" in upload.chosen and not choices.unlisted),
         samples=samples,
         cells=upload.argument("cells"),
         cutoffs=cutoffs,
         initial_calls=None if replaced else upload.argument("initial_calls"),
         pool_name=found.pool_name,
         genetics=upload.argument("genetics"),
+        rna=upload.argument("rna") if choices.use_rna else False,
     )
-    return Run(upload, found, choices, _command(job, folder), run_job(job))
+    return Run(folder, _command(job, folder.parent), run_job(job))
 
 
 def _tag_names(found: Inspection, choices: Choices) -> dict[str, str]:
@@ -108,11 +87,13 @@ def _write_table(path: Path, header: list[str], rows: list[list[object]]) -> Pat
     return path
 
 
-def _tags_option(found: Inspection, tags: list[str]) -> list[str] | None:
-    """The command splits its list at commas, so a tag that has one must be found without it."""
-    if awkward := next((tag for tag in tags if "," in tag), None):
-        if set(tags) == {feature.id for feature in found.features if feature.chosen}:
-            return None
+def _tags_option(found: Inspection, tags: list[str], has_table: bool) -> list[str] | None:
+    """Left out where a table's own tags are meant, or where the command would split a name at its comma."""
+    awkward = next((name for name in tags if "," in name), None)
+    as_found = set(tags) == {feature.id for feature in found.features if feature.chosen}
+    if as_found and (has_table or awkward):
+        return None
+    if awkward:
         raise InputError(
             f"'{awkward}' has a comma in its name, so the ticks cannot be changed. "
             "Rename it in the file, or list the hashtags with --samples."
@@ -120,9 +101,9 @@ def _tags_option(found: Inspection, tags: list[str]) -> list[str] | None:
     return tags
 
 
-def _command(job: Job, folder: Path) -> str:
-    def unpacked(path: Path | None) -> str:
-        return path.relative_to(folder).as_posix() if path else ""
+def _command(job: Job, workspace: Path) -> str:
+    def unpacked(path: object) -> str:
+        return "/".join(path.relative_to(workspace).parts[1:]) if isinstance(path, Path) else ""
 
     options = {
         "--outdir": "again",
@@ -135,7 +116,10 @@ def _command(job: Job, folder: Path) -> str:
         "--cells": unpacked(job.cells),
         "--cutoffs": unpacked(job.cutoffs),
         "--initial-calls": unpacked(job.initial_calls),
+        "--rna": unpacked(job.rna),
         "--genetics": unpacked(job.genetics),
     }
     given = [word for option, value in options.items() if value for word in (option, value)]
-    return shlex.join(["scdemultiplex", "run", unpacked(job.source), *given])
+    return shlex.join(
+        ["scdemultiplex", "run", unpacked(job.source), *given, *["--no-rna"] * (job.rna is False)]
+    )

@@ -1,36 +1,45 @@
 """Which of the files that a user has chosen will be read. Names decide, so that nothing else is sent."""
 
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, NonNegativeInt
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs import files_read, matrix_part
 from scdemultiplex.inputs.genetics import genetics_files, is_genetics_file
 
-Role = Literal["counts", "cells", "samples", "genetics", "initial_calls"]
+Role = Literal["counts", "cells", "samples", "rna", "genetics", "initial_calls"]
 
+TABLES = ("samples", "initial_calls")  # the fields that take one file
 MATRIX_PARTS = ("matrix", "barcodes", "features")
 MAX_NAME_BYTES = 200
 MAX_DEPTH = 20
 MAX_FILES = 20_000  # in a chosen folder
+NO_BAM = (
+    "A BAM file is too large to copy, and is not used here. To have its genotypes help, run the command "
+    "scdemultiplex count-alleles on it, and give --genetics the folder that it writes."
+)
 
 
-class File(BaseModel):
+class File(BaseModel, frozen=True):
     """What a page announces before it sends a file."""
-
-    model_config = ConfigDict(frozen=True)
 
     path: str  # its name, after those of its folders if a folder was chosen
     size: NonNegativeInt
+    modified: float = 0  # tells another pool's file of the same name
 
     @property
     def parts(self) -> list[str]:
         return self.path.split("/")
+
+    @property
+    def is_bam(self) -> bool:
+        return self.path.lower().endswith((".bam", ".cram"))
 
     @property
     def storable(self) -> bool:
@@ -49,11 +58,11 @@ def folder_of(files: list[File]) -> str | None:
 
 
 def combine(role: Role, held: list[File], new: list[File]) -> list[File]:
-    """A field's files once `new` arrive. The parts of a set add up, and anything else replaces."""
+    """A field's files once `new` arrive. The missing parts of a set add up; anything else replaces."""
     if len(new) > MAX_FILES:
         raise InputError(f"That folder holds over {MAX_FILES:,} files. Choose the one in it that is meant.")
     if folder := folder_of(new):
-        if role in ("samples", "initial_calls"):
+        if role in TABLES:
             raise InputError(f"'{shorten(folder)}' is a folder. Choose the table in it.")
         if any(file.parts[0] != folder or len(file.parts) == 1 for file in new):
             raise InputError("Choose one folder, with no other file beside it.")
@@ -63,32 +72,33 @@ def combine(role: Role, held: list[File], new: list[File]) -> list[File]:
         raise InputError(
             f"'{shorten(odd.path)}' cannot be stored under that name. Give it a short, plain one."
         )
-    parts = [_part(role, file) for file in new]
-    if len(new) > 1 and (None in parts or len(set(parts)) < len(parts)):
+    if not folder and any(file.is_bam for file in new):
+        raise InputError(NO_BAM)
+    if len(new) > 1 and not _are_parts(role, new):
         raise InputError(
             f"These files are not parts of one input: {listing(repr(file.path) for file in new)}. "
             "Put each in its own field, or choose their folder."
         )
-    if not new or None in parts or folder_of(held):
+    if not new or folder_of(held) or not _are_parts(role, held + new):
         return new
-    joined = [file for file in held if _part(role, file) not in (None, *parts)] + new
-    return new if role == "genetics" and _is_another_result(joined, new) else joined
+    return new if role == "genetics" and _is_another_result(held + new, new) else held + new
 
 
-def _part(role: Role, file: File) -> str | None:
-    """What a file is to the set that it belongs to, if it does."""
+def _are_parts(role: Role, files: list[File]) -> bool:
+    """Whether each is a different part of a matrix, or of a genetic tool's result."""
     if role == "genetics":
-        return file.path.casefold() if is_genetics_file(file.path) else None
-    return matrix_part(file.path) if role in ("counts", "cells") else None
+        names = {re.sub(r"\.(gz|bz2)$", "", file.path.casefold()) for file in files}
+        return sum(map(is_genetics_file, names)) == len(files)
+    return role not in TABLES and len({matrix_part(file.path) for file in files} - {None}) == len(files)
 
 
 def _is_another_result(joined: list[File], new: list[File]) -> bool:
     """Whether a genetic tool's files are whole by themselves, and the others are no part of them."""
+    alone: list[File] = []
     with suppress(InputError):
         alone = _read_among("genetics", new, False)
-        together = _read_among("genetics", joined, False)
-        return not set(alone) <= set(together) or len(together) == len(alone)
-    return False
+        return not set(alone) < set(_read_among("genetics", joined, False))
+    return bool(alone)
 
 
 def missing_parts(files: list[File]) -> list[str]:
@@ -110,12 +120,17 @@ def needed(role: Role, files: list[File], unfiltered: bool) -> list[File]:
 def _read_among(role: Role, files: list[File], unfiltered: bool) -> list[File]:
     """Ask the readers themselves, about empty files of the same names."""
     with tempfile.TemporaryDirectory(prefix="scdemultiplex-") as temporary:
-        paths = {Path(temporary, file.path): file for file in files}
+        paths = {Path(temporary, file.path): file for file in files if not file.is_bam}
         for path in paths:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
         folder = Path(temporary, folder_of(files) or "")
-        read = genetics_files(folder) if role == "genetics" else files_read(folder, unfiltered)
+        try:
+            read = genetics_files(folder) if role == "genetics" else files_read(folder, unfiltered)
+        except InputError:
+            if len(paths) < len(files) and (role == "genetics" or not paths):
+                raise InputError(NO_BAM) from None
+            raise
     return [paths[path] for path in read if path in paths]
 
 

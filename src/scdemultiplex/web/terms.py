@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 from scdemultiplex.core.settings import Method
 
 SAMPLES_FILE, CUTOFFS_FILE = "samples.csv", "cutoffs.csv"  # where a run writes what was typed
+TABLE_WORDS = ("the samples table", "The samples table")  # which a user who typed the names has not given
 METHOD_TITLES = {
     Method.JOINT: "Joint model",
     Method.BETABINOMIAL: "Beta-binomial",
@@ -26,15 +27,19 @@ TERMS = {
     "--cells": Term("the “Cell list” field", "cells"),
     "--samples": Term("the “Samples table” field", "samples"),
     "--genetics": Term("the “Genetics” field", "genetics"),
+    "--rna": Term("the “Gene counts” field", "rna"),
+    "--no-rna": Term("an unticked “Use the RNA” box", "use-rna"),
+    "--variants": Term("the command's option --variants", "genetics"),
+    "--known-donors": Term("the command's option --known-donors", "genetics"),
     "--initial-calls": Term("the “Another tool's calls” field", "initial_calls"),
     "--pool": Term("the “Pool” menu", "pool-name"),
     "--prefix": Term("the name of the results", "name"),
-    "--tags": Term("the “Hashtag” tick boxes", "hashtags"),
+    "--tags": Term("the “Hashtag” tick list", "hashtags"),
     "--cutoffs": Term("the “Cutoff” fields", "cutoffs"),
     "--min-probability": Term("“Min. probability”", "min-probability"),
     "--method": Term("the method", "method"),
     **{f"--method {name}": Term(f"the method “{title}”", "method") for name, title in METHOD_TITLES.items()},
-    SAMPLES_FILE: Term("the “Sample name” column", "hashtags"),
+    **dict.fromkeys((SAMPLES_FILE, *TABLE_WORDS), Term("the “Sample name” column", "hashtags")),
     CUTOFFS_FILE: Term("the “Cutoff” fields", "cutoffs"),
 }
 RESULT_CONTROLS = {"cutoffs", "method", "min-probability"}

@@ -1,15 +1,14 @@
-"""One pool's files, which can be added, replaced and removed until the server stops."""
+"""The files of a snapshot. They are announced first, and then sent one by one."""
 
 import secrets
 import shutil
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.simulation import simulate_counts
 from scdemultiplex.web import selection
 from scdemultiplex.web.selection import File, Role
 
@@ -27,6 +26,7 @@ class Upload:
     limit_mb: int
     chosen: dict[Role, list[File]] = field(default_factory=dict)
     needed: dict[Role, list[File]] = field(default_factory=dict)
+    kept: bool = False  # a run or a second page has it, so it stays when the first page changes its files
 
     def argument(self, role: Role) -> Path | None:
         """What the command is given for a field."""
@@ -39,12 +39,12 @@ class Upload:
         every = [(role, file) for role, files in self.needed.items() for file in files]
         return [(role, file) for role, file in every if not self._path(role, file).is_file()]
 
-    def choose(self, role: Role, new: list[File]) -> None:
-        """Expect these files, or empty the field if there are none. A refusal changes nothing."""
+    def changed(self, role: Role, new: list[File], folder: Path) -> "Upload":
+        """Another upload, which expects these files or has that field empty, and shares the rest."""
         chosen = self.chosen | {role: selection.combine(role, self.chosen.get(role, []), new)}
         chosen = {name: files for name, files in chosen.items() if files}
         needed = {
-            name: selection.needed(name, files, name == "counts" and "cells" in chosen)
+            name: selection.needed(name, files, name in ("counts", "rna") and "cells" in chosen)
             for name, files in chosen.items()
         }
         if (size := sum(file.size for files in needed.values() for file in files)) > self.limit_mb * 1e6:
@@ -53,12 +53,16 @@ class Upload:
                 "Start the server with a larger --max-upload, or use the command scdemultiplex run, "
                 "which has no limit."
             )
-        kept = {self._path(role, file) for file in chosen.get(role, []) if file not in new}
-        if not kept:
-            shutil.rmtree(self.folder / place(role), ignore_errors=True)
-        for path in set((self.folder / place(role)).glob("*")) - kept:
-            path.unlink()
-        self.chosen, self.needed = chosen, needed
+        upload = Upload(folder, self.limit_mb, chosen, needed)
+        for name, file in upload.missing():
+            source, copy = self._path(name, file), upload._path(name, file)
+            if source.is_file() and not (name == role and file in new):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    copy.hardlink_to(source)
+                except OSError:  # as on a disk formatted for Windows and Mac alike
+                    shutil.copyfile(source, copy)
+        return upload
 
     async def receive(self, role: Role, path: str, chunks: AsyncIterator[bytes]) -> None:
         """Store a file whole or not at all, and no more of it than was announced."""
@@ -84,26 +88,6 @@ class Upload:
             raise
         finally:
             partial.unlink(missing_ok=True)
-
-    def write_example(self) -> None:
-        """Stand a simulated pool in for an upload."""
-        table = simulate_counts(6000, 6, quality="fair")[0].to_csv(lineterminator="\n").encode()
-        file = File(path="example.csv", size=len(table))
-        self.choose("counts", [file])
-        self._path("counts", file).parent.mkdir(parents=True)
-        self._path("counts", file).write_bytes(table)
-
-    def copy_to(self, root: Path) -> "Upload":
-        """Give a run its own copy, which later changes leave alone."""
-        for role, files in self.needed.items():
-            for file in files:
-                copy = root / place(role) / file.path
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    copy.hardlink_to(self._path(role, file))
-                except OSError:  # as on a disk formatted for Windows and Mac alike
-                    shutil.copyfile(self._path(role, file), copy)
-        return replace(self, folder=root)
 
     def _path(self, role: Role, file: File) -> Path:
         return self.folder / place(role) / file.path

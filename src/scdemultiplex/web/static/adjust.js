@@ -1,13 +1,15 @@
 // Moving cutoffs on the report's histograms. A cutoff is a count; only the slider lies on the CLR scale.
-import { parse, recall, remember, setInWell } from "./choices.js";
-import { followRun, poolAddress, send, showError, wasRunning } from "./tasks.js";
+import { forget, form, parse, recall, remember, setInWell } from "./choices.js";
+import { here, run, send, showError, wasRunning } from "./tasks.js";
 
 const KEY_STEPS = { ArrowRight: 0.02, ArrowUp: 0.02, ArrowLeft: -0.02, ArrowDown: -0.02, PageUp: 0.25, PageDown: -0.2 };
-const form = document.getElementById("adjust");
 const method = document.getElementById("method");
 const least = document.getElementById("min-probability");
 const ran = parse(form.dataset.choices);
-const choices = recall(location.pathname, form.dataset.choices);
+// Changes that were not rerun outlast a reload. A result that is reached in any other way shows its own.
+if (performance.getEntriesByType("navigation")[0].type !== "reload") forget();
+addEventListener("pagehide", ({ persisted }) => persisted && forget());
+const choices = recall();
 const controls = [...document.querySelectorAll(".cutoff-control")].map((control) => ({
   tag: control.dataset.tag,
   well: Number(control.dataset.well),
@@ -59,7 +61,7 @@ async function refreshCounts() {
   for (let asked = 0; asked !== edits; ) {
     asked = edits;
     try {
-      showCounts(await send("POST", `${location.pathname}/preview`, choices));
+      showCounts(await send("POST", here("preview"), choices));
     } catch (failure) {
       showError(failure);
     }
@@ -74,7 +76,7 @@ function showChoices() {
     controls.every((control) => chosen(control) === chosen(control, ran)) &&
     choices.method === ran.method &&
     choices.min_probability === ran.min_probability;
-  remember(location.pathname, choices);
+  remember(choices);
 }
 
 function choose(control, count) {
@@ -117,17 +119,15 @@ for (const setting of [method, least]) {
 }
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  followRun(() => send("POST", location.pathname, choices));
+  run(choices);
 });
 // What is set here goes along to the pool's page, whether it was rerun or not.
 addEventListener("click", ({ target }) => {
-  if (target.closest("a")?.pathname !== poolAddress()) return;
-  const { cutoffs, method, min_probability } = choices;
-  remember(poolAddress(), { ...recall(poolAddress(), form.dataset.choices), cutoffs, method, min_probability });
+  if (target.closest("a")?.pathname === form.dataset.address) remember(choices, "pool");
 });
 
 method.value = choices.method;
 least.value = choices.min_probability || "";
 showChoices();
 refreshCounts();
-if (wasRunning()) followRun();
+if (wasRunning()) run(choices);

@@ -1,11 +1,14 @@
 // What the user has chosen and typed. The tab keeps it for each page, so that a reload loses nothing.
+export const form = document.querySelector("form[data-address]");
 
 // With no prototype, any name of a tag is an ordinary key.
 const bare = (values) => Object.assign(Object.create(null), values);
 export const parse = (text) => JSON.parse(text, (_, value) => (value && typeof value === "object" ? bare(value) : value));
 
-export const recall = (address, fallback) => parse(sessionStorage.getItem(address) ?? fallback);
-export const remember = (address, choices) => sessionStorage.setItem(address, JSON.stringify(choices));
+const key = (page = form.id) => `${page} ${form.dataset.address}`;
+export const recall = () => parse(sessionStorage.getItem(key()) ?? form.dataset.choices);
+export const remember = (choices, page) => sessionStorage.setItem(key(page), JSON.stringify(choices));
+export const forget = () => sessionStorage.removeItem(key());
 
 // Set a tag's entry in one well of `samples` or `cutoffs`; null takes it out.
 export function setInWell(table, well, tag, value) {

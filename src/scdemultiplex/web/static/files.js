@@ -1,5 +1,5 @@
 // Getting the files that are chosen or dropped to the server.
-import { Refusal, poolAddress, send, showProgress } from "./tasks.js";
+import { Refusal, here, send, sendOnce, showProgress } from "./tasks.js";
 
 // By field and path. A cell list that comes later may call for another matrix of a chosen folder.
 const offered = new Map();
@@ -30,28 +30,25 @@ async function filesIn(entry) {
   return files;
 }
 
-// Tell the server of a field's new files, or with none empty the field. Gives those that it wants.
-export async function announce(role, files) {
-  const sizes = files.map(({ path, file }) => ({ path, size: file.size }));
-  const wanted = await send("POST", `${poolAddress()}/inputs/${role}`, sizes);
+// Tell the server of a field's new files, or with none empty the field.
+export async function announce(role, files, choices) {
+  const described = files.map(({ path, file }) => ({ path, size: file.size, modified: file.lastModified }));
+  const answer = await send("POST", here(`inputs/${role}`), { files: described, choices });
   for (const { path, file } of files) offered.set(`${role}/${path}`, file);
-  return wanted;
+  return answer;
 }
 
 export async function upload(wanted) {
   for (const { role, path } of wanted) {
     const file = offered.get(`${role}/${path}`);
     if (!file) continue; // the page was reloaded since; the check asks for it
-    const address = `${poolAddress()}/inputs/${role}?${new URLSearchParams({ path })}`;
+    const address = here(`inputs/${role}?${new URLSearchParams({ path })}`);
     try {
-      await send("PUT", address, file, { onProgress: (share) => showProgress(`Copying ${file.name}`, share) });
+      await sendOnce("PUT", address, file, { onProgress: (share) => showProgress(`Copying ${file.name}`, share) });
     } catch (failure) {
       offered.delete(`${role}/${path}`);
-      if (failure instanceof Refusal || (await isReadable(file))) throw failure;
-      throw new Error(`'${path}' has changed on the disk since it was chosen, or may not be read. Choose it again.`);
+      if (failure instanceof Refusal) throw failure;
+      throw new Error(`'${path}' could not be copied. Perhaps it has changed on the disk. Choose it again.`);
     }
   }
 }
-
-// A browser reports a file that it cannot read as it does a server that is gone.
-const isReadable = (file) => file.slice(0, 1).arrayBuffer().then(() => true, () => false);

@@ -1,16 +1,17 @@
 // A pool's page: its files, hashtags, names and method.
-import { recall, remember, setInWell } from "./choices.js";
+import { form, parse, recall, remember, setInWell } from "./choices.js";
 import { announce, chosenIn, droppedIn, upload } from "./files.js";
-import { followRun, inTurn, outcome, poolAddress, send, showError, wasRunning } from "./tasks.js";
+import { here, inTurn, outcome, run, send, showError, wasRunning } from "./tasks.js";
 
-const form = document.getElementById("pool");
 const byId = (id) => document.getElementById(id);
 const rows = () => [...form.querySelectorAll("[data-tag]")];
 const box = (row) => row.querySelector("[type=checkbox]");
-const choices = recall(location.pathname, form.dataset.choices);
+const choices = recall();
 
-function keep() {
-  if (location.pathname !== "/") remember(location.pathname, choices);
+// Each change of files, and each check, gives the page a snapshot of its own.
+function moveTo(address) {
+  history.replaceState(null, "", (form.dataset.address = address));
+  remember(choices);
 }
 
 function showTicks() {
@@ -20,7 +21,7 @@ function showTicks() {
   return ticked;
 }
 
-function showFeatures() {
+function showChoices() {
   form.querySelector("tbody")?.prepend(...showTicks()); // else a protein panel would hide them
   for (const field of form.querySelectorAll("[data-fills]")) {
     field.value = choices[field.dataset.fills][field.dataset.well]?.[field.closest("tr").dataset.tag] ?? "";
@@ -30,29 +31,25 @@ function showFeatures() {
 
 function showSettings() {
   form.elements.method.value = choices.method;
+  byId("min-probability").value = choices.min_probability || "";
   byId("min-probability").disabled = choices.method !== "joint";
+  byId("use-rna").checked = choices.use_rna;
+  byId("name").value = choices.name;
 }
 
 // Have the server check the files, and show what it found.
 async function check() {
-  await send("POST", `${poolAddress()}/check`, choices);
   try {
-    await outcome();
+    moveTo(await outcome(await send("POST", here("check"), choices)));
   } finally {
-    const page = await send("GET", poolAddress(), null, { type: "document" });
+    const page = await send("GET", `${form.dataset.address}?own=true`, null, { type: "document" });
     const focused = document.activeElement;
     const refuge = focused.closest(".field");
     for (const part of form.querySelectorAll("[data-live]")) part.replaceWith(page.getElementById(part.id));
     document.title = page.title;
-    showFeatures();
+    showChoices();
     if (!focused.isConnected) (byId(focused.id) ?? refuge ?? byId("hashtags"))?.focus();
   }
-}
-
-async function ensurePool() {
-  if (location.pathname !== "/") return;
-  history.replaceState(null, "", (await send("POST", "/pools")).pool);
-  keep();
 }
 
 // `files` may be a promise. With null, the field is emptied.
@@ -62,10 +59,16 @@ function change(field, files) {
     showError(null, refusal);
     const given = await files;
     if (given?.length === 0) throw new Error("There is no file in that. Choose a file, or a folder that has some.");
-    await ensurePool();
-    const wanted = await announce(field.dataset.role, given ?? []);
+    const answer = await announce(field.dataset.role, given ?? [], choices);
+    if (answer.choices) {
+      byId("cleared").hidden = !rows().length;
+      byId("features").replaceChildren();
+      Object.assign(choices, parse(JSON.stringify(answer.choices)));
+      showSettings();
+    }
+    moveTo(answer.address);
     try {
-      await upload(wanted);
+      await upload(answer.wanted);
     } finally {
       await check();
     }
@@ -76,18 +79,19 @@ form.addEventListener("click", ({ target }) => {
   if (target.dataset.opens) byId(target.dataset.opens).click();
   if ("removes" in target.dataset) change(target.closest(".field"), null);
   if (target.id === "example") {
-    inTurn(() => ensurePool().then(() => send("POST", `${poolAddress()}/example`)).then(check));
+    const table = send("GET", "/example.csv", null, { type: "blob" });
+    change(byId("counts"), table.then((blob) => [{ path: "example.csv", file: new File([blob], "example.csv") }]));
   }
   if (target.id === "tick-all" || target.id === "tick-none") {
     for (const row of rows()) choices.ticks[row.dataset.tag] = target.id === "tick-all";
     showTicks();
-    keep();
+    remember(choices);
   }
 });
 
 form.addEventListener("input", ({ target }) => {
   const tag = target.closest("[data-tag]")?.dataset.tag;
-  if (target.type === "checkbox") choices.ticks[tag] = target.checked;
+  if (target.type === "checkbox" && tag !== undefined) choices.ticks[tag] = target.checked;
   if (target.dataset.fills && target.validity.valid) {
     const value = target.type === "number" ? target.valueAsNumber : target.value.trimStart();
     setInWell(choices[target.dataset.fills], target.dataset.well, tag, target.value.trim() ? value : null);
@@ -97,9 +101,10 @@ form.addEventListener("input", ({ target }) => {
   choices.name = byId("name").value.trim();
   choices.method = form.elements.method.value;
   choices.min_probability = Number(byId("min-probability").value);
+  choices.use_rna = byId("use-rna").checked;
+  byId("min-probability").disabled = choices.method !== "joint";
   if (tag !== undefined) showTicks();
-  showSettings();
-  keep();
+  remember(choices);
 });
 
 form.addEventListener("change", ({ target }) => {
@@ -111,14 +116,14 @@ form.addEventListener("change", ({ target }) => {
     // The results take the pool's name, unless they were given another.
     if ([choices.pool_name, "pool"].includes(choices.name)) byId("name").value = choices.name = target.value;
     choices.pool_name = target.value;
-    keep();
+    remember(choices);
   }
   if (target.id === "pool-name" || target.id === "unlisted") inTurn(check);
 });
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  followRun(() => ensurePool().then(() => send("POST", `${poolAddress()}/runs`, choices)));
+  run(choices);
 });
 
 // A drop belongs to the field under it. Beside the fields, it can only mean counts that are still wanted.
@@ -147,9 +152,8 @@ addEventListener("drop", (event) => {
   else showError(new Error("Drop the file on the field that it is for, such as “Cell list”."));
 });
 
-byId("name").value = choices.name;
-byId("min-probability").value = choices.min_probability || "";
+const checked = parse(form.dataset.choices);
 showSettings();
-showFeatures();
-if (wasRunning() || "busy" in form.dataset) followRun();
-else if ("unchecked" in form.dataset) inTurn(check);
+showChoices();
+if (wasRunning()) run(choices);
+else if ("unchecked" in form.dataset || ["pool_name", "unlisted"].some((key) => choices[key] !== checked[key])) inTurn(check);

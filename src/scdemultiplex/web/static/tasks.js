@@ -1,14 +1,20 @@
 // Talking to the server, and showing progress and errors.
+import { form } from "./choices.js";
+
 const POLL_MILLISECONDS = 150;
-const NO_ANSWER = "The server does not answer. Is scdemultiplex serve still running?";
+const RETRY_MILLISECONDS = 1000;
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+const silent = document.getElementById("silent");
 const activity = document.getElementById("activity");
 let queue = Promise.resolve();
 let waiting = 0;
+let failures = 0;
 
 // The server's own error. It is HTML, with users' text escaped and links to the controls that it names.
 export class Refusal extends Error {}
 
-export const poolAddress = () => location.pathname.split("/runs/")[0];
+// An address of the snapshot that this page shows.
+export const here = (path) => `${form.dataset.address}/${path}`;
 
 export function showProgress(task, share) {
   activity.hidden = false;
@@ -25,20 +31,34 @@ export function showError(failure, place = document.getElementById("error")) {
 }
 
 // XMLHttpRequest, because fetch cannot tell how far an upload is.
-export function send(method, url, body, { onProgress, type = "json" } = {}) {
+export function sendOnce(method, url, body, { onProgress, type = "json" } = {}) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest();
     request.open(method, url);
     request.responseType = type;
     if (onProgress) request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    request.onerror = () => reject(new Error(NO_ANSWER));
+    request.onerror = reject;
     request.onload = () => {
+      silent.hidden = true;
       if (request.status === 200) resolve(request.response);
       else reject(new Refusal(request.response?.error ?? `The server answered ${request.status}. Its terminal says more.`));
     };
     if (method === "POST") request.setRequestHeader("Content-Type", "application/json");
     request.send(method === "POST" ? JSON.stringify(body ?? {}) : body);
   });
+}
+
+// Ask until the server answers.
+export async function send(...request) {
+  for (;;) {
+    try {
+      return await sendOnce(...request);
+    } catch (failure) {
+      if (failure instanceof Refusal) throw failure;
+      silent.hidden = false;
+      await pause(RETRY_MILLISECONDS);
+    }
+  }
 }
 
 // Do `work` after all that was asked before it, so that nothing that a user does meanwhile is lost.
@@ -50,6 +70,7 @@ export function inTurn(work, errorPlace) {
     try {
       await work();
     } catch (failure) {
+      failures += 1;
       showError(failure, errorPlace);
     }
     waiting -= 1;
@@ -57,40 +78,36 @@ export function inTurn(work, errorPlace) {
   });
 }
 
-// Wait for the pool's task, and give the address that it leads to.
-export async function outcome() {
+// Wait for a task, and give the address that it leads to.
+export async function outcome(task) {
   for (;;) {
-    const state = await send("GET", `${poolAddress()}/task`);
+    const state = await send("GET", task);
     if (state.error) throw new Refusal(state.error);
     if (state.next) return state.next;
     showProgress(state.task, state.share);
-    await new Promise((resume) => setTimeout(resume, POLL_MILLISECONDS));
+    await pause(POLL_MILLISECONDS);
   }
 }
 
-// A run leaves a mark until its end has been seen, so that a reloaded page takes it up again.
+// The tab keeps a run's task until its end has been seen, so that a reloaded page takes it up again.
 const mark = () => `running ${location.pathname}`;
 export const wasRunning = () => sessionStorage.getItem(mark()) !== null;
 let running = false;
 
-export function followRun(start = () => {}) {
+export function run(choices) {
   if (running) return;
   running = true;
+  const failed = failures;
   inTurn(async () => {
-    let next;
     try {
-      await start();
-      sessionStorage.setItem(mark(), "");
-      next = await outcome();
-    } catch (failure) {
-      if (failure instanceof Refusal) sessionStorage.removeItem(mark());
-      throw failure;
+      if (failures > failed) throw new Error("Nothing was run, because a file could not be added.");
+      if (!wasRunning()) sessionStorage.setItem(mark(), await send("POST", here("run"), choices));
+      location.assign(await outcome(sessionStorage.getItem(mark())));
     } finally {
       running = false;
+      sessionStorage.removeItem(mark());
     }
-    sessionStorage.removeItem(mark());
     showProgress("Opening");
-    location.assign(next);
     await new Promise(() => {}); // the page is being left
   });
 }
