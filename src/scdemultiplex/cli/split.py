@@ -28,6 +28,14 @@ def split(
             show_default="NAME.summary.json beside NAME.calls.csv",
         ),
     ] = None,
+    vdj: Annotated[
+        list[Path] | None,
+        Option(
+            help="Cell Ranger's V(D)J contig annotations or AIRR table, or their folder, to cut into "
+            "NAME.vdj/. Repeat it for several.",
+            show_default="those in an outs folder",
+        ),
+    ] = None,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Write each sample's matrix, with its calls. Doublets and negatives get one too."""
@@ -42,7 +50,7 @@ def split(
     except InputError as error:
         raise BadParameter(str(error)) from error
     with showing_progress(quiet):
-        summary = split_matrix(matrix, calls, outdir, prefix, kind, run_summary)
+        summary = split_matrix(matrix, calls, outdir, prefix, kind, run_summary, vdj or ())
     if (left_out := summary["left_out"])["barcodes"]:
         rest = f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts,"
         if not left_out["expected"]:
@@ -54,3 +62,5 @@ def split(
             [m["name"], f"{m['cells']:,}", f"{m['total_count']:,}", m["file"]] for m in summary["matrices"]
         ]
         say(align([["Sample", "Cells", "Counts", f"In {outdir}"], *rows], "<>><"))
+        if summary["vdj"]:
+            say(f"V(D)J tables: {outdir / f'{prefix}.vdj'}")

@@ -32,5 +32,5 @@ def _made_from(calls: Path, digest: str, prefix: str) -> list[Path]:
         for folder in sorted({record.parent for record in records} - {own}):
             with suppress(OSError, InputError):
                 if (record := read_record(folder, name)) and record.made_from.get(calls.name) == digest:
-                    found.append(folder / f"{prefix}.matrices")
+                    found += [folder / f"{prefix}.matrices", folder / f"{prefix}.vdj"]
     return [matrices for matrices in found if matrices.is_dir()]

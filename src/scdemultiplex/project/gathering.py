@@ -134,7 +134,7 @@ def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
     if len(stained) > 1 and not row.stained_pool and len(pool.summary["wells"]) == 1:
         raise InputError(
             f"The samples of the pool '{shorten(pool.name)}' name more than one {STAINED_POOL}: "
-            f"{listing(sorted(stained.values()))}. Correct its sheet and run it again, or give one in --pools."
+            f"{listing(sorted(stained.values()))}. Correct its sheet and run again, or give one in --pools."
         )
     here = Path(os.path.relpath(pool.path.parent.resolve(), outdir.resolve())).as_posix()
     return replace(

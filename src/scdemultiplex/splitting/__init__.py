@@ -1,6 +1,7 @@
 """Split a pool's matrix into one for each sample, in one pass over the input."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, TypedDict
@@ -21,6 +22,7 @@ from scdemultiplex.outputs.staging import staged
 from scdemultiplex.splitting.calls import as_csv, as_obs, read_summary_samples, summary_beside
 from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
 from scdemultiplex.splitting.spool import Spool
+from scdemultiplex.splitting.vdj import VdjFile, called_tables, write_tables
 
 SCHEMA_VERSION = 1
 MAX_SAMPLES = 10_000  # more is a column of something else, and would fill the disk with feature lists
@@ -49,6 +51,7 @@ class SplitSummary(TypedDict):
     calls_sha256: str | None  # of the calls' file; None if they came through a pipe
     matrices: list[MatrixSummary]
     left_out: LeftOut  # what the matrix holds beyond the calls' barcodes
+    vdj: list[VdjFile]
 
 
 def split_matrix(
@@ -58,10 +61,12 @@ def split_matrix(
     prefix: str,
     kind: Format = "mtx",
     run_summary: Path | None = None,
+    vdj: Sequence[Path] = (),
 ) -> SplitSummary:
-    """Write `PREFIX.matrices/` and `PREFIX.split.json`. Doublets and negatives get a matrix too.
+    """Write `PREFIX.matrices/`, `PREFIX.split.json` and, from any V(D)J tables, `PREFIX.vdj/`.
 
-    Donors and metadata come from `run_summary`, which by default is the summary beside the calls.
+    Doublets and negatives get their files too. Donors and metadata come from `run_summary`, which by default
+    is the summary beside the calls.
     """
     run_summary = run_summary or summary_beside(calls)
     made_from = digests(filter(None, [calls, run_summary]))
@@ -69,6 +74,7 @@ def split_matrix(
     samples = read_summary_samples(run_summary, assignments) if run_summary else []
     members = _members(assignments)
     stems = file_stems([*members, *(sample["name"] for sample in samples)])  # as the barcode lists have
+    contigs = called_tables(source, vdj, assignments)
     with (
         matching_matrix(source, assignments) as (opened, columns),
         staged(outdir, f"{prefix}.split", made_from) as folder,
@@ -121,6 +127,7 @@ def split_matrix(
             calls_sha256=made_from.get(calls),
             matrices=matrices,
             left_out=left_out,
+            vdj=write_tables(contigs, {name: stems[name] for name in members}, folder, f"{prefix}.vdj"),
         )
         (folder / f"{prefix}.split.json").write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
     return summary
