@@ -1,5 +1,6 @@
 """Write allele counts as cellsnp-lite does, a region at a time."""
 
+import gzip
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -41,7 +42,10 @@ def write_counts(
     (folder / "cellSNP.samples.tsv").write_bytes("".join(f"{barcode}\n" for barcode in barcodes).encode())
     sites, entries, of_cells = 0, np.zeros(len(_MATRICES), np.int64), np.zeros(len(barcodes))
     with ExitStack() as stack:
-        vcf = stack.enter_context((folder / "cellSNP.base.vcf").open("wb"))
+        # vireo takes the sites only compressed, and the matrices only plain.
+        vcf = stack.enter_context(
+            gzip.GzipFile(folder / "cellSNP.base.vcf.gz", "wb", compresslevel=4, mtime=0)
+        )
         vcf.write(_VCF_HEADER.format(contigs="".join(f"##contig=<ID={name}>\n" for name in contigs)).encode())
         matrices = [stack.enter_context((folder / f"cellSNP.tag.{n}.mtx").open("wb")) for n in _MATRICES]
         for matrix in matrices:

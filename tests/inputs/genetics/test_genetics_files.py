@@ -74,7 +74,7 @@ def assert_reads(path):
 
 
 def test_cellsnp_by_its_folder_or_any_file_and_as_geo_names_it(cellsnp):
-    assert assert_reads(cellsnp).sites["pos"].tolist() == list(range(100, 30_001, 100))
+    assert assert_reads(cellsnp).sites["pos"].tolist() == list(range(400, 120_001, 400))
     assert_reads(cellsnp / "cellSNP.tag.DP.mtx")
     for path in list(cellsnp.iterdir()):
         path.with_name(f"GSM1_{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import Clusters, Genetics
 from scdemultiplex.core.pool import NEGATIVE, Pool
 from scdemultiplex.inputs.genetics.allele_counts import read_allele_counts
@@ -19,9 +20,14 @@ __all__ = ["genetics_files", "is_genetics_file", "read_genetics"]
 def read_genetics(path: Path, pool: Pool) -> Genetics:
     """Read and check a file or its folder, or raise `InputError`."""
     source = find_source(path)
-    if source.holds_counts:
-        return read_allele_counts(source, pool)
-    barcodes, clusters = read_tool_result(source)
+    try:
+        if source.holds_counts:
+            return read_allele_counts(source, pool)
+        barcodes, clusters = read_tool_result(source)
+    except MemoryError:
+        raise InputError(
+            f"There is not enough memory to read {source.name}. Ask for more, or count fewer sites."
+        ) from None
     return _for_cells(clusters, rows_of_cells(pool.barcodes, pool.source, barcodes, source.name))
 
 

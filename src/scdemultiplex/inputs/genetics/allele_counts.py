@@ -4,15 +4,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import AlleleCounts
-from scdemultiplex.core.genotypes import SITE_COLUMNS
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.inputs.barcodes import check_barcodes
-from scdemultiplex.inputs.files import damaged, unpacked
+from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.formats import mtx
+from scdemultiplex.inputs.genetics import vcf
 from scdemultiplex.inputs.genetics.matching import rows_of_cells
 from scdemultiplex.inputs.genetics.sources import Source
 from scdemultiplex.inputs.limits import MAX_COUNT, check_limit
@@ -23,7 +24,7 @@ MAX_SITES = 10_000_000  # the longer of cellsnp-lite's lists of common variants 
 MAX_ALLELE_ENTRIES = 200_000_000  # in each matrix; they are held in memory
 _MISSED_FOURS = 7  # counts that stop at 3, where their decay promises this many 4s, are codes
 _COUNT_WITH_COVERAGE = "Run vartrix with --scoring-method coverage, which writes both alleles' counts."
-_NEEDED = {"DP": "cellSNP.tag.DP.mtx", "cells": "cellSNP.samples.tsv", "ref": "ref.mtx"}
+_NEEDED = {"DP": "cellSNP.tag.DP.mtx", "cells": "cellSNP.samples.tsv", "ref": "ref.mtx or ref_matrix.mtx"}
 
 
 def read_allele_counts(source: Source, pool: Pool) -> AlleleCounts:
@@ -85,6 +86,14 @@ def _shape(first: Path, second: Path, barcode_file: Path, barcodes: int) -> tupl
         header = mtx.read_header(path)
         check_limit(path.name, header.rows, MAX_SITES, "sites")
         check_limit(path.name, header.entries, MAX_ALLELE_ENTRIES, "entries")
+        if header.entries > header.rows * header.columns:
+            raise damaged(path.name, f"it declares {header.entries:,} entries, more than it has room for")
+        if not header.rows:
+            raise InputError(
+                f"{path.name} has no sites: its program kept none. Check that the sites and the reads name "
+                "their chromosomes alike, and that it was told the reads' tags (for cellsnp-lite and reads "
+                "without UMIs, --UMItag None)."
+            )
         shapes.append((header.rows, header.columns))
     (sites, cells), other = shapes
     if other != (sites, cells):
@@ -106,7 +115,7 @@ def _read_matrix(path: Path, rows: Indexes) -> sparse.csr_array:
     header = mtx.read_header(path)
     cell_of = np.full(header.columns, -1, np.int32)
     cell_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    (cells, sites, reads), filled = np.empty((3, header.entries), np.int32), 0
+    columns: list[list[NDArray[np.int32]]] = [[], [], []]  # grown as entries come, as a header may lie
     for block in mtx.entries(path, header):
         if not (
             (block.count >= 0) & (block.count <= MAX_COUNT) & (block.count == np.rint(block.count))
@@ -114,9 +123,10 @@ def _read_matrix(path: Path, rows: Indexes) -> sparse.csr_array:
             raise InputError(f"{path.name} holds values that are not counts of reads. {_COUNT_WITH_COVERAGE}")
         cell = cell_of[block.barcode]
         kept = np.flatnonzero((cell >= 0) & (block.count > 0))
-        room = slice(filled, filled := filled + len(kept))
-        cells[room], sites[room], reads[room] = cell[kept], block.feature[kept], block.count[kept]
-    return sparse.csr_array((reads[:filled], (cells[:filled], sites[:filled])), (len(rows), header.rows))
+        for column, values in zip(columns, (cell, block.feature, block.count), strict=True):
+            column.append(values[kept].astype(np.int32))
+    cells, sites, reads = (np.concatenate([np.empty(0, np.int32), *columns.pop(0)]) for _ in range(3))
+    return sparse.csr_array((reads, (cells, sites)), (len(rows), header.rows))
 
 
 def _refuse_codes(name: str, alt: sparse.csr_array) -> None:
@@ -135,26 +145,17 @@ def _sites(source: Source, expected: int) -> pd.DataFrame | None:
     path = source.companions.get("base") or source.companions.get("vcf")
     if path is None:
         return None
-    with unpacked(path) as (content, _):
-        try:
-            sites = pd.read_csv(
-                content,
-                sep="\t",
-                comment="#",
-                header=None,
-                usecols=[0, 1, 3, 4],
-                dtype={0: str, 1: np.int64, 3: str, 4: str},
-                na_filter=False,
-                nrows=expected + 1,
-            ).set_axis(SITE_COLUMNS, axis=1)
-        except (ValueError, OverflowError):
-            raise damaged(path.name, "it is not a VCF with a line for each site") from None
-    if len(sites) == expected:
-        return pd.DataFrame(sites)
+    pieces, found = [], 0
+    for piece in vcf.records(path):
+        pieces.append(piece.astype(dict.fromkeys(("chrom", "ref", "alt"), object)))
+        if (found := found + len(piece)) > expected:
+            break
+    if found == expected:
+        return pd.concat(pieces, ignore_index=True)
     if "base" in source.companions:
         raise InputError(
             f"{source.main.name} has {expected:,} sites, but {path.name} has "
-            f"{'more' if len(sites) > expected else f'{len(sites):,}'}, so their shapes do not match. "
+            f"{'more' if found > expected else f'{found:,}'}, so their shapes do not match. "
             "One is truncated or comes from another run; copy them all again."
         )
     return None

@@ -8,14 +8,14 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs.files import reading
 
-# Each part's name. A file may have a prefix, as GEO gives them, and be compressed.
+# Each part's name. A file may have a prefix, as GEO and nf-core give them, and be compressed.
 _PARTS = {
-    "AD": r"cellSNP\.tag\.AD\.mtx",
-    "DP": r"cellSNP\.tag\.DP\.mtx",
-    "cells": r"cellSNP\.samples\.tsv",
-    "base": r"cellSNP\.base\.vcf",
-    "alt": r"(?<![a-z])alt\.mtx",
-    "ref": r"(?<![a-z])ref\.mtx",
+    "AD": r"\.tag\.AD\.mtx",
+    "DP": r"\.tag\.DP\.mtx",
+    "cells": r"\.samples\.tsv",
+    "base": r"\.base\.vcf",
+    "alt": r"(?<![a-z])(?:alt|out_matrix)\.mtx",
+    "ref": r"(?<![a-z])(?:ref|ref_matrix)\.mtx",
     "clusters": r"clusters\.tsv",
     "barcodes": r"barcodes\.(?:tsv|txt)",
     "vcf": r"(?<!cluster_genotypes)(?<!_tmp)(?<!\.cells)(?<!\.vireo)(?<!\.clust1)\.vcf",
@@ -24,16 +24,17 @@ _PARTS = {
     "prob_doublet": r"prob_doublet\.tsv",
     "best": r"\.best",
     "freemuxlet": r"\.clust1\.samples",
+    "scSplit": r"scSplit_result\.csv",
+    "Demuxafy": r"combined_results_w_combined_assignments\.tsv",
+    "demuxalot": r"posterior_probabilities\.(?:csv|tsv)",
 }
 _NAMES = {part: re.compile(rf"(.*?){name}(?:\.gz|\.bz2)?", re.IGNORECASE) for part, name in _PARTS.items()}
 # The part that a folder is known by, and the parts that go with it. The first that a folder has is read.
-_COMPANIONS = {
+_COMPANIONS: dict[str, tuple[str, ...]] = {
     "AD": ("DP", "cells", "base"),
     "alt": ("ref", "clusters", "barcodes", "vcf"),
     "donor_ids": ("prob_singlet",),
-    "clusters": (),
-    "best": (),
-    "freemuxlet": (),
+    **dict.fromkeys(("clusters", "best", "freemuxlet", "scSplit", "Demuxafy", "demuxalot"), ()),
 }
 # A file that stands for its whole set.
 _LEADS = {
@@ -43,7 +44,8 @@ _LEADS = {
 }
 WHAT_IS_READ = (
     "Give --genetics cellsnp-lite's folder, a folder with alt.mtx and ref.mtx, the result of vireo, "
-    "souporcell, demuxlet or freemuxlet, or a table with the columns barcode,donor."
+    "souporcell, demuxlet, freemuxlet, scSplit, demuxalot or Demuxafy, or a table with the columns "
+    "barcode,donor."
 )
 
 

@@ -1,8 +1,8 @@
-"""The results of vireo, souporcell, both demuxlets and freemuxlet, and a table of barcode,donor."""
+"""The results of vireo, souporcell, both demuxlets, freemuxlet and demuxalot, which weigh each donor."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,28 +12,18 @@ from scdemultiplex.core.genetics import Clusters
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.files import damaged
+from scdemultiplex.inputs.genetics.donor_tables import donor_column, read_donor_table
 from scdemultiplex.inputs.genetics.sources import WHAT_IS_READ, Source
-from scdemultiplex.inputs.genetics.tool_table import ToolTable, indexes, split_pairs
+from scdemultiplex.inputs.genetics.tool_table import Numbers, Reading, ToolTable, indexes, split_pairs
 from scdemultiplex.inputs.matrix import Strings
-
-Numbers = NDArray[np.float64]
 
 CALL_STRENGTH = 9.0  # what a bare call stands for, as a log-likelihood; the model fits how often it is wrong
 UNLISTED = 1.0  # a donor or a pair that the tool leaves out is at least this far below the last that it lists
 VIREO_ROUNDING = 0.005  # it writes three digits
+DEMUXALOT_DOUBLETS = 0.35  # its default prior
+DEMUXALOT_SMALLEST = 1e-45  # it works in single precision
 _TINY = 1e-300
-_DOUBLETS = ("doublet", "doublets", "multiplet", "dbl")
-_UNASSIGNED = ("", "unassigned", "negative", "ambiguous", "amb", "unknown", "na", "nan", "none", "#n/a")
 _NUMBERED = re.compile(r"(?i)(?:donor|cluster|clust)?[ _-]?(\d+)")
-
-
-@dataclass(frozen=True)
-class _Reading:
-    format: str
-    names: list[str]
-    calls: NDArray[np.int32]
-    singlets: Numbers | None = None
-    partners: Numbers | None = None
 
 
 def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
@@ -49,11 +39,14 @@ def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
     read = reader(table, source)
     singlets, partners = read.singlets, read.partners
     weighed = singlets is not None
-    if singlets is None or partners is None:
+    if singlets is None:
         singlets = -CALL_STRENGTH * (
             (np.arange(len(read.names))[:, None] != read.calls) & (read.calls != NEGATIVE)
         )
-        partners = np.broadcast_to(-CALL_STRENGTH * (read.calls >= 0), singlets.shape)
+        if (read.calls == DOUBLET).any():
+            partners = np.broadcast_to(-CALL_STRENGTH * (read.calls >= 0), singlets.shape)
+    if partners is None:  # the tool did not look for doublets, so it speaks neither for nor against them
+        partners = np.broadcast_to(singlets.max(axis=0), singlets.shape)
     known = np.isfinite(singlets + partners).all(axis=0)
     singlets, partners = np.where(known, singlets, 0), np.where(known, partners, 0)
     # Tools number their clusters from 0. In a table of the user's making, any number may be one.
@@ -73,7 +66,7 @@ def is_souporcell(table: ToolTable) -> bool:
     return bool(re.fullmatch(r"\d+(/\d+)?", table.texts("assignment", blanks=True)[0]))
 
 
-def tool_reader(table: ToolTable) -> Callable[[ToolTable, Source], _Reading] | None:
+def tool_reader(table: ToolTable) -> Callable[[ToolTable, Source], Reading] | None:
     """The reader of whichever tool writes these columns."""
     if table.has("DROPLET.TYPE", "SNG.BEST.GUESS"):
         return _popscle
@@ -83,7 +76,9 @@ def tool_reader(table: ToolTable) -> Callable[[ToolTable, Source], _Reading] | N
         return _souporcell
     if table.has("donor_id", "prob_max", "prob_doublet", "best_singlet", "best_doublet"):
         return _vireo
-    return _donor_table if table.has("donor") or table.has("donor_id") else None
+    if donor_column(table):
+        return read_donor_table
+    return _demuxalot if _pair_columns(table) else None
 
 
 def _calls(
@@ -106,23 +101,13 @@ def _partners(singlets: Numbers, pair: NDArray[np.int32], likelihood: Numbers) -
     return likelihood - np.where(clusters == partner, 0, loss)
 
 
-def _donor_table(table: ToolTable, _: Source) -> _Reading:
-    donors = table.texts("donor" if table.has("donor") else "donor_id", blanks=True)
-    words = np.array([donor.lower() for donor in donors], object)
-    doublets = np.isin(words, _DOUBLETS)
-    names = table.cluster_names(donors[~doublets & ~np.isin(words, _UNASSIGNED)])
-    return _Reading(
-        "table of donors", names, np.where(doublets, DOUBLET, indexes(names, donors)).astype(np.int32)
-    )
-
-
-def _souporcell(table: ToolTable, _: Source) -> _Reading:
+def _souporcell(table: ToolTable, _: Source) -> Reading:
     first, second = split_pairs(table.texts("assignment"), "/")
     numbers = [match[1] for column in table.table.columns if (match := re.fullmatch(r"cluster(\d+)", column))]
     status = table.texts("status")
     names = table.cluster_names(numbers or first[status == "singlet"])
     pair = np.array([indexes(names, first), indexes(names, second)])
-    read = _Reading("souporcell", names, _calls(table, status, ("singlet", "doublet", "unassigned"), pair[0]))
+    read = Reading("souporcell", names, _calls(table, status, ("singlet", "doublet", "unassigned"), pair[0]))
     if not numbers or not table.has("log_prob_singleton", "log_prob_doublet"):
         return read
     singlets = np.array([table.numbers(f"cluster{name}") for name in names])
@@ -138,17 +123,17 @@ def _two_best(
     second: Strings,
     pair: tuple[Strings, Strings],
     scores: list[Numbers],
-) -> _Reading:
+) -> Reading:
     """For the tools that give the log-likelihoods of their two best donors and their best pair."""
     names = table.cluster_names([*best, *second])
     clusters, first = np.arange(len(names))[:, None], indexes(names, best)
     rest = np.where(clusters == indexes(names, second), scores[1], scores[1] - UNLISTED)
     singlets = np.where(clusters == first, scores[0], rest)
     partners = _partners(singlets, np.array([indexes(names, side) for side in pair]), scores[2])
-    return _Reading(tool, names, _calls(table, kinds, ("SNG", "DBL", "AMB"), first), singlets, partners)
+    return Reading(tool, names, _calls(table, kinds, ("SNG", "DBL", "AMB"), first), singlets, partners)
 
 
-def _popscle(table: ToolTable, _: Source) -> _Reading:
+def _popscle(table: ToolTable, _: Source) -> Reading:
     """demuxlet's posteriors are broken, so only the log-likelihoods are read."""
     best, second = table.texts("SNG.BEST.GUESS"), table.texts("SNG.NEXT.GUESS")
     pair = split_pairs(table.texts("DBL.BEST.GUESS"), ",")
@@ -157,7 +142,7 @@ def _popscle(table: ToolTable, _: Source) -> _Reading:
     return _two_best(table, tool, table.texts("DROPLET.TYPE"), best, second, pair, scores)
 
 
-def _first_demuxlet(table: ToolTable, _: Source) -> _Reading:
+def _first_demuxlet(table: ToolTable, _: Source) -> Reading:
     """Donors' names may hold hyphens, so BEST gives only the kind of droplet."""
     best, second, *pair = (table.texts(column) for column in ("SNG.1ST", "SNG.2ND", "DBL.1ST", "DBL.2ND"))
     scores = [table.numbers(column) for column in ("SNG.LLK1", "SNG.LLK2", "LLK12")]
@@ -165,7 +150,7 @@ def _first_demuxlet(table: ToolTable, _: Source) -> _Reading:
     return _two_best(table, "demuxlet", kinds, best, second, (pair[0], pair[1]), scores)
 
 
-def _vireo(table: ToolTable, source: Source) -> _Reading:
+def _vireo(table: ToolTable, source: Source) -> Reading:
     """vireo writes posteriors, from which its prior is taken out again."""
     donors, best = table.texts("donor_id"), table.texts("best_singlet")
     pair = split_pairs(table.texts("best_doublet"), ",")
@@ -176,6 +161,10 @@ def _vireo(table: ToolTable, source: Source) -> _Reading:
     odds = np.log(doublet / singlet) - np.log(prior / (1 - prior) * 2 / others)
     if table.has("doublet_logLikRatio"):
         odds = table.numbers("doublet_logLikRatio")
+    # Under --noDoublet, the doublets' columns hold zeros and the first pair.
+    no_doublets = not table.numbers("prob_doublet").any()
+    if no_doublets:
+        odds = np.zeros(len(donors))
     if path := source.companions.get("prob_singlet"):
         every = ToolTable(path)
         rows = indexes(list(dict.fromkeys(every.barcodes)), table.barcodes)
@@ -193,4 +182,33 @@ def _vireo(table: ToolTable, source: Source) -> _Reading:
         singlets, np.array([indexes(names, side) for side in pair]), singlets.max(axis=0) + odds
     )
     calls = np.where(donors == "doublet", DOUBLET, indexes(names, donors)).astype(np.int32)
-    return _Reading("vireo", names, calls, singlets, partners)
+    return Reading("vireo", names, calls, singlets, None if no_doublets else partners)
+
+
+def _pair_columns(table: ToolTable) -> dict[str, tuple[str, str]]:
+    """Those that are named for two others, as `A+B`."""
+    columns = set(table.table.columns)
+    halves = {column: column.partition("+")[::2] for column in table.table.columns if "+" in column}
+    return {column: pair for column, pair in halves.items() if set(pair) <= columns and all(pair)}
+
+
+def _demuxalot(table: ToolTable, _: Source) -> Reading:
+    """A posterior for each donor and each pair, from which the prior is taken out again."""
+    pairs = _pair_columns(table)
+    names = table.cluster_names(name for pair in pairs.values() for name in pair)
+    alone = np.array([table.numbers(name) for name in names])
+    paired = np.array([table.numbers(column) for column in pairs])
+    if not np.allclose(np.nan_to_num(alone.sum(axis=0) + paired.sum(axis=0), nan=1), 1, atol=0.05):
+        raise InputError(
+            f"{table.name} has demuxalot's columns, but its rows do not add up to 1. "
+            "Give the posterior probabilities, not the likelihoods."
+        )
+    members = np.array([[name in pair for pair in pairs.values()] for name in names])
+    # A sure doublet's singlets are all 0. Its own two donors are still the likeliest of them.
+    singlets = np.log(alone.clip(0) + DEMUXALOT_SMALLEST * (members @ paired).clip(np.exp(-CALL_STRENGTH)))
+    best = singlets.argmax(axis=0)
+    with_best = members @ (paired * members[best].T) * (np.arange(len(names))[:, None] != best)
+    prior_odds = DEMUXALOT_DOUBLETS / len(pairs) / ((1 - DEMUXALOT_DOUBLETS) / len(names))
+    partners = np.log(with_best.clip(DEMUXALOT_SMALLEST) / prior_odds)
+    calls = np.select([alone.max(axis=0) > 0.5, paired.sum(axis=0) > 0.5], [best, DOUBLET], NEGATIVE)
+    return Reading("demuxalot", names, calls.astype(np.int32), singlets, partners)

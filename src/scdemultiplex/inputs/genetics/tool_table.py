@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,24 +10,43 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.records import check_whole
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.barcodes import check_barcodes
-from scdemultiplex.inputs.files import damaged
-from scdemultiplex.inputs.limits import check_limit
+from scdemultiplex.inputs.files import damaged, read_bytes
+from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.tables import side_tables
-from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, TOTALS
+from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, TOTALS, find_layout
 
 MAX_DONORS = 200
 MAX_LIKELIHOODS = 20_000_000  # cells x donors
 _HEADERS = (*BARCODE_HEADERS, "donor", "donor_id", "status", "assignment", "BEST", "DROPLET.TYPE")
 _NO_NUMBER = re.compile(r"(?i)[-+]?(nan?|inf)|\.")
+_SOUPORCELL_HEADER = b"barcode\tstatus\tassignment\tlog_prob_singleton\tlog_prob_doublet\tcluster0"
+
+Numbers = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a table says, as in `Clusters`. It may lack the likelihoods."""
+
+    format: str
+    names: list[str]
+    calls: NDArray[np.int32]
+    singlets: Numbers | None = None
+    partners: Numbers | None = None
 
 
 class ToolTable:
     def __init__(self, path: Path) -> None:
         self.name = path.name
-        table = side_tables.read_table(path, _HEADERS)
+        check_whole(path)
+        data = read_bytes(path)
+        if data.startswith(_SOUPORCELL_HEADER):  # release 2.0 writes an empty field before the clusters'
+            data = data.replace(b"\t\t", b"\t")
+        table = side_tables.text_table(find_layout(data, path.name, _HEADERS, MAX_CELLS))
         column = side_tables.barcode_column(table)
         self.table = table[~np.isin(side_tables.column_values(table, column), TOTALS)]
         self.barcodes = side_tables.column_values(self.table, column)
@@ -50,7 +70,7 @@ class ToolTable:
             raise damaged(self.name, f"the row of '{shorten(gaps[0])}' has no {header}")
         return values
 
-    def numbers(self, header: str) -> NDArray[np.float64]:
+    def numbers(self, header: str) -> Numbers:
         """A column; NaN where the tool had no number."""
         texts = pd.Series(self.texts(header), dtype=object)
         values = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
