@@ -121,3 +121,9 @@ def test_a_wrong_table_is_refused(split, calls, tmp_path):
     with pytest.raises(InputError, match="Give it with --vdj"):
         split(matrix=ours)
     assert not (tmp_path / "out").exists()
+
+
+def test_rows_that_begin_and_end_with_empty_fields_keep_their_header(split, calls, tmp_path):
+    split(put(tmp_path / ALL, contigs(calls.index).replace(",None", ",")))
+    own = contigs(calls.index[calls == "HTO_1"]).replace(",None", ",")
+    assert (tmp_path / "out/pool.vdj/HTO_1/vdj_t" / ALL).read_text() == own

@@ -19,6 +19,7 @@ FILTERED, ALL, AIRR = (
 # Cell Ranger's name for each kind of library, by the first letters of its genes.
 _LIBRARIES = {"TRA": "vdj_t", "TRB": "vdj_t", "TRG": "vdj_t_gd", "TRD": "vdj_t_gd"}
 _LIBRARIES |= dict.fromkeys(["IGH", "IGK", "IGL"], "vdj_b")
+_KEY_COLUMNS = ("barcode", "contig_id", "cell_id", "sequence_id")
 # In the outs of `vdj`; of `multi` 10 and `aggr`; and of `multi` 6 to 9.
 _POOL_FOLDERS = ("", "vdj_*/", "multi/vdj_*/")
 
@@ -68,7 +69,7 @@ def read_contig_tables(paths: Sequence[Path]) -> list[ContigTable]:
 
 
 def _read_table(path: Path) -> ContigTable | None:
-    rows = read_table(path, expect=("contig_id", "sequence_id"), most_rows=MAX_TABLE_ROWS)
+    rows = read_table(path, expect=_KEY_COLUMNS, most_rows=MAX_TABLE_ROWS)
     flags = pd.Series(column_values(rows, find_column(rows, "is_cell")), dtype=object)
     is_cell = ~flags.str.casefold().isin(["false", "f"])
     if find_column(rows, "contig_id") and (barcode := find_column(rows, "barcode")):
