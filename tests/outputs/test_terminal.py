@@ -6,7 +6,7 @@ from scdemultiplex.simulation import simulate_counts
 def test_the_table_counts_every_cell(called):
     result = called("A", "B")
     header, *lines, total = (line.split() for line in format_table(result).splitlines())
-    assert header == ["Sample", "Cells", "Share", "Purity", "Staining", "Verdict"]
+    assert header == ["Sample", "Cells", "Share", "Purity", "Same-sample", "doublets", "Staining", "Verdict"]
     assert {line[0]: int(line[1]) for line in lines} == result.calls["assignment"].value_counts().to_dict()
     assert total == ["All", "cells", "600", "100.0%"]
 

@@ -37,6 +37,10 @@ def test_every_figure_is_drawn(show, tags, method):
         assert page.locator(".histograms .js-plotly-plot").count() == 16
         page.get_by_text("80 more histograms").click()
         page.wait_for_selector("#tag-95 .point", state="attached")
+    assert page.get_by_text("Beta-binomial rounds", exact=True).is_visible() == (method == "betabinomial")
+    if method == "joint":
+        page.get_by_text("Compare with the published").click()
+        page.wait_for_selector("#stages .point", state="attached")
     assert page.locator(".histograms .plot").count() == tags
     assert page.locator("#probabilities").count() == (method == "joint")
     marks = page.eval_on_selector_all(
@@ -72,10 +76,10 @@ def with_folded_tags():
     return demultiplex(counts, samples=dict(zip(PATIENTS, counts, strict=False)))
 
 
-def wait_until_fitted(page, first):
-    """Until the figures from this one on have their boxes' width."""
+def wait_until_fitted(page, first, last=None):
+    """Until the figures of this slice have their boxes' width."""
     for _ in range(PATIENCE_MILLISECONDS // 200):
-        if all(each["drawn"] == each["width"] for each in page.evaluate(MEASURE)[first:]):
+        if all(each["drawn"] == each["width"] for each in page.evaluate(MEASURE)[first:last]):
             return
         page.wait_for_timeout(200)
     pytest.fail("The figures were not redrawn.")
@@ -93,7 +97,7 @@ def test_every_figure_prints_whole_and_alike_from_any_window(show, with_folded_t
     prints = []
     for width in (600, 1000, 1900):
         page.set_viewport_size({"width": width, "height": 900})
-        wait_until_fitted(page, -1)
+        wait_until_fitted(page, -2, -1)  # the last is folded away
         assert page.pdf(format="A4").startswith(b"%PDF")
         prints.append(page.evaluate("window.printed"))
     assert broken(prints[0]) == []
@@ -110,6 +114,7 @@ def test_folded_figures_take_their_pages_and_follow_the_window_afterwards(show, 
     folded = printed_pages()
     page.set_viewport_size({"width": 950, "height": 900})
     page.get_by_text("5 more histograms").click()
+    page.get_by_text("Compare with the published").click()
     assert printed_pages() == folded > 5
     wait_until_fitted(page, 0)
     assert broken(page.evaluate(MEASURE)) == []

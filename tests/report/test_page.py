@@ -38,6 +38,19 @@ def test_the_table_shows_each_samples_file_and_what_the_sheet_says_of_it(tmp_pat
     assert [shown[key] for key in ("Donor", "&lt;i&gt;", "Expected")] == ["d1", "&lt;b&gt;", "300"]
 
 
+def test_a_cutoff_is_shown_as_the_highest_count_that_lacks_the_tag():
+    result = demultiplex(simulate_counts(600, 2)[0], cutoffs={"HTO_1": {"count": 17}})
+    assert "Chosen cutoff: counts above 17 " in render_report(result, name="pool")
+
+
+def test_the_default_method_folds_the_published_stages_and_their_settings_away(clean):
+    shown = re.sub("<details>.*?</details>", "", render_report(clean, name="pool"), flags=re.DOTALL)
+    assert not re.search("Stopped: |<dt>fdr", shown)
+    published = render_report(demultiplex(simulate_counts(600, 2)[0], method="betabinomial"), name="pool")
+    assert "<details>" not in published
+    assert "<dt>fdr" in published
+
+
 def test_wells_are_shown_by_name_each_with_its_cross_talk():
     counts = simulate_counts(1200, 3)[0]
     counts.index = [f"{barcode[:-2]}-{row % 2 + 1}" for row, barcode in enumerate(counts.index)]

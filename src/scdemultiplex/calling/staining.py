@@ -1,5 +1,7 @@
 """A verdict on each tag, in plain words."""
 
+import math
+
 import numpy as np
 
 from scdemultiplex.calling.tag_levels import TagLevels, tag_levels
@@ -79,7 +81,7 @@ def judge_tags(fit: WellFit, levels: list[TagLevels] | None = None) -> list[TagI
                 status=status,
                 reason=reason,
                 cutoff=None if cutoff.value is None else round(cutoff.value, 6),
-                cutoff_count=None if cutoff.value is None else round(cutoff.count, 3),
+                cutoff_count=None if cutoff.value is None else math.floor(1000 * cutoff.count) / 1000,
                 cutoff_chosen=cutoff.state == TagState.CHOSEN,
                 clr_scale=round(cutoff.scale, 6),
                 positive_cells=int(called[carries].sum()),

@@ -63,15 +63,13 @@ class TagLevels:
 
     @property
     def counting_noise(self) -> float | None:
-        """The share of the relative variance of signal and background that is Poisson's, the mean."""
+        """The share of the relative variance of signal and background that counting alone would give."""
         if not self.signal.cells:
             return None
-        groups = [group for group in (self.signal, self.background) if group.cells]
-        # As for the fold, a level under 1 counts as 1.
-        noise, scatter = np.sum(
-            [np.divide([g.mean, g.variance], max(g.mean, 1) ** 2) for g in groups], axis=0
-        )
-        return round(float(noise / scatter), 2) if scatter > noise else 1.0
+        groups = [group for group in (self.signal, self.background) if group.cells and group.mean]
+        noise = sum(1 / group.mean for group in groups)
+        scatter = sum(group.variance / group.mean**2 for group in groups)
+        return round(noise / scatter, 2) if scatter > noise else 1.0
 
     @property
     def faint_singlets(self) -> int:

@@ -227,3 +227,9 @@ def shown_samples(summary: Summary) -> list[SampleSummary]:
         sample for sample in samples if sample["status"] != "absent" or sample["declared"] or sample["cells"]
     ]
     return used if len(samples) - len(used) > MOST_UNUSED else list(samples)
+
+
+def other_sex_shares(summary: Summary) -> dict[str, float]:
+    """For each list where the RNA could measure it, the share that is of the other sex."""
+    samples = summary["rna"]["samples"] if "rna" in summary else []
+    return {sample["name"]: sample["other_sex"] for sample in samples if sample["other_sex"] is not None}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from unicodedata import combining, east_asian_width
 
 from scdemultiplex.core.findings import shown_verdict
-from scdemultiplex.core.result import Result, shown_samples
+from scdemultiplex.core.result import Result, SampleSummary, other_sex_shares, shown_samples
 from scdemultiplex.core.wording import purity_text
 
 
@@ -12,24 +12,40 @@ def format_table(result: Result) -> str:
     """A row for each sample, then the doublets, the negatives and the total."""
     summary = result.summary
     cells, classes, samples = summary["cells"], summary["classes"], summary["samples"]
+    listed, other_sex = shown_samples(summary), other_sex_shares(summary)
 
-    def row(name: str, count: int, purity: str = "", status: str = "", verdict: str = "") -> list[str]:
-        return [name, f"{count:,}", f"{count / cells:.1%}", purity, status, verdict]
+    def row(name: str, count: int, status: str = "") -> dict[str, str]:
+        return {"Sample": name, "Cells": f"{count:,}", "Share": f"{count / cells:.1%}", "Staining": status}
 
-    listed = shown_samples(summary)
+    def sample_row(sample: SampleSummary) -> dict[str, str]:
+        name, doublets = sample["name"], sample["same_sample_doublets"]
+        return row(name, sample["cells"], sample["status"]) | {
+            "Purity": purity_text(sample["purity"], sample["cells"]),
+            "Other sex": f"{other_sex[name]:.1%}" if name in other_sex else "",
+            "Same-sample doublets": "" if doublets is None else f"{doublets:,}",
+            "Verdict": shown_verdict(sample),
+        }
+
     folded = len(samples) - len(listed)
     rows = [
-        ["Sample", "Cells", "Share", "Purity", "Staining", "Verdict"],
-        *(
-            row(s["name"], s["cells"], purity_text(s["purity"], s["cells"]), s["status"], shown_verdict(s))
-            for s in listed
-        ),
-        *([row(f"{folded} other tags", 0, status="absent")] if folded else []),
+        *map(sample_row, listed),
+        *([row(f"{folded} other tags", 0, "absent")] if folded else []),
         row("Doublet", classes["doublets"]),
         row("Negative", classes["negatives"]),
         row("All cells", cells),
     ]
-    return align(rows, "<>>><<")
+    titles = [
+        "Sample",
+        "Cells",
+        "Share",
+        "Purity",
+        *["Other sex"] * bool(other_sex),
+        "Same-sample doublets",
+        "Staining",
+        "Verdict",
+    ]
+    table = [titles, *([each.get(title, "") for title in titles] for each in rows)]
+    return align(table, "<" + ">" * (len(titles) - 3) + "<<")
 
 
 def align(rows: Sequence[Sequence[str]], sides: str) -> str:

@@ -7,13 +7,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from scdemultiplex.core import wording
 from scdemultiplex.core.findings import headline, shown_verdict
-from scdemultiplex.core.result import MOST_UNUSED, Result, SampleSummary, shown_samples
+from scdemultiplex.core.result import MOST_UNUSED, Result, SampleSummary, other_sex_shares, shown_samples
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.core.wording import listed, shorten, well_title
 from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
+from scdemultiplex.report.methods import methods_paragraph
 from scdemultiplex.report.style import CROWDED, SAMPLE_COLOURS, TEMPLATE
 
 # These keep the page under 8 MB for any number of tags and wells.
@@ -27,6 +29,7 @@ METHOD_NAMES = {
     "betabinomial": "the published beta-binomial method",
     "cutoff": "cutoffs alone",
 }
+REFINEMENT_SETTINGS = ("fdr", "max_iterations", "refine")  # which only the beta-binomial stage has
 STOP_REASONS = {
     "converged": "no call changed",
     "max_iterations": "the last allowed round was reached",
@@ -54,6 +57,7 @@ def environment() -> Environment:
     templates.filters["number"] = lambda value, digits=0: "" if value is None else f"{value:,.{digits}f}"
     templates.filters["percent"] = lambda value: "" if value is None else f"{value:.1%}"
     templates.filters["sentence"] = lambda words: words[:1].upper() + words[1:].rstrip(".") + "."
+    templates.globals["wording"] = wording
     templates.filters["listed"] = listed
     templates.filters["shown_verdict"] = shown_verdict
     templates.filters["well_title"] = lambda well: well_title(well["well"], well["name"])
@@ -82,6 +86,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         figures["doublets"] = heatmaps.doublets_figure(result)
     if result.calls["probability"].notna().any():
         figures["probabilities"] = bars.probability_figure(result)
+    parameters = {key: _plain(value) for key, value in summary["parameters"].items()}
     genetics = None
     if "genetics" in summary:
         from scdemultiplex.report.genetics import genetics_section
@@ -95,7 +100,10 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "method_names": METHOD_NAMES,
         "stop_reasons": STOP_REASONS,
         "stage_names": bars.STAGE_NAMES,
-        "parameters": {key: _plain(value) for key, value in summary["parameters"].items()},
+        "parameters": {key: value for key, value in parameters.items() if key not in REFINEMENT_SETTINGS},
+        "refinement_settings": {key: parameters[key] for key in REFINEMENT_SETTINGS},
+        "methods_paragraph": methods_paragraph(summary),
+        "other_sex": other_sex_shares(summary),
         "headline": headline(summary),
         "samples": samples,
         "facts": _facts(samples[:MOST_ROWS]),

@@ -1,0 +1,44 @@
+"""The methods paragraph says what the run did, and nothing else."""
+
+import pytest
+
+from scdemultiplex import __version__, demultiplex
+from scdemultiplex.report.methods import methods_paragraph
+from scdemultiplex.simulation import simulate_counts, write_pool
+
+PHRASES = [
+    "probabilities",
+    "beta-binomial",
+    "Gaussians",
+    "by hand",
+    "below",
+    "Gene expression",
+    "Allele counts",
+]
+
+
+def phrases(result):
+    text = methods_paragraph(result.summary)
+    assert f"scdemultiplex {__version__}" in text
+    assert "10.1016/j.csbj.2023.08.013" in text
+    assert f"{result.summary['classes']['singlets']:,} (" in text
+    return [phrase for phrase in PHRASES if phrase in text]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({}, ["probabilities"]),
+        ({"method": "cutoff"}, ["Gaussians"]),
+        ({"method": "betabinomial"}, ["beta-binomial", "Gaussians"]),
+        ({"cutoffs": {"HTO_1": 1.5}, "min_probability": 0.9}, ["probabilities", "by hand", "below"]),
+    ],
+)
+def test_the_method_and_its_settings(options, said):
+    assert phrases(demultiplex(simulate_counts(600, 3)[0], **options)) == said
+
+
+def test_genetics(tmp_path):
+    write_pool(tmp_path, 600, 3, sites=300)
+    result = demultiplex(simulate_counts(600, 3)[0], genetics=tmp_path / "cellsnp")
+    assert phrases(result) == ["probabilities", "Allele counts"]
