@@ -21,7 +21,7 @@ function showTicks() {
   return ticked;
 }
 
-function showChoices() {
+function showFeatures() {
   form.querySelector("tbody")?.prepend(...showTicks()); // else a protein panel would hide them
   for (const field of form.querySelectorAll("[data-fills]")) {
     field.value = choices[field.dataset.fills][field.dataset.well]?.[field.closest("tr").dataset.tag] ?? "";
@@ -47,7 +47,7 @@ async function check() {
     const refuge = focused.closest(".field");
     for (const part of form.querySelectorAll("[data-live]")) part.replaceWith(page.getElementById(part.id));
     document.title = page.title;
-    showChoices();
+    showFeatures();
     if (!focused.isConnected) (byId(focused.id) ?? refuge ?? byId("hashtags"))?.focus();
   }
 }
@@ -154,6 +154,6 @@ addEventListener("drop", (event) => {
 
 const checked = parse(form.dataset.choices);
 showSettings();
-showChoices();
+showFeatures();
 if (wasRunning()) run(choices);
 else if ("unchecked" in form.dataset || ["pool_name", "unlisted"].some((key) => choices[key] !== checked[key])) inTurn(check);
