@@ -27,6 +27,9 @@ def simulate(
     ] = 0,
     sites_per_cell: Annotated[int, Option(min=1, help="About how many of those sites a cell covers.")] = 100,
     donor_seed: Annotated[int, Option(min=0, help="Pools with the same one have the same donors.")] = 0,
+    bam: Annotated[
+        bool, Option("--bam", help="Also write the reads as a BAM file, with sites.vcf and donors.vcf.")
+    ] = False,
 ) -> None:
     """Make a pool shaped like Cell Ranger's output, with its truth."""
     from scdemultiplex.outputs.staging import staged
@@ -43,7 +46,10 @@ def simulate(
             sites=sites,
             sites_per_cell=sites_per_cell,
             donor_seed=donor_seed,
+            bam=bam,
         )
     say(f"Wrote a pool of {cells:,} cells to {outdir / 'outs'}, and its truth to {outdir / 'truth.csv'}.")
-    if sites:
+    if sites or bam:
         say(f"Its allele counts, for --genetics, are in {outdir / 'cellsnp'}.")
+    if bam:
+        say(f"--variants takes {outdir / 'sites.vcf'}, and --known-donors {outdir / 'donors.vcf'}.")

@@ -15,14 +15,17 @@ GroupKind = Literal["cells", "debris", "unstained", "lost_sample"]
 class GeneCounts:
     """As much of the genes' matrix as is used. Each row is a cell of the pool, in the pool's order."""
 
-    molecules: NDArray[np.int64]  # (cells,) 0 for a cell that the matrix lacks
+    found: NDArray[np.bool_]  # (cells,) the matrix has the cell; if not, all its counts are 0
+    molecules: NDArray[np.int64]  # (cells,)
     genes: NDArray[np.int64]  # (cells,) genes with a molecule
     mitochondrial: NDArray[np.int64] | None  # (cells,) molecules; these three are None without such genes
     y: NDArray[np.int64] | None
     xist: NDArray[np.int64] | None
     variable: NDArray[np.uint8]  # (cells, variable genes) molecules, up to 255
     variable_names: tuple[str, ...]
-    sampled: NDArray[np.intp]  # a bounded sample of rows, chosen and ordered by barcode alone
+    sampled: NDArray[
+        np.intp
+    ]  # a bounded sample of the rows with molecules, chosen and ordered by barcode alone
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class RnaGroup(RnaQuality):
     """Cells of like expression. `name` is as in the calls' `rna_group`."""
 
     kind: GroupKind
+    unstained: float  # the fitted share of droplets that carry no tag of their own
     markers: list[str]  # the most telling first
     singlets: int
     doublets: int
@@ -88,4 +92,5 @@ class RnaSummary(TypedDict):
     groups: list[RnaGroup]  # largest first
     wells: list[RnaWell]
     negatives: RnaNegatives
+    ordinary_unstained: float | None  # a group's `unstained` where the stain worked
     unlisted: int  # cells that the tags alone would have listed, and that the RNA kept out

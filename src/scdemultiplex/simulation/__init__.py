@@ -12,6 +12,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5
 from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
+from scdemultiplex.simulation.genes import CELL_TYPES, SEXES, draw_genes, draw_tissue, draw_types
 
 Quality = Literal["good", "fair", "poor"]
 
@@ -38,11 +39,9 @@ STAINING = {
 TAG_SPREAD = 0.3  # antibodies differ in strength, and samples in size (logarithmic)
 SIZE_SPREAD = 0.35  # a droplet's size scales all of its counts (logarithmic)
 BACKGROUND_SHAPE = 8  # of the gamma that makes the background negative binomial
-GENES = 200
-CELL_TYPES = 4
-RNA_PER_CELL = 600
 RNA_PER_EMPTY = 4
 EMPTIES_PER_CELL = 2
+BAM_SITES = 1000  # unless their number is given
 BLOCK_DROPLETS = 20_000
 MAX_COUNTS = 200_000_000  # cells x tags: about 2 GB while they are drawn
 
@@ -84,42 +83,55 @@ def write_pool(
     sites: int = 0,
     sites_per_cell: int = 100,
     donor_seed: int = 0,
+    bam: bool = False,
 ) -> None:
     """Write the pool of `simulate_counts` as `cellranger count` would, with genes and empty droplets.
 
     `folder` gets `truth.csv` and `outs/`, with the raw and the filtered matrix, each as a folder and `.h5`.
+    The samples are female and male in turn, and `truth_rna.csv` has each single cell's type and sex.
     With `sites`, each sample is another donor, and `cellsnp/` gets the allele counts. As those can place a
-    cell that took no stain, the truth then names its sample.
+    cell that took no stain, the truth then names its sample. `bam` adds the reads, and their VCFs.
     """
     rng = _generator(seed)
     counts, truth, samples, background = draw_droplets(rng, cells, tags, doublet_rate, quality)
-    if sites:
+    if sites := sites or BAM_SITES * bam:
         reads = simulate_alleles(samples, sites, sites_per_cell, seed=seed, donor_seed=donor_seed)
         write_cellsnp(folder / "cellsnp", list(counts.index), *reads)
+        if bam:
+            from scdemultiplex.simulation.bam import write_reads
+
+            write_reads(
+                folder, list(counts.index), reads, int(samples.max()) + 1, seed=seed, donor_seed=donor_seed
+            )
         truth = truth.where(truth != CLASS_NAMES[NEGATIVE], counts.columns.to_numpy()[samples[0]])
     empties = _barcodes(rng, cells * EMPTIES_PER_CELL).difference(counts.index)
     ambient = rng.poisson(background / 2, (len(empties), tags)).astype(np.int32)
 
-    profiles = rng.lognormal(0, 1, GENES) * rng.lognormal(0, 0.8, (CELL_TYPES, GENES))
-    profiles /= profiles.sum(axis=1, keepdims=True)
-    depth = RNA_PER_CELL * rng.lognormal(0, SIZE_SPREAD, cells) * np.where(truth == "Doublet", 2, 1)
-    filtered = _with_genes(rng, profiles, depth, counts.to_numpy())
-    soup = _with_genes(rng, profiles.mean(axis=0)[None], np.full(len(empties), RNA_PER_EMPTY), ambient)
+    tissue, types = draw_tissue(rng), draw_types(rng, samples)
+    no_cells = np.full((2, len(empties)), NEGATIVE)
+    filtered = sparse.hstack([draw_genes(rng, tissue, samples, types), sparse.csr_matrix(counts)], "csr")
+    soup = sparse.hstack(
+        [draw_genes(rng, tissue, no_cells, no_cells, ambient=RNA_PER_EMPTY), sparse.csr_matrix(ambient)],
+        "csr",
+    )
     droplets = counts.index.append(empties)
     order = droplets.argsort()
     raw = sparse.vstack([filtered, soup], format="csr")[order]
 
-    features = pd.DataFrame(
-        [(f"SIM{gene:08d}", f"Gene{gene}", "Gene Expression") for gene in range(1, GENES + 1)]
-        + [(tag, tag, "Antibody Capture") for tag in counts.columns],
-        columns=["id", "name", "feature_type"],
-    )
+    features = tissue.features(counts.columns)
     for name, barcodes, values in (("filtered", counts.index, filtered), ("raw", droplets[order], raw)):
         for write, suffix in ((write_folder, ""), (write_h5, ".h5")):
             blocks = (values[at : at + BLOCK_DROPLETS] for at in range(0, len(barcodes), BLOCK_DROPLETS))
             matrix = OutputMatrix(list(barcodes), features, values.nnz, blocks)
             write(matrix, folder / "outs" / f"{name}_feature_bc_matrix{suffix}")
     truth.to_csv(folder / "truth.csv", lineterminator="\n")
+    facts = {
+        "cell_type": np.array(list(CELL_TYPES))[types[0]],
+        "sex": np.take(SEXES, samples[0], mode="wrap"),
+    }
+    pd.DataFrame(facts, counts.index)[samples[1] == NEGATIVE].to_csv(
+        folder / "truth_rna.csv", lineterminator="\n"
+    )
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -173,18 +185,3 @@ def _barcodes(rng: np.random.Generator, count: int) -> "pd.Index[str]":
     shifts = np.arange(30, -1, -2, dtype=np.uint32)
     bases = np.frombuffer(b"ACGT", dtype="S1")[(numbers[:, None] >> shifts) & 3]
     return pd.Index([f"{text.decode()}-1" for text in bases.view("S16").ravel().tolist()], name="barcode")
-
-
-def _with_genes(
-    rng: np.random.Generator,
-    profiles: NDArray[np.float64],
-    depth: NDArray[np.float64],
-    tag_counts: NDArray[np.int32],
-) -> "sparse.csr_matrix[np.int32]":
-    """Droplets x (genes, then tags). A droplet's cell type has no bearing on its sample."""
-    blocks = []
-    for start in range(0, len(depth), BLOCK_DROPLETS):
-        rows = slice(start, start + BLOCK_DROPLETS)
-        genes = rng.poisson(rng.choice(profiles, len(depth[rows])) * depth[rows, None])
-        blocks.append(sparse.csr_matrix(np.hstack([genes, tag_counts[rows]]).astype(np.int32)))
-    return sparse.csr_matrix(sparse.vstack(blocks), dtype=np.int32)

@@ -1,0 +1,67 @@
+"""Hear the RNA: sort the cells into groups, give each well its prior, and add the findings' facts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from scdemultiplex.calling.rna_summary import NamedGroups, name_groups, summarise_rna
+from scdemultiplex.calling.wells import WellFit, join
+from scdemultiplex.core import progress
+from scdemultiplex.core.pool import NEGATIVE, Pool
+from scdemultiplex.core.result import Result
+from scdemultiplex.core.rna import Expression
+from scdemultiplex.models.posterior import CellPrior
+
+LEAST_GROUPED_CELLS = 100  # fewer cannot show that one group took the stain worse than another
+LEAST_VARIABLE_GENES = 20
+
+
+@dataclass(frozen=True)
+class RnaFit:
+    expression: Expression
+    groups: NamedGroups | None
+    priors: list[CellPrior | None]  # for each well
+
+
+def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
+    """The groups are the whole pool's, and their shares of unstained droplets each well's own."""
+    genes = expression.counts
+    if genes is None:
+        return RnaFit(expression, None, [None] * len(wells))
+    if len(genes.sampled) < LEAST_GROUPED_CELLS or len(genes.variable_names) < LEAST_VARIABLE_GENES:
+        note = "The cells were not sorted into groups, as too few have enough RNA."
+        return RnaFit(replace(expression, notes=(*expression.notes, note)), None, [None] * len(wells))
+
+    progress.advance("Grouping cells by their RNA", 0)
+    from scdemultiplex.models.rna.groups import find_groups  # scikit-learn is slow to import
+    from scdemultiplex.models.rna.unstained import cell_prior, fit_shares, judge_groups, well_share
+
+    contents = [fit.joint.chances.contents for fit in wells]
+    negative = join(pool, wells, [part[NEGATIVE] for part in contents])
+    well_shares = join(pool, wells, [np.full(part.shape[1], well_share(part)) for part in contents])
+    groups = find_groups(genes, negative)
+    staining = judge_groups(groups, fit_shares(groups.memberships, negative, well_shares))
+    priors: list[CellPrior | None] = [
+        cell_prior(groups, staining, fit.well.rows, part) for fit, part in zip(wells, contents, strict=True)
+    ]
+    return RnaFit(expression, name_groups(genes, groups, staining), priors)
+
+
+def with_rna(result: Result, wells: list[WellFit], rna: RnaFit) -> Result:
+    """The result with each cell's depth and group, and with the summary's `rna`."""
+    summary = summarise_rna(result, wells, rna.expression, rna.groups)
+    calls, genes = result.calls, rna.expression.counts
+    if genes is not None:
+        names = [group["name"] for group in summary["groups"]]
+        of_cells = rna.groups.of_cells if rna.groups else np.full(len(calls), -1)
+        unstained = np.array([*(group["kind"] == "unstained" for group in summary["groups"]), False])
+        reason = calls["reason"].cat.add_categories("unstained_type")
+        calls = calls.assign(
+            reason=reason.mask(unstained[of_cells] & (reason == "no_signal"), "unstained_type"),
+            rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
+            rna_group=pd.Categorical.from_codes(
+                np.where(of_cells < 0, len(names), of_cells), pd.Index([*names, ""])
+            ),
+        )
+    return replace(result, calls=calls, summary={**result.summary, "rna": summary})

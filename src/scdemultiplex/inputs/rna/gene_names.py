@@ -1,0 +1,64 @@
+"""The mitochondrial genes and the sex genes of humans and mice, by name or Ensembl id."""
+
+import re
+from enum import IntEnum
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+class Role(IntEnum):
+    OTHER = 0
+    MITOCHONDRIAL = 1
+    Y = 2
+    XIST = 3
+
+
+def _human(*numbers: int) -> list[str]:
+    return [f"ENSG{number:011d}" for number in numbers]
+
+
+def _mouse(*numbers: int) -> list[str]:
+    return [f"ENSMUSG{number:011d}" for number in numbers]
+
+
+# The Y genes that most tissues express. Humans lack the last, and mice the first two.
+_Y_NAMES = ("RPS4Y1", "EIF1AY", "DDX3Y", "KDM5D", "UTY", "EIF2S3Y")
+_Y_IDS = _human(129824, 198692, 67048, 12817, 183878) + _mouse(69045, 56673, 68457, 69049)
+_XIST_IDS = _human(229807) + _mouse(86503)
+# The 13 genes for proteins and the two ribosomal RNAs. A mouse's are numbered in a row, but for one.
+_MITOCHONDRIAL_IDS = (
+    _human(198888, 198763, 198804, 198712, 228253, 198899, 198938, 198840, 212907, 198886, 198786, 198695)
+    + _human(198727, 211459, 210082)
+    + _mouse(*range(64336, 64373), 65947)
+)
+_ROLES = (
+    dict.fromkeys([*_Y_NAMES, *_Y_IDS], Role.Y)
+    | dict.fromkeys(["XIST", *_XIST_IDS], Role.XIST)
+    | dict.fromkeys(_MITOCHONDRIAL_IDS, Role.MITOCHONDRIAL)
+)
+# A reference of two species puts the genome first, as in GRCh38_XIST or mm10___Xist. Seurat makes dashes of
+# the underscores, and R dots of the dashes. An id may end in its version.
+_GENOME = r"(?:(?:GRC[HM]|HG|MM)\d+[\w.]*?[-_.]+|[^_\n]*_+)?"
+_KNOWN = re.compile(
+    rf"^{_GENOME}(?:(XIST|{'|'.join(_Y_NAMES)}|ENS(?:MUS)?G\d{{11}})(?:\.\d+)?(?:_.*)?|(MT[-.:])[A-Z].*)$"
+)
+_OTHER_SPECIES = re.compile(r"ENS(?!MUS)[A-Z]{3}G\d{11}")
+
+
+def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
+    """Each feature's `Role`. Another species may use a Y gene's name for a gene that both sexes have."""
+    ids = features["id"].tolist()
+    roles = np.array([_role(name) for name in features["name"].tolist()], np.uint8)
+    roles = np.maximum(roles, np.array([_role(identifier) for identifier in ids], np.uint8))
+    for gene in np.flatnonzero(roles > Role.MITOCHONDRIAL):
+        if _OTHER_SPECIES.search(ids[gene]):
+            roles[gene] = Role.OTHER
+    return roles
+
+
+def _role(text: str) -> int:
+    if not (match := _KNOWN.match(text.upper())):
+        return Role.OTHER
+    return Role.MITOCHONDRIAL if match[2] else _ROLES.get(match[1], Role.OTHER)

@@ -1,0 +1,91 @@
+"""Sort cells into groups of like expression: k-means on a sample, then each cell to its likeliest group."""
+
+from dataclasses import dataclass
+from warnings import catch_warnings, simplefilter
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
+
+from scdemultiplex.core.rna import GeneCounts
+from scdemultiplex.models.arrays import Floats, Ints, quantile
+from scdemultiplex.models.rna.markers import differences
+from scdemultiplex.models.rna.profiles import Profiles, fit_profiles
+
+COMPONENTS = 15
+CLUSTERS = 20  # more than a tissue has large types; those that no gene tells apart are joined again
+CELLS_PER_CLUSTER = 25  # in a small pool
+LEAST_GROUP_CELLS = 10  # of the sample: fewer give no profile
+ROUNDS = 3  # of moving cells to the likeliest profile, which sorts shallow cells better than k-means does
+TELLING_GENES = 2  # one gene alone may be an antibody's chain, or a state
+SHALLOW = 1 / 3  # of a stained cell's molecules: debris has less, and so have small cells
+UNLIKE_STAIN = 0.25  # groups whose shares of unstained droplets differ by this stay apart
+
+
+@dataclass(frozen=True)
+class Groups:
+    profiles: Profiles
+    memberships: Floats  # (cells, groups) probabilities; all 0 for a cell that the matrix lacks
+    likelihoods: Floats  # (cells, groups) of the cell's genes, as the log of the ratio to the pool's profile
+    shallow_depth: float
+
+
+def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
+    """`unstained` has each cell's probability, by its tags, that it carries none."""
+    counts, molecules = genes.variable[genes.sampled].astype(np.float32), genes.molecules[genes.sampled]
+    unstained = unstained[genes.sampled]
+    order = np.argsort(molecules, kind="stable")
+    shallow_depth = SHALLOW * quantile(molecules[order], 1 - unstained[order], 0.5)
+    with threadpool_limits(1):  # sums in another order could move a cell
+        # Debris starts as a cluster of its own, which k-means would deny it where it is rare.
+        clusters = np.where(
+            (molecules < shallow_depth) & (unstained > 0.5), CLUSTERS, _cluster(counts, molecules)
+        )
+        for _ in range(ROUNDS):
+            clusters = _reassign(counts, molecules, clusters)
+        profiles = fit_profiles(counts, molecules, _join_alike(counts, molecules, clusters, unstained))
+        likelihoods = profiles.likelihoods(profiles.rates, genes.variable, genes.molecules)
+    memberships = softmax(likelihoods + profiles.priors(genes.molecules), axis=1) * genes.found[:, None]
+    return Groups(profiles, memberships, likelihoods, shallow_depth)
+
+
+def _cluster(counts: Floats, molecules: Ints) -> Ints:
+    levels = np.log1p(counts * (np.median(molecules) / molecules).astype(np.float32)[:, None])
+    levels -= levels.mean(axis=0)
+    scores, scales, _ = randomized_svd(levels, COMPONENTS, n_iter=3, random_state=0)
+    with catch_warnings():
+        simplefilter("ignore", ConvergenceWarning)  # fewer distinct cells than clusters
+        model = KMeans(min(CLUSTERS, len(counts) // CELLS_PER_CLUSTER), n_init=1, random_state=0)
+        clusters: Ints = model.fit_predict(scores * scales)
+    return clusters
+
+
+def _reassign(counts: Floats, molecules: Ints, clusters: Ints) -> Ints:
+    """Each half of the cells is judged by the other's profiles, or a cluster of noise would last."""
+    scores = np.full((len(counts), clusters.max() + 1), -np.inf)
+    for half in (0, 1):
+        taught, judged = slice(half, None, 2), slice(1 - half, None, 2)
+        present, numbers = np.unique(clusters[taught], return_inverse=True)
+        profiles = fit_profiles(counts[taught], molecules[taught], numbers)
+        likelihoods = profiles.likelihoods(profiles.rates, counts[judged], molecules[judged])
+        scores[judged, present] = likelihoods + profiles.priors(molecules[judged])
+    large = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) >= LEAST_GROUP_CELLS
+    moved: Ints = scores[:, large].argmax(axis=1)
+    return moved
+
+
+def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, unstained: Floats) -> Ints:
+    """Join clusters that too few genes tell apart and that took the stain alike, the most alike first."""
+    while True:
+        profiles = fit_profiles(counts, molecules, clusters)
+        shares = np.bincount(clusters, unstained) / profiles.cells
+        alike = (differences(profiles) < TELLING_GENES) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
+        roots = np.sqrt(profiles.rates * profiles.weights)
+        distances = np.where(np.triu(alike, 1), ((roots - roots[:, None]) ** 2).sum(axis=2), np.inf)
+        kept, joined = np.unravel_index(distances.argmin(), distances.shape)
+        if np.isinf(distances[kept, joined]):
+            return clusters
+        clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))

@@ -1,0 +1,89 @@
+"""Each group's share of unstained droplets, which groups are debris, and the prior that follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
+from scdemultiplex.models.posterior import CellPrior
+from scdemultiplex.models.rna.groups import UNLIKE_STAIN, Groups
+from scdemultiplex.models.rna.markers import have_own_genes
+
+ROUNDS = 30
+PRIOR_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
+WELL_STAINED = 0.2  # the share of the cells whose groups show what the stain does when it works
+# A speck of another cell is explained away beside a cell's own tag, but not where there is none. Specks are
+# about as common as second cells.
+STRAYS_PER_DOUBLET = 2
+AMBIENT_LEAD = 3  # nats by which the pool's profile must beat every cell's, as in one cell line it is theirs
+
+
+@dataclass(frozen=True)
+class Staining:
+    """How the groups took the stain, in the whole pool. The arrays have shape (groups,)."""
+
+    shares: Floats  # of unstained droplets
+    ordinary: float  # that share where the stain worked
+    debris: Bools
+    unstained: Bools  # cells, far more of which lack a tag than is ordinary
+
+
+def fit_shares(memberships: Floats, negative: Floats, well_share: Floats | float) -> Floats:
+    """Shape (groups,), by EM. `negative` are the tags' probabilities, which took `well_share` for all."""
+    shares = np.full(memberships.shape[1], np.mean(well_share))
+    groups, known = memberships.argmax(axis=1), memberships.any(axis=1)
+    start, cells = PRIOR_CELLS * shares, np.bincount(groups, known, len(shares)) + PRIOR_CELLS
+    for _ in range(ROUNDS):
+        chances = _with_odds(negative, _odds(shares)[groups] / _odds(well_share))
+        shares = (np.bincount(groups, chances * known, len(shares)) + start) / cells
+    return shares
+
+
+def well_share(contents: Floats) -> float:
+    """The share of unstained droplets that the tags' model fitted, kept off 0 and 1."""
+    return float((contents[NEGATIVE].sum(dtype=float) + 0.5) / (contents.shape[1] + 1))
+
+
+def _odds(share: Floats | float) -> Floats:
+    return np.asarray(share / (1 - share))
+
+
+def _with_odds(chances: Floats, factors: Floats) -> Floats:
+    raised = chances * factors
+    return raised / (raised + (1 - chances).clip(0))
+
+
+def judge_groups(groups: Groups, shares: Floats) -> Staining:
+    """Debris is shallow, has no gene of its own, and often lacks a tag. Small cells are only the first."""
+    profiles = groups.profiles
+    shallow = profiles.depths < groups.shallow_depth
+    remains = shallow & ~have_own_genes(profiles, ~shallow)
+    order = np.argsort(shares)
+    ordinary = quantile(shares[order], (profiles.cells * ~remains)[order], WELL_STAINED)
+    lacking = shares - ordinary > UNLIKE_STAIN * (1 - ordinary)
+    return Staining(shares, ordinary, lacking & remains, lacking & ~remains)
+
+
+def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats) -> CellPrior:
+    """The prior of one well's cells, which are these `rows` of the pool, and have the tags' `contents`."""
+    memberships, negative, whole = groups.memberships[rows], contents[NEGATIVE], well_share(contents)
+    shares = fit_shares(memberships, negative, whole)
+    factors = _odds(np.where(memberships.any(axis=1), memberships @ shares, whole)) / _odds(whole)
+
+    doublets = contents[DOUBLET].sum(dtype=float) / (contents.shape[1] * (1 - whole))
+    strays = (STRAYS_PER_DOUBLET * doublets * _odds(shares)).clip(0, 1)
+    stray_tag = memberships @ (strays * staining.unstained)
+
+    untagged = _with_odds(negative, factors)[:, None]
+    empty = np.maximum(untagged + (1 - untagged) * strays, _ambient(groups, staining, rows)[:, None])
+    no_cell = (memberships * empty) @ staining.debris
+    return CellPrior(factors, no_cell.clip(0, 1), stray_tag.clip(0, 1))
+
+
+def _ambient(groups: Groups, staining: Staining, rows: Ints) -> Floats:
+    """The probability that a droplet of debris holds the whole pool's RNA, and so no one cell's remains."""
+    likelihoods = groups.likelihoods[rows]
+    chances: Floats = expit(-likelihoods[:, ~staining.debris].max(axis=1) - AMBIENT_LEAD)
+    return chances
