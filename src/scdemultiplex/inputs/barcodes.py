@@ -112,3 +112,8 @@ def translate(barcodes: Strings) -> Strings:
     """The other barcode of each 3' v3 bead, which TotalSeq-B and CellPlex libraries carry."""
     swapped = _BASES_8_AND_9.sub(lambda m: m[1] + m[2].translate(_COMPLEMENT), "\n".join(barcodes))
     return np.array(swapped.split("\n"), object)
+
+
+def reverse_complement(barcodes: Strings) -> Strings:
+    """An ATAC barcode is an index read, which some sequencers read from the other strand."""
+    return np.array([sequence[::-1].translate(_COMPLEMENT) for sequence in _split(barcodes)[0]], object)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.inputs.counts import first_with_counts, read_counts
 from scdemultiplex.inputs.formats.detect import open_source
-from scdemultiplex.inputs.gather import NotCountsError, gather
 from scdemultiplex.inputs.limits import MAX_VALUES
 from scdemultiplex.inputs.matrix import NOT_COUNTS, Matrix
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.inputs.tags.confirm import settle
-from scdemultiplex.inputs.tags.shortlist import Shortlist, candidates, shortlists
+from scdemultiplex.inputs.tags.confirm import confirm_hashtags, with_overlooked
+from scdemultiplex.inputs.tags.shortlist import Shortlist, possible_tags, shortlists
 
 
 @dataclass(frozen=True)
@@ -34,27 +34,25 @@ def list_features(source: Any, unfiltered: bool = False) -> list[Candidate]:
             if not found:
                 raise
             return list({candidate.id: candidate for candidate in reversed(found)}.values())[::-1]
-        refusals = []
-        for shortlist in choices:
-            try:
-                return _listed(shortlist.matrix, _chosen(shortlist))
-            except NotCountsError as refusal:
-                refusals.append(refusal)
-        raise InputError(str(refusals[0]))
+        return first_with_counts(choices, lambda shortlist: _listed(shortlist.matrix, _chosen(shortlist)))
 
 
 def _chosen(shortlist: Shortlist) -> set[int]:
-    features, size = shortlist.features, len(shortlist.matrix.stored)
-    rows = np.arange(0, size, size * len(features) // (MAX_VALUES // 4) + 1)
-    counts = gather(shortlist.matrix, features, rows).counts
+    features, unlikely, size = shortlist.features, shortlist.unlikely, len(shortlist.matrix.stored)
+    if not size:
+        return set()
+    rows = np.arange(0, size, size * (len(features) + len(unlikely)) // (MAX_VALUES // 4) + 1)
+    counts = read_counts(shortlist.matrix, features, rows, unlikely)
+    if longer := with_overlooked(shortlist, counts, Remarks()):
+        return _chosen(longer)
     try:
-        return set(features[settle(shortlist, counts, Remarks())].tolist()) if size else set()
+        return set(features[confirm_hashtags(shortlist, counts.tags, Remarks())].tolist())
     except InputError:
         return set()
 
 
 def _listed(matrix: Matrix, chosen: set[int]) -> list[Candidate]:
-    wanted = np.isin(np.arange(len(matrix.features)), candidates(matrix))
+    wanted = np.isin(np.arange(len(matrix.features)), [*possible_tags(matrix), *chosen])
     wanted &= (matrix.features["type"] != NOT_COUNTS).to_numpy()
     totals = np.zeros(len(wanted))
     for block in matrix.entries(wanted) if wanted.any() else ():

@@ -15,12 +15,13 @@ from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.barcodes import check_barcodes
 from scdemultiplex.inputs.cells import empty_droplets
-from scdemultiplex.inputs.cells.cell_list import cell_list, counts_of_listed, read_cells
+from scdemultiplex.inputs.cells.cell_list import distinct_cells, read_cells
+from scdemultiplex.inputs.cells.listed_counts import counts_of_listed
 from scdemultiplex.inputs.cells.wells import wells_of
+from scdemultiplex.inputs.counts import Counts, first_with_counts, read_counts
 from scdemultiplex.inputs.formats.detect import display_name, open_source
-from scdemultiplex.inputs.gather import NotCountsError, gather
 from scdemultiplex.inputs.limits import check_cell_limit
-from scdemultiplex.inputs.matrix import GENE, CellList, Matrix, Strings
+from scdemultiplex.inputs.matrix import GENE, CellList, Indexes, Matrix, Strings
 from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.packed_barcodes import Packed
 from scdemultiplex.inputs.remarks import Remarks
@@ -28,8 +29,8 @@ from scdemultiplex.inputs.sheets.cutoffs import read_cutoffs
 from scdemultiplex.inputs.sheets.initial_calls import read_initial_calls
 from scdemultiplex.inputs.sheets.labels import build_labels
 from scdemultiplex.inputs.sheets.samples import SampleSheet, read_samples
-from scdemultiplex.inputs.tags.confirm import settle
-from scdemultiplex.inputs.tags.shortlist import Basis, Shortlist, candidates, guessed, shortlists
+from scdemultiplex.inputs.tags.confirm import confirm_hashtags, with_overlooked
+from scdemultiplex.inputs.tags.shortlist import Basis, Shortlist, guessed_tags, possible_tags, shortlists
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class _TagCounts:
     matrix: Matrix
     features: pd.DataFrame
     barcodes: Strings
+    rows: Indexes  # of the cells in the matrix, or -1
     counts: NDArray[np.int32]
     basis: Basis
     remarks: Remarks
@@ -71,13 +73,13 @@ def load_pool(
     listed = None if cells is None else read_cells(cells, remarks)
     with open_source(source, unfiltered=listed is not None) as places:
         choices = shortlists(places, _tag_names(tags), sheet.tag_names if sheet else [])
-        read = _first_with_counts(choices, listed)
+        read = first_with_counts(choices, lambda shortlist: _read_tags(shortlist, listed))
     remarks.extend(read.remarks)
     matrix = read.matrix
     index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
     if sheet and tags is not None:
         _check_tags_cover_sheet(sheet, index, matrix)
-    wells = wells_of(read.barcodes, read.counts, matrix, remarks)
+    wells = wells_of(read.barcodes, read.rows, read.counts, matrix, remarks)
     pool = Pool(
         source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
         barcodes=read.barcodes,
@@ -85,7 +87,7 @@ def load_pool(
         counts=read.counts,
         wells=wells.of_cells,
         labels=build_labels(sheet, index, wells, remarks),
-        guessed_tags=guessed(read.basis, index.names),
+        guessed_tags=guessed_tags(read.basis, index.names),
         tag_ids=tuple(read.features["id"]),
         well_names=wells.names,
         sample_facts=sheet.facts if sheet else {},
@@ -126,17 +128,6 @@ def _check_tags_cover_sheet(sheet: SampleSheet, chosen: NameIndex, matrix: Matri
             )
 
 
-def _first_with_counts(choices: list[Shortlist], listed: CellList | None) -> _TagCounts:
-    """An AnnData may hold normalised values in one array and the raw counts in another."""
-    refusals = []
-    for shortlist in choices:
-        try:
-            return _read_tags(shortlist, listed)
-        except NotCountsError as refusal:
-            refusals.append(refusal)
-    raise InputError(str(refusals[0]))
-
-
 def _read_tags(shortlist: Shortlist, listed: CellList | None) -> _TagCounts:
     matrix = shortlist.matrix
     size = len(matrix.stored)
@@ -146,28 +137,36 @@ def _read_tags(shortlist: Shortlist, listed: CellList | None) -> _TagCounts:
     remarks.extend(matrix.remarks)
     if not isinstance(matrix.stored, Packed):
         check_barcodes(matrix.stored, matrix.name)
-    if listed is None and matrix.called is not None:
-        listed = cell_list(matrix.called.name, matrix.called.barcodes, remarks)
-    shortlist = shortlist.affordable(len(listed.barcodes) if listed else size)
-    features = shortlist.features
-    if listed:
-        barcodes, counts = listed.barcodes, counts_of_listed(matrix, features, listed, remarks)
-    else:
-        if matrix.unfiltered:
-            raise empty_droplets.unfiltered(
-                matrix.name, f"by its name, its {size:,} barcodes are all the droplets"
-            )
-        check_cell_limit(matrix.name, size)
-        others = (matrix.features["type"] == GENE).to_numpy(copy=True)
-        others[[] if matrix.annotations else candidates(matrix)] = True
-        gathered = gather(matrix, features, np.arange(size), others)
-        barcodes, counts = matrix.barcodes, gathered.counts
-        remarks.warnings += empty_droplets.check_filtered(matrix.name, gathered)
-    chosen = settle(shortlist, counts, remarks)
-    counts = counts if chosen.all() else np.ascontiguousarray(counts[:, chosen])
+    cells = listed or (matrix.called and distinct_cells(matrix.called, remarks))
+    shortlist = shortlist.affordable(len(cells.barcodes) if cells else size)
+    rows, counts = counts_of_listed(shortlist, cells, remarks) if cells else _counts_of_all(shortlist)
+    if longer := with_overlooked(shortlist, counts, remarks):
+        return _read_tags(longer, listed)
+    if not cells:
+        remarks.warnings += empty_droplets.check_filtered(matrix.name, counts)
+    chosen = confirm_hashtags(shortlist, counts.tags, remarks)
     return _TagCounts(
-        matrix, matrix.features.iloc[features[chosen]], barcodes, counts, shortlist.basis, remarks
+        matrix,
+        matrix.features.iloc[shortlist.features[chosen]],
+        (cells or matrix).barcodes,
+        rows,
+        counts.tags if chosen.all() else np.ascontiguousarray(counts.tags[:, chosen]),
+        shortlist.basis,
+        remarks,
     )
+
+
+def _counts_of_all(shortlist: Shortlist) -> tuple[Indexes, Counts]:
+    """With the totals of genes and proteins, which tell cells from empty droplets."""
+    matrix, size = shortlist.matrix, len(shortlist.matrix.stored)
+    if matrix.unfiltered:
+        evidence = f"by its name, its {size:,} barcodes are all the droplets"
+        raise empty_droplets.unfiltered_error(matrix.name, evidence)
+    check_cell_limit(matrix.name, size)
+    others = (matrix.features["type"] == GENE).to_numpy(copy=True)
+    others[[] if matrix.annotations else possible_tags(matrix)] = True
+    rows = np.arange(size)
+    return rows, read_counts(matrix, shortlist.features, rows, shortlist.unlikely, others)
 
 
 def _distinct_names(features: pd.DataFrame, source: str) -> list[str]:

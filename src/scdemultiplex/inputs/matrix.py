@@ -37,6 +37,7 @@ class Block(NamedTuple):
 class CellList:
     name: str  # for messages
     barcodes: Strings
+    aliases: Mapping[str, Strings] = field(default_factory=dict)  # other columns of barcodes, as in multiome
 
 
 # Gives the entries of the features in the mask.
@@ -57,9 +58,8 @@ class Matrix:
     annotations: bool = False  # AnnData's obs: a column is no tag unless its name says so
     unfiltered: bool = False  # its name says that it holds every droplet
     called: CellList | None = None  # the cells of an unfiltered matrix, where its run lists them
-    lanes: Mapping[str, str] = field(
-        default_factory=dict
-    )  # each called cell's lane, where its run lists them
+    lanes: Mapping[str, str] = field(default_factory=dict)  # of each called cell, where its run lists them
+    metadata: Mapping[str, "pd.Series[Any]"] = field(default_factory=dict)  # columns with a row a barcode
     on_chip: bool = False  # the file says that its chemistry is on-chip multiplexing
     remarks: Remarks = field(default_factory=Remarks)
 

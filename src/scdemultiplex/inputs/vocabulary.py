@@ -1,4 +1,4 @@
-"""What features' names say about them."""
+"""What the names of features and columns say about them."""
 
 import re
 from collections import Counter
@@ -28,11 +28,11 @@ _SHORT_NAME = re.compile(r"bar|ms|ht(?!o)|lmo", re.IGNORECASE)  # some genome ha
 _CATALOGUE = re.compile(r"(totalseq|ts)?[abc]0(25[1-9]|26[0-5]|30[1-9]|31[0-5]|45[1-9]|46[0-5])")
 # What counters, Seurat and scanpy put beside the tags.
 _BOOKKEEPING = re.compile(
-    r"|unmapped|nomatch|ambiguous|badstruct|unnamed\d+|row|index|(seurat)?clusters?|leiden|louvain"
+    r"unmapped|nomatch|ambiguous|badstruct|unnamed\d+|row|index|(seurat)?clusters?|leiden|louvain"
     r"|(grand|row)?(total|sum)s?|counts?|umis?|reads|depth|n(count|feature)\w+|ngenesbycounts"
     r"|(log1p|log10|pct|percent)(total|ngenes|counts|mt|mito|ribo|umi)\w*|totalcounts\w+"
-    r"|\w*snnres\d+|origident|hashid|\w+(maxid|secondid|margin|classification|classificationglobal)"
-    r"|batch|lane|well|replicate|libsize|librarysize|sizefactors?|(umap|tsne)\d"
+    r"|\w*snnres\d+|hashid|\w+(maxid|secondid|margin|classification|classificationglobal)"
+    r"|well|replicate|libsize|librarysize|sizefactors?|(umap|tsne)\d"
     r"|mostlikelyhypothesis|clusterfeature|\w+hypothesisprobability|doubletscore"
 )
 # A statistic of something counted, in any order of words: hto_total_umi, nUMI, genes_detected.
@@ -41,6 +41,17 @@ _UNIT = r"umi|read|count|cluster"
 _STATISTIC = r"total|sum|max|mean|second|detected|mapped|unmapped|depth|id"
 _SUMMARY = re.compile(
     rf"(?=.*({_THING}|{_UNIT}))(n|num|number|(?=.*({_STATISTIC}|{_UNIT})))(({_THING}|{_UNIT}|{_STATISTIC})s?)+"
+)
+_OF_THE_CELL = re.compile(
+    r"rna|gene|feature|totalcounts|mito|ribo|^(pct|percent|log1)|unmapped|nomatch|ambiguous|badstruct"
+)
+_POOLS = re.compile(
+    r"(scvi|seq|sequencing|10x)?(batch|library|lib|pool|lane|capture|cartridge|channel|run|gemwell|gemgroup)"
+    r"(id|name|key|no|number)?|origident"
+)
+_MAYBE_POOLS = re.compile(
+    r"(\w*(batch|library|pool|lane|capture)|sample|dataset|experiment|well|reaction|replicate|source|file)"
+    r"(id|name)?"
 )
 
 
@@ -77,7 +88,22 @@ def is_protein_or_gene(name: str) -> bool:
 def is_bookkeeping(name: str) -> bool:
     """Totals, unmapped reads, clusters and the like, and a column with no name."""
     key = loose(name)[:100]
-    return bool(_BOOKKEEPING.fullmatch(key) or _SUMMARY.fullmatch(key)) and (bool(key) or not name)
+    return any(words.fullmatch(key) for words in (_BOOKKEEPING, _SUMMARY, _POOLS)) if key else not name
+
+
+def may_mark_cell_type(name: str) -> bool:
+    """Whether a feature measures something of the cell itself, or is what a counter could not place."""
+    return is_protein_or_gene(name) or bool(_OF_THE_CELL.search(loose(name)))
+
+
+def names_pools(header: str) -> bool:
+    """Whether a column beside the counts says which pool or capture each cell is from."""
+    return bool(_POOLS.fullmatch(loose(header.rpartition(":")[2])))  # MuData puts the modality first
+
+
+def may_name_pools(header: str) -> bool:
+    """The same, or by a word that labs use for pools and for other things."""
+    return names_pools(header) or bool(_MAYBE_POOLS.fullmatch(loose(header.rpartition(":")[2])))
 
 
 def stem(name: str) -> str:

@@ -37,6 +37,7 @@ def test_spellings_match_and_the_list_spells_the_output(counted, listed):
         lambda d: w.matrix_folder(d, w.genes(COUNTS.index), [w.GENE] * 30),
         lambda d: w.FILES["h5"](COUNTS, d),
         lambda d: w.FILES["h5ad"](COUNTS, d),
+        lambda d: w.put(d / "tags_in_rows.csv", COUNTS.T.to_csv()),
         lambda d: iter(COUNTS.index),
     ],
 )
@@ -176,3 +177,65 @@ def test_a_few_missing_cells_and_a_row_of_totals_are_no_cause_for_a_warning(tmp_
     loaded = load_pool(COUNTS[2:], cells=w.put(tmp_path / "cells.csv", w.lines(rows)))
     assert loaded.warnings == ()
     assert any(note.startswith("2 of the 300 cells") for note in loaded.notes)
+
+
+def rich_ambient(cells, empties, tags, ambient, seed=0):
+    """Each droplet holds the same mix of tags, by its size. The cells come first."""
+    rng = np.random.default_rng(seed)
+    size = rng.lognormal(0, 0.5, (cells + empties, 1))
+    mean = size * ambient * np.linspace(0.5, 1.5, tags) * rng.gamma(10, 0.1, (len(size), tags))
+    mean[np.arange(cells), np.arange(cells) % tags] += 12 * ambient * rng.lognormal(0, 0.5, cells)
+    return pd.DataFrame(rng.poisson(mean), w.barcodes(rng, len(mean))).add_prefix("HTO_")
+
+
+@pytest.mark.parametrize(("tags", "ambient"), [(2, 60), (4, 30), (12, 200), (8, 12)])
+@pytest.mark.parametrize("cells", [400, 2000])
+def test_all_droplets_are_refused_however_rich_their_ambient_counts(cells, tags, ambient):
+    counts = rich_ambient(cells, 10_000, tags, ambient)
+    with pytest.raises(InputError, match=r"unfiltered.*--cells"):
+        load_pool(counts)
+    assert load_pool(counts, cells=counts.index[:cells]).warnings == ()
+    assert "not every droplet" in load_pool(counts, cells=counts.index).warnings[0]
+
+
+def test_a_small_pool_that_is_mostly_unstained_is_called_with_a_warning():
+    assert "may hold empty droplets" in load_pool(rich_ambient(500, 2500, 4, 30)).warnings[0]
+
+
+def test_genes_show_that_barcodes_with_only_ambient_tags_are_cells(tmp_path):
+    assert load_pool(w.FILES["h5"](rich_ambient(500, 2500, 4, 30), tmp_path)).warnings == ()
+
+
+@pytest.mark.parametrize("fold", [4, 30])
+def test_one_large_sample_is_not_ambient(fold):
+    counts = rich_ambient(600, 10_000, 6, 30)
+    counts.iloc[600:, 0] *= 2 * fold
+    assert load_pool(counts).warnings == ()
+
+
+def test_two_large_samples_among_unused_tags_are_not_ambient():
+    rng = np.random.default_rng(0)
+    counts = rich_ambient(0, 12_000, 14, 8)
+    for tag in (0, 1):  # with their doublets, each is in just over half of the cells
+        counts.iloc[tag * 5900 : tag * 5900 + 6100, tag] += rng.lognormal(6, 0.7, 6100).astype(int)
+    assert load_pool(counts).warnings == ()
+
+
+@pytest.mark.parametrize("strand", [str, lambda bases: bases[::-1].translate(str.maketrans("ACGT", "TGCA"))])
+@pytest.mark.parametrize("counted", ["gex_barcode", "atac_barcode"])
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_multiome_tags_are_found_under_either_barcode(counted, strand, in_memory, tmp_path):
+    atac = w.barcodes(np.random.default_rng(7), len(RAW))
+    flags = RAW.index.isin(COUNTS.index).astype(int)
+    table = pd.DataFrame(
+        {"barcode": RAW.index, "gex_barcode": RAW.index, "atac_barcode": atac, "is_cell": flags}
+    )
+    cells = table if in_memory else w.put(tmp_path / "per_barcode_metrics.csv", table.to_csv(index=False))
+    loaded = load_pool(RAW.set_axis([strand(barcode[:16]) for barcode in table[counted]]), cells=cells)
+    w.assert_holds(loaded, COUNTS.sort_index())
+    assert any("atac_barcode" in note for note in loaded.notes) == (counted == "atac_barcode")
+
+
+def test_a_list_without_the_atac_barcodes_is_refused_with_that_cause():
+    with pytest.raises(InputError, match=r"multiome.*per_barcode_metrics"):
+        load_pool(w.pool(seed=9), cells=COUNTS.index)

@@ -3,6 +3,7 @@
 import json
 
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 from inputs import writers as w
@@ -189,3 +190,50 @@ def test_list_of_lanes_beside_the_matrix(folder, tmp_path):
     w.put(tmp_path / folder / "cells_per_tag.json", json.dumps(listed))
     w.cellranger_h5(tmp_path / folder / "filtered_feature_bc_matrix.h5", COUNTS)
     assert load_pool(tmp_path / folder).wells.tolist() == HALVES
+
+
+OTHER = w.pool(seed=1)
+NUMBERS = np.random.default_rng(0).choice(884_736, 600, replace=False).reshape(2, 300)
+OWN_NAMES = {
+    "BD": NUMBERS,
+    "numbered from 1": [range(1, 301)] * 2,
+    "named": [[f"cell{i}" for i in range(300)]] * 2,
+    "Drop-seq": [[barcode[:12] for barcode in each.index] for each in (COUNTS, OTHER)],
+    "inDrop": [[f"{b[: 8 + i % 4]}-{b[8:16]}" for i, b in enumerate(each.index)] for each in (COUNTS, OTHER)],
+    "split-pool": [
+        [f"{n % 96:02}_{n // 96 % 96:02}_{n // 9216:02}__s{n % 2}" for n in each] for each in NUMBERS
+    ],
+}
+
+
+@pytest.mark.parametrize("own", OWN_NAMES)
+@pytest.mark.parametrize(
+    "forms",
+    [
+        ("{}_1", "{}_2"),
+        ("{}-0", "{}-1"),
+        ("a_{}", "b_{}"),
+        ("X{}.1", "X{}.2"),
+        ("ctrl_{}", "stim_24h_{}"),
+        ("run1:{}", "run2:{}"),
+    ],
+)
+def test_marks_on_short_barcodes_and_numbers_are_wells(own, forms):
+    names = [form.format(name) for form, each in zip(forms, OWN_NAMES[own], strict=True) for name in each]
+    counts = pd.concat([COUNTS, OTHER]).set_axis(names)
+    loaded = load_pool(counts)
+    assert (loaded.wells.tolist(), loaded.warnings) == ([1] * 300 + [2] * 300, ())
+    alone = load_pool(counts[:300])
+    assert (alone.samples, alone.warnings) == (list(COUNTS.columns), ())
+
+
+def test_twenty_cartridges_are_twenty_wells():
+    counts = w.pool(cells=3000).set_axis([f"{i % 150}_{i // 150 + 1}" for i in range(3000)])
+    assert load_pool(counts).wells.tolist() == [i // 150 + 1 for i in range(3000)]
+
+
+@pytest.mark.parametrize("ending", [".1", "-1", "_1"])
+def test_cell_numbers_joined_without_a_mark_are_refused(ending):
+    names = [*map(str, NUMBERS.ravel()[:597]), *(f"{number}{ending}" for number in NUMBERS[0, :3])]
+    with pytest.raises(InputError, match="without marking"):
+        load_pool(pd.concat([COUNTS, OTHER]).set_axis(names))

@@ -9,7 +9,8 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import files, gather, limits, load_pool
+from scdemultiplex.inputs import counts as counting
+from scdemultiplex.inputs import files, limits, load_pool
 from scdemultiplex.inputs.formats import tar_archive
 
 COUNTS = w.pool(cells=60)
@@ -179,7 +180,7 @@ def test_archive_links_are_not_followed(kind, tmp_path):
         ("tar.gz", tar_archive, "MAX_ARCHIVE_BYTES"),
         ("tar.gz", tar_archive, "MAX_ARCHIVE_FILES"),
         ("tsv.gz", files, "MAX_TEXT_BYTES"),
-        ("h5", gather, "MAX_VALUES"),
+        ("h5", counting, "MAX_VALUES"),
     ],
 )
 def test_limits(kind, module, limit, tmp_path, monkeypatch):

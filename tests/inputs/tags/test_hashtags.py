@@ -249,3 +249,50 @@ def test_normalised_anndata_without_counts_is_refused():
     del data.layers["counts"]
     with pytest.raises(InputError, match="raw counts"):
         load_pool(data)
+
+
+@pytest.mark.parametrize("name", ["Second_tag", "HTO_max", "Hash_ID", "Batch", "lane", "Total", "Cluster"])
+@pytest.mark.parametrize("others", [("First_tag",), ("HTO1", "HTO2", "HTO3"), DONORS])
+def test_counts_that_plainly_mark_a_sample_overrule_a_statistics_name(name, others):
+    counts = w.pool(tags=(*others, name))
+    loaded = load_pool(counts)
+    w.assert_holds(loaded, counts)
+    assert (set(loaded.wells), loaded.warnings) == ({1}, ())
+    assert [feature.name for feature in list_features(counts) if feature.chosen] == list(counts)
+
+
+@pytest.mark.parametrize("kind", ["h5", "csv", "h5ad"])
+@pytest.mark.parametrize("listed", [False, True])
+def test_they_do_so_in_any_format(kind, listed, tmp_path):
+    counts = w.pool(tags=("HTO1", "HTO2", "Second_tag"))
+    w.assert_holds(load_pool(w.FILES[kind](counts, tmp_path), cells=counts.index if listed else None), counts)
+
+
+@pytest.mark.parametrize("place", ["obs", "hto"])
+@pytest.mark.parametrize("name", ["Second_tag", "liver"])
+def test_they_do_so_in_anndatas_tables(place, name):
+    counts = w.pool(tags=("HTO1", "HTO2", name))
+    w.assert_holds(load_pool(w.tags_in(counts, place)), counts)
+
+
+def test_an_overlooked_hashtag_must_hold_counts_too():
+    counts = w.pool(tags=("HTO1", "HTO2", "Second_tag")).astype(float)
+    counts.iloc[4, 2] = np.nan
+    with pytest.raises(InputError, match=r"Second_tag.*missing"):
+        load_pool(counts)
+
+
+def test_true_statistics_stay_out():
+    counts = simulate_counts(2000, 4)[0]
+    ranked = np.sort(counts.to_numpy(), axis=1)
+    untagged = ranked[:, -1] < np.quantile(ranked[:, -1], 0.05)
+    extra = {"Second_tag": ranked[:, -2], "Max_tag": ranked[:, -1], "cluster": np.where(untagged, 99, -1)}
+    loaded = load_pool(counts.assign(**extra))
+    assert (loaded.tags, loaded.warnings) == (tuple(counts), ())
+
+
+@pytest.mark.parametrize("name", ["EpCAM", "unmapped", "nCount_RNA"])
+def test_what_may_mark_an_unstained_cell_type_is_only_pointed_out(name):
+    loaded = load_pool(among_proteins(("HTO1", "HTO2", name), ("CD3", "CD4", "CD8")))
+    assert loaded.tags == ("HTO1", "HTO2")
+    assert loaded.warnings[0].startswith(f"{name}: left out of the fit, but staining cells")

@@ -1,4 +1,4 @@
-"""`--cells`: read the list, and find its barcodes among the input's."""
+"""`--cells`: read the list of barcodes to call."""
 
 import os
 import re
@@ -7,80 +7,100 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.records import check_whole
 from scdemultiplex.core.wording import listing, shorten
-from scdemultiplex.inputs import barcodes
-from scdemultiplex.inputs.cells.empty_droplets import check_listed, picked_by_chance
+from scdemultiplex.inputs.barcodes import check_barcodes, hold_sequences, look_like_barcodes, suffixes
+from scdemultiplex.inputs.files import read_bytes
+from scdemultiplex.inputs.formats.counts_table import has_tags_in_rows, read_tag_rows
 from scdemultiplex.inputs.formats.detect import display_name, file_kind, open_matrix
-from scdemultiplex.inputs.gather import gather
 from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
-from scdemultiplex.inputs.matrix import CellList, Indexes, Matrix, Strings
+from scdemultiplex.inputs.matrix import CellList, Indexes, Mask, Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tables import side_tables
-from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS
+from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, find_layout
 
-_TRANSLATION_GAIN = 2  # the right spelling finds the cells' counts, and the wrong one a few stray reads
 # Cell Ranger ATAC's is__cell_barcode and is_GRCh38_cell_barcode, ARC's is_cell, and DropletUtils' is.cell.
 _FLAG_HEADER = re.compile(r"is(\w*cellbarcode|cell)")
+_MOST_COLUMNS_OF_LIST = 20  # a list of a few cells may have more columns than rows
 _YES, _NO = ("1", "true", "t", "yes"), ("0", "false", "f", "no", "na", "")
-_OTHER_POOL = (
+OTHER_POOL = (
     "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside "
-    "Cell Ranger, and their barcodes need translating with the chemistry's translation list."
+    "Cell Ranger, and their barcodes need translating with the chemistry's translation list. If multiome "
+    "tags were read with the ATAC barcodes, give per_barcode_metrics.csv to --cells."
 )
 
 
 def read_cells(cells: Any, remarks: Remarks) -> CellList:
     """A list or table of barcodes, a filtered matrix, or a sequence in memory."""
     if isinstance(cells, str | os.PathLike):
-        name, listed = display_name(Path(cells)), _read_file(Path(cells), remarks)
+        path = Path(cells)
+        listed = _from_text(path, remarks) if file_kind(path) == "text" else _from_matrix(path)
     elif isinstance(cells, pd.DataFrame):
-        table = _flagged(side_tables.as_text(cells), "the cell list", remarks)
-        name, listed = "the cell list", side_tables.column_values(table, side_tables.barcode_column(table))
+        listed = _from_table(side_tables.as_text(cells), "the cell list", remarks)
     else:
         cells = sorted(cells) if isinstance(cells, set | frozenset) else cells
-        name, listed = "the cell list", np.array([str(cell) for cell in cells], object)
-    return cell_list(name, listed, remarks)
+        listed = CellList("the cell list", np.array([str(cell) for cell in cells], object))
+    return distinct_cells(listed, remarks)
 
 
-def cell_list(name: str, listed: Strings, remarks: Remarks) -> CellList:
-    check_limit(name, len(listed), MAX_CELLS, "cells")
-    if not len(listed):
-        raise InputError(f"There are no barcodes in {name}. Give one barcode a line.")
-    distinct = np.asarray(pd.unique(listed), object)
-    if len(distinct) < len(listed):
-        remarks.notes.append(
-            f"{len(listed) - len(distinct):,} barcode(s) repeat in {name}; each is called once."
-        )
-    barcodes.check_barcodes(distinct, name)
-    return CellList(name, distinct)
+def distinct_cells(listed: CellList, remarks: Remarks) -> CellList:
+    check_limit(listed.name, len(listed.barcodes), MAX_CELLS, "cells")
+    if not len(listed.barcodes):
+        raise InputError(f"There are no barcodes in {listed.name}. Give one barcode a line.")
+    repeated = pd.Index(listed.barcodes, dtype=object).duplicated()
+    if repeated.any():
+        remarks.notes.append(f"{repeated.sum():,} barcode(s) repeat in {listed.name}; each is called once.")
+        listed = _subset(listed, ~repeated)
+    check_barcodes(listed.barcodes, listed.name)
+    return listed
 
 
-def _read_file(path: Path, remarks: Remarks) -> Strings:
-    if file_kind(path) == "text":
-        table = side_tables.read_table(path, (*BARCODE_HEADERS, "x"))  # R calls a lone vector x
-        table = _flagged(side_tables.cell_rows(table), path.name, remarks)
-        header = side_tables.barcode_column(table)
-        listed = side_tables.column_values(table, header)
-        # Cell Ranger's filtered_barcodes.csv has `genome,barcode` rows and no header.
-        if barcodes.look_like_barcodes([header]):
-            listed = np.array([header, *listed], object)
-        if barcodes.look_like_barcodes(listed) and not (sequences := barcodes.hold_sequences(listed)).all():
-            skipped = listing(f"'{line}'" for line in listed[~sequences])
-            remarks.warnings.append(f"Skipped the rows of {path.name} that hold no barcode: {skipped}.")
-            return listed[sequences]
-        return listed
+def _subset(listed: CellList, kept: Mask) -> CellList:
+    aliases = {header: barcodes[kept] for header, barcodes in listed.aliases.items()}
+    return CellList(listed.name, listed.barcodes[kept], aliases)
+
+
+def _from_text(path: Path, remarks: Remarks) -> CellList:
+    check_whole(path)
+    expected = (*BARCODE_HEADERS, "x")  # R calls a lone vector x
+    layout = find_layout(read_bytes(path), path.name, expected, MAX_CELLS)
+    if len(layout.header) > _MOST_COLUMNS_OF_LIST and has_tags_in_rows(layout):
+        return CellList(path.name, read_tag_rows(layout).barcodes)
+    table = side_tables.text_table(layout).reset_index(drop=True)
+    if look_like_barcodes([side_tables.barcode_column(table)]):  # as in filtered_barcodes.csv: no header
+        rows = np.vstack([table.columns.to_numpy(object), table.to_numpy(object)])
+        table = pd.DataFrame(rows, columns=[""] * table.shape[1], dtype=object)
+    listed = _from_table(side_tables.cell_rows(table), path.name, remarks)
+    if look_like_barcodes(listed.barcodes) and not (sequences := hold_sequences(listed.barcodes)).all():
+        skipped = listing(f"'{line}'" for line in listed.barcodes[~sequences])
+        remarks.warnings.append(f"Skipped the rows of {path.name} that hold no barcode: {skipped}.")
+        return _subset(listed, sequences)
+    return listed
+
+
+def _from_table(table: pd.DataFrame, name: str, remarks: Remarks) -> CellList:
+    table = _flagged(table, name, remarks)
+    barcodes = side_tables.barcodes_of(table)
+    columns = {header or str(i + 1): table.iloc[:, i] for i, header in enumerate(table.columns)}
+    aliases = {
+        header: column.to_numpy(object)
+        for header, column in columns.items()
+        if look_like_barcodes(column.head(20).tolist()) and (column != barcodes).any()
+    }
+    return CellList(name, barcodes, aliases)
+
+
+def _from_matrix(path: Path) -> CellList:
     with open_matrix(path) as matrix:
-        if matrix.called is not None:
-            return matrix.called.barcodes
-        if matrix.unfiltered:
+        if matrix.unfiltered and matrix.called is None:
             raise InputError(
                 f"{matrix.name} holds every droplet, so it cannot say which are cells. "
                 "Give --cells the filtered matrix or its barcodes."
             )
-        return matrix.barcodes
+        return CellList(display_name(path), (matrix.called or matrix).barcodes)
 
 
 def _flagged(table: pd.DataFrame, name: str, remarks: Remarks) -> pd.DataFrame:
@@ -103,56 +123,10 @@ def _flagged(table: pd.DataFrame, name: str, remarks: Remarks) -> pd.DataFrame:
     return cells
 
 
-def counts_of_listed(
-    matrix: Matrix, features: Indexes, cells: CellList, remarks: Remarks
-) -> NDArray[np.int32]:
-    """The listed cells' counts, under whichever of a bead's two barcodes the input has them."""
-    plain = barcodes.rows_in_matrix(cells.barcodes, matrix)
-    rows, translated = plain, False
-    # Cell Ranger translates for itself, and it alone gives feature types.
-    from_cell_ranger = (matrix.features["type"].iloc[features] != "").all()
-    if from_cell_ranger and enough_overlap(plain, len(matrix.stored)):
-        gathered = gather(matrix, features, plain)
-        counts = gathered.counts
-    else:
-        other = barcodes.match_barcodes(barcodes.translate(cells.barcodes), matrix.barcodes)
-        both, back = np.unique(np.concatenate([plain, other]), return_inverse=True)
-        gathered = gather(matrix, features, both)
-        weight = np.log1p(gathered.counts.sum(axis=1, dtype=float))[back].reshape(2, -1).mean(axis=1)
-        translated = bool(weight[1] > weight[0] + np.log(_TRANSLATION_GAIN) / 2)
-        rows, counts = (other if translated else plain), gathered.counts[back.reshape(2, -1)[int(translated)]]
-    if not enough_overlap(rows, len(matrix.stored)):
-        raise little_overlap(cells.name, cells.barcodes, matrix.name, matrix.barcodes, int((rows >= 0).sum()))
-    if picked_by_chance(gathered.tag_totals, rows[rows >= 0]):
-        doubt = f"The barcodes in {cells.name} match only empty droplets in {matrix.name}. {_OTHER_POOL}"
-        if matrix.unfiltered:
-            raise InputError(doubt)
-        remarks.warnings.append(doubt)  # they may be cells that the chosen tags leave unstained
-    _describe(matrix, cells, rows, translated, remarks)
-    remarks.warnings += check_listed(cells.name, counts, translated_for_us=bool(from_cell_ranger))
-    return counts
-
-
 def enough_overlap(rows: Indexes, others: int) -> bool:
     """At least half of the shorter side is found, and a fifth of the list."""
     found = int((rows >= 0).sum())
     return found > 0 and 2 * found >= min(len(rows), others) and 5 * found >= len(rows)
-
-
-def _describe(matrix: Matrix, cells: CellList, rows: Indexes, translated: bool, remarks: Remarks) -> None:
-    found = rows >= 0
-    remarks.notes.append(f"Called the {len(rows):,} cells listed in {cells.name}.")
-    first = int(found.argmax())
-    ours, theirs = cells.barcodes[first], matrix.stored[rows[first]]
-    if ours != theirs:
-        how = "after TotalSeq-B barcode translation" if translated else "by sequence"
-        remarks.notes.append(f"Matched barcodes {how}: {shorten(ours)} is {shorten(theirs)} in the counts.")
-    if missing := int((~found).sum()):
-        remarks.add_by_share(
-            missing / len(rows),
-            f"{missing:,} of the {len(rows):,} cells in {cells.name} have no counts in {matrix.name}; "
-            "they are called Negative.",
-        )
 
 
 def little_overlap(name: str, listed: Strings, other_name: str, others: Strings, found: int) -> InputError:
@@ -161,12 +135,12 @@ def little_overlap(name: str, listed: Strings, other_name: str, others: Strings,
         return InputError(f"{other_name if len(listed) else name} has no barcodes. Check the file.")
     if 2 * found >= min(len(listed), len(others)):
         cause = "One seems to hold every droplet or several pools, or the other only part of this pool."
-    elif (len(barcodes.suffixes(listed[:200_000])) > 1) != (len(barcodes.suffixes(others[:200_000])) > 1):
+    elif (len(suffixes(listed[:200_000])) > 1) != (len(suffixes(others[:200_000])) > 1):
         cause = "One holds several wells and the other does not say which it is; spell the suffixes alike."
-    elif barcodes.look_like_barcodes(listed) != barcodes.look_like_barcodes(others):
+    elif look_like_barcodes(listed) != look_like_barcodes(others):
         cause = "Only one of them names its cells by sequence; use the same names in both."
     else:
-        cause = _OTHER_POOL
+        cause = OTHER_POOL
     return InputError(
         f"Only {found:,} of the {len(listed):,} barcodes in {name} (such as '{shorten(listed[0])}') match "
         f"the {len(others):,} in {other_name} (such as '{shorten(others[0])}'). {cause}"

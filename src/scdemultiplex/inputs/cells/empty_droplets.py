@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs.gather import Gathered
+from scdemultiplex.inputs.counts import Counts
 from scdemultiplex.inputs.matrix import Indexes, Mask
+from scdemultiplex.inputs.tags.count_patterns import sampled
 
 _EMPTY_FOLD = 10  # cells differ in depth by up to tenfold, and empty droplets lie below that
 _MOST_EMPTY_DEPTH = 200  # a barcode with more counts than this is not taken for empty
@@ -16,6 +17,15 @@ _LEAST_BARCODES = 1000
 _DOUBTFUL = 0.5
 _UNFILTERED_BY_TAGS = 0.75
 _UNFILTERED_BY_ONE_TAG = 0.95  # the other sample is unstained on purpose
+# Rich ambient counts.
+_STAINED_FOLD = 8  # over a tag's median; empty droplets differ less in size
+_LEAST_STAINED = 20
+_NOISE = 3  # added to counts, so that a few stray ones are no fold
+_MOST_LEAD = 1.7  # of the median barcode's first tag over its second: 1.2 if ambient, over 2 in faint pools
+_MOST_DEPARTURE = 0.25  # the share of its counts that lie in other tags than usual: about 0.1 if ambient
+_MOST_ONE_TAG = 0.8  # of the median barcode's counts; beyond it, they are that tag's cells
+_LEAST_RICH_DROPLETS = 10_000  # a run has more droplets; fewer may be cells that took no stain
+_ONLY_AMBIENT = "only the ambient mix of tags"
 _LEAST_LISTED = 100
 _LEAST_DROPLETS_PER_CELL = 5
 _CHANCE_FOLD = 2
@@ -38,7 +48,7 @@ def look_empty(depth: NDArray[np.float64]) -> Mask:
     return np.asarray(depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH))
 
 
-def unfiltered(name: str, evidence: str, may_be_untranslated: bool = False) -> InputError:
+def unfiltered_error(name: str, evidence: str, may_be_untranslated: bool = False) -> InputError:
     return InputError(
         f"{name} seems to be an unfiltered matrix: {evidence}. Empty droplets would be called as cells. Give "
         "the filtered matrix, or list the cells with --cells (such as that matrix's barcodes, or the "
@@ -48,26 +58,52 @@ def unfiltered(name: str, evidence: str, may_be_untranslated: bool = False) -> I
     )
 
 
-def check_filtered(name: str, gathered: Gathered) -> list[str]:
+def look_ambient(counts: NDArray[np.int32]) -> Mask:
+    """The barcodes that no tag stands out in, if most hold one and the same mix of tags, however rich."""
+    none, sample = np.zeros(len(counts), bool), sampled(counts)
+    if len(counts) < _LEAST_BARCODES or counts.shape[1] < 2:
+        return none
+    usual = np.median(sample, axis=0)
+    stained_above = _STAINED_FOLD * (usual + 1)
+    stained = sample > stained_above
+    rest, cells = sample[~stained.any(axis=1)], stained.sum(axis=0)
+    if len(rest) <= len(sample) * (_DOUBTFUL if len(counts) >= _LEAST_RICH_DROPLETS else _UNFILTERED_BY_TAGS):
+        return none
+    # The cells of one large sample share a mix too. But then none stand out in the tag that leads that mix.
+    least = max(cells.mean() / 2, _LEAST_STAINED)
+    if usual.max() >= _MOST_ONE_TAG * usual.sum() or cells[usual.argmax()] < least:
+        return none
+    return (counts <= stained_above).all(axis=1) if _one_mix(rest + _NOISE, usual + _NOISE) else none
+
+
+def _one_mix(counts: NDArray[np.int32], usual: NDArray[np.float64]) -> bool:
+    """Whether barcodes differ only in depth, and not by a faint tag of their own."""
+    second, first = np.sort(counts / usual, axis=1)[:, -2:].T
+    departure = np.abs(counts / counts.sum(axis=1, keepdims=True) - usual / usual.sum()).sum(axis=1) / 2
+    return bool(np.median(first / second) <= _MOST_LEAD and np.median(departure) <= _MOST_DEPARTURE)
+
+
+def check_filtered(name: str, counts: Counts) -> list[str]:
     """Refuse a matrix of mostly empty droplets, or return a warning if in doubt.
 
     An unstained cell differs from an empty droplet by its genes and proteins.
     """
-    other_totals = gathered.other_totals
-    empty = look_empty(gathered.tag_totals + other_totals)
-    share = empty.mean()
-    if share <= _DOUBTFUL:
+    other_totals = counts.other_totals
+    empty, holding = look_empty(counts.tag_totals + other_totals), "next to no counts"
+    if rich := empty.mean() <= _DOUBTFUL:
+        empty, holding = look_ambient(counts.tags), _ONLY_AMBIENT
+    if (share := empty.mean()) <= _DOUBTFUL:
         return []
-    evidence = f"{share:.0%} of its {len(empty):,} barcodes have next to no counts"
+    evidence = f"{share:.0%} of its {len(empty):,} barcodes have {holding}"
     if (others_in_cells := np.median(other_totals[~empty])) > _NEXT_TO_NONE:
         if np.median(other_totals[empty]) >= others_in_cells / 2:
             return []
         if others_in_cells > _MOST_EMPTY_DEPTH:
-            raise unfiltered(name, evidence)
-    if share > (_UNFILTERED_BY_TAGS if gathered.counts.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG):
-        raise unfiltered(
-            name, evidence, may_be_untranslated=bool(share > _NEARLY_ALL and not others_in_cells)
-        )
+            raise unfiltered_error(name, evidence)
+    least = _UNFILTERED_BY_TAGS if counts.tags.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG
+    if share > least and (not rich or len(empty) >= _LEAST_RICH_DROPLETS):
+        untranslated = share > _NEARLY_ALL and not others_in_cells and not rich
+        raise unfiltered_error(name, evidence, may_be_untranslated=bool(untranslated))
     return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
 
 
@@ -95,9 +131,12 @@ def check_listed(name: str, counts: NDArray[np.int32], translated_for_us: bool) 
             + f" {_COUNTED_UNTRANSLATED}"
             * (not translated_for_us)
         )
+    holding = "next to no tag counts"
+    if share <= _DOUBTFUL:
+        share, holding = look_ambient(counts).mean(), _ONLY_AMBIENT
     if share <= _DOUBTFUL:
         return []
     return [
-        f"{share:.0%} of the barcodes in {name} have next to no tag counts. "
+        f"{share:.0%} of the barcodes in {name} have {holding}. "
         "Check that it lists this pool's called cells, and not every droplet."
     ]

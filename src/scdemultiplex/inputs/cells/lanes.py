@@ -9,7 +9,8 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.barcodes import match_barcodes
-from scdemultiplex.inputs.cells.merged_pools import SEQUENCE, Groups
+from scdemultiplex.inputs.cells.barcode_forms import SEQUENCE
+from scdemultiplex.inputs.cells.merged_pools import Groups
 from scdemultiplex.inputs.matrix import Matrix, Strings
 
 _ON_CHIP_BASES = slice(7, 9)

@@ -9,16 +9,12 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.inputs.cells.barcode_forms import SEPARATORS, forms_of, most_pools
 from scdemultiplex.inputs.matrix import Indexes, Strings
 from scdemultiplex.inputs.remarks import Remarks
 
-# A barcode's form is its spelling with a star for the sequence: L1_*-1.
-SEQUENCE = re.compile(r"[ACGTN]{14,}")
 _AGGR_NUMBER = re.compile(r"\*[-.]([1-9]\d{0,3})$")  # R turns the dash into a point
-_SEPARATORS = "-_.:#| "
 _OWN_MARKS = 10  # with fewer cells a form than this, the marks are the cells' own numbers
-_FEW_POOLS = 16  # more forms than this must each be large enough for a pool, or they may be a plate's wells
-_LEAST_POOL = 100
 
 
 @dataclass(frozen=True)
@@ -30,11 +26,11 @@ class Groups:
 
 
 def pools_of(barcodes: Strings, counts: NDArray[np.int32], source: str, remarks: Remarks) -> Groups:
-    codes, forms = _forms(barcodes)
+    codes, forms = forms_of(barcodes)
     if not _by_aggr(forms):
         _check_marked(barcodes, codes, forms, source)
         codes, forms = _without_strays(barcodes, codes, forms, remarks)
-    if not _by_aggr(forms) and _are_pools(barcodes, counts, forms, remarks):
+    if not _by_aggr(forms) and _are_pools(barcodes, counts, codes, forms, remarks):
         return Groups(codes, _names(forms), "marks on the barcodes")
     ends = _aggr_numbers(forms)
     if not all(ends):
@@ -55,27 +51,11 @@ def _by_aggr(forms: list[str]) -> bool:
     return len(forms) == 1 or len(set(_aggr_numbers(forms)) - {0}) == len(forms)
 
 
-def _forms(barcodes: Strings) -> tuple[Indexes, list[str]]:
-    """Each barcode's form, and the forms. A name without a sequence goes with the first."""
-    first, lines = barcodes[0], "\n" + "\n".join(barcodes.tolist()) + "\n"
-    if found := SEQUENCE.search(first):  # as a rule all are spelled alike, which is quick to see
-        before, after = first[: found.start()], first[found.end() :]
-        alike = lines[:-1].count(f"\n{before}") == lines[1:].count(f"{after}\n") == len(barcodes)
-        if alike and len(lines) == len(barcodes) * (len(first) + 1) + 1:
-            return np.zeros(len(barcodes), np.intp), [f"{before}*{after}"]
-    starred, sequences = SEQUENCE.subn("*", lines[1:-1])
-    if 2 * sequences < len(barcodes):
-        return np.zeros(len(barcodes), np.intp), [""]
-    codes, forms = pd.factorize(np.array(starred.split("\n"), object), sort=True)
-    kept = np.array(["*" in form for form in forms])
-    return np.where(kept, np.cumsum(kept) - 1, 0)[codes], list(forms[kept])
-
-
 def _check_marked(barcodes: Strings, codes: Indexes, forms: list[str], source: str) -> None:
     """Where pools are joined with no mark, R and anndata number only the few barcodes that repeat."""
     sizes = np.bincount(codes)
     usual = forms[int(sizes.argmax())]
-    for ending in ("-1", ".1"):
+    for ending in ("-1", ".1", "_1"):
         if usual + ending not in forms:
             continue
         numbered = barcodes[codes == forms.index(usual + ending)]
@@ -103,24 +83,30 @@ def _without_strays(
     return codes, [forms[form] for form in kept]
 
 
-def _are_pools(barcodes: Strings, counts: NDArray[np.int32], forms: list[str], remarks: Remarks) -> bool:
+def _are_pools(
+    barcodes: Strings, counts: NDArray[np.int32], codes: Indexes, forms: list[str], remarks: Remarks
+) -> bool:
     if _OWN_MARKS * len(forms) > len(barcodes):
         return False
-    if len(forms) > max(_FEW_POOLS, len(barcodes) / _LEAST_POOL):
+    if len(forms) > most_pools(len(barcodes)):
         remarks.warnings.append(
             f"The barcodes have the forms {listing(forms)}. Each has too few cells for a pool, so they were "
             "fitted together. If they do mark pools that reuse tags, run each by itself with --cells."
         )
         return False
-    if _share_droplets(barcodes, counts):
+    if _share_droplets(barcodes, counts, codes, forms):
         remarks.notes.append(f"The barcodes' forms {listing(forms)} share droplets, so they are one pool.")
         return False
     return True
 
 
-def _share_droplets(barcodes: Strings, counts: NDArray[np.int32]) -> bool:
+def _share_droplets(barcodes: Strings, counts: NDArray[np.int32], codes: Indexes, forms: list[str]) -> bool:
     """Whether a sequence under two marks has the same counts, as under two species and not two pools."""
-    sequences = pd.Series(["".join(SEQUENCE.findall(barcode)) for barcode in barcodes], dtype=object)
+    marks = [(form.index("*"), len(form) - form.rindex("*") - 1) for form in forms]  # their lengths
+    own = (
+        b[marks[code][0] : len(b) - marks[code][1]] for b, code in zip(barcodes, codes.tolist(), strict=True)
+    )
+    sequences = pd.Series(own, dtype=object)
     rows = np.flatnonzero(sequences.duplicated(keep=False).to_numpy())
     rows = rows[(counts[rows] > 0).sum(axis=1) > 1]  # fewer counts may be the same by chance
     recurring = pd.DataFrame(counts[rows]).assign(sequence=sequences.to_numpy()[rows])
@@ -129,11 +115,11 @@ def _share_droplets(barcodes: Strings, counts: NDArray[np.int32]) -> bool:
 
 def _names(forms: list[str]) -> list[str]:
     """What the user called each pool: L1 in L1_*-1, and 2 in *-1_2."""
-    before = [form.partition("*")[0].strip(_SEPARATORS) for form in forms]
+    before = [form.partition("*")[0].strip(SEPARATORS) for form in forms]
     after = [form.rpartition("*")[2] for form in forms]
     if all(re.match(r"[-.]1(?!\d)", end) for end in after):
         after = [end[2:] for end in after]
-    after = [end.strip(_SEPARATORS) for end in after]
+    after = [end.strip(SEPARATORS) for end in after]
     both = ["_".join(filter(None, pair)) for pair in zip(before, after, strict=True)]
     return next(
         (names for names in (before, after, both) if all(names) and len(set(names)) == len(forms)), forms

@@ -12,8 +12,9 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.cells.lanes import lanes_of
 from scdemultiplex.inputs.cells.merged_pools import Groups, pools_of
+from scdemultiplex.inputs.cells.metadata_pools import pools_by_column
 from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
-from scdemultiplex.inputs.matrix import Matrix, Strings
+from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
 from scdemultiplex.inputs.remarks import Remarks
 
 WELL_HEADERS = ("well", "gem_well", "gem_group")
@@ -70,11 +71,15 @@ class Wells:
         return numbered if all_numbered else numbered | named
 
 
-def wells_of(barcodes: Strings, counts: NDArray[np.int32], matrix: Matrix, remarks: Remarks) -> Wells:
+def wells_of(
+    barcodes: Strings, rows: Indexes, counts: NDArray[np.int32], matrix: Matrix, remarks: Remarks
+) -> Wells:
     """Captures joined by `cellranger aggr`, pools merged in Seurat or scanpy, and the lanes within each."""
     groups = pools_of(barcodes, counts, matrix.name, remarks)
     if lanes := lanes_of(barcodes, matrix):
         groups = _divided(groups, lanes)
+    while pools := pools_by_column(groups.of_cells, rows, counts, matrix, remarks):
+        groups = _divided(groups, pools)
     check_limit(matrix.name, len(groups.names), MAX_WELLS, "wells")
     several = len(groups.names) > 1
     numbers = groups.numbers or _ranks(groups.names)
@@ -88,15 +93,17 @@ def wells_of(barcodes: Strings, counts: NDArray[np.int32], matrix: Matrix, remar
     return wells
 
 
-def _divided(pools: Groups, lanes: Groups) -> Groups:
-    if len(pools.names) == 1:
-        return lanes if len(lanes.names) > 1 else Groups(lanes.of_cells, lanes.names, "", pools.numbers)
-    codes, pairs = pd.factorize(pools.of_cells * len(lanes.names) + lanes.of_cells)
-    if len(pairs) == len(pools.names):
-        return pools
-    marks = [name or str(pools.numbers[i]) for i, name in enumerate(pools.names)]
-    names = [f"{marks[pair // len(lanes.names)]}_{lanes.names[pair % len(lanes.names)]}" for pair in pairs]
-    return Groups(codes, names, f"{pools.basis} and the {lanes.basis}")
+def _divided(outer: Groups, inner: Groups) -> Groups:
+    if len(outer.names) == 1:
+        return inner if len(inner.names) > 1 else Groups(inner.of_cells, inner.names, "", outer.numbers)
+    codes, pairs = pd.factorize(outer.of_cells * len(inner.names) + inner.of_cells)
+    if len(pairs) == len(outer.names):
+        return outer
+    if len(pairs) == len(inner.names):
+        return inner
+    marks = [name or str(outer.numbers[i]) for i, name in enumerate(outer.names)]
+    names = [f"{marks[pair // len(inner.names)]}_{inner.names[pair % len(inner.names)]}" for pair in pairs]
+    return Groups(codes, names, f"{outer.basis} and the {inner.basis}")
 
 
 def _ranks(names: list[str]) -> list[int]:

@@ -44,7 +44,25 @@ class Annotated:
     reader: Callable[[Any, int, int], Reader]  # array, cells, features
 
 
-def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Matrix]:
+def places_of(data: Annotated, modalities: Mapping[str, Annotated], name: str, kind: str) -> list[Matrix]:
+    """The places of an AnnData, or of a MuData and its modalities. Any obs may describe another's cells."""
+    parts = [*modalities.items(), ("", data)]
+    found = []
+    for key, part in parts:
+        cells = part.obs.index
+        shared = [other.obs for _, other in parts if other is not part and other.obs.index.is_unique]
+        metadata = {
+            str(header): column.reindex(cells)
+            for obs in shared
+            for header, column in obs.items()
+            if vocabulary.may_name_pools(str(header))
+        }
+        metadata |= {str(header): column for header, column in part.obs.items()}
+        found += [replace(place, metadata=metadata) for place in _places(part, name, kind, key)]
+    return found
+
+
+def _places(data: Annotated, name: str, kind: str, modality: str) -> list[Matrix]:
     """Every place that may hold tags. Where the same features have several arrays, raw counts come first."""
     barcodes = as_strings(data.obs.index)
     prefix = f"{kind}, {modality}/" if modality else f"{kind}, "
@@ -64,7 +82,7 @@ def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Ma
         if _DERIVED_KEY.search(key):
             continue
         if isinstance(value, pd.DataFrame):
-            matrix = _frame_place(value, name, f"{prefix}obsm/{key}", data.obs)
+            matrix = _frame_place(value, name, f"{prefix}obsm/{key}", barcodes)
             marked = _marks(key, matrix.features["name"].tolist())
             features = matrix.features.assign(hashtag=marked)
             found.append(replace(matrix, features=features, annotations=key.startswith("X_") and not marked))
@@ -75,7 +93,7 @@ def places(data: Annotated, name: str, kind: str, modality: str = "") -> list[Ma
                 name, f"{prefix}obsm/{key}", feature_table(names, names, hashtag=True), barcodes, read
             )
             found += [matrix] if matrix.starts_whole() else []
-    return [*found, replace(_frame_place(data.obs, name, f"{prefix}obs", data.obs), annotations=True)]
+    return [*found, replace(_frame_place(data.obs, name, f"{prefix}obs", barcodes), annotations=True)]
 
 
 def _marks(key: str, names: Sequence[str] | Strings) -> bool:
@@ -97,10 +115,10 @@ def _is_membership(array: Any) -> bool:
     return bool(getattr(array, "dtype", None) == np.bool_)
 
 
-def _frame_place(frame: pd.DataFrame, name: str, kind: str, obs: pd.DataFrame) -> Matrix:
+def _frame_place(frame: pd.DataFrame, name: str, kind: str, barcodes: Strings) -> Matrix:
     numeric = frame.select_dtypes("number")
     columns = [as_numbers(numeric.iloc[:, i]) for i in range(numeric.shape[1])]
-    return table_matrix(name, kind, as_strings(obs.index), list(as_strings(numeric.columns)), columns)
+    return table_matrix(name, kind, barcodes, list(as_strings(numeric.columns)), columns)
 
 
 def _features(var: pd.DataFrame, modality: str) -> pd.DataFrame:
@@ -138,11 +156,10 @@ def row_reader(array: Any, cells: int, features: int) -> Reader:
 
 def places_in_memory(data: Any) -> list[Matrix]:
     """The places of an AnnData or MuData object."""
-    if hasattr(data, "mod"):
-        found = [p for key, mod in data.mod.items() for p in places(_view(mod), "MuData", "MuData", key)]
-        shared = Annotated(data.obs, data.var, None, {}, None, data.obsm, row_reader)
-        return found + places(shared, "MuData", "MuData")
-    return places(_view(data), "AnnData", "AnnData")
+    if not hasattr(data, "mod"):
+        return places_of(_view(data), {}, "AnnData", "AnnData")
+    shared = Annotated(data.obs, data.var, None, {}, None, data.obsm, row_reader)
+    return places_of(shared, {key: _view(mod) for key, mod in data.mod.items()}, "MuData", "MuData")
 
 
 def _view(data: Any) -> Annotated:

@@ -1,6 +1,7 @@
 """A text table of counts, in either orientation."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from scdemultiplex.inputs.limits import (
 from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.columns import Column, as_numbers, holds_counts, table_matrix
-from scdemultiplex.inputs.tables.header import Row
+from scdemultiplex.inputs.tables.header import is_number
 from scdemultiplex.inputs.tables.layout import (
     BARCODE_HEADERS,
     HEAD_ROWS,
@@ -37,7 +38,7 @@ from scdemultiplex.inputs.tables.layout import (
     too_wide,
     trimmed,
 )
-from scdemultiplex.inputs.vocabulary import is_hashtag
+from scdemultiplex.inputs.vocabulary import is_hashtag, may_name_pools
 
 CHUNK_VALUES = 2_000_000
 _POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
@@ -57,13 +58,7 @@ def read_counts_table(path: Path, unfiltered: bool) -> Matrix:
         )
     if not any(layout.header):
         raise InputError(f"{path.name} has no header. Add a first row that names the tags.")
-    labels = [row[0] for row in layout.first_rows]
-    if _tags_in_rows(layout.header[0], layout.header[1:], labels, layout.lines):
-        kind, (barcodes, names, columns) = "table with a row for each tag", _read_tag_rows(layout)
-    else:
-        kind, (barcodes, names, columns) = "table with a row for each cell", _read_cell_rows(layout)
-    _check_points(layout, columns)
-    return table_matrix(path.name, kind, barcodes, names, columns)
+    return read_tag_rows(layout) if has_tags_in_rows(layout) else _read_cell_rows(layout)
 
 
 def _check_points(layout: Layout, columns: list[Column]) -> None:
@@ -79,33 +74,48 @@ def _check_points(layout: Layout, columns: list[Column]) -> None:
         )
 
 
-def _tags_in_rows(corner: str, header: Row, labels: Row, lines: int) -> bool:
+def has_tags_in_rows(layout: Layout) -> bool:
     """Barcodes show which side the cells are on; failing that, there are more cells than tags."""
-    across, down = look_like_barcodes(header), look_like_barcodes(labels)
+    corner, header = loose(layout.header[0]), layout.header[1:]
+    across, down = look_like_barcodes(header), look_like_barcodes([row[0] for row in layout.first_rows])
     if across != down and len(header) > 1:
         return across
-    if len(header) <= MAX_TAGS and loose(corner) in map(loose, BARCODE_HEADERS):
+    if len(header) <= MAX_TAGS and corner in map(loose, BARCODE_HEADERS):
         return False
-    return len(header) > lines or (loose(corner) in _TAG_HEADERS and len(header) > MAX_TAGS)
+    return len(header) > layout.lines or (corner in _TAG_HEADERS and len(header) > MAX_TAGS)
 
 
-def _read_cell_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
+def _read_cell_rows(layout: Layout) -> Matrix:
     check_limit(layout.name, sum(map(is_hashtag, layout.header[:MAX_TABLE_COLUMNS])), MAX_TAGS, "tags")
     position = barcode_position(layout.header, layout.first_rows)
     features = [i for i in range(len(layout.header)) if i != position]
     barcodes: list[Strings] = []
     columns: list[list[Column]] = [[] for _ in features]
+    metadata: dict[int, list[pd.Series[str]]] = {i: [] for i in features if _describes_cells(layout, i)}
     rows = max(CHUNK_VALUES // layout.fields, 1)
-    for number, frame in enumerate(layout.frames({position: object}, rows), 1):
+    for number, frame in enumerate(layout.frames(dict.fromkeys([position, *metadata], object), rows), 1):
         labels = clean_column(frame[position])
         kept = _cell_rows(frame, labels, features)
         barcodes.append(labels[kept])
         for column, i in zip(columns, features, strict=True):
             column.append(as_numbers(frame[i] if kept.all() else frame[i][kept]))
+        for i, parts in metadata.items():
+            parts.append(frame[i][kept])
         if layout.lines > rows:
             progress.advance(f"Parsing {layout.name}", min(number * rows / layout.lines, 1))
     joined = [np.concatenate(columns.pop(0)) for _ in features]
-    return np.concatenate(barcodes), [layout.header[i] for i in features], joined
+    _check_points(layout, joined)
+    names = [layout.header[i] for i in features]
+    matrix = table_matrix(
+        layout.name, "table with a row for each cell", np.concatenate(barcodes), names, joined
+    )
+    return replace(matrix, metadata={layout.header[i]: pd.concat(parts) for i, parts in metadata.items()})
+
+
+def _describes_cells(layout: Layout, column: int) -> bool:
+    """Whether a column may say which pool each cell is from."""
+    fields = [row[column] for row in layout.first_rows if column < len(row)]
+    return may_name_pools(layout.header[column]) or not any(map(is_number, fields))
 
 
 def _cell_rows(frame: pd.DataFrame, labels: Strings, features: list[int]) -> Mask:
@@ -120,7 +130,7 @@ def _cell_rows(frame: pd.DataFrame, labels: Strings, features: list[int]) -> Mas
     return kept
 
 
-def _read_tag_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
+def read_tag_rows(layout: Layout) -> Matrix:
     """Row by row, as pandas is slow on thousands of columns."""
     label, cells = _tag_row_fields(layout)
     width = len(layout.header)
@@ -146,7 +156,9 @@ def _read_tag_rows(layout: Layout) -> tuple[Strings, Row, list[Column]]:
                 columns.append(values.astype(np.int32))
             except (ValueError, OverflowError):
                 columns.append(as_numbers(pd.Series(values, dtype=object)))
-    return np.array(layout.header, object)[cells], names, columns
+    _check_points(layout, columns)
+    barcodes = np.array(layout.header, object)[cells]
+    return table_matrix(layout.name, "table with a row for each tag", barcodes, names, columns)
 
 
 def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:

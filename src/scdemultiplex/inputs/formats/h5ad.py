@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.inputs.files import damaged
-from scdemultiplex.inputs.formats.anndata_arrays import Annotated, places, row_reader
+from scdemultiplex.inputs.formats.anndata_arrays import Annotated, places_of, row_reader
 from scdemultiplex.inputs.formats.hdf5 import check_size, interpreting, read_vector, sparse_reader
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Block, Mask, Matrix, Reader
@@ -22,14 +22,10 @@ from scdemultiplex.inputs.packed_barcodes import decoded
 
 
 def read_h5ad(file: h5py.File, name: str) -> list[Matrix]:
-    if "mod" not in file:
-        return places(_annotated(file, name), name, "AnnData file")
-    found = [
-        place
-        for key, group in file["mod"].items()
-        for place in places(_annotated(group, name), name, "MuData file", key)
-    ]
-    return found + places(_annotated(file, name), name, "MuData file")
+    modalities = {key: _annotated(group, name) for key, group in _members(file, "mod").items()}
+    return places_of(
+        _annotated(file, name), modalities, name, "MuData file" if modalities else "AnnData file"
+    )
 
 
 def _annotated(group: h5py.Group, name: str) -> Annotated:

@@ -14,6 +14,7 @@ from scdemultiplex.inputs.tables.columns import as_numbers
 from scdemultiplex.inputs.tables.header import Row, is_number
 from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, TOTALS, Layout
 from scdemultiplex.inputs.tables.side_tables import text_table
+from scdemultiplex.inputs.vocabulary import may_name_pools
 
 _TAG_HEADERS = ("tag", "hashtag", "hto", "oligo", "hash", "feature", "antibody", "cmo", "variable", "name")
 _COUNT_HEADERS = ("count", "counts", "umi", "umis", "umi count", "hash umis", "n", "value", "freq")
@@ -29,6 +30,7 @@ def read_long_table(layout: Layout) -> Matrix | None:
         header, table = [""] * len(header), pd.concat([pd.DataFrame([header]), table], ignore_index=True)
     if not (roles := _roles(header, table)):
         return None
+    others = table.drop(columns=list(roles))
     table = table[list(roles)].set_axis(["cell", "tag", "count"], axis=1)
     is_remark = table["cell"].isin(TOTALS) | ((table["tag"] == "") & (table["count"] == ""))
     table = table[~is_remark]
@@ -44,9 +46,12 @@ def read_long_table(layout: Layout) -> Matrix | None:
     def read(wanted: Mask) -> Iterator[Block]:
         yield keep_features(entries, wanted)
 
-    return Matrix(
-        layout.name, "table with a row for each cell and tag", feature_table(tags, tags), barcodes, read
-    )
+    firsts = table.index[~table["cell"].duplicated()]
+    metadata = {
+        header[i]: others[i].loc[firsts] for i in map(int, others.columns) if may_name_pools(header[i])
+    }
+    kind = "table with a row for each cell and tag"
+    return Matrix(layout.name, kind, feature_table(tags, tags), barcodes, read, metadata=metadata)
 
 
 def _may_be_long(layout: Layout) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from scdemultiplex.inputs.files import damaged, read_bytes
 from scdemultiplex.inputs.matrix import MULTIPLEXING, CellList, Matrix
-from scdemultiplex.inputs.tables import side_tables
+from scdemultiplex.inputs.tables.side_tables import barcodes_of, read_table
 
 CONFIDENCE_TABLE = "assignment_confidence_table.csv"  # written only where tags split the pool
 CELLS_PER_TAG = "cells_per_tag.json"
@@ -54,10 +54,7 @@ def with_records(matrix: Matrix, path: Path, named: str, needs_cells: bool) -> M
     lanes = _lanes(records[CELLS_PER_TAG], matrix) if CELLS_PER_TAG in records and not by_tags else {}
     called = None
     if needs_cells and by_tags:
-        table = side_tables.read_table(records[CONFIDENCE_TABLE])
-        called = CellList(
-            CONFIDENCE_TABLE, side_tables.column_values(table, side_tables.barcode_column(table))
-        )
+        called = CellList(CONFIDENCE_TABLE, barcodes_of(read_table(records[CONFIDENCE_TABLE])))
     elif needs_cells and lanes:
         called = CellList(CELLS_PER_TAG, np.array(sorted(lanes), object))
     return replace(matrix, called=called, lanes=lanes)

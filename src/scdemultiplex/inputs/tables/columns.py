@@ -1,6 +1,7 @@
 """Columns of counts, from a text or a DataFrame."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,10 @@ def frame_matrix(frame: pd.DataFrame, name: str) -> Matrix:
         if position or not pd.api.types.is_numeric_dtype(frame.iloc[:, 0]):
             barcodes = as_strings(frame.iloc[:, kept.pop(position)])
     columns = [as_numbers(frame.iloc[:, i]) for i in kept]
-    return table_matrix(name, "DataFrame", barcodes, [header[i] for i in kept], columns)
+    metadata = {header[i]: frame.iloc[:, i] for i in kept}
+    return replace(
+        table_matrix(name, "DataFrame", barcodes, [header[i] for i in kept], columns), metadata=metadata
+    )
 
 
 def as_strings(values: "pd.Index[Any] | pd.Series[Any]") -> Strings:

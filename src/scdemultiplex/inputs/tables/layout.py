@@ -191,7 +191,7 @@ def _full_header(header: Row, rows: list[Row]) -> Row:
     if not rows or _usual([len(row) for row in rows]) != len(header) + 1:
         return header
     numbered = all(row[0].isdigit() for row in rows)
-    names_first_column = loose(header[0]) in {"", "sample", "tag", *map(loose, BARCODE_HEADERS)}
+    names_first_column = loose(header[0]) in {"", "sample", "tag", "pool", *map(loose, BARCODE_HEADERS)}
     return header if names_first_column and not numbered else ["", *header]
 
 

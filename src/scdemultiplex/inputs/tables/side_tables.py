@@ -74,13 +74,20 @@ def column_values(table: pd.DataFrame, column: str | None) -> Strings:
 
 
 def barcode_column(table: pd.DataFrame) -> str:
-    header = [str(column) for column in table.columns]
-    return header[barcode_position(header, table.head(20).to_numpy().tolist())]
+    return str(table.columns[_barcodes_at(table)])
+
+
+def barcodes_of(table: pd.DataFrame) -> Strings:
+    return table.iloc[:, _barcodes_at(table)].to_numpy(object)
+
+
+def _barcodes_at(table: pd.DataFrame) -> int:
+    return barcode_position([str(column) for column in table.columns], table.head(20).to_numpy().tolist())
 
 
 def cell_rows(table: pd.DataFrame) -> pd.DataFrame:
     """A table of barcodes without a spreadsheet's row of totals."""
-    return table[~pd.Index(column_values(table, barcode_column(table)), dtype=object).isin(TOTALS)]
+    return table[~pd.Index(barcodes_of(table), dtype=object).isin(TOTALS)]
 
 
 def missing_columns(name: str, table: pd.DataFrame, header: str) -> InputError:

@@ -1,4 +1,6 @@
-"""Settle a shortlist of hashtags by their counts, and say what was chosen."""
+"""Confirm a shortlist of hashtags by their counts, and say what was chosen."""
+
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,13 +8,15 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError, unclear_hashtags
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs import vocabulary
+from scdemultiplex.inputs.counts import Counts
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
-from scdemultiplex.inputs.matrix import ANTIBODY, GENE, NOT_COUNTS, Indexes, Mask
+from scdemultiplex.inputs.matrix import ANTIBODY, GENE, NOT_COUNTS, Indexes, Mask, Strings
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tags import count_patterns
-from scdemultiplex.inputs.tags.shortlist import Basis, Shortlist, no_candidates
+from scdemultiplex.inputs.tags.shortlist import MOST_IN_PANEL, Basis, Shortlist, no_hashtags
 
 _FAINT_SHARE = 0.02  # of a typical hashtag's total, below which a feature cannot sway a call
+_OWN_CELLS = "staining cells that the other hashtags do not"
 _REASONS = {
     Basis.NOTHING_ELSE: "no name suggests anything else",
     Basis.NAMES: "by their names",
@@ -22,14 +26,36 @@ _REASONS = {
 }
 
 
-def settle(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) -> Mask:
+def with_overlooked(shortlist: Shortlist, counts: Counts, remarks: Remarks) -> Shortlist | None:
+    """A longer shortlist, if a feature that its name ruled out plainly marks a sample, as Second_tag may.
+
+    A protein, a statistic of the RNA or a counter's leftovers may mark a type of cell that took no stain.
+    Those are only pointed out.
+    """
+    if not (unlikely := shortlist.unlikely):
+        return None
+    shares = count_patterns.own_samples(counts.tags, counts.unlikely)
+    names = shortlist.matrix.features["name"].to_numpy(object)[unlikely]
+    marking = np.flatnonzero(shares).tolist()
+    if tags := [unlikely[i] for i in marking if not vocabulary.may_mark_cell_type(names[i])]:
+        return replace(shortlist, unsure=shortlist.unsure + tags)
+    if marking:
+        remarks.add_by_share(shares.max(), _doubt(names[marking], f"left out of the fit, but {_OWN_CELLS}"))
+    return None
+
+
+def _doubt(names: Strings, fate: str) -> str:
+    return f"{listing(names)}: {fate}. If that is wrong, name all the hashtags with --tags."
+
+
+def confirm_hashtags(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) -> Mask:
     """Which of the shortlist's features are hashtags, given their counts (cells by features)."""
     matrix, features = shortlist.matrix, shortlist.features
     sure = np.isin(features, shortlist.sure)
     doubted = ~sure | (shortlist.basis is Basis.NOTHING_ELSE)
-    chosen = ~(doubted & count_patterns.derived(counts)) if doubted.any() else sure
+    chosen = ~(doubted & count_patterns.totals_and_row_numbers(counts)) if doubted.any() else sure
     if not (sure := sure & chosen).any():
-        raise no_candidates(matrix)
+        raise no_hashtags(matrix)
     if (unsure := chosen & ~sure).any():
         chosen = sure | _confirmed(shortlist, counts, sure, unsure, remarks)
     check_limit(matrix.name, int(chosen.sum()), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
@@ -48,18 +74,16 @@ def _confirmed(
     partial_sheet = shortlist.basis is Basis.SAMPLES and not named
     if partial_sheet and not shortlist.panel:
         return unsure
-    alike, unlike = (unsure & verdict for verdict in count_patterns.compare(counts, sure))
+    alike, unlike = (unsure & verdict for verdict in count_patterns.compare_with_hashtags(counts, sure))
 
     def warn(features: Mask, fate: str) -> None:
         if features.any():
-            remarks.warnings.append(
-                f"{listing(names[features])}: {fate}. If that is wrong, name all the hashtags with --tags."
-            )
+            remarks.warnings.append(_doubt(names[features], fate))
 
     if shortlist.panel:
         unclear = alike & np.array([vocabulary.is_protein_or_gene(name) for name in names])
         fate = "taken as hashtags for" if partial_sheet else "left out of the fit, but"
-        warn(alike, f"{fate} staining cells that the other hashtags do not")
+        warn(alike, f"{fate} {_OWN_CELLS}")
         confirmed = alike & partial_sheet
     else:
         totals = counts.sum(axis=0, dtype=np.int64)
@@ -105,10 +129,10 @@ def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
         )
     missed = [
         name
-        for name in others["name"][others["type"] != NOT_COUNTS].head(4 * MAX_TAGS)
+        for name in others["name"][others["type"] != NOT_COUNTS].head(MOST_IN_PANEL)
         if vocabulary.is_hashtag(name) and not vocabulary.is_bookkeeping(name)
     ]
-    if missed and len(others) <= 4 * MAX_TAGS:
+    if missed and len(others) <= MOST_IN_PANEL:
         remarks.warnings.append(
             f"Left out of the fit, though named like hashtags: {listing(missed)}. If they were used in this "
             "pool, add them to --tags, or their cells and doublets will be given to other samples."

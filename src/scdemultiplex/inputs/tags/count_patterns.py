@@ -7,9 +7,10 @@ from scdemultiplex.inputs.matrix import Mask
 
 _LEAST_FOLD = 4  # the least rise over background that can be taken for staining
 _PLAIN_FOLD = 20  # a rise that background alone does not reach
-_MOST_CELLS = 50_000  # enough to judge by
+_SAMPLED_CELLS = 50_000  # enough to judge by
 _MOST_TOTALS = 3
-_LEAST_CELLS = 100  # in fewer, one tag may lead every cell by chance
+_LEAST_VALUES = 10  # counts take many values, and codes for clusters or batches few
+_LEAST_CELLS_FOR_TOTAL = 100  # in fewer, one tag may lead every cell by chance
 _LEAST_SHARE_OF_TOTAL = 0.25  # the tags make up much of a total; background makes up little of a lone sample
 # How often a feature's brightest cells carry a known hashtag, against how often its unstained cells do.
 # Only a hashtag's doublets do, which is under half; a protein or a total is near 1.
@@ -17,33 +18,45 @@ _EXCLUSIVE = 0.5
 _INDEPENDENT = 0.8
 
 
-def derived(counts: NDArray[np.int32]) -> Mask:
+def totals_and_row_numbers(counts: NDArray[np.int32]) -> Mask:
     """Columns that number the rows, or are totals: in every cell, at least the sum of the others."""
     first = counts[:5000].astype(np.int64)
     found = np.asarray((np.diff(first, axis=0) == 1).all(axis=0) & (len(first) > 10))
     ranked = [i for i in np.argsort(-first.sum(axis=0)) if not found[i] and first[:, i].any()]
     for number in range(min(_MOST_TOTALS, len(ranked) - 2), 0, -1):
         totals, parts = first[:, ranked[:number]], first[:, ranked[number:]].sum(axis=1, keepdims=True)
-        close = len(first) >= _LEAST_CELLS and parts.sum() >= _LEAST_SHARE_OF_TOTAL * totals[:, -1].sum()
+        close = (
+            len(first) >= _LEAST_CELLS_FOR_TOTAL
+            and parts.sum() >= _LEAST_SHARE_OF_TOTAL * totals[:, -1].sum()
+        )
         if (totals == parts).all() or (close and (totals >= parts).all()):
             found[ranked[:number]] = True
             break
     return found
 
 
+def sampled(counts: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Enough cells to judge by, evenly spread."""
+    return counts[:: len(counts) // _SAMPLED_CELLS + 1]
+
+
 def _stained(counts: NDArray[np.int32], fold: float) -> tuple[NDArray[np.float64], Mask]:
     """Each count as a share of its feature's high level, and whether it is nearer that than the low one."""
-    sample = counts[:: len(counts) // _MOST_CELLS + 1] + 1.0
-    low, high = np.quantile(sample, [0.2, 0.998], axis=0)
-    return sample / high, (sample > np.sqrt(low * high)) & (high >= fold * low)
+    raised = counts + 1.0
+    low, high = np.quantile(raised, [0.2, 0.998], axis=0)
+    return raised / high, (raised > np.sqrt(low * high)) & (high >= fold * low)
 
 
-def compare(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, Mask]:
+def plainly_stained(counts: NDArray[np.int32]) -> Mask:
+    return _stained(counts, _PLAIN_FOLD)[1]
+
+
+def compare_with_hashtags(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, Mask]:
     """The other features that plainly behave as hashtags, and those that plainly do not.
 
     A hashtag stains cells that the sure ones do not; a protein or a total pays no heed to the samples.
     """
-    level, stained = _stained(counts, _LEAST_FOLD)
+    level, stained = _stained(sampled(counts), _LEAST_FOLD)
     carried = np.asarray((stained & (level > 1 / _PLAIN_FOLD))[:, sure].sum(axis=1))
     taken = carried > 0
     alike, unlike = np.zeros(len(sure), bool), ~sure
@@ -58,6 +71,19 @@ def compare(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, Mask]:
     return alike, unlike & hashtags_are_clear
 
 
+def own_samples(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.float64]:
+    """For each other feature that plainly marks a sample, the share of cells that it stains; else 0."""
+    hashtags, others = sampled(hashtags), sampled(others)
+    shares = np.zeros(others.shape[1])
+    stained = plainly_stained(others)
+    varied = [i for i in np.flatnonzero(stained.any(axis=0)) if len(np.unique(others[:, i])) >= _LEAST_VALUES]
+    if varied:
+        sure = np.arange(hashtags.shape[1] + len(varied)) < hashtags.shape[1]
+        alike, _ = compare_with_hashtags(np.hstack([hashtags, others[:, varied]]), sure)
+        shares[varied] = stained[:, varied].mean(axis=0) * alike[~sure]
+    return shares
+
+
 def overlap_like_proteins(counts: NDArray[np.int32]) -> bool:
     """Whether most cells are plainly stained by several features."""
-    return bool(np.median(_stained(counts, _PLAIN_FOLD)[1].sum(axis=1)) >= 2)
+    return bool(np.median(plainly_stained(sampled(counts)).sum(axis=1)) >= 2)

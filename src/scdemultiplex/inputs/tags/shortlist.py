@@ -15,6 +15,7 @@ from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS
 from scdemultiplex.inputs.name_matching import NameIndex, loose
 
 _TAG_TYPES = {loose(kind) for kind in ("", ANTIBODY, MULTIPLEXING, "Custom", "ADT", "protein", NOT_COUNTS)}
+MOST_IN_PANEL = 4 * MAX_TAGS  # more features than this are genes
 _MOST_VALUES_TO_JUDGE = 50_000_000  # cells x features of a panel; past it, names alone decide
 
 
@@ -37,23 +38,35 @@ class Shortlist:
     sure: list[int]
     unsure: list[int] = field(default_factory=list)
     panel: bool = False  # there are proteins or genes beside them
+    judged: bool = True  # the features that their names rule out are read too, and judged by their counts
 
     @property
     def features(self) -> Indexes:
         return np.array(sorted(self.sure + self.unsure), np.intp)
 
+    @property
+    def unlikely(self) -> list[int]:
+        """The other features of the hashtags' type. Their names speak against them, but counts may not."""
+        types = self.matrix.features["type"]
+        same = np.flatnonzero(types.isin(set(types.iloc[self.sure]) - {NOT_COUNTS}))
+        return (
+            np.setdiff1d(same, self.features).tolist() if self.judged and len(same) <= MOST_IN_PANEL else []
+        )
+
     def affordable(self, cells: int) -> "Shortlist":
         """Without a panel that would take too much memory."""
-        too_large = self.panel and cells * len(self.unsure) > _MOST_VALUES_TO_JUDGE
-        return replace(self, unsure=[]) if too_large else self
+        most = _MOST_VALUES_TO_JUDGE / cells
+        unsure = [] if self.panel and len(self.unsure) > most else self.unsure
+        shorter = replace(self, unsure=unsure)
+        return replace(shorter, judged=False) if len(shorter.unlikely) > most else shorter
 
 
-def candidates(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
+def possible_tags(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
     """The features that could be hashtags, by their type and name."""
     features = matrix.features
     types = [t for t in features["type"].unique() if loose(t) in _TAG_TYPES or vocabulary.is_hashtag(t)]
     typed = features[features["type"].isin(types)]
-    if len(typed) > 4 * MAX_TAGS:  # genes with no type
+    if len(typed) > MOST_IN_PANEL:  # genes with no type
         named = np.array(vocabulary.hashtags_among_genes(typed["name"].tolist()))
         typed = typed[named | typed["name"].isin(declared)]
     elif len(features) and (features["type"] == GENE).all():
@@ -84,7 +97,7 @@ def shortlists(places: list[Matrix], tags: Sequence[str] | None, declared: Seque
         try:
             found.append(_given(place, tags) if tags is not None else _recognised(place, declared))
         except InputError as refusal:
-            refusals.append((0 < len(candidates(place)) <= MAX_TAGS and not place.annotations, refusal))
+            refusals.append((0 < len(possible_tags(place)) <= MAX_TAGS and not place.annotations, refusal))
     if not found:
         raise max(refusals, key=lambda refusal: refusal[0])[1]
 
@@ -113,7 +126,7 @@ def _index(matrix: Matrix, rows: Sequence[int]) -> NameIndex:
 
 def _given(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
     """An antibody wins over the gene of the same name."""
-    likely = candidates(matrix)
+    likely = possible_tags(matrix)
     index = _index(matrix, likely)
     if not likely or not all(index.matches(tag) for tag in tags):
         everything = list(range(len(matrix.features)))
@@ -122,13 +135,13 @@ def _given(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
             likely, index = everything, wider
     chosen = {likely[index.find(tag, f"--tags, for {matrix.name}")] for tag in tags}
     check_limit("--tags", len(chosen), MAX_TAGS, "tags")
-    return Shortlist(matrix, Basis.OPTION, sorted(chosen))
+    return Shortlist(matrix, Basis.OPTION, sorted(chosen), judged=False)
 
 
 def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
-    rows = _counted(matrix, candidates(matrix, declared))
+    rows = _with_counts(matrix, possible_tags(matrix, declared))
     if not rows:
-        raise no_candidates(matrix)
+        raise no_hashtags(matrix)
     features = matrix.features.iloc[rows]
     names = dict(zip(rows, features["name"], strict=True))
     types = dict(zip(rows, features["type"].replace(NOT_COUNTS, ""), strict=True))
@@ -175,14 +188,14 @@ def _marked_and_named(matrix: Matrix, rows: list[int]) -> tuple[set[int], set[in
     return marked, set() if lone_annotation else named
 
 
-def guessed(basis: Basis, names: Sequence[str]) -> tuple[str, ...]:
+def guessed_tags(basis: Basis, names: Sequence[str]) -> tuple[str, ...]:
     """The chosen features that nothing speaks for, not even a place in a numbered series."""
     if basis is not Basis.NOTHING_ELSE:
         return ()
     return tuple(compress(names, (not numbered for numbered in vocabulary.main_series(names))))
 
 
-def _counted(matrix: Matrix, rows: list[int]) -> list[int]:
+def _with_counts(matrix: Matrix, rows: list[int]) -> list[int]:
     """Drop a table's columns of text or fractions, unless they are the tags: those must be refused."""
     features = matrix.features.iloc[rows]
     others = features["type"] == NOT_COUNTS
@@ -196,7 +209,7 @@ def _counted(matrix: Matrix, rows: list[int]) -> list[int]:
     return rows
 
 
-def no_candidates(matrix: Matrix) -> InputError:
+def no_hashtags(matrix: Matrix) -> InputError:
     types = [kind for kind in matrix.features["type"].unique() if kind not in ("", NOT_COUNTS)]
     if types:
         return InputError(
