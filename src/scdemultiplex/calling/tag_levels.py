@@ -4,6 +4,7 @@ The cells are sorted by the joint model's own calls, so no method or setting cha
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,20 +24,20 @@ class Tally:
     values: Ints  # distinct and ascending
     weights: Ints  # the cells that have each
 
-    @property
+    @cached_property
     def cells(self) -> int:
         return int(self.weights.sum())
 
-    @property
+    @cached_property
     def median(self) -> float | None:
         return quantile(self.values, self.weights, 0.5) if self.cells else None
 
-    @property
+    @cached_property
     def bulk(self) -> Floats:
         """The values, with the outliers brought in."""
         return np.minimum(self.values, max(quantile(self.values, self.weights, BULK), 1), dtype=float)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(np.average(self.bulk, weights=self.weights))
 

@@ -22,36 +22,28 @@ def with_new_keys(summary: Summary) -> Summary:
     """A copy with a value for each key that is read and that the summary's release did not write."""
     old: Any = summary
     guessed = _guess_labels([sample for sample in summary["samples"] if "labels" not in sample])
+    renewed = {
+        "samples": [_sample(sample, guessed.get(sample["name"], [])) for sample in old["samples"]],
+        "tags": list(map(_tag, old["tags"])),
+        "wells": list(map(_well, old["wells"])),
+    }
+    return cast(Summary, {"findings": []} | old | renewed)
+
+
+def _sample(sample: dict[str, Any], labels: list[SampleLabel]) -> dict[str, Any]:
     unknown = dict.fromkeys(["same_sample_doublets", "donor", "sex", "expected_cells"])
-    return cast(
-        Summary,
-        {"findings": []}
-        | old
-        | {
-            "samples": [
-                unknown | {"labels": guessed.get(sample["name"], []), "metadata": {}} | sample
-                for sample in old["samples"]
-            ],
-            "tags": [
-                {"id": tag["name"]} | tag | {"wells": list(map(_tag_in_well, tag["wells"]))}
-                for tag in old["tags"]
-            ],
-            "wells": [
-                {"name": None, "untagged": {"faint_singlets": 0, "background": None}}
-                | well
-                | {
-                    "joint": well["joint"]
-                    and {"cross_talk": [], "paired_tags": [], "misfits": []} | well["joint"]
-                }
-                for well in old["wells"]
-            ],
-        },
-    )
+    return unknown | {"labels": labels, "metadata": {}} | sample
 
 
-def _tag_in_well(fit: dict[str, Any]) -> dict[str, Any]:
-    cells = fit["positive_cells"]
-    return {"model_cells": cells, "cutoff_drops": 0, "cutoff_adds": 0, "counting_noise": None} | fit
+def _tag(tag: dict[str, Any]) -> dict[str, Any]:
+    unknown = {"cutoff_drops": 0, "cutoff_adds": 0, "counting_noise": None}
+    wells = [unknown | {"model_cells": fit["positive_cells"]} | fit for fit in tag["wells"]]
+    return {"id": tag["name"]} | tag | {"wells": wells}
+
+
+def _well(well: dict[str, Any]) -> dict[str, Any]:
+    joint = well["joint"] and {"cross_talk": [], "paired_tags": [], "misfits": []} | well["joint"]
+    return {"name": None, "untagged": {"faint_singlets": 0, "background": None}} | well | {"joint": joint}
 
 
 def _guess_labels(samples: list[SampleSummary]) -> dict[str, list[SampleLabel]]:

@@ -57,6 +57,7 @@ def class_map(result: Result, places: Places) -> Figure:
 def _points(places: Places, calls: Any, short: dict[str, str], colour: str) -> dict[str, Any]:
     """The cells with one of these calls, each of which has a short name."""
     names = list(short)
+    hover = {name: text(short[name]) for name in names}
     chosen = np.isin(calls, np.array(names, dtype=object))
     return {
         "type": "scatter",
@@ -65,7 +66,7 @@ def _points(places: Places, calls: Any, short: dict[str, str], colour: str) -> d
         "x": rounded(places.xy[chosen, 0], 3),
         "y": rounded(places.xy[chosen, 1], 3),
         "marker": {"color": colour, "size": 3.5 if len(calls) > 1500 else 5, "opacity": 0.7},
-        "hovertext": text(names[0]) if len(names) == 1 else [text(short[name]) for name in calls[chosen]],
+        "hovertext": text(names[0]) if len(names) == 1 else [hover[name] for name in calls[chosen]],
         "hoverinfo": "text",
     }
 
