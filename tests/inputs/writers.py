@@ -7,9 +7,9 @@ import warnings
 
 import anndata as ad
 import h5py
-import mudata
 import numpy as np
 import pandas as pd
+import pytest
 from scipy import sparse
 from scipy.io import mmwrite
 
@@ -119,6 +119,7 @@ def saved(data, path):
 
 def modalities(**tables):
     with warnings.catch_warnings(action="ignore"):  # mudata's own deprecations
+        mudata = pytest.importorskip("mudata", exc_type=ImportError)
         return mudata.MuData({name: anndata(table) for name, table in tables.items()})
 
 

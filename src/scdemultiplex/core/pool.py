@@ -7,6 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from scdemultiplex.core.rna import Expression
+
 # A call is the index of a label, or one of these.
 NEGATIVE = -1
 DOUBLET = -2
@@ -64,6 +66,7 @@ class Pool:
     described: Mapping[str, Any] = field(default_factory=dict)  # JSON facts for the summary's `input`
     notes: tuple[str, ...] = ()  # what was read and chosen, a sentence each
     warnings: tuple[str, ...] = ()
+    expression: Expression | None = field(default=None, repr=False)  # the input's own genes, if asked for
 
     def tag_names(self, label: Label) -> str:
         """Such as `HTO_1`, or `HTO_1+HTO_2`."""

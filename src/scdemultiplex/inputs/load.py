@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from scdemultiplex.inputs.matrix import GENE, CellList, Indexes, Matrix, Strings
 from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.packed_barcodes import Packed
 from scdemultiplex.inputs.remarks import Remarks
+from scdemultiplex.inputs.rna import OwnGenes
 from scdemultiplex.inputs.sheets.cutoffs import read_cutoffs
 from scdemultiplex.inputs.sheets.initial_calls import read_initial_calls
 from scdemultiplex.inputs.sheets.labels import build_labels
@@ -54,6 +56,7 @@ def load_pool(
     cells: Any = None,
     cutoffs: Any = None,
     initial_calls: Any = None,
+    genes: bool = False,
 ) -> Pool:
     """Read and check a pool, or raise `InputError`.
 
@@ -61,7 +64,8 @@ def load_pool(
     all the hashtags. The rest are paths or, in memory: `samples`, a DataFrame or a mapping of each sample to
     its tag or tags; `cells`, barcodes; `cutoffs`, a DataFrame, or a mapping of each tag or (tag, well) to a
     CLR value or to `{"count": 20}`; `initial_calls`, a Series or DataFrame. Of a project's samples, those of
-    `pool_name` apply or, without it, those of the pool named `prefix` or of the only one.
+    `pool_name` apply or, without it, those of the pool named `prefix` or of the only one. With `genes`,
+    the input's own are read in the same pass.
     """
     if pool_name and samples is None:
         raise InputError(
@@ -71,9 +75,13 @@ def load_pool(
     remarks = Remarks()
     sheet = None if samples is None else read_samples(samples, pool_name, prefix)
     listed = None if cells is None else read_cells(cells, remarks)
-    with open_source(source, unfiltered=listed is not None) as places:
-        choices = shortlists(places, _tag_names(tags), sheet.tag_names if sheet else [])
+    with (
+        open_source(source, unfiltered=listed is not None) as places,
+        closing(OwnGenes(places, wanted=genes)) as own,
+    ):
+        choices = shortlists(own.places, _tag_names(tags), sheet.tag_names if sheet else [])
         read = first_with_counts(choices, lambda shortlist: _read_tags(shortlist, listed))
+        expression = own.expression(read.barcodes, read.features["id"].tolist())
     remarks.extend(read.remarks)
     matrix = read.matrix
     index = NameIndex(_distinct_names(read.features, matrix.name), read.features["id"].tolist())
@@ -92,6 +100,7 @@ def load_pool(
         well_names=wells.names,
         sample_facts=sheet.facts if sheet else {},
         cutoffs={} if cutoffs is None else read_cutoffs(cutoffs, index, wells, read.counts, remarks),
+        expression=expression,
         described={
             "matrix": matrix.name,
             "format": matrix.format,
