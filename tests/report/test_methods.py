@@ -12,7 +12,7 @@ PHRASES = [
     "Gaussians",
     "by hand",
     "below",
-    "Gene expression",
+    "gene expression",
     "Allele counts",
 ]
 

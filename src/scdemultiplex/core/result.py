@@ -194,12 +194,13 @@ class Result:
           cell it is that of the sample that fell short, which is in `runner_up`.
         - `reason`: `one_label`, `two_labels`, `no_signal`, `no_counts`, `incomplete` (part of a combination),
           `uncertain` (below `min_probability`) or `refined` (changed by the method `betabinomial`).
-          With the RNA it may also be `debris`.
+          With the RNA it may also be `debris` or `unstained_type`.
         - `first_tag`, `second_tag`: the two best supported tags (`A+B` for a combination); may be empty.
         - `total_count`: the sum of the cell's tag counts.
         - `cutoff_call`, `betabinomial_call`: each published stage's assignment; empty if it did not run.
         - `runner_up`, `runner_up_probability`: the next most probable assignment, if any; `joint` only.
         - `first_sample`, `second_sample`: the samples of a doublet's two tags; empty for other cells.
+        - `rna_molecules`, `rna_group`: only with the RNA. The cell's depth, and its group of like cells.
         - `tag_call`, `donor`: only with genetics. The assignment from the tags alone, and the cell's donor
           where it is known. `reason` may then also be `rescued`, `corrected`, `one_donor`, `two_donors`,
           `unnamed_donor` or `conflict`.

@@ -15,6 +15,7 @@ from scdemultiplex.diagnosis.classes import about_classes, about_convergence
 from scdemultiplex.diagnosis.cutoffs import about_cutoffs
 from scdemultiplex.diagnosis.lost_samples import about_lost_samples
 from scdemultiplex.diagnosis.purity import about_purity
+from scdemultiplex.diagnosis.rna import about_rna
 from scdemultiplex.diagnosis.sample_sizes import about_sample_sizes
 from scdemultiplex.diagnosis.stored import input_warnings, with_new_keys
 from scdemultiplex.diagnosis.tags import about_tags
@@ -43,6 +44,8 @@ def _judged(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str]) -> S
     causes = [*about_cutoffs(pool), *about_lost_samples(pool)]
     findings += [*causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
     findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
+    if "rna" in summary:
+        findings += about_rna(summary)
     if "genetics" in summary:
         from scdemultiplex.diagnosis.genetics import about_genetics
 

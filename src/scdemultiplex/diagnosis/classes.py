@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.diagnosis.untagged import rna_sentence
 from scdemultiplex.diagnosis.view import PoolView, samples_of
 
 MANY_NEGATIVES = 0.15
@@ -81,11 +82,8 @@ def _many_negatives(pool: PoolView) -> Finding:
         "many_negatives",
         "warn",
         f"{negatives:,} cells ({negatives / summary['cells']:.0%}) are negative"
-        + (
-            ", besides those that other findings explain."
-            if negatives < summary["classes"]["negatives"]
-            else "."
-        ),
+        + ", besides those that other findings explain" * (negatives < summary["classes"]["negatives"])
+        + f".{rna_sentence(pool)}",
         advice,
     )
 

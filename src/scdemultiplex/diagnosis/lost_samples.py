@@ -1,8 +1,7 @@
-"""Tags that mark no cells, and cells that carry no tag: a failed stain, a missing tag or a wrong sheet.
+"""Tags that mark next to no cells: a failed stain, a wrong sheet, or a tag that was never used.
 
 A tag that was never used looks just like one whose stain failed. What tells them apart is the samples table,
-and whether enough cells carry no tag to be a lost sample. Without a silent tag, the untagged cells must also
-be more than the dim cells of all the samples, and must not look like empty droplets.
+and whether enough cells carry no tag to be a lost sample.
 """
 
 from collections.abc import Iterator
@@ -10,22 +9,10 @@ from difflib import get_close_matches
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.diagnosis.untagged import about_untagged, could_hide_a_sample, how_many, rna_sentence
 from scdemultiplex.diagnosis.view import SMALL_SIZE, STRAY_SIZE, PoolView, TagView, WellView, samples_of
 
-# Untagged cells could be a lost sample if they are half as many as the smallest ordinary sample has, and
-# more than a well stained pool leaves. A silent tag is evidence of its own, so then fewer are enough.
-LOST_SAMPLE = 0.5
-LEAST_UNTAGGED = 0.04
-LEAST_UNTAGGED_BY_A_SILENT_TAG = 0.02
-LEAST_UNTAGGED_CELLS = 10  # in a tiny pool, fewer are chance
-ALWAYS_A_SAMPLE = 0.1  # of the well, however large its other samples are
-WHOLE_SAMPLE = 0.75  # of a typical sample: a poor stain seldom misses so many
-MOST_UNTAGGED = 2.0  # times the largest sample: more than that is no single sample
-# Every sample's counts trail off into the background. In the labelled pools, two to seven cells fall short
-# of a call for every ten singlets that barely reach one.
-DIM_PER_FAINT = 0.5
-LEAST_BESIDE_DIM = 0.03  # of the well: that estimate errs by less
-EMPTY_BACKGROUND = 0.7  # of a cell's: samples differ by less, and a droplet with no cell holds about half
+LEAST_UNTAGGED_BY_A_SILENT_TAG = 0.02  # of the well: such a tag is evidence of its own, so few are enough
 
 
 def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
@@ -42,14 +29,13 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
         else:
             if unlisted and not pool.summary["input"].get("tags_given"):
                 yield _unlisted_sample(well, unlisted)
-            if _could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG):
+            if could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG):
                 suspects = [tag for tag in faint if tag.declared or not pool.has_sheet]
                 failed = [tag for tag in suspects if tag.cells < well.untagged or tag in silent]
             if failed:
                 yield _failed_stain(pool, well, failed, lost=any(tag in lost for tag in failed))
-            elif _could_be_one_sample(well) and not pool.has_unnamed_donors:
-                empty = not pool.has_rna and (well.summary["untagged"]["background"] or 1) < EMPTY_BACKGROUND
-                yield _empty_droplets(well) if empty else _missing_tag(pool, well)
+            else:
+                yield from about_untagged(pool, well)
 
         rest = [tag for tag in silent if tag not in lost and tag not in failed]
         if filled := [tag for tag in rest if not tag.signal and not _has_no_list(pool, tag)]:
@@ -80,25 +66,6 @@ def _has_no_list(pool: PoolView, tag: TagView) -> bool:
     return any(pool.below(sample, STRAY_SIZE) for sample in tag.samples)
 
 
-def _could_hide_a_sample(well: WellView, least_share: float, dim: float = 0) -> bool:
-    cells = well.summary["cells"]
-    smallest = min((tag.cells for tag in well.used if tag.cells > SMALL_SIZE * well.typical), default=cells)
-    a_sample = min(LOST_SAMPLE * smallest, ALWAYS_A_SAMPLE * cells)
-    return well.untagged - dim >= max(a_sample, least_share * cells, LEAST_UNTAGGED_CELLS)
-
-
-def _could_be_one_sample(well: WellView) -> bool:
-    most = MOST_UNTAGGED * max((tag.cells for tag in well.used), default=0)
-    dim = DIM_PER_FAINT * well.summary["untagged"]["faint_singlets"]
-    enough = _could_hide_a_sample(well, LEAST_UNTAGGED) and _could_hide_a_sample(well, LEAST_BESIDE_DIM, dim)
-    return enough and well.untagged <= most
-
-
-def _untagged(well: WellView) -> str:
-    share = well.untagged / well.summary["cells"]
-    return f"{well.untagged:,} cells{well.place} ({share:.0%}) carry no tag"
-
-
 def _with_cells(tags: list[TagView]) -> str:
     return listed([f"{tag.name} ({counted(tag.cells, 'cell')})" for tag in tags])
 
@@ -108,8 +75,8 @@ def _wrong_tag(well: WellView, lost: list[TagView], unlisted: list[TagView]) -> 
     names = [tag.name for tag in unlisted]
     meant = list(dict.fromkeys(get_close_matches(tag.name, names, 1, 0)[0] for tag in lost))
     otherwise = "the stain failed or the sample was not pooled"
-    if _could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG):
-        otherwise = f"the stain probably failed: {_untagged(well)}"
+    if could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG):
+        otherwise = f"the stain probably failed: {how_many(well)}"
     return finding(
         "wrong_tag_listed",
         "fail",
@@ -144,7 +111,7 @@ def _failed_stain(pool: PoolView, well: WellView, tags: list[TagView], *, lost: 
     return finding(
         "failed_stain",
         "fail" if lost else "warn",
-        f"{what}, and {_untagged(well)}, enough to be a lost sample.",
+        f"{what}, and {how_many(well)}, enough to be a lost sample.{rna_sentence(pool)}",
         "Do not rely on the few cells that such a tag still marks. " * any(tag.cells for tag in tags)
         + "Allow for the lost sample's doublets, which look like other samples' singlets."
         + " If its donor is in no other sample, --genetics can recover its cells."
@@ -152,38 +119,6 @@ def _failed_stain(pool: PoolView, well: WellView, tags: list[TagView], *, lost: 
         + " If the tag was never used, list the ones that were in --samples." * (not tags[0].declared),
         samples=samples_of(tags),
         tags=[tag.name for tag in tags],
-    )
-
-
-def _empty_droplets(well: WellView) -> Finding:
-    return finding(
-        "many_negatives",
-        "warn",
-        f"{_untagged(well)}. They seem to be empty droplets or debris, as they hold only "
-        f"{well.summary['untagged']['background']:.0%} of a cell's background.",
-        "Give the genes' matrix as --rna to be sure. Debris does the lists little harm. If they are healthy "
-        "cells, a tag is missing from the feature reference, or the stain missed them.",
-    )
-
-
-def _missing_tag(pool: PoolView, well: WellView) -> Finding:
-    smallest = min(well.used, key=lambda tag: tag.cells)
-    # A partly stained sample would be of ordinary size with the untagged cells, and is not without them.
-    short = abs(smallest.cells + well.untagged - well.typical) < well.typical - smallest.cells
-    suspects = [smallest] if short else []
-    cause = "A tag may be missing, or the stain missed many cells"
-    if well.untagged >= WHOLE_SAMPLE * well.typical:
-        cause = "A tag seems to be missing"
-    return finding(
-        "missing_tag",
-        "warn",
-        f"{cause}: {_untagged(well)}, and a typical sample has {well.typical:,.0f}."
-        + "".join(f" The tag with the fewest is {_with_cells([tag])}." for tag in suspects),
-        "Check that every tag that was used is in the feature reference, and in --tags if you gave that. "
-        "Until then, a missing sample's doublets look like other samples' singlets."
-        + " To rule out debris or an unstained cell type, give the genes' matrix as --rna."
-        * ("rna" not in pool.summary),
-        tags=[tag.name for tag in suspects],
     )
 
 

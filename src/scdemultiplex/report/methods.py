@@ -53,14 +53,23 @@ def _settings(summary: Summary) -> list[str]:
 
 
 def _rna(summary: Summary) -> list[str]:
-    if "rna" not in summary or not summary["rna"]["used"]:
+    if "rna" not in summary:
         return []
-    use = "to describe the negatives, which changed no call"
-    if any(stage["stage"] == "rna" for stage in summary["stages"]):
-        use = (
-            "to keep unstained cell types and debris out of the samples, but never to choose a cell's sample"
+    rna, sentences = summary["rna"], []
+    if rna["groups"]:
+        use = "which changed no call"
+        if any(stage["stage"] == "rna" for stage in summary["stages"]):
+            use = (
+                "and each group's share of unstained droplets informed the calls. "
+                "Expression never chose a cell's sample"
+            )
+        sentences.append(
+            f"To find debris and unstained cell types, droplets were sorted by gene expression "
+            f"into {counted(len(rna['groups']), 'group')} (k-means on principal components), {use}."
         )
-    return [f"Gene expression was used {use}."]
+    if any(sample["sex"] != "unknown" for sample in rna["samples"]):
+        sentences.append("The samples' sex was inferred from XIST and Y genes.")
+    return sentences
 
 
 def _genetics(summary: Summary) -> list[str]:

@@ -16,6 +16,7 @@ from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
 from scdemultiplex.report.methods import methods_paragraph
+from scdemultiplex.report.rna import rna_section
 from scdemultiplex.report.style import CROWDED, SAMPLE_COLOURS, TEMPLATE
 
 # These keep the page under 8 MB for any number of tags and wells.
@@ -94,6 +95,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         genetics = genetics_section(result)
     return {
         "name": name,
+        "rna": rna_section(result) if "rna" in summary and summary["rna"]["used"] else None,
         "genetics": genetics,
         "summary": summary,
         "method": summary["parameters"]["method"],
