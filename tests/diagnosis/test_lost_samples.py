@@ -157,4 +157,4 @@ def test_untagged_droplets_with_little_background_are_no_missing_tag():
     empty = np.random.default_rng(0).poisson(0.4 * counts.median(), (300, 6))
     summary = judged(pd.concat([counts, pd.DataFrame(empty, columns=counts.columns).rename("c{}-1".format)]))
     assert told(summary) == [("many_negatives", "warn", [])]
-    assert "empty droplets or debris" in summary["warnings"][0]
+    assert "empty droplets and debris" in summary["warnings"][0]

@@ -65,7 +65,7 @@ def _could_be_one_sample(well: WellView) -> bool:
 
 
 def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
-    """A finding if the untagged droplets have too little RNA to be a sample, or else too little background."""
+    """A finding if the untagged droplets have too little RNA to be cells, or else too little background."""
     depth = pool.summary["rna"]["negatives"]["other_molecules"] if pool.has_rna else None
     background = well.summary["untagged"]["background"]
     if depth is not None and depth < HEALTHY_DEPTH:
