@@ -23,7 +23,6 @@ from scdemultiplex.web.terms import TERMS, Wording
 from scdemultiplex.web.uploads import Upload
 
 MOST_EMPTY = 0.5  # past this share, a matrix that has no folder's name to go by may be the raw one
-ENDINGS = {"matrix": "matrix.mtx", "barcodes": "barcodes.tsv", "features": "features.tsv"}
 SIDE_FILES: tuple[Role, ...] = ("initial_calls", "samples", "cells")  # each is read with those after it
 VIREO_ALONE = (
     "Add the prob_singlet.tsv.gz that vireo wrote beside donor_ids.tsv, or choose their folder. Without it "
@@ -76,9 +75,7 @@ def inspect(upload: Upload, choices: Choices) -> Inspection:
     if len(found.pools) == 1 or choices.pool_name in found.pools:
         found.pool_name = choices.pool_name if len(found.pools) > 1 else found.pools[0]
     if found.pools and not found.pool_name:
-        found.forbid_run(
-            "pool-name", "The samples table has rows for several pools. Choose this one in --pool."
-        )
+        found.forbid_run("pool-name", "The samples table has several pools. Choose this one in --pool.")
         del whole["samples"]
     unlisted = [name.strip() for name in choices.unlisted.split(",") if name.strip()]
     if "counts" in whole and (pool := _read_together(found, whole, unlisted)):
@@ -89,9 +86,7 @@ def inspect(upload: Upload, choices: Choices) -> Inspection:
             _ask_for_cells(found, upload, pool)
     if "counts" in found.problems and (parts := missing_parts(upload.chosen["counts"])):
         found.incomplete = True
-        found.forbid_run(
-            "counts", f"A matrix has three files. Add its {listed([ENDINGS[p] for p in parts])}."
-        )
+        found.forbid_run("counts", f"A matrix has three files. Add its {listed(parts)}.")
     genetics = " ".join(file.path.lower() for file in upload.needed.get("genetics", ()))
     if "donor_ids.tsv" in genetics and "prob_singlet.tsv" not in genetics:
         found.cautions.append(("genetics", VIREO_ALONE))

@@ -55,7 +55,7 @@ def run(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Ru
         source,
         outputs,
         Settings(choices.method, min_probability=least),
-        tags=_tags_option(found, list(names), "samples" in upload.chosen and not choices.unlisted),
+        tags=_tags_option(found, list(names), bool(found.samples) and not choices.unlisted),
         samples=samples,
         cells=upload.argument("cells"),
         cutoffs=cutoffs,

@@ -16,7 +16,7 @@ from scdemultiplex.inputs.genetics import genetics_files, is_genetics_file
 Role = Literal["counts", "cells", "samples", "rna", "genetics", "initial_calls"]
 
 TABLES = ("samples", "initial_calls")  # the fields that take one file
-MATRIX_PARTS = ("matrix", "barcodes", "features")
+MATRIX_PARTS = {"matrix": "matrix.mtx", "barcodes": "barcodes.tsv", "features": "features.tsv"}
 MAX_NAME_BYTES = 200
 MAX_DEPTH = 20
 MAX_FILES = 20_000  # in a chosen folder
@@ -104,7 +104,8 @@ def _is_another_result(joined: list[File], new: list[File]) -> bool:
 def missing_parts(files: list[File]) -> list[str]:
     """What some loose files of a matrix still lack."""
     held = {matrix_part(file.path) for file in files}
-    return [] if folder_of(files) or None in held else [part for part in MATRIX_PARTS if part not in held]
+    lacking = [name for part, name in MATRIX_PARTS.items() if part not in held]
+    return [] if folder_of(files) or None in held else lacking
 
 
 def needed(role: Role, files: list[File], unfiltered: bool) -> list[File]:

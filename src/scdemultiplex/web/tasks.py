@@ -21,10 +21,6 @@ class Task:
         self.thread = threading.Thread(target=self._run, args=(work, explain), daemon=True)
         self.thread.start()
 
-    @property
-    def running(self) -> bool:
-        return "task" in self.state
-
     def _advance(self, task: str, share: float) -> None:
         if self.stopping:
             raise _Stopped
