@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from selenium import webdriver
@@ -42,7 +43,8 @@ def firefox(tmp_path):
     for name, value in (PREFERENCES | {"browser.download.dir": str(tmp_path)}).items():
         options.set_preference(name, value)
     # With the driver's path, selenium downloads nothing.
-    service = webdriver.FirefoxService(driver, env=os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"})
+    settings = {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1", "LD_LIBRARY_PATH": str(Path(program).parents[1] / "lib")}
+    service = webdriver.FirefoxService(driver, env=os.environ | settings)
     with webdriver.Firefox(options, service) as browser:
         browser.set_window_size(1280, 1000)
         browser.implicitly_wait(PATIENCE_SECONDS)

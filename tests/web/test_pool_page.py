@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
+from typer.testing import CliRunner
 from web.serving import LIMIT_MB, unpack_and_repeat, upload
 from web.steps import choose, download, downloaded, drop, held, run, settle, write_matrix
 
+from scdemultiplex.cli import app
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
-from scdemultiplex.simulation import simulate_counts
+from scdemultiplex.simulation import simulate_counts, write_pool
 
 
 @pytest.fixture
@@ -230,6 +232,41 @@ def test_genetics_are_checked_used_and_kept_out_of_the_download(visit, simulated
     expect(visit.locator("#genotypes")).to_contain_text("can identify people")
     unpack_and_repeat(download(visit, "#genotypes a"), tmp_path / "unpacked")
     assert (tmp_path / f"unpacked/results/pool{GENOTYPES_SUFFIX}").is_file()
+
+
+def test_the_rna_is_used_as_the_command_uses_it(visit, simulated, tmp_path):
+    def is_the_commands(*options):
+        words = ["run", simulated / "outs", "--outdir", tmp_path / "command", "--no-report", *options]
+        assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
+        calls = downloaded(visit).read("results/pool.calls.csv")
+        assert calls == (tmp_path / "command/pool.calls.csv").read_bytes()
+        assert (b"rna_group" in calls) == ("--no-rna" not in options)
+
+    choose(visit, "counts", simulated / "outs")
+    run(visit)
+    is_the_commands()
+    visit.get_by_label("Cutoff of HTO_1", exact=True).fill("60")
+    run(visit, "Rerun")
+    (tmp_path / "cutoffs.csv").write_text("tag,count\nHTO_1,60\n")
+    is_the_commands("--cutoffs", tmp_path / "cutoffs.csv")
+
+    visit.get_by_role("link", name="Change files, tags or names").click()
+    visit.get_by_label("Use the RNA").uncheck()
+    run(visit)
+    is_the_commands("--cutoffs", tmp_path / "cutoffs.csv", "--no-rna")
+    assert visit.inner_text("#command").endswith(" --no-rna")
+
+
+def test_a_separate_matrix_of_genes_must_be_of_the_same_pool(visit, simulated, tmp_path):
+    simulate_counts(600, 3)[0].to_csv(tmp_path / "tags.csv")
+    write_pool(tmp_path / "other", 200, 3, seed=1)
+    choose(visit, "counts", tmp_path / "tags.csv")
+    choose(visit, "rna", tmp_path / "other/outs")
+    expect(visit.locator("#rna-state .error")).to_contain_text("the “Gene counts” field")
+    choose(visit, "rna", simulated / "outs")
+    run(visit)
+    unpack_and_repeat(download(visit), tmp_path / "unpacked")
+    assert b"rna_group" in (tmp_path / "unpacked/results/pool.calls.csv").read_bytes()
 
 
 def test_vireos_calls_ask_for_their_own_companion(visit, counts, table, tmp_path):

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeVar
 from urllib.parse import quote
 
@@ -14,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.report.page import plotly_script
-from scdemultiplex.simulation import simulate_counts
+from scdemultiplex.simulation import write_pool
 from scdemultiplex.web import pages
 from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.download import zip_pieces
@@ -126,10 +127,11 @@ def _add_pools(app: FastAPI, workspace: Workspace) -> None:
     async def task_state(key: str) -> dict[str, Any]:
         return _find(workspace.tasks, key).state
 
-    @app.get("/example.csv")
+    @app.get("/pools/{key}/example.h5")
     def example() -> Response:
-        table = simulate_counts(6000, 6, quality="fair")[0].to_csv(lineterminator="\n")
-        return Response(table, media_type="text/csv")
+        with TemporaryDirectory(dir=workspace.folder) as folder:
+            write_pool(Path(folder), 3000, 6, quality="fair")
+            return Response(Path(folder, "outs/filtered_feature_bc_matrix.h5").read_bytes())
 
 
 def _add_results(app: FastAPI) -> None:

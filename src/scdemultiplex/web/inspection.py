@@ -16,7 +16,7 @@ from scdemultiplex.inputs.cells.empty_droplets import look_empty
 from scdemultiplex.inputs.genetics import read_genetics
 from scdemultiplex.inputs.limits import MAX_TAGS
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.inputs.rna import read_rna
+from scdemultiplex.inputs.rna import read_genes
 from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.selection import NO_BAM, Role, folder_of, missing_parts
 from scdemultiplex.web.terms import TERMS, Wording
@@ -80,7 +80,7 @@ def inspect(upload: Upload, choices: Choices) -> Inspection:
     unlisted = [name.strip() for name in choices.unlisted.split(",") if name.strip()]
     if "counts" in whole and (pool := _read_together(found, whole, unlisted)):
         _describe(found, pool)
-        _read_alone(found, whole, "rna", lambda path: read_rna(whole["counts"], path, pool))
+        _read_alone(found, whole, "rna", lambda path: read_genes(path, pool))
         _read_alone(found, whole, "genetics", lambda path: read_genetics(path, pool))
         if "cells" not in upload.chosen:
             _ask_for_cells(found, upload, pool)

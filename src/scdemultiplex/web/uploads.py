@@ -44,7 +44,7 @@ class Upload:
         chosen = self.chosen | {role: selection.combine(role, self.chosen.get(role, []), new)}
         chosen = {name: files for name, files in chosen.items() if files}
         needed = {
-            name: selection.needed(name, files, name in ("counts", "rna") and "cells" in chosen)
+            name: selection.needed(name, files, name == "counts" and "cells" in chosen)
             for name, files in chosen.items()
         }
         if (size := sum(file.size for files in needed.values() for file in files)) > self.limit_mb * 1e6:

@@ -79,8 +79,8 @@ form.addEventListener("click", ({ target }) => {
   if (target.dataset.opens) byId(target.dataset.opens).click();
   if ("removes" in target.dataset) change(target.closest(".field"), null);
   if (target.id === "example") {
-    const table = send("GET", "/example.csv", null, { type: "blob" });
-    change(byId("counts"), table.then((blob) => [{ path: "example.csv", file: new File([blob], "example.csv") }]));
+    const example = send("GET", here("example.h5"), null, { type: "blob" });
+    change(byId("counts"), example.then((blob) => [{ path: "example.h5", file: new File([blob], "example.h5") }]));
   }
   if (target.id === "tick-all" || target.id === "tick-none") {
     for (const row of rows()) choices.ticks[row.dataset.tag] = target.id === "tick-all";
