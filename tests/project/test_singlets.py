@@ -96,13 +96,13 @@ def test_text_is_stored_as_plain_strings_which_r_can_read_and_in_the_same_bytes(
 def test_a_column_of_the_calls_that_a_pool_lacks_is_missing_there(tmp_path):
     for name in "ab":
         pool_with_rna(tmp_path, name, split=None)
-    calls = pd.read_csv(tmp_path / "b/b.calls.csv").assign(rna_molecules=900, rna_group="01")
+    calls = pd.read_csv(tmp_path / "b/b.calls.csv").assign(rna_molecules=900, rna_group="1: LYZ")
     calls.to_csv(tmp_path / "b/b.calls.csv", index=False)
     (tmp_path / "pools.csv").write_text("pool,rna\na,a/rna.h5\nb,b/rna.h5\n")
     combine(tmp_path, tmp_path, pools=tmp_path / "pools.csv", h5ad="project")
     obs = anndata.read_h5ad(tmp_path / "project.h5ad").obs.set_index("pool")[["rna_molecules", "rna_group"]]
     assert obs.loc["a"].isna().all(axis=None)
-    assert obs.loc["b"].drop_duplicates().to_numpy().tolist() == [[900, "01"]]
+    assert obs.loc["b"].drop_duplicates().to_numpy().tolist() == [[900, "1: LYZ"]]
 
 
 def test_a_file_for_each_sample_joins_named_samples_alone_and_a_rerun_replaces_them(tmp_path):

@@ -15,9 +15,6 @@ import h5py
 
 Block = TypeVar("Block")
 
-# From this format on, a table may have more than 4,000 columns. Every reader since 2008 takes it.
-FORMATS = ("v108", "v108")
-
 
 def write_hdf5(
     path: Path, write: Callable[[h5py.File, Iterator[Block]], None], blocks: Iterable[Block] = ()
@@ -27,7 +24,7 @@ def write_hdf5(
     disk = _Disk(path, mode.replace("w", "w+"))
 
     def work() -> None:
-        with h5py.File(disk, mode, libver=FORMATS) as file:
+        with h5py.File(disk, mode) as file:
             write(file, takewhile(lambda _: not disk.failure, blocks))
 
     # Ctrl-C is raised in the main thread alone, and so cannot break off one of HDF5's writes.

@@ -14,7 +14,7 @@ from scdemultiplex.inputs.sheets.assignments import Assignments
 from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX, SUMMARY_SUFFIX, read_summary
 
 # These hold names, which stay text even if every sample is called by a number.
-_NAME_COLUMNS = ("assignment", "call", "_tag", "_sample", "runner_up", "reason", "donor", "rna_group")
+_NAME_COLUMNS = ("assignment", "call", "_tag", "_sample", "runner_up", "reason", "donor")
 
 
 def summary_beside(calls: Path) -> Path | None:
