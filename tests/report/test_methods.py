@@ -42,3 +42,9 @@ def test_genetics(tmp_path):
     write_pool(tmp_path, 600, 3, sites=300)
     result = demultiplex(simulate_counts(600, 3)[0], genetics=tmp_path / "cellsnp")
     assert phrases(result) == ["probabilities", "Allele counts"]
+
+
+def test_the_rna_unless_it_is_left_unread(tmp_path):
+    write_pool(tmp_path, 1000, 3)
+    assert phrases(demultiplex(tmp_path / "outs")) == ["probabilities", "gene expression"]
+    assert phrases(demultiplex(tmp_path / "outs", rna=False)) == ["probabilities"]

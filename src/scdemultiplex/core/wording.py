@@ -6,8 +6,8 @@ CALLED_DOUBLETS = "Set aside as doublets"
 TRUE_DOUBLETS = "True doublets, estimated"
 DOUBLET_RATES = (
     "Droplets set aside as doublets show two samples' tags, or are too doubtful between two samples to list. "
-    "The estimate of true doublets counts only the doubtful ones that probably hold two cells, and adds "
-    "those with two cells of one sample, which no tag can show. So it can be lower or higher."
+    "The estimate of true doublets leaves out doubtful droplets that hold one cell, and counts two cells of "
+    "one sample, which no tag can show. So either figure can be the higher."
 )
 UNKNOWN_PURITY = "cannot be estimated"
 

@@ -26,7 +26,7 @@ MOST_CROSS_TALK = 20  # pairs of tags in a well
 MOST_FACTS = 8  # columns of the samples table
 OPEN_HISTOGRAMS = 16  # where there are many; the others are folded away
 METHOD_NAMES = {
-    "joint": "the joint model",
+    "joint": "the default method, the joint model of all tags",
     "betabinomial": "the published beta-binomial method",
     "cutoff": "cutoffs alone",
 }
