@@ -1,11 +1,12 @@
-"""Hear the RNA: sort the cells into groups, give each well its prior, and add the findings' facts."""
+"""Hear the RNA: sort the cells into groups, give each well its prior, and add to the result."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from scdemultiplex.calling.rna_summary import NamedGroups, name_groups, summarise_rna
+from scdemultiplex.calling.rna_groups import NamedGroups, name_groups
+from scdemultiplex.calling.rna_summary import summarise_rna, unused_rna
 from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core import progress
 from scdemultiplex.core.pool import NEGATIVE, Pool
@@ -50,18 +51,17 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
 
 def with_rna(result: Result, wells: list[WellFit], rna: RnaFit) -> Result:
     """The result with each cell's depth and group, and with the summary's `rna`."""
-    summary = summarise_rna(result, wells, rna.expression, rna.groups)
     calls, genes = result.calls, rna.expression.counts
-    if genes is not None:
-        names = [group["name"] for group in summary["groups"]]
-        of_cells = rna.groups.of_cells if rna.groups else np.full(len(calls), -1)
-        unstained = np.array([*(group["kind"] == "unstained" for group in summary["groups"]), False])
-        reason = calls["reason"].cat.add_categories("unstained_type")
-        calls = calls.assign(
-            reason=reason.mask(unstained[of_cells] & (reason == "no_signal"), "unstained_type"),
-            rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
-            rna_group=pd.Categorical.from_codes(
-                np.where(of_cells < 0, len(names), of_cells), pd.Index([*names, ""])
-            ),
-        )
+    if genes is None:
+        return replace(result, summary={**result.summary, "rna": unused_rna(rna.expression)})
+    summary = summarise_rna(result, wells, rna.expression, genes, rna.groups)
+    of_cells = rna.groups.of_cells if rna.groups else np.full(len(calls), -1)
+    names = pd.Index([*(group["name"] for group in summary["groups"]), ""])
+    unstained = np.array([*(group["kind"] == "unstained" for group in summary["groups"]), False])[of_cells]
+    reason = calls["reason"].cat.add_categories("unstained_type")
+    calls = calls.assign(
+        reason=reason.mask(unstained & (reason == "no_signal"), "unstained_type"),
+        rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
+        rna_group=pd.Categorical.from_codes(of_cells % len(names), names),
+    )
     return replace(result, calls=calls, summary={**result.summary, "rna": summary})

@@ -92,5 +92,4 @@ class RnaSummary(TypedDict):
     groups: list[RnaGroup]  # largest first
     wells: list[RnaWell]
     negatives: RnaNegatives
-    ordinary_unstained: float | None  # a group's `unstained` where the stain worked
     unlisted: int  # cells that the tags alone would have listed, and that the RNA kept out

@@ -29,8 +29,8 @@ def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: 
     filled = np.flatnonzero(molecules)
     sampled = filled[np.argsort(pd.util.hash_array(barcodes[filled], categorize=False))[:SAMPLED_CELLS]]
 
-    # Sex genes would split each type by sex, and so by sample.
-    scores = _variation(stored, columns[sampled], molecules[sampled]) * (roles <= Role.MITOCHONDRIAL)
+    # Sex genes would split each type by sample, and mitochondrial ones pass damaged cells off as a type.
+    scores = _variation(stored, columns[sampled], molecules[sampled]) * (roles == Role.OTHER)
     ranked = features.assign(score=-scores).reset_index(drop=True)[scores > 0]
     ranked = ranked.nsmallest(VARIABLE_GENES, "score", keep="all").sort_values(["score", "id", "name"])
     chosen = ranked.head(VARIABLE_GENES)

@@ -83,8 +83,8 @@ def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, unstained: Floa
         profiles = fit_profiles(counts, molecules, clusters)
         shares = np.bincount(clusters, unstained) / profiles.cells
         alike = (differences(profiles) < TELLING_GENES) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
-        roots = np.sqrt(profiles.rates * profiles.weights)
-        distances = np.where(np.triu(alike, 1), ((roots - roots[:, None]) ** 2).sum(axis=2), np.inf)
+        places = profiles.places
+        distances = np.where(np.triu(alike, 1), ((places - places[:, None]) ** 2).sum(axis=2), np.inf)
         kept, joined = np.unravel_index(distances.argmin(), distances.shape)
         if np.isinf(distances[kept, joined]):
             return clusters

@@ -1,42 +1,52 @@
 """Whether unstained groups may be a whole sample, such as a cell line, rather than a type within all."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
 
-from scdemultiplex.models.arrays import Ints
+from scdemultiplex.models.arrays import Bools, Floats, Ints
 
-ONE_KIND_EACH = 0.5  # of the groups' entropy that the samples explain: cell lines give more, treatments less
 LEAST_SIZE = 0.25  # of a typical sample: fewer cells are no sample
-LOST_SIZE = 0.5  # as many untagged cells in the other groups are the lost sample themselves
-ONE_GROUP = 1.0  # nats: with less entropy than three even groups have, a sample is about one kind of cell
-BOTH_SEXES = 0.1  # a share of the rarer sex that doublets and ambient RNA do not give
+ALIKE = 0.7  # of their cells that two samples of one tissue have in the same groups
+ONE_KIND_EACH = 0.5  # of the groups' differences that lie between samples: cell lines give more, treatments less
+BOTH_SEXES = 0.15  # a share of the rarer sex that doublets and ambient RNA do not give
 
 
-def is_lost_sample(
-    listed: Ints, cells: float, others: float, declared: Sequence[bool], other_sex: tuple[float, float] | None
-) -> bool:
-    """Judge so many untagged `cells` of unstained groups, beside `others` in ordinary groups.
+@dataclass(frozen=True)
+class Makeup:
+    """The cells of each group, which is the last axis. Debris is left out."""
 
-    `listed` counts the singlets, shape (samples, groups), and `declared` marks the samples of a sheet.
-    `other_sex` is the share of the rarer sex among
-    those cells, and among the singlets, where it is known.
+    listed: Ints  # (samples, groups)
+    untagged: Ints  # (groups,)
+    unstained: Bools  # (groups,) those that often lack a tag
+    places: Floats  # (groups, genes) as in `Profiles`
+
+
+def is_lost_sample(makeup: Makeup, declared: Bools, rarer_sex: tuple[float, float] | None) -> bool:
+    """`declared` marks the samples of a sheet. `rarer_sex` is its share among the untagged cells of the
+    unstained groups, and among the listed cells, where both sexes are seen.
     """
-    sizes = listed.sum(axis=1)
-    typical = np.median(sizes[sizes >= sizes.max() / 100])
-    if cells < LEAST_SIZE * typical or (other_sex and other_sex[0] > BOTH_SEXES):
+    sizes = makeup.listed.sum(axis=1)
+    least = LEAST_SIZE * np.median(sizes[sizes >= sizes.max() / 100])
+    among_untagged, among_listed = rarer_sex or (0, 0)
+    if makeup.untagged[makeup.unstained].sum() < least or among_untagged > BOTH_SEXES or not least:
         return False
-    if (np.array(declared) & (sizes < LEAST_SIZE * typical)).any():  # its stain failed
-        return bool(others < LOST_SIZE * typical)
-    if other_sex and other_sex[1] > 2 * BOTH_SEXES and other_sex[0] < BOTH_SEXES / 2:
-        return True
-    return _explained_by_samples(listed) > ONE_KIND_EACH
+    if (declared & (sizes < least)).any():  # its stain failed, and the other groups may hold its cells
+        return bool(makeup.untagged[~makeup.unstained].sum() < 2 * least or _like_a_sample(makeup, least))
+    of_one_sex = among_listed > 2 * BOTH_SEXES
+    return of_one_sex or _like_a_sample(makeup, least) or _between_samples(makeup) > ONE_KIND_EACH
 
 
-def _explained_by_samples(listed: Ints) -> float:
-    """The mutual information of sample and group, over the groups' entropy. 1 if all cells are one group."""
-    joint = listed / max(listed.sum(), 1)
-    groups = entr(joint.sum(axis=0)).sum()
-    within = entr(joint).sum() - entr(joint.sum(axis=1)).sum()
-    return float(1 - within / max(groups, ONE_GROUP))
+def _like_a_sample(makeup: Makeup, least: float) -> bool:
+    """Whether all the untagged cells fall into the groups much as some listed sample's cells do."""
+    samples = makeup.listed[makeup.listed.sum(axis=1) >= least]
+    shared = np.minimum(samples / samples.sum(axis=1, keepdims=True), makeup.untagged / makeup.untagged.sum())
+    return bool(shared.sum(axis=1).max() > ALIKE)
+
+
+def _between_samples(makeup: Makeup) -> float:
+    """The share of the listed cells' variance, by their groups' places, that lies between the samples."""
+    cells, sizes = makeup.listed.sum(axis=0), makeup.listed.sum(axis=1)
+    offsets = makeup.places - cells @ makeup.places / cells.sum()
+    between = ((makeup.listed @ offsets) ** 2).sum(axis=1) @ (1 / sizes.clip(1))
+    return float(between / max(cells @ (offsets**2).sum(axis=1), 1e-9))

@@ -41,12 +41,13 @@ def markers(profiles: Profiles) -> list[list[int]]:
     return [genes[row[genes] > MARKER_FOLD].tolist() for row, genes in zip(folds, best, strict=True)]
 
 
-def have_own_genes(profiles: Profiles, whole: Bools) -> Bools:
-    """Whether a group's cells have more molecules of some gene than the `whole` groups' cells have.
+def own_genes(profiles: Profiles, whole: Bools) -> tuple[Ints, Ints]:
+    """How many genes each group has more molecules of than the `whole` groups' average cell; and how many of
+    those also make up more of its RNA than of any whole group's.
 
-    Ambient RNA, a bare nucleus and a burst cell have less of every gene than a whole cell has.
-    A platelet or a neutrophil, though as small, has more of some.
+    A bare nucleus or a burst cell has less of every gene than a cell, and ambient RNA is no richer in a gene
+    than the cells that shed it. A platelet or a neutrophil, though as small, has genes of both kinds.
     """
-    most = (profiles.counts / profiles.cells[:, None])[whole].max(axis=0, initial=0)
-    own: Bools = (_folds(profiles, most) > MARKER_FOLD).any(axis=1)
-    return own
+    more = _folds(profiles, profiles.counts[whole].sum(axis=0) / profiles.cells[whole].sum()) > MARKER_FOLD
+    richer = _folds(profiles, _at_own_depth(profiles, profiles.rates[whole].max(axis=0))) > MARKER_FOLD
+    return more.sum(axis=1), (more & richer).sum(axis=1)

@@ -38,6 +38,11 @@ class Profiles:
         return rates
 
     @property
+    def places(self) -> Floats:
+        """Shape (groups, genes): points that lie as far apart as the groups differ."""
+        return np.sqrt(self.rates * self.weights)
+
+    @property
     def depths(self) -> Floats:
         """Shape (groups,): the molecules of a typical cell."""
         return np.exp(self.log_depth)

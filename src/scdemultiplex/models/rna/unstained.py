@@ -8,8 +8,8 @@ from scipy.special import expit
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
 from scdemultiplex.models.posterior import CellPrior
-from scdemultiplex.models.rna.groups import UNLIKE_STAIN, Groups
-from scdemultiplex.models.rna.markers import have_own_genes
+from scdemultiplex.models.rna.groups import TELLING_GENES, UNLIKE_STAIN, Groups
+from scdemultiplex.models.rna.markers import own_genes
 
 ROUNDS = 30
 PRIOR_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
@@ -25,7 +25,6 @@ class Staining:
     """How the groups took the stain, in the whole pool. The arrays have shape (groups,)."""
 
     shares: Floats  # of unstained droplets
-    ordinary: float  # that share where the stain worked
     debris: Bools
     unstained: Bools  # cells, far more of which lack a tag than is ordinary
 
@@ -56,14 +55,15 @@ def _with_odds(chances: Floats, factors: Floats) -> Floats:
 
 
 def judge_groups(groups: Groups, shares: Floats) -> Staining:
-    """Debris is shallow, has no gene of its own, and often lacks a tag. Small cells are only the first."""
+    """Of the groups that often lack a tag, debris is shallow and has no genes of its own."""
     profiles = groups.profiles
-    shallow = profiles.depths < groups.shallow_depth
-    remains = shallow & ~have_own_genes(profiles, ~shallow)
+    shallow = profiles.depths < min(groups.shallow_depth, profiles.depths.max())
     order = np.argsort(shares)
-    ordinary = quantile(shares[order], (profiles.cells * ~remains)[order], WELL_STAINED)
+    ordinary = quantile(shares[order], (profiles.cells * ~shallow)[order], WELL_STAINED)
     lacking = shares - ordinary > UNLIKE_STAIN * (1 - ordinary)
-    return Staining(shares, ordinary, lacking & remains, lacking & ~remains)
+    plentiful, unique = own_genes(profiles, ~shallow & ~lacking)
+    debris = lacking & shallow & (unique < TELLING_GENES)
+    return Staining(shares, debris, lacking & ~debris & (plentiful > 0))
 
 
 def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats) -> CellPrior:
