@@ -43,10 +43,11 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     well_shares = join(pool, wells, [np.full(part.shape[1], well_share(part)) for part in contents])
     groups = find_groups(genes, negative)
     staining = judge_groups(groups, fit_shares(groups.memberships, negative, well_shares))
+    groups = groups.with_debris(staining.debris)
     priors: list[CellPrior | None] = [
         cell_prior(groups, staining, fit.well.rows, part) for fit, part in zip(wells, contents, strict=True)
     ]
-    return RnaFit(expression, name_groups(genes, groups, staining), priors)
+    return RnaFit(expression, name_groups(groups, staining), priors)
 
 
 def with_rna(result: Result, wells: list[WellFit], rna: RnaFit) -> Result:

@@ -47,9 +47,9 @@ class NamedGroups:
         return np.bincount(pairs, minlength=size * groups).reshape(size, groups)
 
 
-def name_groups(genes: GeneCounts, groups: "Groups", staining: "Staining") -> NamedGroups:
+def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
     """All debris becomes one group."""
-    likeliest = groups.memberships.argmax(axis=1)
+    genes, likeliest = groups.genes, groups.memberships.argmax(axis=1)
     likeliest[staining.debris[likeliest]] = (groups.profiles.cells * staining.debris).argmax()
     sizes = np.bincount(likeliest[genes.found], minlength=len(staining.shares))
     order = np.argsort(-sizes, kind="stable")

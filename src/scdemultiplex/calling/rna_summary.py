@@ -122,7 +122,9 @@ def _groups(genes: GeneCounts, groups: NamedGroups, classes: Ints) -> list[RnaGr
 def _negatives(
     genes: GeneCounts, listed: Bools, negative: Bools, debris: Bools, unstained: Bools
 ) -> RnaNegatives:
-    others, singlets = _quality(genes, np.select([negative & ~debris & ~unstained, listed], [0, 1], -1), ["", ""])
+    others, singlets = _quality(
+        genes, np.select([negative & ~debris & ~unstained, listed], [0, 1], -1), ["", ""]
+    )
     depth, typical = others["molecules"], singlets["molecules"]
     return RnaNegatives(
         debris=int((negative & debris).sum()),

@@ -1,6 +1,7 @@
 """Sort cells into groups of like expression: k-means on a sample, then each cell to its likeliest group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from warnings import catch_warnings, simplefilter
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from scdemultiplex.core.rna import GeneCounts
-from scdemultiplex.models.arrays import Floats, Ints, quantile
+from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
 from scdemultiplex.models.rna.markers import differences
 from scdemultiplex.models.rna.profiles import Profiles, fit_profiles
 
@@ -28,9 +29,23 @@ UNLIKE_STAIN = 0.25  # groups whose shares of unstained droplets differ by this 
 @dataclass(frozen=True)
 class Groups:
     profiles: Profiles
-    memberships: Floats  # (cells, groups) probabilities; all 0 for a cell that the matrix lacks
+    genes: GeneCounts
     likelihoods: Floats  # (cells, groups) of the cell's genes, as the log of the ratio to the pool's profile
     shallow_depth: float
+    ruled_out: Bools | bool = False  # (cells, groups)
+
+    @cached_property
+    def memberships(self) -> Floats:
+        """Shape (cells, groups): probabilities, or all 0 for a cell that the matrix lacks."""
+        scores = np.where(
+            self.ruled_out, -np.inf, self.likelihoods + self.profiles.priors(self.genes.molecules)
+        )
+        chances: Floats = softmax(scores, axis=1) * self.genes.found[:, None]
+        return chances
+
+    def with_debris(self, debris: Bools) -> "Groups":
+        """A doublet of two types has mixed genes too, but far too many molecules for these groups."""
+        return replace(self, ruled_out=np.outer(self.genes.molecules > 2 * self.shallow_depth, debris))
 
 
 def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
@@ -48,8 +63,7 @@ def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
             clusters = _reassign(counts, molecules, clusters)
         profiles = fit_profiles(counts, molecules, _join_alike(counts, molecules, clusters, unstained))
         likelihoods = profiles.likelihoods(profiles.rates, genes.variable, genes.molecules)
-    memberships = softmax(likelihoods + profiles.priors(genes.molecules), axis=1) * genes.found[:, None]
-    return Groups(profiles, memberships, likelihoods, shallow_depth)
+    return Groups(profiles, genes, likelihoods, shallow_depth)
 
 
 def _cluster(counts: Floats, molecules: Ints) -> Ints:

@@ -8,7 +8,9 @@ from scdemultiplex.models.arrays import Bools, Floats, Ints
 
 LEAST_SIZE = 0.25  # of a typical sample: fewer cells are no sample
 ALIKE = 0.7  # of their cells that two samples of one tissue have in the same groups
-ONE_KIND_EACH = 0.5  # of the groups' differences that lie between samples: cell lines give more, treatments less
+ONE_KIND_EACH = (
+    0.5  # of the groups' differences that lie between samples: cell lines give more, treatments less
+)
 BOTH_SEXES = 0.15  # a share of the rarer sex that doublets and ambient RNA do not give
 
 
