@@ -38,7 +38,7 @@ def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
     table.check()
     read = reader(table, source)
     singlets, partners = read.singlets, read.partners
-    weighed = singlets is not None
+    weighed = partners is not None  # likelihoods that leave doublets out can no more undo one than a call
     if singlets is None:
         singlets = -CALL_STRENGTH * (
             (np.arange(len(read.names))[:, None] != read.calls) & (read.calls != NEGATIVE)
@@ -51,7 +51,7 @@ def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
     singlets, partners = np.where(known, singlets, 0), np.where(known, partners, 0)
     # Tools number their clusters from 0. In a table of the user's making, any number may be one.
     numbers = [match and int(match[1]) for match in map(_NUMBERED.fullmatch, read.names)]
-    numbered = 0 in numbers or not weighed
+    numbered = 0 in numbers or read.singlets is None
     named = tuple(number is None or not numbered for number in numbers)
     found = np.ones(len(read.calls), bool)
     return table.barcodes, Clusters(
