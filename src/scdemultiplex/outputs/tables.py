@@ -1,42 +1,62 @@
 """The calls table and the barcode lists."""
 
-import csv
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from scdemultiplex.core.spreadsheets import FORMULA_STARTS, spreadsheet_safe
 
-BLOCK_ROWS = 50_000  # bounds the memory that a large table takes as text
+BLOCK_ROWS = 5_000  # so few rows stay in the processor's cache as text
+_QUOTED = re.compile('[,"\r\n]')
 
 
-def _as_text(column: pd.Series) -> list[str]:
-    """Format each distinct value once."""
+def _field(text: str) -> str:
+    text = spreadsheet_safe(text)
+    return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
+
+
+def _has_formula(barcodes: list[str]) -> bool:
+    lines = "\n" + "\n".join(barcodes)
+    return any(f"\n{start}" in lines for start in FORMULA_STARTS)
+
+
+def _barcode_fields(barcodes: list[str]) -> list[str]:
+    special = _has_formula(barcodes) or _QUOTED.search("".join(barcodes))
+    return list(map(_field, barcodes)) if special else barcodes
+
+
+def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+    """Each row's code, and each code's field with the comma before it. A missing value's is empty."""
     codes, values = pd.factorize(column)
-    if column.dtype.kind == "f":
-        texts = [f"{value:.4f}" for value in values.tolist()]
-    else:
-        texts = [spreadsheet_safe(str(value)) for value in values.tolist()]
-    cells: list[str] = np.array([*texts, ""], dtype=object)[codes].tolist()
-    return cells
+    texts = [f"{value:.4f}" if column.dtype.kind == "f" else _field(str(value)) for value in values.tolist()]
+    return codes.astype(np.int32), np.array([f",{text}" for text in (*texts, "")], dtype=object)
 
 
 def write_calls(calls: pd.DataFrame, path: Path) -> None:
+    """Each distinct value is formatted once. The `csv` module takes three times as long."""
+    columns = [_distinct_fields(calls[name]) for name in calls]
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["barcode", *calls.columns])
+        file.write(",".join(["barcode", *calls.columns]) + "\n")
         for start in range(0, len(calls), BLOCK_ROWS):
-            block = calls.iloc[start : start + BLOCK_ROWS]
-            barcodes = map(spreadsheet_safe, block.index.tolist())
-            writer.writerows(zip(barcodes, *(_as_text(block[name]) for name in block), strict=True))
+            rows = slice(start, start + BLOCK_ROWS)
+            barcodes = _barcode_fields(calls.index[rows].tolist())
+            step = len(columns) + 2
+            parts = ["\n"] * (step * len(barcodes))
+            parts[::step] = barcodes
+            for place, (codes, fields) in enumerate(columns, start=1):
+                parts[place::step] = fields.take(codes[rows]).tolist()
+            file.write("".join(parts))
 
 
 def formula_like_names(calls: pd.DataFrame) -> list[str]:
     """The names and barcodes that `write_calls` gives a leading apostrophe."""
-    columns = [calls[name].cat.categories for name in calls.select_dtypes("category")]
-    texts = (text for column in (*columns, calls.index) for text in column.tolist())
+    texts = [text for name in calls.select_dtypes("category") for text in calls[name].cat.categories]
+    if _has_formula(barcodes := calls.index.tolist()):
+        texts += barcodes
     return list(dict.fromkeys(text for text in texts if text.startswith(FORMULA_STARTS)))
 
 
