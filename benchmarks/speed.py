@@ -9,9 +9,11 @@ import argparse
 import sys
 from pathlib import Path
 
+from timing import counting, parts
 from timing.measure import machine, table
-from timing.parts import PARTS, Bench, prepare
 from timing.workspace import install_product
+
+PARTS = parts.PARTS | {part.__name__: part for part in (counting.counting, counting.counting_at_scale)}
 
 
 def main() -> None:
@@ -31,9 +33,10 @@ def main() -> None:
     if options.repeats < 1:
         parser.error("--repeats must be 1 or more")
 
-    bench = Bench(install_product(), real, options.repeats)
+    bench = parts.Bench(install_product(), real, options.repeats)
     if options.prepare:
-        prepare(bench)
+        parts.prepare(bench)
+        counting.prepare_counting(bench)
         return
     print(f"{machine()}\n", flush=True)
     targets = [target for part in options.only for target in PARTS[part](bench)]

@@ -1,7 +1,6 @@
 import json
 
 import anndata
-import mudata
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +37,7 @@ def test_an_anndata_gets_every_field_and_can_be_saved(tmp_path, method):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore::DeprecationWarning:mudata")
 def test_a_mudata_cell_with_no_tag_counts_gets_no_call(tmp_path):
+    mudata = pytest.importorskip("mudata", reason="it does not import with the newest anndata")
     data = mudata.MuData({"rna": genes(["TTTT-1", *COUNTS.index[::-1]]), "hto": tags()})
     result = annotate(data)
     data.write_h5mu(tmp_path / "saved.h5mu")

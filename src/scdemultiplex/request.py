@@ -13,7 +13,7 @@ from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Counting, Settings
 from scdemultiplex.inputs import load_pool
 from scdemultiplex.inputs.matrix import CellList
-from scdemultiplex.inputs.rna import read_rna
+from scdemultiplex.inputs.rna import read_genes
 
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors
@@ -49,6 +49,7 @@ def read_and_call(request: Request, settings: Settings, alleles_folder: Path | N
     with_genetics = request.genetics or request.variants or request.known_donors
     if with_genetics:
         check_genetics_method(settings)
+    beside = isinstance(request.rna, GenesBeside)
     pool = load_pool(
         request.source,
         tags=request.tags,
@@ -58,11 +59,13 @@ def read_and_call(request: Request, settings: Settings, alleles_folder: Path | N
         cells=request.cells,
         cutoffs=request.cutoffs,
         initial_calls=request.initial_calls,
+        genes=beside or request.rna is None,
     )
-    if isinstance(request.rna, GenesBeside):
-        expression = read_rna(request.source, None, pool, beside=request.rna.data)
-    else:
-        expression = None if request.rna is False else read_rna(request.source, request.rna, pool)
+    expression, pool = pool.expression, replace(pool, expression=None)
+    if beside:
+        expression = expression or read_genes(request.rna.data, pool, asked=False)
+    elif request.rna is not None and request.rna is not False:
+        expression = read_genes(request.rna, pool)
     genetics = known_donors = None
     if with_genetics:
         pool, genetics, known_donors = _read_genetics(request, pool, settings.threads, alleles_folder)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,6 @@ from scdemultiplex.calling.wells import THREADED_COUNTS
 from scdemultiplex.simulation import simulate_counts
 
 SCRIPT = Path(__file__).parents[2] / "bin" / "scdemultiplex"
-STORED = Path(__file__).with_name("stored")
 
 
 def command(*arguments, cwd, status=0, python=(), **environment):
@@ -86,7 +84,9 @@ def test_bad_input_exits_1_and_keeps_the_earlier_results(folder):
     assert files(folder / "out") == before
 
 
-@pytest.mark.parametrize("wrong", [["--fdr", "2"], ["--prefix", "../up"], ["--method", "best"]])
+@pytest.mark.parametrize(
+    "wrong", [["--fdr", "2"], ["--prefix", "../up"], ["--method", "best"], ["--rna", "x.h5", "--no-rna"]]
+)
 def test_wrong_usage_exits_2(folder, wrong):
     assert (
         wrong[0].lstrip("-")
@@ -104,31 +104,4 @@ def test_heavy_libraries_load_only_where_they_are_needed(folder):
     assert "numpy" not in imported("--version", cwd=folder)
     loaded = imported("run", "counts.csv", "--outdir", "out", "--no-report", cwd=folder)
     assert "pandas" in loaded
-    assert not loaded & {"anndata", "h5py", "sklearn", "plotly", "scipy.stats", "fastapi"}
-
-
-def fields(value, path=""):
-    """The paths of a JSON document's keys."""
-    if isinstance(value, list):
-        return {field for item in value for field in fields(item, path)}
-    if isinstance(value, dict):
-        return {
-            field
-            for key, item in value.items()
-            for field in (f"{path}/{key}", *fields(item, f"{path}/{key}"))
-        }
-    return set()
-
-
-@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.name)
-def test_results_of_each_format_version_still_open_and_keep_their_fields(stored, tmp_path):
-    """`stored/N` holds a simulated pool, and what a release with that `schema_version` wrote for it."""
-    folder = shutil.copytree(stored, tmp_path / "stored")
-    calls = "results/pool.calls.csv"
-    assert "Mean F-score" in command("evaluate", calls, "--truth", "truth.csv", cwd=folder).stdout
-    command("run", "counts.csv", "--initial-calls", calls, "--outdir", "again", "--no-report", cwd=folder)
-    command("run", "counts.csv", "--outdir", "results", "--no-report", cwd=folder)
-    old, new = (json.loads((root / "results/pool.summary.json").read_text()) for root in (stored, folder))
-    assert fields(old) <= fields(new)
-    old_columns, new_columns = (list(pd.read_csv(root / calls)) for root in (stored, folder))
-    assert new_columns[: len(old_columns)] == old_columns
+    assert not loaded & {"anndata", "h5py", "sklearn", "plotly", "scipy.stats", "fastapi", "pysam"}

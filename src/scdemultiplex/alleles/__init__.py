@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from scdemultiplex.alleles.sites import read_sites
 from scdemultiplex.alleles.survey import survey
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.records import read_record
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import counted, listing
 from scdemultiplex.inputs.cells.cell_list import read_cells
@@ -27,6 +28,7 @@ from scdemultiplex.outputs.staging import staged
 MAX_UNEXPECTED_SHARE = 0.25
 UNEXPECTED_BY_CHANCE = 10  # sites
 
+_RESULT_NAME = "count-alleles"
 _log = logging.getLogger(__name__)
 
 
@@ -82,7 +84,7 @@ def count_bams(
         _log.info("The allele counts in %s are of the same reads, sites and cells, and are kept.", folder)
     else:
         counter = RegionCounter(bams, regions, tags, counting)
-        with staged(folder, "count-alleles") as new, closing(count_regions(counter, processes)) as counts:
+        with _replacing(folder) as new, closing(count_regions(counter, processes)) as counts:
             contigs = dict.fromkeys(region.contig for region in regions)
             checked = _checked(counts, len(regions), source, sites.name, counting)
             totals = write_counts(new, barcodes, contigs, checked)
@@ -98,6 +100,24 @@ def count_bams(
     if tags.umi_tag is None:
         notes.append("No UMIs were read, so duplicates were dropped, and each read or pair is a molecule.")
     return CountedAlleles(folder, source, **totals, reused=earlier is not None, notes=tuple(notes))
+
+
+@contextmanager
+def _replacing(folder: Path) -> Iterator[Path]:
+    """As `staged`, but another program's counts are refused before the work, and no empty folder stays."""
+    if any(folder.glob("cellSNP.*")) and not read_record(folder, _RESULT_NAME):
+        raise InputError(
+            f"{folder} holds allele counts that are not on record as an earlier result. "
+            "Move them, or choose another --outdir."
+        )
+    is_new = not folder.exists()
+    try:
+        with staged(folder, _RESULT_NAME) as new:
+            yield new
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def _checked(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice, pairwise
 from pathlib import Path
 from types import ModuleType
@@ -116,13 +116,18 @@ def import_pysam() -> ModuleType:
     return pysam
 
 
-def open_bam(path: Path) -> "AlignmentFile":
+@contextmanager
+def open_bam(path: Path) -> Iterator["AlignmentFile"]:
     pysam, index = import_pysam(), find_index(path)
     with reading_bam(path):
-        bam: AlignmentFile = pysam.AlignmentFile(
+        bam = pysam.AlignmentFile(
             str(path.absolute()), check_sq=False, index_filename=index and str(index.absolute())
         )
-    return bam
+    try:
+        yield bam
+    finally:
+        with suppress(OSError):  # it repeats an error of reading, in other words
+            bam.close()
 
 
 @contextmanager
@@ -132,5 +137,9 @@ def reading_bam(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        cause = "its end is missing" if "EOF" in str(error) else "or its index is, or is of another file"
+        cause = (
+            "its end is missing"
+            if "EOF" in str(error)
+            else "a part cannot be read, or its index is not its own"
+        )
         raise damaged(short_name(path), cause) from None

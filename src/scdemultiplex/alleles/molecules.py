@@ -6,7 +6,7 @@ Reads are chosen as cellsnp-lite chooses them, and a molecule shows at a site wh
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,7 +88,9 @@ def _observations(
     reads: Iterable["AlignedSegment"], positions: list[int], tags: ReadTags
 ) -> Iterator[_Batch]:
     """Walk the sites beside the reads. Nearly all of the time is spent here, so it calls no helper."""
-    cell_tag, umi_tag, columns, cells = tags.cell_tag, tags.umi_tag, tags.columns, tags.cells
+    columns, cells = tags.columns, tags.cells
+    cell_tag: Any = tags.cell_tag.encode()  # or pysam would, for each read
+    umi_tag: Any = tags.umi_tag and tags.umi_tag.encode()
     dropped = _UNMAPPED | _SECONDARY | _FAILED | (0 if umi_tag else _DUPLICATE)
     positions = [*positions, _PAST_THE_END]
     keys: list[int] = []

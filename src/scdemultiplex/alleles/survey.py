@@ -39,6 +39,7 @@ def survey(bams: Sequence[Path], regions: Sequence[Region], cells: CellList, cou
         if example.has_tag(counting.cell_tag):
             barcodes[str(example.get_tag(counting.cell_tag))] += 1
             with_umi += bool(counting.umi_tag and example.has_tag(counting.umi_tag))
+    del barcodes["-"]  # STARsolo's word for none
     if example is None:
         raise InputError(f"{name} has no aligned reads on the chromosomes of the variants. Check the file.")
     present = f"One has the tags {listing((tag for tag, *_ in example.get_tags()), 30) or 'of no name'}."

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -181,3 +182,123 @@ def test_public_files(name, tool, singlets, doublets):
     assert np.array_equal(read.singlets.argmax(axis=0)[called], read.calls[called])
     assert (read.partners.max(axis=0) > read.singlets.max(axis=0))[read.calls == DOUBLET].all()
     assert set(read.named) == {tool in ("vireo", "demuxlet")}
+
+
+def test_the_names_of_nf_core_and_of_vartrix(cellsnp, vartrix):
+    for path in list(cellsnp.iterdir()):
+        path.rename(path.with_name(path.name.replace("cellSNP", "pool1")))
+    assert assert_reads(cellsnp).sites is not None
+    (vartrix / "alt.mtx").rename(vartrix / "out_matrix.mtx")
+    (vartrix / "ref.mtx").rename(vartrix / "ref_matrix.mtx")
+    assert_reads(vartrix)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ("0 200 0", "has no sites"),
+        ("300 200 190000000", "more than it has room"),
+        ("9000000 200 190000000", "shapes"),
+    ],
+)
+def test_a_header_without_sites_or_with_too_many_entries(cellsnp, sizes, message):
+    for name in ("AD", "DP"):
+        text = f"%%MatrixMarket matrix coordinate integer general\n%\n{sizes}\n"
+        (cellsnp / f"cellSNP.tag.{name}.mtx").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_genetics(cellsnp, POOL)
+
+
+def test_too_little_memory(cellsnp, monkeypatch):
+    monkeypatch.setattr("scdemultiplex.inputs.formats.mtx.entries", Mock(side_effect=MemoryError))
+    with pytest.raises(InputError, match="not enough memory"):
+        read_genetics(cellsnp, POOL)
+
+
+@pytest.mark.parametrize("form", ["L{lane}_{sequence}-1", "{sequence}-{lane}"])
+def test_the_pools_own_lane_is_taken_of_several(tmp_path, form):
+    def lanes(first):
+        rows = [(form.format(lane=1, sequence=cell[:-2]), "A") for cell in first]
+        rows += [(form.format(lane=2, sequence=cell[:-2]), "B") for cell in COUNTS.index]
+        pd.DataFrame(rows, columns=["barcode", "donor"]).to_csv(tmp_path / "donors.csv", index=False)
+        return read_genetics(tmp_path / "donors.csv", POOL)
+
+    assert set(lanes([*simulate_counts(200, 2, seed=1)[0].index, *COUNTS.index[:5]]).calls) == {1}
+    if form.startswith("L"):
+        with pytest.raises(InputError, match="several lanes"):
+            lanes(COUNTS.index)
+
+
+def table_of(folder, columns, name="result.csv"):
+    table = pd.DataFrame(columns).set_axis(COUNTS.index[: len(next(iter(columns.values())))])
+    table.to_csv(folder / name, sep="\t")
+    return read_tool_result(find_source(folder / name))[1]
+
+
+@pytest.mark.parametrize(
+    ("donors", "names"),
+    [
+        ("A B A+B", ("A", "B")),
+        ("1 3 3/1", ("1", "3")),
+        ("1 3 3/2", ("1", "3")),
+        ("SNG-0 SNG-1 DBL-3", ("0", "1")),
+        ("CD4+ KO/WT CD4++KO/WT", ("CD4+", "KO/WT")),
+        ("P1 P1/relapse Doublet", ("P1", "P1/relapse")),
+    ],
+)
+def test_a_pair_is_a_doublet_and_no_donor(tmp_path, donors, names):
+    read = table_of(tmp_path, {"donor": [*donors.split(), "N/A"]})
+    assert (read.names, read.calls.tolist()) == (names, [0, 1, DOUBLET, NEGATIVE])
+
+
+@pytest.mark.parametrize(
+    ("tool", "columns"),
+    [
+        ("scSplit", {"Cluster": ["SNG-1", "SNG-0", "DBL-2"]}),
+        ("demuxalot", {"0": ["B", "A", "A+B"]}),
+        ("demuxalot", {"A": [0, 0.9, 0], "B": [1, 0, 0], "A+B": [1e-9, 0.1, 1]}),
+        (
+            "Demuxafy",
+            {
+                "Vireo_Individual_Assignment": ["A", "A", "A"],
+                "AnyDoublet_DropletType": ["singlet", "singlet", "doublet"],
+                "AnyDoublet_Individual_Assignment": ["B", "A", "A"],
+            },
+        ),
+    ],
+)
+def test_the_tables_of_other_tools(tmp_path, tool, columns):
+    read = table_of(tmp_path, columns)
+    assert (read.format, read.calls.tolist()) == (tool, [1, 0, DOUBLET])
+    assert (read.partners.max(axis=0) > read.singlets.max(axis=0)).tolist() == [False, False, True]
+
+
+def test_a_sure_doublet_of_demuxalot_keeps_its_own_two_donors(tmp_path):
+    read = table_of(
+        tmp_path, {name: [float(name == "B+C")] * 2 for name in ("A", "B", "C", "A+B", "A+C", "B+C")}
+    )
+    assert {read.singlets[:, 0].argmax(), read.partners[:, 0].argmax()} == {1, 2}
+
+
+def test_demuxafy_without_a_consensus_is_named(tmp_path):
+    with pytest.raises(InputError, match="Demuxafy's table"):
+        table_of(tmp_path, {f"{tool}_Individual_Assignment": ["A", "B"] for tool in ("Vireo", "Demuxlet")})
+
+
+def test_souporcell_2_with_its_empty_fields(tmp_path):
+    path = tool_file(tmp_path, "souporcell")
+    expected = read_tool_result(find_source(path))[1]
+    header, *rows = (line.split("\t") for line in path.read_text().splitlines())
+    path.write_text(
+        "".join("\t".join(row) + "\n" for row in [header, *([*r[:5], "", *r[5:], ""] for r in rows)])
+    )
+    assert np.array_equal(read_tool_result(find_source(path))[1].singlets, expected.singlets)
+
+
+def test_vireo_without_doublets_says_nothing_of_them(tmp_path):
+    donors = ["donor0", "donor1", "donor2"]
+    columns = {"donor_id": donors, "prob_max": 1, "prob_doublet": 0, "best_singlet": donors}
+    read = table_of(tmp_path, columns | {"best_doublet": "donor0,donor1", "doublet_logLikRatio": 0})
+    assert read.singlets.argmax(axis=0).tolist() == [0, 1, 2]
+    assert (read.partners == read.singlets.max(axis=0)).all()
+    assert not read.weighed

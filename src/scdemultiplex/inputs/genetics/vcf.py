@@ -28,17 +28,15 @@ def records(path: Path, with_samples: bool = False) -> Iterator[pd.DataFrame]:
     with unpacked(path) as (content, file):
         header = _read_header(path.name, content)
         fields: dict[int, str | int] = {**_SITE_FIELDS}
-        types: dict[int, str] = dict.fromkeys(fields, "category") | {1: "int64"}
         if with_samples:
             fields |= dict(enumerate(["format", *range(len(header) - _FORMAT_FIELD - 1)], _FORMAT_FIELD))
-            types = dict.fromkeys(fields, "object") | types
         try:
             for piece in pd.read_csv(
                 content,
                 sep="\t",
                 header=None,
                 usecols=list(fields),
-                dtype=types,
+                dtype=dict.fromkeys(fields, "object") | {1: "int64"},
                 na_filter=False,
                 quoting=csv.QUOTE_NONE,
                 encoding_errors="replace",
