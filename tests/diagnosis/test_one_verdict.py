@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from diagnosis.accidents import SHEET, intact, thinned, unstained
 from typer.testing import CliRunner
-from web.serving import finish, serving, upload
+from web.serving import finish, serving, start, upload
 
 from scdemultiplex import annotate, combine
 from scdemultiplex.cli import app
@@ -63,8 +63,7 @@ def test_each_output_gives_the_same_verdict(verdict, server, tmp_path):
     assert json.loads((tmp_path / "out/pool_mqc.json").read_text())["data"]["pool"]["verdict"] == verdict
 
     pool = upload(server, tmp_path / "counts.csv", samples=tmp_path / "samples.csv")
-    server.post(f"{pool}/runs", json={}).raise_for_status()
-    assert_page_shows(server.get(finish(server, pool)["next"]).text, summary)
+    assert_page_shows(server.get(finish(server, start(server, pool, "run"))["next"]).text, summary)
 
     counts = pd.read_csv("counts.csv", index_col=0)
     data = anndata.AnnData(obs=counts[[]])

@@ -32,5 +32,5 @@ def test_multiqc_joins_the_pools_in_one_table(called, execute, tmp_path):
         assert (table[name]["cells"], table[name]["samples"]) == (600, samples)
         assert table[name]["doublets"] == pytest.approx(doublets, abs=0.01)
         assert table[name]["verdict"] == results[name].summary["verdict"]
-    assert "empty_sample" in table["lane2"]["findings"]
+    assert "doubtful_cutoff" in table["lane2"]["findings"]
     assert "<img src=x>" not in (tmp_path / "multiqc_report.html").read_text()

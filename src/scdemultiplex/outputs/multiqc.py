@@ -1,6 +1,7 @@
 """A pool's row in MultiQC, as custom content. MultiQC joins the files of many pools into one table."""
 
 import json
+from collections.abc import Mapping
 from html import escape
 
 from scdemultiplex.core.result import Result, Summary, other_sex_shares
@@ -9,75 +10,33 @@ from scdemultiplex.core.wording import CALLED_DOUBLETS, TRUE_DOUBLETS, UNKNOWN_P
 MOST_NAMES = 4
 _COUNT = {"min": 0, "format": "{:,.0f}"}
 _PERCENT = {"min": 0, "max": 100, "suffix": "%", "format": "{:,.1f}"}
+_TEXT = {"scale": False}
+_VERDICT = _TEXT | {"cond_formatting_rules": {word: [{"s_eq": word}] for word in ("pass", "warn", "fail")}}
+_PLAIN, _BAD = {"scale": "Blues"}, {"scale": "Oranges"}
+_COLUMNS: dict[str, tuple[str, str, Mapping[str, object]]] = {
+    "verdict": ("Verdict", "That of the pool's worst finding", _VERDICT),
+    "cells": ("Cells", "Barcodes that were called", _COUNT | _PLAIN),
+    "singlets": ("Singlets", "Cells of one sample", _PERCENT | _PLAIN),
+    "doublets": (CALLED_DOUBLETS, "Droplets with two samples' tags, or doubtful ones", _PERCENT | _BAD),
+    "true_doublets": (TRUE_DOUBLETS, "Droplets with two cells, of one sample too", _PERCENT | _BAD),
+    "negatives": ("Negatives", "Cells with no call", _PERCENT | _BAD),
+    "samples": ("Samples", "Samples that have cells", _COUNT | _TEXT),
+    "lowest_purity": ("Lowest purity", "The estimate for the least pure list", _PERCENT | _PLAIN),
+    "unknown_purity": ("Purity unknown", f"Samples whose purity {UNKNOWN_PURITY}: see poor_fit", _TEXT),
+    "other_sex": ("Other sex", "The highest share of a list with the other sex's genes", _PERCENT | _BAD),
+    "molecules": ("RNA molecules", "The median cell's", _COUNT | _PLAIN),
+    "genes": ("Genes", "The median cell's", _COUNT | _PLAIN),
+    "mitochondrial": ("Mitochondrial", "The median cell's share of molecules", _PERCENT | _BAD),
+    "debris": ("Debris", "Negatives that are no cells, by their RNA", _PERCENT | _BAD),
+    "unstained_type": ("Unstained type", "Negatives of a cell type that took no stain", _PERCENT | _BAD),
+    "weak_tags": ("Weak tags", "Tags with poor signal", _COUNT | _BAD),
+    "absent_tags": ("Absent tags", "Tags with no signal", _COUNT | {"scale": "Greys"}),
+    "warnings": ("Warnings", "See the pool's report", _COUNT | _BAD),
+    "findings": ("Findings", "The code of each finding above a note", _TEXT),
+    "flagged_samples": ("Samples to check", "Samples that do not pass", _TEXT),
+}
 HEADERS = {
-    "verdict": {
-        "title": "Verdict",
-        "description": "That of the pool's worst finding",
-        "scale": False,
-        "cond_formatting_rules": {verdict: [{"s_eq": verdict}] for verdict in ("pass", "warn", "fail")},
-    },
-    "cells": {"title": "Cells", "description": "Barcodes that were called", "scale": "Blues", **_COUNT},
-    "singlets": {"title": "Singlets", "description": "Cells of one sample", "scale": "Blues", **_PERCENT},
-    "doublets": {
-        "title": CALLED_DOUBLETS,
-        "description": "Droplets with two samples' tags, or doubtful between two",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "true_doublets": {
-        "title": TRUE_DOUBLETS,
-        "description": "Droplets with two cells, of one sample too",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "negatives": {"title": "Negatives", "description": "Cells with no call", "scale": "Oranges", **_PERCENT},
-    "samples": {"title": "Samples", "description": "Samples that have cells", "scale": False, **_COUNT},
-    "lowest_purity": {
-        "title": "Lowest purity",
-        "description": "The expected share of right calls in the least pure sample",
-        "scale": "Blues",
-        **_PERCENT,
-    },
-    "unknown_purity": {
-        "title": "Purity unknown",
-        "description": f"Samples whose purity {UNKNOWN_PURITY}, as the model does not fit their cells",
-        "scale": False,
-    },
-    "other_sex": {
-        "title": "Other sex",
-        "description": "The highest share of a list that has the other sex's genes",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "molecules": {"title": "RNA molecules", "description": "The median cell's", "scale": "Blues", **_COUNT},
-    "genes": {"title": "Genes", "description": "The median cell's", "scale": "Blues", **_COUNT},
-    "mitochondrial": {
-        "title": "Mitochondrial",
-        "description": "The median cell's share of molecules",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "debris": {
-        "title": "Debris",
-        "description": "Negatives that are no cells, by their RNA",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "unstained_type": {
-        "title": "Unstained type",
-        "description": "Negatives of a cell type that took no stain",
-        "scale": "Oranges",
-        **_PERCENT,
-    },
-    "weak_tags": {"title": "Weak tags", "description": "Tags with poor signal", "scale": "Oranges", **_COUNT},
-    "absent_tags": {"title": "Absent tags", "description": "Tags with no signal", "scale": "Greys", **_COUNT},
-    "warnings": {"title": "Warnings", "description": "See the pool's report", "scale": "Oranges", **_COUNT},
-    "findings": {"title": "Findings", "description": "The code of each finding above a note", "scale": False},
-    "flagged_samples": {
-        "title": "Samples to check",
-        "description": "Samples that do not pass",
-        "scale": False,
-    },
+    key: {"title": title, "description": text, **style} for key, (title, text, style) in _COLUMNS.items()
 }
 
 
