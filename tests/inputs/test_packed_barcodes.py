@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scdemultiplex.inputs.packed_barcodes import Packed, pack
+from scdemultiplex.inputs.packed_barcodes import PackedBarcodes, pack
 
 
 def test_packed_barcodes_are_found_exactly():
@@ -14,5 +14,5 @@ def test_packed_barcodes_are_found_exactly():
 @pytest.mark.parametrize("names", [["B", "A"], ["A", "A"], ["", "A"], ["A\n", "BB"], ["A", "ü"], []])
 def test_other_barcodes_become_strings_and_get_every_check(names):
     unpacked = pack(np.array([name.encode() for name in names], dtype="S"))
-    assert not isinstance(unpacked, Packed)
+    assert not isinstance(unpacked, PackedBarcodes)
     assert unpacked.tolist() == names

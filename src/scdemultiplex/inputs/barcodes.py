@@ -9,15 +9,16 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
-from scdemultiplex.inputs.packed_barcodes import Packed
+from scdemultiplex.inputs.packed_barcodes import PackedBarcodes
 
+SEQUENCE = re.compile(r"[ACGTN]{12,}")  # Drop-seq's are the shortest that come in one piece
 # 10x barcodes have 16 bases, and the sequences in hashtags' names at most 15.
 _BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
 # A line's sequence and the number after it; a name without a sequence only loses a final -1.
 _PARTS = re.compile(r"^(?:.*?([ACGTN]{12,})(?:[-._](\d+))?.*|(.*?)(?:[-.]1)?)$", re.MULTILINE)
 _BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
-_BLOCK = 100_000
+_NAMES_AT_ONCE = 100_000
 
 
 def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
@@ -69,7 +70,10 @@ def match_barcodes(wanted: Strings, present: Strings) -> Indexes:
 
 def rows_in_matrix(wanted: Strings, matrix: Matrix) -> Indexes:
     """The same for a matrix's barcodes, which are decoded only if most are not found as they are spelled."""
-    if isinstance(matrix.stored, Packed) and ((exact := matrix.stored.find(wanted)) >= 0).mean() > 0.5:
+    if (
+        isinstance(matrix.stored, PackedBarcodes)
+        and ((exact := matrix.stored.find(wanted)) >= 0).mean() > 0.5
+    ):
         return exact
     return match_barcodes(wanted, matrix.barcodes)
 
@@ -87,19 +91,25 @@ def _look_up(wanted: Strings, present: Strings) -> tuple[Indexes, int]:
 def _split(barcodes: Strings) -> tuple[Strings, Strings]:
     """Each barcode's sequence, and its numeric suffix or nothing."""
     sequences, numbers = np.empty(len(barcodes), object), np.empty(len(barcodes), object)
-    for start in range(0, len(barcodes), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for start in range(0, len(barcodes), _NAMES_AT_ONCE):
+        block = slice(start, start + _NAMES_AT_ONCE)
         sequences[block], numbers[block] = _split_block(barcodes[block].tolist())
     return sequences, numbers
 
 
+def common_marks(names: list[str]) -> tuple[str, str] | None:
+    """What stands before and after the sequence or number, if that is the same in all, as it is as a rule."""
+    if not (own := SEQUENCE.search(names[0]) or re.search(r"\d+$", names[0])):
+        return None
+    before, after = names[0][: own.start()], names[0][own.end() :]
+    line = re.escape(before) + (r"\d++" if own[0].isdigit() else "[ACGTN]{12,}+") + re.escape(after)
+    return (before, after) if re.fullmatch(f"{line}(?:\n{line})*+", "\n".join(names)) else None
+
+
 def _split_block(names: list[str]) -> tuple[list[str], list[str] | str]:
-    lines = "\n".join(names)
-    if (first := _PARTS.match(names[0])) and first[1]:  # as a rule all are spelled alike, which is quicker
-        start, end = first.span(1)
-        form = f"{re.escape(names[0][:start])}[ACGTN]{{{end - start}}}{re.escape(names[0][end:])}"
-        if re.fullmatch(f"{form}(?:\n{form})*+", lines):
-            return [name[start:end] for name in names], first[2] or ""
+    if (first := _PARTS.match(names[0])) and first[1] and (marks := common_marks(names)):
+        sequence = slice(len(marks[0]), -len(marks[1]) or None)
+        return [name[sequence] for name in names], first[2] or ""
     parts = _PARTS.findall("\n".join(name.replace("\n", " ") for name in names))
     return [sequence or whole for sequence, _, whole in parts], [number for _, number, _ in parts]
 

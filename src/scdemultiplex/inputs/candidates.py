@@ -12,7 +12,8 @@ from scdemultiplex.inputs.limits import MAX_VALUES
 from scdemultiplex.inputs.matrix import NOT_COUNTS, Matrix
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tags.confirm import confirm_hashtags, with_overlooked
-from scdemultiplex.inputs.tags.shortlist import Shortlist, possible_tags, shortlists
+from scdemultiplex.inputs.tags.possible import possible_tags
+from scdemultiplex.inputs.tags.shortlist import Shortlist, shortlists
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scdemultiplex.inputs.packed_barcodes import Packed, decoded
+from scdemultiplex.inputs.packed_barcodes import PackedBarcodes, decoded
 from scdemultiplex.inputs.remarks import Remarks
 
 BLOCK_ENTRIES = 2_000_000
@@ -51,7 +51,7 @@ class Matrix:
     name: str  # for messages
     format: str
     features: pd.DataFrame  # see `feature_table`
-    stored: Strings | Packed  # the barcodes; enough for their number, or for one of them
+    stored: Strings | PackedBarcodes  # the barcodes; enough for their number, or for one of them
     read: Reader
     # Where parsing is slow: the entries in the mask, and a sample of the rest with about the same totals.
     skim: Reader | None = None
@@ -65,7 +65,7 @@ class Matrix:
 
     @cached_property
     def barcodes(self) -> Strings:
-        return decoded(self.stored.values) if isinstance(self.stored, Packed) else self.stored
+        return decoded(self.stored.values) if isinstance(self.stored, PackedBarcodes) else self.stored
 
     def entries(self, features: Mask | None = None) -> Iterator[Block]:
         """Stream the entries, of all features or of some, in the file's order."""

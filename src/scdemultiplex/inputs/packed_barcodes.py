@@ -19,7 +19,7 @@ def decoded(values: NDArray[Any]) -> NDArray[np.object_]:
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedBarcodes:
     """Barcodes as Cell Ranger stores them: printable ASCII of one length, strictly ascending."""
 
     values: NDArray[np.bytes_]
@@ -38,10 +38,10 @@ class Packed:
         return np.where(self.values[rows] == keys, rows, -1)
 
 
-def pack(values: NDArray[Any]) -> Packed | NDArray[np.object_]:
+def pack(values: NDArray[Any]) -> PackedBarcodes | NDArray[np.object_]:
     """The barcodes, packed if they can be, and else as strings."""
     if values.dtype.kind == "S" and len(values):
         letters = values.view(np.uint8)
         if ord(" ") < letters.min() and letters.max() <= ord("~") and (values[:-1] < values[1:]).all():
-            return Packed(values)
+            return PackedBarcodes(values)
     return decoded(values)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-_FEW_CELLS = 0.01  # counters and other tools drop a few cells of any good pool
+_HARMLESS_SHARE = 0.01  # counters and other tools drop a few cells of any good pool
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Remarks:
 
     def add_by_share(self, share: float, text: str) -> None:
         """A remark on some of the cells, which is only a note if they are few."""
-        (self.warnings if share > _FEW_CELLS else self.notes).append(text)
+        (self.warnings if share > _HARMLESS_SHARE else self.notes).append(text)
 
     def extend(self, other: "Remarks") -> None:
         self.notes += other.notes

@@ -15,7 +15,8 @@ from inputs import writers as w
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs import files, list_features, load_pool, open_matrix
-from scdemultiplex.inputs.formats import anndata_arrays, counts_table, h5ad, hdf5
+from scdemultiplex.inputs.formats import anndata_arrays, h5ad, hdf5
+from scdemultiplex.inputs.tables import layout
 
 
 @pytest.mark.parametrize("kind", w.FORMATS)
@@ -36,7 +37,7 @@ def test_small_blocks_give_the_same_counts(kind, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "PIECE_BYTES", 1000)
     monkeypatch.setattr(hdf5, "BLOCK_ENTRIES", 700)
     monkeypatch.setattr(anndata_arrays, "BLOCK_ENTRIES", 100)
-    monkeypatch.setattr(counts_table, "CHUNK_VALUES", 100)
+    monkeypatch.setattr(layout, "CHUNK_VALUES", 100)
     counts = w.pool()
     source = w.FORMATS[kind](counts, tmp_path)
     w.assert_holds(load_pool(source), counts)

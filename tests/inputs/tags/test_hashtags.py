@@ -296,3 +296,15 @@ def test_what_may_mark_an_unstained_cell_type_is_only_pointed_out(name):
     loaded = load_pool(among_proteins(("HTO1", "HTO2", name), ("CD3", "CD4", "CD8")))
     assert loaded.tags == ("HTO1", "HTO2")
     assert loaded.warnings[0].startswith(f"{name}: left out of the fit, but staining cells")
+
+
+def test_a_panel_named_as_hashtags_is_refused_unless_declared_as_combinations():
+    rng = np.random.default_rng(0)
+    types = rng.random((8, 40)) < 0.25
+    counts = pd.DataFrame(rng.poisson(np.where(types, 300, 4)[np.arange(300) % 8]), w.pool().index)
+    counts = counts.add_prefix("HTO_")
+    for tags in (None, list(counts)):
+        with pytest.raises(InputError, match=r"of the 40 features.*proteins"):
+            load_pool(counts, tags=tags)
+    sheet = {f"s{i}": "+".join(counts.columns[carried]) for i, carried in enumerate(types)}
+    assert load_pool(counts, samples=sheet).samples[:8] == list(sheet)

@@ -8,10 +8,10 @@ import re
 import numpy as np
 import pandas as pd
 
+from scdemultiplex.inputs.barcodes import SEQUENCE, common_marks
 from scdemultiplex.inputs.matrix import Indexes, Strings
 
 SEPARATORS = "-_.:#| "
-SEQUENCE = re.compile(r"[ACGTN]{12,}")  # Drop-seq's are the shortest that come in one piece
 _SHORT_SEQUENCE = re.compile(r"[ACGTN]{6,}")  # as in inDrop and split-pool methods
 _SEPARATOR = re.compile(f"([{SEPARATORS}])")
 _PLATE_INDEX = re.compile(r"\d{2,3}|[A-P]\d\d|s\d+")  # a round's well or a sublibrary, as in 01_23_45__s2
@@ -28,9 +28,9 @@ def most_pools(cells: int) -> float:
 
 def forms_of(barcodes: Strings) -> tuple[Indexes, list[str]]:
     """Each barcode's form, and the forms. Among sequences, a name without one goes with the first."""
+    if marks := common_marks(barcodes.tolist()):
+        return np.zeros(len(barcodes), np.intp), ["*".join(marks)]
     lines = "\n".join(barcodes.tolist())
-    if form := _common_form(barcodes[0], lines):
-        return np.zeros(len(barcodes), np.intp), [form]
     for sequence in (SEQUENCE, _SHORT_SEQUENCE):
         starred = np.array(sequence.sub("*", lines).split("\n"), object)
         if (starred != barcodes).mean() >= _LEAST_SEQUENCES:
@@ -40,15 +40,6 @@ def forms_of(barcodes: Strings) -> tuple[Indexes, list[str]]:
     codes, forms = pd.factorize(starred, sort=True)
     kept = np.array(["*" in form for form in forms])
     return np.where(kept, np.cumsum(kept) - 1, 0)[codes], list(forms[kept])
-
-
-def _common_form(first: str, lines: str) -> str | None:
-    """As a rule all are spelled like the first, which is quick to see."""
-    if not (own := SEQUENCE.search(first) or re.search(r"\d+$", first)):
-        return None
-    before, after = first[: own.start()], first[own.end() :]
-    line = re.escape(before) + (r"\d++" if own[0].isdigit() else "[ACGTN]++") + re.escape(after)
-    return f"{before}*{after}" if re.fullmatch(f"{line}(?:\n{line})*+", lines) else None
 
 
 def _numbered_forms(names: Strings) -> Strings:

@@ -11,7 +11,14 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import check_whole
 from scdemultiplex.core.wording import listing, shorten
-from scdemultiplex.inputs.barcodes import check_barcodes, hold_sequences, look_like_barcodes, suffixes
+from scdemultiplex.inputs.barcodes import (
+    check_barcodes,
+    hold_sequences,
+    look_like_barcodes,
+    match_barcodes,
+    suffixes,
+    translate,
+)
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.formats.counts_table import has_tags_in_rows, read_tag_rows
 from scdemultiplex.inputs.formats.detect import display_name, file_kind, open_matrix
@@ -121,6 +128,14 @@ def _flagged(table: pd.DataFrame, name: str, remarks: Remarks) -> pd.DataFrame:
         )
     remarks.notes.append(f"Of the {len(table):,} barcodes in {name}, {listing(headers)} marks the cells.")
     return cells
+
+
+def match_either_barcode(cells: Strings, barcodes: Strings) -> Indexes:
+    """Each cell's place in `barcodes`, or -1, under whichever of a bead's two barcodes finds more."""
+    rows = match_barcodes(cells, barcodes)
+    if 2 * (rows >= 0).sum() >= len(rows):
+        return rows
+    return max(rows, match_barcodes(translate(cells), barcodes), key=lambda found: (found >= 0).sum())
 
 
 def enough_overlap(rows: Indexes, others: int) -> bool:

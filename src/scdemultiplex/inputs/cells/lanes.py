@@ -8,8 +8,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
-from scdemultiplex.inputs.barcodes import match_barcodes
-from scdemultiplex.inputs.cells.barcode_forms import SEQUENCE
+from scdemultiplex.inputs.barcodes import SEQUENCE, match_barcodes
 from scdemultiplex.inputs.cells.merged_pools import Groups
 from scdemultiplex.inputs.matrix import Matrix, Strings
 

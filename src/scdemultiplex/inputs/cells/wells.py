@@ -18,7 +18,7 @@ from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
 from scdemultiplex.inputs.remarks import Remarks
 
 WELL_HEADERS = ("well", "gem_well", "gem_group")
-_NUMBER = re.compile(r"(?:well[ _-]?)?(\d{1,6})(?:[.,]0+)?(?:e\+?0+)?", re.IGNORECASE)
+_WELL_NUMBER = re.compile(r"(?:well[ _-]?)?(\d{1,6})(?:[.,]0+)?(?:e\+?0+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Wells:
         exact = {name: well for well, name in self.names.items()}
         folded = {name.casefold(): well for name, well in exact.items()}
         named = {v: well for v in values if (well := exact.get(v) or folded.get(v.casefold()))}
-        digits = {value: int(match[1]) for value in values if (match := _NUMBER.fullmatch(value))}
+        digits = {value: int(match[1]) for value in values if (match := _WELL_NUMBER.fullmatch(value))}
         numbered = {value: self.numbered[n] for value, n in digits.items() if n in self.numbered}
         if unknown := [value for value in values if value not in named and value not in numbered]:
             raise InputError(

@@ -11,7 +11,7 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.barcodes import hold_sequences, look_like_barcodes
-from scdemultiplex.inputs.files import read_bytes
+from scdemultiplex.inputs.files import PIECE_BYTES, read_bytes
 from scdemultiplex.inputs.formats.long_table import read_long_table
 from scdemultiplex.inputs.limits import (
     MAX_TABLE_COLUMNS,
@@ -40,9 +40,8 @@ from scdemultiplex.inputs.tables.layout import (
 )
 from scdemultiplex.inputs.vocabulary import is_hashtag, may_name_pools
 
-CHUNK_VALUES = 2_000_000
 _POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
-_TAG_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", "antibody"}
+_TAG_ROW_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", "antibody"}
 
 
 def read_counts_table(path: Path, unfiltered: bool) -> Matrix:
@@ -82,7 +81,7 @@ def has_tags_in_rows(layout: Layout) -> bool:
         return across
     if len(header) <= MAX_TAGS and corner in map(loose, BARCODE_HEADERS):
         return False
-    return len(header) > layout.lines or (corner in _TAG_HEADERS and len(header) > MAX_TAGS)
+    return len(header) > layout.lines or (corner in _TAG_ROW_HEADERS and len(header) > MAX_TAGS)
 
 
 def _read_cell_rows(layout: Layout) -> Matrix:
@@ -92,8 +91,7 @@ def _read_cell_rows(layout: Layout) -> Matrix:
     barcodes: list[Strings] = []
     columns: list[list[Column]] = [[] for _ in features]
     metadata: dict[int, list[pd.Series[str]]] = {i: [] for i in features if _describes_cells(layout, i)}
-    rows = max(CHUNK_VALUES // layout.fields, 1)
-    for number, frame in enumerate(layout.frames(dict.fromkeys([position, *metadata], object), rows), 1):
+    for frame in layout.frames([position, *metadata]):
         labels = clean_column(frame[position])
         kept = _cell_rows(frame, labels, features)
         barcodes.append(labels[kept])
@@ -101,8 +99,8 @@ def _read_cell_rows(layout: Layout) -> Matrix:
             column.append(as_numbers(frame[i] if kept.all() else frame[i][kept]))
         for i, parts in metadata.items():
             parts.append(frame[i][kept])
-        if layout.lines > rows:
-            progress.advance(f"Parsing {layout.name}", min(number * rows / layout.lines, 1))
+        if len(layout.data) > PIECE_BYTES:
+            progress.advance(f"Parsing {layout.name}", min(sum(map(len, barcodes)) / layout.lines, 1))
     joined = [np.concatenate(columns.pop(0)) for _ in features]
     _check_points(layout, joined)
     names = [layout.header[i] for i in features]
@@ -170,7 +168,7 @@ def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:
         others = np.flatnonzero(~hold_sequences(header))[:20].tolist()
         fields = {i: [row[i] for row in layout.first_rows if i < len(row)] for i in others}
         worded = [i for i in others if any(field and not field.isdigit() for field in fields[i])]
-        named = [i for i in others if loose(header[i]) in _TAG_HEADERS]
+        named = [i for i in others if loose(header[i]) in _TAG_ROW_HEADERS]
         if not others:
             raise InputError(f"{layout.name} does not name its tags. Add a first column with their names.")
         label = (named or worded or others)[0]

@@ -1,6 +1,7 @@
 """A table with a row for each cell and tag, as sci-Plex and tidy tools write it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -9,15 +10,14 @@ from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.barcodes import check_barcodes, look_like_barcodes
 from scdemultiplex.inputs.limits import MAX_FEATURES, check_limit
 from scdemultiplex.inputs.matrix import Block, Mask, Matrix, feature_table, keep_features
-from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.columns import as_numbers
-from scdemultiplex.inputs.tables.header import Row, is_number
+from scdemultiplex.inputs.tables.header import Row, is_number, positions_of
 from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, TOTALS, Layout
 from scdemultiplex.inputs.tables.side_tables import text_table
 from scdemultiplex.inputs.vocabulary import may_name_pools
 
-_TAG_HEADERS = ("tag", "hashtag", "hto", "oligo", "hash", "feature", "antibody", "cmo", "variable", "name")
-_COUNT_HEADERS = ("count", "counts", "umi", "umis", "umi count", "hash umis", "n", "value", "freq")
+_TAG_COLUMN = ("tag", "hashtag", "hto", "oligo", "hash", "feature", "antibody", "cmo", "variable", "name")
+_COUNT_COLUMN = ("count", "counts", "umi", "umis", "umi count", "hash umis", "n", "value", "freq")
 _MOST_NUMERIC = 3  # unnamed columns of numbers: row numbers, sci-Plex's axis and the counts
 
 
@@ -58,33 +58,27 @@ def _may_be_long(layout: Layout) -> bool:
     """By its first rows, so that a wide table is not parsed twice."""
     if not 3 <= len(layout.header) <= 20:
         return False
-    if _named(layout.header, _TAG_HEADERS) and _named(layout.header, _COUNT_HEADERS):
+    if positions_of(layout.header, _TAG_COLUMN) and positions_of(layout.header, _COUNT_COLUMN):
         return True
-    first = pd.DataFrame(layout.first_rows).fillna("")
-    numeric = sum(_is_numeric(first[column]) for column in first)
-    return 1 <= numeric <= _MOST_NUMERIC and len(first.columns) - numeric >= 2
+    numeric = [_is_numeric(column) for column in zip_longest(*layout.first_rows, fillvalue="")]
+    return 1 <= sum(numeric) <= _MOST_NUMERIC and numeric.count(False) >= 2
 
 
-def _is_numeric(column: "pd.Series[str]") -> bool:
-    return bool(column.head(20).map(is_number).mean() > 0.5)
-
-
-def _named(header: Row, names: tuple[str, ...]) -> list[int]:
-    keys = [loose(name) for name in header]
-    return [keys.index(key) for key in map(loose, names) if key in keys]
+def _is_numeric(column: Sequence[str]) -> bool:
+    return 2 * sum(map(is_number, column[:20])) > len(column[:20])
 
 
 def _roles(header: Row, table: pd.DataFrame) -> tuple[int, int, int] | None:
     """The columns of cells, tags and counts: by their headers, and else by what is left."""
     distinct = {column: table[column].nunique() for column in range(len(header))}
     varying = [column for column, size in distinct.items() if size > 1]
-    numeric = [column for column in varying if _is_numeric(table[column])]
+    numeric = [column for column in varying if _is_numeric(table[column].head(20).tolist())]
     words = sorted(set(varying) - set(numeric), key=lambda column: -distinct[column])
     sequences = [column for column in words if look_like_barcodes(table[column].head(20).tolist())]
-    if not (cells := _named(header, BARCODE_HEADERS) or sequences or words):
+    if not (cells := positions_of(header, BARCODE_HEADERS) or sequences or words):
         return None
-    tags = _named(header, _TAG_HEADERS)[:1] or [column for column in words if column != cells[0]]
-    counts = _named(header, _COUNT_HEADERS)[:1] or [
+    tags = positions_of(header, _TAG_COLUMN)[:1] or [column for column in words if column != cells[0]]
+    counts = positions_of(header, _COUNT_COLUMN)[:1] or [
         column for column in numeric if column not in (cells[0], *tags) and distinct[column] < len(table)
     ]
     return (cells[0], tags[0], counts[0]) if len(tags) == len(counts) == 1 else None

@@ -17,11 +17,12 @@ from scdemultiplex.inputs.cells.wells import WELL_HEADERS, Wells
 from scdemultiplex.inputs.limits import MAX_COUNT, MAX_SHEET_ROWS
 from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.remarks import Remarks
+from scdemultiplex.inputs.sheets.samples import TAG_HEADERS
 from scdemultiplex.inputs.tables import side_tables
 from scdemultiplex.inputs.tables.layout import TOTALS
 from scdemultiplex.inputs.tables.numbers import as_amount, as_decimal
 
-_TAG_HEADERS = ("tag", "tags", "hashtag", "hto", "tagname")
+_CUTOFF_TAG_HEADERS = ("tag", *TAG_HEADERS, "tagname")
 _CLR_HEADERS = ("cutoff", "cutoffs", "cut_off", "threshold", "clr")
 _COUNT_HEADERS = ("count", "counts")
 _HIGHEST_CLR = math.log1p(MAX_COUNT)
@@ -61,7 +62,7 @@ def read_cutoffs(
 
 def _table(cutoffs: Any) -> tuple[str, pd.DataFrame]:
     if isinstance(cutoffs, str | os.PathLike):
-        expected = _TAG_HEADERS + _CLR_HEADERS + _COUNT_HEADERS
+        expected = _CUTOFF_TAG_HEADERS + _CLR_HEADERS + _COUNT_HEADERS
         return Path(cutoffs).name, side_tables.read_table(Path(cutoffs), expected, MAX_SHEET_ROWS)
     if isinstance(cutoffs, Mapping | pd.Series):
         rows = [_row(key, value) for key, value in cutoffs.items()]
@@ -86,7 +87,7 @@ def _chosen(table: pd.DataFrame, name: str, tags: NameIndex, wells: Wells) -> di
     """A row for one well wins over a row for all."""
     headers = [
         side_tables.find_column(table, *names)
-        for names in ((*_TAG_HEADERS, ""), WELL_HEADERS, _CLR_HEADERS, _COUNT_HEADERS)
+        for names in ((*_CUTOFF_TAG_HEADERS, ""), WELL_HEADERS, _CLR_HEADERS, _COUNT_HEADERS)
     ]
     if headers[0] is None or not any(headers[2:]):
         raise side_tables.missing_columns(name, table, "tag,count or tag,cutoff")

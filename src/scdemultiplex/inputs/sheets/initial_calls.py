@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.wording import shorten
-from scdemultiplex.inputs.barcodes import check_barcodes, match_barcodes, translate
-from scdemultiplex.inputs.cells.cell_list import enough_overlap, little_overlap
+from scdemultiplex.inputs.barcodes import check_barcodes
+from scdemultiplex.inputs.cells.cell_list import enough_overlap, little_overlap, match_either_barcode
 from scdemultiplex.inputs.matrix import Indexes
 from scdemultiplex.inputs.name_matching import NameIndex, loose
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.sheets.tool_calls import ToolCalls, read_tool_calls
 
-_CLASSES = {
+_TOOLS_CLASSES = {
     **dict.fromkeys(["doublet", "doublets", "multiplet", "multiplets", "msm"], DOUBLET),
     **dict.fromkeys(
         ["negative", "negatives", "blank", "blanks", "unassigned", "uncertain", "unclear", "undetermined"],
@@ -27,6 +27,8 @@ _CLASSES = {
     **dict.fromkeys(["discordant", "lowcounts", "notcalled", "nd", "na", "nan", "none", ""], NEGATIVE),
 }
 _JOINER = re.compile(r"[-_,+|]")
+_LEAST_CALLED = 20  # cells given to a sample, to judge those calls by
+_LEAST_AGREEING = 0.2  # of them, whose strongest tag is the sample's; even a poor tool reaches this
 _MAX_JOINED = 1000  # characters in a multiplet's name
 
 _Key = tuple[str, int, str]  # a call, its well, and its leading tag if the calls are ours
@@ -60,11 +62,7 @@ def read_initial_calls(source: Any, pool: Pool, tags: NameIndex, remarks: Remark
 
 def _rows(given: ToolCalls, pool: Pool) -> Indexes:
     check_barcodes(given.barcodes, given.name)
-    rows = match_barcodes(pool.barcodes, given.barcodes)
-    if 2 * (rows >= 0).sum() < len(rows):
-        rows = max(
-            rows, match_barcodes(translate(pool.barcodes), given.barcodes), key=lambda r: (r >= 0).sum()
-        )
+    rows = match_either_barcode(pool.barcodes, given.barcodes)
     if not enough_overlap(rows, len(given.barcodes)):
         found = int((rows >= 0).sum())
         raise little_overlap(given.name, given.barcodes, pool.source, pool.barcodes, found)
@@ -95,8 +93,8 @@ class _Translator:
             return self._own_singlet(call, well, first_tag)
         if own_sample and not exact_tag:
             return own_sample
-        if not exact_tag and loose(call) in _CLASSES:
-            return [_CLASSES[loose(call)]]
+        if not exact_tag and loose(call) in _TOOLS_CLASSES:
+            return [_TOOLS_CLASSES[loose(call)]]
         if len(hits := self.tags.matches(call)) == 1:
             return self._carrying({hits[0]}, well)
         if (
@@ -151,14 +149,14 @@ def _check_fit(
     strongest = level.argmax(axis=1)
     for i, label in enumerate(pool.labels):
         own = strongest[calls == i]
-        if len(own) < 20 or np.isin(own, label.tags).mean() >= 0.2:
+        if len(own) < _LEAST_CALLED or np.isin(own, label.tags).mean() >= _LEAST_AGREEING:
             continue
         other = int(np.bincount(own).argmax())
         cause = (
             f"The cells that {given.name} gives to {shorten(label.sample)} mostly carry another tag, "
             f"such as {shorten(pool.tags[other])}."
         )
-        if given.by_position and (own == other).mean() > 0.8:
+        if given.by_position and (own == other).mean() > 1 - _LEAST_AGREEING:
             raise InputError(
                 f"{cause} It numbers the tags in another order than {pool.source}; "
                 "give the calls by name, as barcode,call."

@@ -64,7 +64,7 @@ class SampleSheet:
 
 
 @dataclass(frozen=True)
-class _Project:
+class _WholeTable:
     """The whole table, and the headers of its samples and pools."""
 
     name: str
@@ -79,19 +79,19 @@ class _Project:
 
 def sheet_pools(samples: Any) -> list[str]:
     """The pools that a samples table names, if any."""
-    return _read_project(samples).pools
+    return _read_whole(samples).pools
 
 
 def read_samples(samples: Any, pool_name: str | None = None, prefix: str | None = None) -> SampleSheet:
     """A table, a `cellranger multi` config, a DataFrame, or a mapping of each sample to its tag or tags."""
-    project = _read_project(samples)
-    name, table = project.name, project.table
-    if pool := _choose_pool(project, pool_name, prefix):
-        table = table[column_values(table, project.pool) == pool]
+    whole = _read_whole(samples)
+    name, table = whole.name, whole.table
+    if pool := _choose_pool(whole, pool_name, prefix):
+        table = table[column_values(table, whole.pool) == pool]
     filled = table.loc[:, (table != "").any().to_numpy()]
     tags, well = find_column(filled, *TAG_HEADERS), find_column(filled, *WELL_HEADERS, *_LANE_HEADERS)
     side_tables.check_single(name, table, tags, well)
-    typed = zip(*(column_values(table, header) for header in (project.sample, tags, well)), strict=True)
+    typed = zip(*(column_values(table, header) for header in (whole.sample, tags, well)), strict=True)
     rows = [SheetRow(*values) for values in typed]
     if not any(row.sample or row.tags for row in rows):
         raise InputError(f"{name} lists no samples for this pool. Give each a row, with its tags.")
@@ -103,12 +103,12 @@ def read_samples(samples: Any, pool_name: str | None = None, prefix: str | None 
             )
     for_pipeline = pool and find_column(table, "counts")
     settings = _CELL_RANGER_SETTINGS + (PIPELINE_ARGUMENTS if for_pipeline else ())
-    read = [project.sample, project.pool, tags, well, *(find_column(table, header) for header in settings)]
+    read = [whole.sample, whole.pool, tags, well, *(find_column(table, header) for header in settings)]
     others = filled.loc[:, ~filled.columns.isin(read)]
     return SampleSheet(name, pool, rows, sample_facts([row.sample for row in rows], others, name))
 
 
-def _read_project(samples: Any) -> _Project:
+def _read_whole(samples: Any) -> _WholeTable:
     name, table = _table(samples)
     sample, pool = find_column(table, *SAMPLE_HEADERS), find_column(table, *POOL_HEADERS)
     if multiplexed := find_column(table, _SCRNASEQ_SAMPLE):
@@ -123,7 +123,7 @@ def _read_project(samples: Any) -> _Project:
     )
     if remarks.all():
         raise InputError(f"{name} lists no samples. Add a row for each, under the header sample,tags.")
-    return _Project(name, table[~remarks], sample, pool)
+    return _WholeTable(name, table[~remarks], sample, pool)
 
 
 def _table(samples: Any) -> tuple[str, pd.DataFrame]:
@@ -142,18 +142,18 @@ def _table(samples: Any) -> tuple[str, pd.DataFrame]:
     return "The samples table", side_tables.as_text(samples)
 
 
-def _choose_pool(project: _Project, pool_name: str | None, prefix: str | None) -> str | None:
+def _choose_pool(whole: _WholeTable, pool_name: str | None, prefix: str | None) -> str | None:
     """The pool that was asked for; else the one named as the results are; else the only one."""
-    name, pools = project.name, project.pools
+    name, pools = whole.name, whole.pools
     if not pools and pool_name:
         raise InputError(
             f"{name} has no pool column, or an empty one, so --pool cannot choose the rows of "
-            f"'{shorten(pool_name)}'. Its columns are: {listing(filter(None, project.table.columns), 30)}. "
+            f"'{shorten(pool_name)}'. Its columns are: {listing(filter(None, whole.table.columns), 30)}. "
             "Head the one that names the pools 'pool', or leave out --pool."
         )
     if not pools:
         return None
-    if len(unplaced := project.table[column_values(project.table, project.pool) == ""]):
+    if len(unplaced := whole.table[column_values(whole.table, whole.pool) == ""]):
         raise InputError(
             f"{name}: the row '{listing(filter(None, unplaced.iloc[0]), 4)}' has no pool, though other rows "
             "have one. Fill it in on every row."

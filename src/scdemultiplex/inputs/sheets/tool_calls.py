@@ -14,7 +14,7 @@ from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.files import read_lines
 from scdemultiplex.inputs.formats.detect import file_kind
 from scdemultiplex.inputs.limits import MAX_BARCODES
-from scdemultiplex.inputs.matrix import Strings
+from scdemultiplex.inputs.matrix import Mask, Strings
 from scdemultiplex.inputs.tables import side_tables
 from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS
 from scdemultiplex.inputs.tables.numbers import as_decimal
@@ -51,8 +51,7 @@ class ToolCalls:
 def read_tool_calls(source: Any, tags: int) -> ToolCalls:
     name, table, path = _load(source)
     table = side_tables.cell_rows(table)
-    barcode_column = side_tables.barcode_column(table)
-    barcodes = side_tables.column_values(table, barcode_column)
+    barcodes = side_tables.barcodes_of(table)
 
     def column(*headers: str) -> Strings | None:
         found = side_tables.find_column(table, *headers)
@@ -79,7 +78,9 @@ def read_tool_calls(source: Any, tags: int) -> ToolCalls:
         singlet = pd.Series(droplet, dtype=object).str.lower().to_numpy() == "singlet"
         return ToolCalls(name, "demuxmix calls", barcodes, np.where(singlet, tag, droplet))
     if table.shape[1] == 2:
-        calls = table.iloc[:, 1 - list(table.columns).index(barcode_column)].to_numpy(object)
+        calls = table.iloc[:, 1 - list(table.columns).index(side_tables.barcode_column(table))].to_numpy(
+            object
+        )
         return ToolCalls(name, "calls", barcodes, calls)
     raise side_tables.missing_columns(name, table, "barcode,call")
 
@@ -108,7 +109,7 @@ def _load(source: Any) -> tuple[str, pd.DataFrame, Path | None]:
     return path.name, side_tables.as_text(obs), path
 
 
-def _true(values: Strings) -> Any:
+def _true(values: Strings) -> Mask:
     return pd.Series(values, dtype=object).str.lower().isin(["true", "t", "1"]).to_numpy()
 
 

@@ -16,6 +16,12 @@ def is_number(field: str) -> bool:
     return bool(_NUMBER.fullmatch(field))
 
 
+def positions_of(header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The first column of each of these names that a header has, whatever its case, spaces or punctuation."""
+    keys = [loose(column) for column in header]
+    return [keys.index(key) for key in map(loose, names) if key in keys]
+
+
 def find_header(rows: list[Row], width: int, expected: Sequence[str]) -> int | None:
     """The row with the most of the expected names; failing that, the last row before the values begin.
 
@@ -27,17 +33,18 @@ def find_header(rows: list[Row], width: int, expected: Sequence[str]) -> int | N
     before = [at for at in wide if at < first_cell]
     numeric = [at for at in before if any(map(is_number, rows[at][1:_FIELDS]))]
 
-    def names_in(at: int) -> int:
-        row, above_values = rows[at], not numeric or at <= numeric[0]
-        named, corner = len(keys.intersection(map(loose, row[:_FIELDS]))), loose(row[0])
-        if at in numeric:  # tags may be named 1, 2, 3
-            return (named > 1 or (above_values and len(row) >= width and corner in {"", *keys})) * max(
-                named, 1
-            )
-        return named + (above_values and not row[0] and len(row) >= width)
+    def score(at: int) -> int:
+        """The expected names in a row. An empty corner counts as one."""
+        row = rows[at]
+        names, corner = len(keys.intersection(map(loose, row[:_FIELDS]))), loose(row[0])
+        on_top = len(row) >= width and (not numeric or at <= numeric[0])
+        if at not in numeric:
+            return names + (on_top and not row[0])
+        is_header = names > 1 or (on_top and corner in {"", *keys})  # tags may be named 1, 2, 3
+        return max(names, 1) if is_header else 0
 
-    if named := [at for at in before if names_in(at)]:  # a title may use one of the words, too
-        return max(named, key=lambda at: (names_in(at), len(rows[at]) == width))
+    if named := [at for at in before if score(at)]:  # a title may use one of the words, too
+        return max(named, key=lambda at: (score(at), len(rows[at]) == width))
     plain = [at for at in before if not rows[at][0].startswith(("# ", "##"))]
     values = next((at for at in plain[1:] if at in numeric), first_cell)
     if values < len(rows):

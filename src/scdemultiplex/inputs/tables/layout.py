@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ from scdemultiplex.inputs.files import reading
 from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.inputs.tables.header import Row, find_header
+from scdemultiplex.inputs.tables.header import Row, find_header, positions_of
 
 BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),
@@ -28,7 +28,8 @@ BARCODE_HEADERS = (
 TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")  # a spreadsheet's
 HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
-_SEPARATORS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
+CHUNK_VALUES = 400_000  # parsed at a time; more would leave the processor's cache
+_DELIMITERS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,8 @@ class Layout:
             text.readline()
         return text
 
-    def frames(
-        self, dtype: type | dict[int, type], rows: int, keep_blank: bool = False
-    ) -> Iterator[pd.DataFrame]:
-        """The values, so many rows at a time, in columns numbered from 0."""
+    def frames(self, text_columns: Iterable[int], keep_blank: bool = False) -> Iterator[pd.DataFrame]:
+        """The values, some rows at a time, in columns numbered from 0."""
         check_limit(self.name, self.fields, MAX_TABLE_COLUMNS, "columns")
         with parsing(self.name, self.start):
             for frame in pd.read_csv(
@@ -61,12 +60,12 @@ class Layout:
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=None,
                 names=range(self.fields),
-                dtype=dtype,
+                converters=dict.fromkeys(text_columns, str),  # a dtype would hash every value
                 na_filter=False,
                 skipinitialspace=True,
                 skip_blank_lines=not keep_blank,
                 low_memory=False,
-                chunksize=rows,
+                chunksize=CHUNK_VALUES // self.fields + 1,
             ):
                 for column in frame.columns[len(self.header) :]:
                     if (extra := frame[column].astype(str).str.strip()).any():
@@ -104,10 +103,10 @@ def clean(value: str) -> str:
 
 
 def clean_column(column: "pd.Series[str]") -> Strings:
-    values = column.tolist()
-    if re.search(r"[\s']", "".join(values)):
-        values = [clean(value) for value in values]
-    return np.array(values, object)
+    values = column.to_numpy(object)
+    joined = "".join(values.tolist())
+    is_clean = "'" not in joined and joined.split(maxsplit=1) == [joined]
+    return values if is_clean else np.array([clean(value) for value in values], object)
 
 
 def split_line(line: str, separator: str) -> Row:
@@ -129,8 +128,8 @@ def find_layout(data: bytes, name: str, expected: Sequence[str], most_rows: int)
     check_limit(name, lines - HEAD_ROWS, most_rows, "rows")
     with parsing(name):
         head = _head(data, name)
-        separator = max(_SEPARATORS, key=lambda separator: _fit(head, separator))
-        if not _fit(head, separator)[0]:
+        separator = max(_DELIMITERS, key=lambda separator: _separator_score(head, separator))
+        if not _separator_score(head, separator)[0]:
             separator = "\t"
         split = {number: split_line(line, separator) for number, line in head.items()}
     filled = {number: [clean(field) for field in trimmed(row)] for number, row in split.items()}
@@ -138,7 +137,7 @@ def find_layout(data: bytes, name: str, expected: Sequence[str], most_rows: int)
     rows = [filled[number] for number in numbers]
     if not rows:
         raise InputError(f"{name} is empty. Check that it is the right file.")
-    width = _usual([len(row) for row in rows])
+    width = _usual_width([len(row) for row in rows])
     at = find_header(rows, width, expected)
     if at is None:
         start, header = numbers[_first_of_width(rows, width)], [""] * width
@@ -156,7 +155,7 @@ def _head(data: bytes, name: str) -> dict[int, str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_BYTES + 1), "")):
         check_limit(name, len(line), MAX_LINE_BYTES, "bytes in a line")
         if line.strip():
-            check_limit(name, max(map(line.count, _SEPARATORS)), MAX_LINE_BYTES // 20, "columns")
+            check_limit(name, max(map(line.count, _DELIMITERS)), MAX_LINE_BYTES // 20, "columns")
             head[number] = line.rstrip("\n")
             size += len(line)
         if len(head) >= HEAD_ROWS or (size > HEAD_BYTES and len(head) >= 3 and len(line) > 1000):
@@ -164,18 +163,18 @@ def _head(data: bytes, name: str) -> dict[int, str]:
     return head
 
 
-def _fit(head: dict[int, str], separator: str) -> tuple[bool, bool, int]:
+def _separator_score(head: dict[int, str], separator: str) -> tuple[bool, bool, int]:
     """How well a separator fits: whether it splits most lines, and how many it splits alike."""
-    lines = [line for line in head.values() if line.strip(_SEPARATORS) and not line.startswith("#")]
+    lines = [line for line in head.values() if line.strip(_DELIMITERS) and not line.startswith("#")]
     try:
         widths = [len(split_line(line, separator)) if separator in line else 1 for line in lines]
     except csv.Error:  # a wrong separator makes one huge field of a wide line
         return False, False, 0
-    width = _usual(widths or [1])
+    width = _usual_width(widths or [1])
     return width > 1, width > 1 and separator != " ", widths.count(width)
 
 
-def _usual(widths: list[int]) -> int:
+def _usual_width(widths: list[int]) -> int:
     """The commonest width; on a tie the last, as titles come first."""
     return Counter(reversed(widths)).most_common(1)[0][0]
 
@@ -188,7 +187,7 @@ def _first_of_width(rows: list[Row], width: int) -> int:
 
 def _full_header(header: Row, rows: list[Row]) -> Row:
     """R's write.table gives the row names no header."""
-    if not rows or _usual([len(row) for row in rows]) != len(header) + 1:
+    if not rows or _usual_width([len(row) for row in rows]) != len(header) + 1:
         return header
     numbered = all(row[0].isdigit() for row in rows)
     names_first_column = loose(header[0]) in {"", "sample", "tag", "pool", *map(loose, BARCODE_HEADERS)}
@@ -197,7 +196,6 @@ def _full_header(header: Row, rows: list[Row]) -> Row:
 
 def barcode_position(header: Row, rows: list[Row]) -> int:
     """The first column of sequences; failing that, the one named for barcodes; failing that, the first."""
-    keys = [loose(name) for name in header]
-    named = [keys.index(key) for key in map(loose, BARCODE_HEADERS) if key in keys]
+    named = positions_of(header, BARCODE_HEADERS)
     columns = ([row[i] for row in rows if i < len(row)] for i in range(len(header)))
     return next((i for i, column in enumerate(columns) if look_like_barcodes(column)), [*named, 0][0])

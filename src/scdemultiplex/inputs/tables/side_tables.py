@@ -40,7 +40,7 @@ def text_table(layout: Layout) -> pd.DataFrame:
     """The rows that are not empty, by their numbers in the file."""
     check_limit(layout.name, layout.lines * layout.fields, MAX_TEXT_VALUES, "values")
     columns = range(len(layout.header))
-    frames = layout.frames(object, 200_000, keep_blank=True)
+    frames = layout.frames(range(layout.fields), keep_blank=True)
     parts = [np.column_stack([clean_column(frame[i]) for i in columns]) for frame in frames]
     values = np.concatenate(parts or [np.empty((0, len(columns)), object)])
     filled = np.flatnonzero((values != "").any(axis=1))

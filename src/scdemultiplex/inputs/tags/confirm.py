@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError, unclear_hashtags
+from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.counts import Counts
@@ -13,9 +14,13 @@ from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, NOT_COUNTS, Indexes, Mask, Strings
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tags import count_patterns
-from scdemultiplex.inputs.tags.shortlist import MOST_IN_PANEL, Basis, Shortlist, no_hashtags
+from scdemultiplex.inputs.tags.possible import MOST_IN_PANEL, no_hashtags
+from scdemultiplex.inputs.tags.shortlist import Basis, Shortlist
 
 _FAINT_SHARE = 0.02  # of a typical hashtag's total, below which a feature cannot sway a call
+# Beyond a doublet's tags, the median cell of a poor pool may seem to carry so many, or such a share of all.
+_STRAY_TAGS = 2
+_STRAY_SHARE_OF_TAGS = 1 / 8
 _OWN_CELLS = "staining cells that the other hashtags do not"
 _REASONS = {
     Basis.NOTHING_ELSE: "no name suggests anything else",
@@ -106,7 +111,7 @@ def _check_unnamed(shortlist: Shortlist, counts: NDArray[np.int32], chosen: Mask
     series = vocabulary.main_series(names)
     if not antibodies and any(series):
         return
-    if count_patterns.overlap_like_proteins(counts[:, chosen]):
+    if count_patterns.features_per_cell(counts[:, chosen]) >= 2:
         raise unclear_hashtags(
             shortlist.matrix.name, names, "most cells carry several, as they would proteins"
         )
@@ -114,6 +119,18 @@ def _check_unnamed(shortlist: Shortlist, counts: NDArray[np.int32], chosen: Mask
         remarks.warnings.append(
             f"Every {ANTIBODY} feature was taken for a hashtag: {listing(names)}. "
             "If some are proteins, name the hashtags with --tags."
+        )
+
+
+def check_not_proteins(pool: Pool) -> None:
+    """Whatever their names, features of which most cells carry many are no hashtags, and are slow to fit."""
+    in_doublet = 2 * max(len(label.tags) for label in pool.labels)
+    most = max(in_doublet + _STRAY_TAGS, _STRAY_SHARE_OF_TAGS * len(pool.tags))
+    if len(pool.tags) > 2 * most and (carried := count_patterns.features_per_cell(pool.counts)) > most:
+        raise InputError(
+            f"In {pool.source}, half of the cells carry {carried:.0f} or more of the {len(pool.tags)} "
+            "features that were taken for hashtags, as they would proteins. Name only the hashtags with "
+            "--tags. If each sample was stained with so many, give its tags as A+B+C in --samples."
         )
 
 

@@ -84,6 +84,6 @@ def own_samples(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArr
     return shares
 
 
-def overlap_like_proteins(counts: NDArray[np.int32]) -> bool:
-    """Whether most cells are plainly stained by several features."""
-    return bool(np.median(plainly_stained(sampled(counts)).sum(axis=1)) >= 2)
+def features_per_cell(counts: NDArray[np.int32]) -> float:
+    """How many features plainly stain the median cell: one hashtag, or several proteins."""
+    return float(np.median(plainly_stained(sampled(counts)).sum(axis=1)))

@@ -11,11 +11,10 @@ from scdemultiplex.core.errors import NAME_THE_HASHTAGS, InputError, unclear_has
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
-from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Mask, Matrix
+from scdemultiplex.inputs.matrix import GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Matrix
 from scdemultiplex.inputs.name_matching import NameIndex, loose
+from scdemultiplex.inputs.tags.possible import MOST_IN_PANEL, no_hashtags, possible_tags, with_counts
 
-_TAG_TYPES = {loose(kind) for kind in ("", ANTIBODY, MULTIPLEXING, "Custom", "ADT", "protein", NOT_COUNTS)}
-MOST_IN_PANEL = 4 * MAX_TAGS  # more features than this are genes
 _MOST_VALUES_TO_JUDGE = 50_000_000  # cells x features of a panel; past it, names alone decide
 
 
@@ -61,41 +60,12 @@ class Shortlist:
         return replace(shorter, judged=False) if len(shorter.unlikely) > most else shorter
 
 
-def possible_tags(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
-    """The features that could be hashtags, by their type and name."""
-    features = matrix.features
-    types = [t for t in features["type"].unique() if loose(t) in _TAG_TYPES or vocabulary.is_hashtag(t)]
-    typed = features[features["type"].isin(types)]
-    if len(typed) > MOST_IN_PANEL:  # genes with no type
-        named = np.array(vocabulary.hashtags_among_genes(typed["name"].tolist()))
-        typed = typed[named | typed["name"].isin(declared)]
-    elif len(features) and (features["type"] == GENE).all():
-        typed = features[_typed_as_genes(features["name"].tolist(), declared)]
-    return [
-        int(i)
-        for i, name in zip(typed.index, typed["name"], strict=True)
-        if name in declared or not vocabulary.is_bookkeeping(name)
-    ]
-
-
-def _typed_as_genes(names: list[str], declared: Sequence[str]) -> Mask:
-    """STARsolo calls every feature a gene. The hashtags are its whole matrix, or were added to a genome."""
-    if len(names) > MAX_TAGS:
-        return np.asarray(vocabulary.hashtags_in_genome(names) | np.isin(names, declared))
-    index = NameIndex(names, names)
-    series = {vocabulary.stem(names[row]) for tag in declared for row in index.matches(tag)}
-    of_sheet = np.array([vocabulary.stem(name) in series for name in names])
-    if 2 * (of_sheet | [vocabulary.is_hashtag(name) for name in names]).sum() >= len(names):
-        return np.ones(len(names), bool)
-    return np.asarray(of_sheet | vocabulary.hashtags_among_genes(names))
-
-
 def shortlists(places: list[Matrix], tags: Sequence[str] | None, declared: Sequence[str]) -> list[Shortlist]:
     """Where the hashtags are: one place, or several arrays of the same features to try in turn."""
     found, refusals = [], []
     for place in places:
         try:
-            found.append(_given(place, tags) if tags is not None else _recognised(place, declared))
+            found.append(_by_option(place, tags) if tags is not None else _by_names(place, declared))
         except InputError as refusal:
             refusals.append((0 < len(possible_tags(place)) <= MAX_TAGS and not place.annotations, refusal))
     if not found:
@@ -124,7 +94,7 @@ def _index(matrix: Matrix, rows: Sequence[int]) -> NameIndex:
     return NameIndex(features["name"].tolist(), features["id"].tolist())
 
 
-def _given(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
+def _by_option(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
     """An antibody wins over the gene of the same name."""
     likely = possible_tags(matrix)
     index = _index(matrix, likely)
@@ -138,8 +108,8 @@ def _given(matrix: Matrix, tags: Sequence[str]) -> Shortlist:
     return Shortlist(matrix, Basis.OPTION, sorted(chosen), judged=False)
 
 
-def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
-    rows = _with_counts(matrix, possible_tags(matrix, declared))
+def _by_names(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
+    rows = with_counts(matrix, possible_tags(matrix, declared))
     if not rows:
         raise no_hashtags(matrix)
     features = matrix.features.iloc[rows]
@@ -151,8 +121,10 @@ def _recognised(matrix: Matrix, declared: Sequence[str]) -> Shortlist:
     listed = {rows[hits[0]] for tag in declared if len(hits := index.matches(tag)) == 1}
     sure = marked | listed
     sure |= {row for row in named if not marked or types[row] in {types[other] for other in sure}}
-    series = {(vocabulary.stem(names[row]), types[row]) for row in listed}
-    sure |= {row for row in set(rows) - proteins if (vocabulary.stem(names[row]), types[row]) in series}
+    # A sheet that lists Tag1 stands for Tag2 and Tag3 as well.
+    series = {row: (vocabulary.stem(names[row]), types[row]) for row in rows}
+    of_sheet = {series[row] for row in listed}
+    sure |= {row for row in rows if series[row] in of_sheet and row not in proteins}
     basis = Basis.SAMPLES if listed else Basis.MARKED if marked else Basis(bool(named))
     if not sure:
         if proteins or len(set(types.values())) > 1 or matrix.annotations:
@@ -193,37 +165,3 @@ def guessed_tags(basis: Basis, names: Sequence[str]) -> tuple[str, ...]:
     if basis is not Basis.NOTHING_ELSE:
         return ()
     return tuple(compress(names, (not numbered for numbered in vocabulary.main_series(names))))
-
-
-def _with_counts(matrix: Matrix, rows: list[int]) -> list[int]:
-    """Drop a table's columns of text or fractions, unless they are the tags: those must be refused."""
-    features = matrix.features.iloc[rows]
-    others = features["type"] == NOT_COUNTS
-    whole = features["name"][~others]
-    if matrix.annotations:
-        return features.index[~others].tolist()
-    stems = {vocabulary.stem(name) for name in whole}
-    if any(map(vocabulary.is_hashtag, whole)) or 2 * len(whole) > len(features):
-        in_series = features["name"].map(lambda name: vocabulary.stem(name) in stems).astype(bool)
-        return features.index[~others | in_series].tolist()
-    return rows
-
-
-def no_hashtags(matrix: Matrix) -> InputError:
-    types = [kind for kind in matrix.features["type"].unique() if kind not in ("", NOT_COUNTS)]
-    if types:
-        return InputError(
-            f"{matrix.name} has no hashtags: it holds only {listing(types)} features. Give the matrix that "
-            "has the hashtag library's counts; scanpy's 10x readers drop them unless gex_only=False. "
-            "If they are here under another type, name them with --tags."
-        )
-    if len(matrix.features) > MAX_TAGS:
-        return InputError(
-            f"{matrix.name} has {len(matrix.features):,} features, past the limit of {MAX_TAGS} tags, and "
-            f"no hashtag's name. If it holds only {GENE}, give the hashtags' counts; else use --tags."
-        )
-    names = [name or "(unnamed)" for name in matrix.features["name"]]
-    holds = f": it holds only {listing(names)}" if names else ""
-    return InputError(
-        f"{matrix.name} has no tags{holds}. Give the hashtags' counts, or name them with --tags."
-    )
