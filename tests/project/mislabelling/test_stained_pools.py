@@ -77,7 +77,7 @@ def test_a_table_of_pools_can_say_which_captures_belong_together(tmp_path):
     ("cells", "stained", "found"),
     [
         (CELLS, (None, None), [("sample_swap", "warn", ["a", "b"], ["A", "B"])]),
-        (CELLS, ("monday", None), [("sample_swap", "warn", ["a", "b"], ["A", "B"])]),
+        (CELLS, ("monday", None), []),
         (CELLS, ("monday", "tuesday"), []),
         ((1000, 4000, 2000, 500), (None, None), []),  # the tags were rotated, and the cells follow the names
         ((2000, 2000, 500, 4000), (None, None), []),  # another mix
@@ -166,3 +166,15 @@ def test_the_spelling_of_a_stained_pool_does_not_matter(tmp_path, first, second,
     project = combine(tmp_path)
     assert project.summary["checks"]["stained_pools"] == same * [first]
     assert across(project) == same * [("sample_swap", "fail", ["a", "b"], ["A", "B"])]
+
+
+def test_only_the_lists_of_the_blamed_captures_are_named(tmp_path):
+    for name, names, donors in (("a", "ABCD", "wxyz"), ("b", "EFGH", "wxyz"), ("c", "IJKL", "xwyz")):
+        capture(tmp_path, name, names=names, donor=list(donors))
+    assert across(combine(tmp_path)) == [("sample_swap", "fail", ["c"], ["I", "J"])]
+
+
+def test_donors_that_do_not_follow_their_cells_get_a_warning_without_a_stained_pool(tmp_path):
+    for name, donors in (("a", "wxyz"), ("b", "xwyz")):
+        capture(tmp_path, name, stained=None, donor=list(donors))
+    assert across(combine(tmp_path)) == [("sample_swap", "warn", ["a", "b"], ["A", "B"])]

@@ -1,25 +1,30 @@
 """Which pools to blame when some disagree, and how to tell it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from scdemultiplex.core.findings import WORST_FIRST
+from scdemultiplex.core.findings import WORST_FIRST, Finding
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import ProjectFinding
+from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 CHECK_THE_SHEETS = "Check the sheets against the lab's notes, correct the wrong one, and run its pool again."
 UNLESS_ON_PURPOSE = "If one name stands for different donors on purpose, say so in a donor column."
 MOST_DETAILS = 6
 
 
-def odd_ones(
-    pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool]
-) -> Iterator[tuple[StoredPool, StoredPool, list[str]]]:
-    """The pool that agrees with the most others, each that disagrees with it, and the names in doubt.
+class Disagreement(NamedTuple):
+    usual: StoredPool  # agrees with the most others
+    odd: StoredPool
+    blamed: list[StoredPool]  # the odd one, and the usual ones too unless they are the majority
 
-    `agree` has the pairs of places in `pools` that could be compared.
-    """
+    def about_blamed(self, found: Finding) -> ProjectFinding:
+        return in_pools((pool.name for pool in self.blamed), found)
+
+
+def odd_ones(pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool]) -> Iterator[Disagreement]:
+    """`agree` has the pairs of places in `pools` that could be compared."""
     agreeing, conflicts = np.eye(len(pools), dtype=bool), np.zeros((len(pools), len(pools)), bool)
     for (a, b), same in agree.items():
         (agreeing if same else conflicts)[[a, b], [b, a]] = True
@@ -30,7 +35,7 @@ def odd_ones(
             blamed = agreeing[usual] & conflicts[odd] & (support[odd] >= support[usual])
             blamed[odd] = True
             conflicts[odd] = conflicts[:, odd] = False
-            yield pools[usual], pools[odd], [pools[at].name for at in np.flatnonzero(blamed).tolist()]
+            yield Disagreement(pools[usual], pools[odd], [pools[at] for at in np.flatnonzero(blamed)])
 
 
 def without_repeats(findings: Sequence[ProjectFinding]) -> list[ProjectFinding]:

@@ -6,10 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from scdemultiplex.core.findings import finding
+from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.project.mislabelling.disagreement import details, odd_ones
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import ProjectFinding, in_pools
+from scdemultiplex.project.summary import ProjectFinding
 
 # Two shares disagree if they differ beyond chance, and by a factor that loading and calling do not explain.
 SHARE_FACTOR = 1.5
@@ -20,8 +20,8 @@ def about_shares(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
     singlets = [singlets_by_tag(pool) for pool in captures]
     pairs = combinations(range(len(captures)), 2)
     agree = {(a, b): not unequal_shares(singlets[a], singlets[b]) for a, b in pairs}
-    for usual, odd, blamed in odd_ones(captures, agree):
-        yield _about_difference(stained, usual, odd, blamed)
+    for disagreement in odd_ones(captures, agree):
+        yield disagreement.about_blamed(_about_difference(stained, *disagreement))
 
 
 def singlets_by_tag(pool: StoredPool) -> Counter[str]:
@@ -46,7 +46,7 @@ def unequal_shares(first: Counter[str], second: Counter[str]) -> list[str]:
     return [name for name, is_far in zip(names, far, strict=True) if is_far]
 
 
-def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: list[str]) -> ProjectFinding:
+def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]) -> Finding:
     first, second = singlets_by_tag(usual), singlets_by_tag(odd)
     tags = unequal_shares(first, second)
     shares = [
@@ -56,7 +56,7 @@ def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: 
     ]
     names = [
         sample["name"]
-        for pool in (usual, odd)
+        for pool in blamed
         for sample in pool.summary["samples"]
         if any(set(tags) & {label, *label.split("+")} for label in sample["tags"])
     ]
@@ -65,4 +65,4 @@ def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: 
         "Check that each capture has its own files and the right feature reference, and that both were "
         "loaded from this pool. A weak tag can also lose more cells in one capture."
     )
-    return in_pools(blamed, finding("shares_disagree", "warn", message, advice, samples=names, tags=tags))
+    return finding("shares_disagree", "warn", message, advice, samples=names, tags=tags)

@@ -30,8 +30,8 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
             if pair := _comparable(column, values[a], values[b]):
                 agree[a, b] = not _differing(column, *pair)
                 compared |= {a, b} if column in (NAME, DONOR) else set()
-        for usual, odd, blamed in odd_ones(captures, agree):
-            yield in_pools(blamed, _about_difference(stained, column, usual, odd))
+        for disagreement in odd_ones(captures, agree):
+            yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
     if len(captures) > 1 and (rest := [pool.name for at, pool in enumerate(captures) if at not in compared]):
         message = (
             f"The samples of {listed(rest)} have other names than in the other captures of the stained pool "
@@ -49,35 +49,37 @@ def about_unstated_captures(pools: Sequence[StoredPool]) -> Iterator[ProjectFind
     alike: dict[tuple[str, frozenset[str], frozenset[str]], list[StoredPool]] = {}
     for column in (NAME, DONOR):
         for pool in pools:
-            if own := _values(pool, column):
+            if not pool.stained_pool and (own := _values(pool, column)):
                 alike.setdefault((column, frozenset(own), frozenset(own.values())), []).append(pool)
     for (column, _, _), group in alike.items():
         values = [_values(pool, column) for pool in group]
-        agree = {
-            (a, b): values[a] == values[b]
-            for a, b in combinations(range(len(group)), 2)
-            if values[a] == values[b] or not (group[a].stained_pool and group[b].stained_pool)
-        }
-        for usual, odd, blamed in odd_ones(group, agree):
-            first = _values(usual, column)
-            tags = _differing(column, first, _values(odd, column))
-            moved = unequal_shares(_cells_by_value(usual, column), _cells_by_value(odd, column))
-            if {first[tag] for tag in tags} & set(moved) and not unequal_shares(
-                singlets_by_tag(usual), singlets_by_tag(odd)
-            ):
-                names = _names(tags, usual, odd)
-                message = (
-                    f"{listed(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same "
-                    f"share of cells for each tag, like two captures of one stained pool, but "
-                    f"{_details(column, tags, usual, odd)}."
-                )
-                advice = (
-                    "Check both sheets against the lab's notes. If the pools were stained separately, give "
-                    "them different values in a stained_pool column."
-                )
-                yield in_pools(
-                    blamed, finding("sample_swap", "warn", message, advice, samples=names, tags=tags)
-                )
+        agree = {(a, b): values[a] == values[b] for a, b in combinations(range(len(group)), 2)}
+        for disagreement in odd_ones(group, agree):
+            if found := _about_likely_swap(column, *disagreement):
+                yield disagreement.about_blamed(found)
+
+
+def _about_likely_swap(
+    column: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]
+) -> Finding | None:
+    first = _values(usual, column)
+    tags = _differing(column, first, _values(odd, column))
+    changed = unequal_shares(_cells_by_value(usual, column), _cells_by_value(odd, column))
+    if {first[tag] for tag in tags}.isdisjoint(changed) or unequal_shares(
+        singlets_by_tag(usual), singlets_by_tag(odd)
+    ):
+        return None
+    names = _names(tags, blamed)
+    message = (
+        f"{listed(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share of "
+        f"cells for each tag, like two captures of one stained pool, but "
+        f"{_details(column, tags, usual, odd)}."
+    )
+    advice = (
+        "Check both sheets against the lab's notes. If the pools were stained separately, give them "
+        "different values in a stained_pool column."
+    )
+    return finding("sample_swap", "warn", message, advice, samples=names, tags=tags)
 
 
 def _rows(pool: StoredPool) -> dict[str, SampleSummary]:
@@ -108,9 +110,9 @@ def _cells_by_value(pool: StoredPool, column: str) -> Counter[str]:
     return cells
 
 
-def _names(tags: list[str], *pools: StoredPool) -> list[str]:
+def _names(tags: list[str], pools: list[StoredPool]) -> list[str]:
     sheets = [_rows(pool) for pool in pools]
-    return list(dict.fromkeys(rows[tag]["name"] for tag in tags for rows in sheets if tag in rows))
+    return list(dict.fromkeys(rows[tag]["name"] for rows in sheets for tag in tags if tag in rows))
 
 
 def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Values] | None:
@@ -171,13 +173,16 @@ def _details(column: str, tags: list[str], usual: StoredPool, odd: StoredPool) -
     )
 
 
-def _about_difference(stained: str, column: str, usual: StoredPool, odd: StoredPool) -> Finding:
+def _about_difference(
+    stained: str, column: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]
+) -> Finding:
     first, second = _comparable(column, _values(usual, column), _values(odd, column)) or ({}, {})
     tags = _differing(column, first, second)
-    names = _names(tags, usual, odd)
+    names = _names(tags, blamed)
     how = f"the sheets of the stained pool {stained}: {_details(column, tags, usual, odd)}."
     if column in (NAME, DONOR) and _moved(first, second):
-        what = listed(names) if column == NAME else f"The donors of {listed(names)}"
+        swapped = listed(names if len(names) > 1 else _names(tags, [usual, odd]))
+        what = swapped if column == NAME else f"The donors of {swapped}"
         message = f"{what} are swapped between {how}"
         return finding("sample_swap", "fail", message, CHECK_THE_SHEETS, samples=names, tags=tags)
     message = f"{'Names' if column == NAME else 'Values'} differ between {how}"
