@@ -133,7 +133,7 @@ def test_the_lock_of_a_command_that_does_not_answer_is_taken_over(tmp_path, monk
 
 @pytest.fixture
 def stored(request, tmp_path):
-    return shutil.copytree(request.config.rootpath / "tests/cli/stored/1", tmp_path / "stored")
+    return shutil.copytree(request.config.rootpath / "tests/cli/stored/0.1.0", tmp_path / "stored")
 
 
 def test_the_traces_of_a_killed_first_release_are_known(stored):

@@ -6,7 +6,7 @@ from project.results import across, edit, store
 
 from scdemultiplex import InputError, combine
 
-STORED = Path(__file__).parents[1] / "cli" / "stored" / "1" / "results"
+STORED = Path(__file__).parents[1] / "cli" / "stored" / "0.1.0" / "results"
 
 
 def names(project):

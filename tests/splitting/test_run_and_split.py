@@ -130,7 +130,7 @@ def test_calls_that_are_replaced_during_a_split_give_no_matrices(run, split, tmp
 
 
 def test_results_of_the_first_release_are_split_and_left_untouched(request, tmp_path):
-    stored = shutil.copytree(request.config.rootpath / "tests/cli/stored/1", tmp_path / "stored")
+    stored = shutil.copytree(request.config.rootpath / "tests/cli/stored/0.1.0", tmp_path / "stored")
     changed = (stored / "results").stat().st_mtime_ns
     done = split_matrix(stored / "counts.csv", stored / "results/pool.calls.csv", tmp_path / "out", "pool")
     summary = json.loads((stored / "results/pool.summary.json").read_text())

@@ -132,7 +132,7 @@ def _joined_counts(parts: list[pd.DataFrame], cells: "pd.Index[str]") -> pd.Data
     names = pd.Index(list(dict.fromkeys(name for part in parts for name in part)), dtype=object)
     counts = np.full((len(cells), len(names)), np.nan, np.float32)
     for part in parts:
-        counts[np.ix_(part.index, names.get_indexer(part.columns))] = part
+        counts[np.ix_(np.asarray(part.index, np.intp), names.get_indexer(part.columns))] = part
     return pd.DataFrame(counts, cells, names, copy=False)
 
 

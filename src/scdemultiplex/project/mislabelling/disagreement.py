@@ -35,7 +35,9 @@ def odd_ones(pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool])
             blamed = agreeing[usual] & conflicts[odd] & (support[odd] >= support[usual])
             blamed[odd] = True
             conflicts[odd] = conflicts[:, odd] = False
-            yield Disagreement(pools[usual], pools[odd], [pools[at] for at in np.flatnonzero(blamed)])
+            yield Disagreement(
+                pools[usual], pools[odd], [pools[at] for at in np.flatnonzero(blamed).tolist()]
+            )
 
 
 def without_repeats(findings: Sequence[ProjectFinding]) -> list[ProjectFinding]:
