@@ -15,7 +15,7 @@ from scdemultiplex.core.findings import headline
 from scdemultiplex.diagnosis import diagnose_stored
 from scdemultiplex.simulation import simulate_counts
 
-STORED = Path(__file__).parents[1] / "cli" / "stored" / "1" / "results"
+STORED = Path(__file__).parents[1] / "cli" / "stored" / "0.1.0" / "results"
 
 
 @pytest.mark.parametrize(
