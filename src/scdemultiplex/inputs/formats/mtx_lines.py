@@ -14,7 +14,6 @@ from scdemultiplex.inputs.files import damaged, pieces
 from scdemultiplex.inputs.matrix import Block, Indexes, Mask
 
 LONGEST_LINE = 100_000
-_BANNER = b"%%MatrixMarket matrix coordinate real general\n"
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,13 @@ class Lines:
         from scipy.io import mmread
 
         text = self.text.tobytes()
-        if text.translate(None, b"0123456789 \t\r\n.eE+-"):
+        signs = text.translate(None, b"0123456789 \t\r\n")
+        if signs.translate(None, b".eE+-"):
             raise damaged(name, "an entry is not three numbers")
+        kind = "real" if signs else "integer"  # which parses faster
+        header = f"%%MatrixMarket matrix coordinate {kind} general\n{shape[0]} {shape[1]} {len(self)}\n"
         try:
-            part: Any = mmread(
-                io.BytesIO(_BANNER + b"%d %d %d\n" % (*shape, len(self)) + text), spmatrix=False
-            )
+            part: Any = mmread(io.BytesIO(header.encode() + text), spmatrix=False)
         except (ValueError, OverflowError) as error:
             raise damaged(name, re.sub(r"^Line \d+: ", "", str(error)).rstrip(".").lower()) from None
         return Block(part.row, part.col, part.data)
