@@ -40,6 +40,7 @@ def read_sites(path: Path) -> Sites:
     """The VCF may be in any order. Records of one position become one site with all of their alleles."""
     pieces, total, kept = defaultdict(list), 0, 0
     for records in vcf.records(path):
+        records = records.astype(dict.fromkeys(("chrom", "ref", "alt"), "category"))  # each is read once
         sites = np.empty(len(records), SITE)
         sites["pos"] = records["pos"] - 1
         sites["ref"] = records["ref"].map(_base)

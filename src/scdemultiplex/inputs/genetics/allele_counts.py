@@ -147,7 +147,7 @@ def _sites(source: Source, expected: int) -> pd.DataFrame | None:
         return None
     pieces, found = [], 0
     for piece in vcf.records(path):
-        pieces.append(piece.astype(dict.fromkeys(("chrom", "ref", "alt"), object)))
+        pieces.append(piece)
         if (found := found + len(piece)) > expected:
             break
     if found == expected:

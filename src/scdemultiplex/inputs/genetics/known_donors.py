@@ -40,9 +40,7 @@ def read_known_donors(path: Path, genetics: Genetics) -> KnownDonors:
     names = donor_names(path)
     sites, dosages = [], []
     for piece in vcf.records(path, with_samples=True):
-        wanted = piece[piece["pos"].isin(genetics.sites["pos"])].astype(
-            dict.fromkeys(("chrom", "ref", "alt"), object)
-        )
+        wanted = piece[piece["pos"].isin(genetics.sites["pos"])]
         for _, alike in wanted.groupby(["format", "alt"], sort=False):
             keys, alleles = alike["format"].iloc[0].split(":"), alike["alt"].iloc[0].split(",")
             for number, allele in enumerate(alleles, 1):
