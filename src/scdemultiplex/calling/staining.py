@@ -29,7 +29,9 @@ def _why_absent(state: TagState, cutoff: Cutoff) -> str:
     return "Its counts are background: no group of cells carries it in place of another tag."
 
 
-def _verdict(level: TagLevels) -> tuple[Status, str]:
+def _verdict(level: TagLevels, state: TagState, cutoff: Cutoff) -> tuple[Status, str]:
+    if state in NO_SIGNAL:
+        return "absent", _why_absent(state, cutoff)
     signal, fold = level.signal.median, level.fold
     if signal is None or fold is None:
         return "weak", "No cell carries it alone."
@@ -73,7 +75,7 @@ def judge_tags(fit: WellFit, levels: list[TagLevels] | None = None) -> list[TagI
     for tag in np.argsort(well.columns):
         level, state, cutoff = levels[tag], fit.joint.states[tag], fit.cutoffs[tag]
         carries = well.carries(tag)
-        status, reason = ("absent", _why_absent(state, cutoff)) if state in NO_SIGNAL else _verdict(level)
+        status, reason = _verdict(level, state, cutoff)
         carried, above = carries[free[overruled]], well.counts[tag, overruled] > cutoff.count
         judged.append(
             TagInWell(

@@ -176,7 +176,8 @@ class PoolView:
             groups.setdefault(tuple(sample["wells"]), []).append(sample)
         typical: dict[str, float] = {}
         for samples in groups.values():
-            each = typical_size(self.size(sample) / len(sample["labels"]) for sample in samples)
+            # The guess for a stored summary may leave a sample no label.
+            each = typical_size(self.size(sample) / (len(sample["labels"]) or 1) for sample in samples)
             typical |= {sample["name"]: each * len(sample["labels"]) for sample in samples}
         return typical
 

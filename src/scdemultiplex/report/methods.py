@@ -30,7 +30,7 @@ def _calling(summary: Summary) -> str:
             f"{opening}, which extends scDemultiplex ({CITATION}). Its joint model fits all hashtags "
             "together, and gives each droplet its probabilities of holding one sample, two or none."
             + " Another tool's calls were one of the starts of the fit."
-            * parameters["initial_calls"]
+            * bool(parameters["initial_calls"])
         )
     if parameters["method"] == "cutoff":
         return f"{opening}, using the first stage of scDemultiplex ({CITATION}): {cutoffs}."
