@@ -20,15 +20,13 @@ def methods_paragraph(summary: Summary) -> str:
 def _calling(summary: Summary) -> str:
     parameters, wells = summary["parameters"], len(summary["wells"])
     tags = counted(sum(tag["status"] != "absent" for tag in summary["tags"]), "hashtag")
-    opening = (
-        f"Cells were assigned to samples by their counts of {tags} with scdemultiplex {summary['version']}"
-        + f", in each of {wells} wells separately" * (wells > 1)
-    )
+    separately = f", in each of {wells} wells separately," * (wells > 1)
+    opening = f"The counts of {tags} were demultiplexed{separately} with scdemultiplex {summary['version']}"
     cutoffs = "a cutoff on each hashtag's centred log ratio (CLR), from a mixture of two Gaussians"
     if parameters["method"] == "joint":
         return (
-            f"{opening}, which extends scDemultiplex ({CITATION}). Its joint model fits all hashtags "
-            "together, and gives each droplet its probabilities of holding one sample, two or none."
+            f"{opening}, which extends scDemultiplex ({CITATION}) with a joint model. That model fits all "
+            "hashtags together, and gives each droplet its probabilities of holding one sample, two or none."
             + " Another tool's calls were one of the starts of the fit."
             * bool(parameters["initial_calls"])
         )
