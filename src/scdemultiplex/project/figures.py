@@ -19,7 +19,7 @@ from scdemultiplex.report.style import (
 
 ORANGE = "#e69f00"
 # Shapes too, for print in grey.
-MARKERS = (
+POINT_STYLES = (
     {"color": BLUE, "symbol": "circle"},
     {"color": ORANGE, "symbol": "diamond"},
     {"color": VERMILION, "symbol": "x"},
@@ -58,7 +58,7 @@ def doublets_figure(pools: Sequence[PoolRow]) -> Figure:
     sides = {
         pool["name"]: ("middle right", "middle left")[at % 2] for at, (pool, _, _) in enumerate(by_height)
     }
-    for verdict, marker in zip(("pass", "warn", "fail"), MARKERS, strict=True):
+    for verdict, marker in zip(("pass", "warn", "fail"), POINT_STYLES, strict=True):
         if chosen := [point for point in points if point[0]["verdict"] == verdict]:
             data.append(
                 {
@@ -112,7 +112,7 @@ def tags_figure(tags: Mapping[str, Sequence[TagRow]]) -> Figure:
             "hovertext": [f"{text(use['name'])} in {text(use['pool'])}: {x:,.1f}" for use, x, _ in chosen],
             "hoverinfo": "text",
         }
-        for status, marker in zip(("good", "weak", "absent"), MARKERS, strict=True)
+        for status, marker in zip(("good", "weak", "absent"), POINT_STYLES, strict=True)
         if (chosen := [point for point in points if point[0]["status"] == status])
     ]
     ticks = [first * 10**power for power in range(7) for first in (1, 3)]

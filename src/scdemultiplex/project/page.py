@@ -14,7 +14,7 @@ from scdemultiplex.report.page import environment, plotly_script
 from scdemultiplex.report.style import TEMPLATE
 
 MOST_OPEN = 6  # with more findings, each pool is folded to one line
-MOST_ROWS = 30  # a longer table scrolls
+ROWS_BEFORE_SCROLLING = 30
 MOST_LINES = 12  # of findings or pools to attend to; the rest are folded away
 MOST_TAGS = 60  # in the figure
 MOST_FACTS = 3  # columns of metadata; the table of samples has them all
@@ -80,7 +80,7 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
         "words": {"called": CALLED_DOUBLETS, "true": TRUE_DOUBLETS, "rates": DOUBLET_RATES},
         "template": TEMPLATE,
         "plotly": plotly_script() if figures else "",
-        "most": {"open": MOST_OPEN, "rows": MOST_ROWS, "lines": MOST_LINES, "tags": MOST_TAGS},
+        "most": {"open": MOST_OPEN, "rows": ROWS_BEFORE_SCROLLING, "lines": MOST_LINES, "tags": MOST_TAGS},
     }
 
 

@@ -99,6 +99,7 @@ def test_samples_that_share_a_genotype_raise_no_alarm(tmp_path, donors):
     [
         ({"donors": ["aef", "b", "c", "d"]}, "A"),
         ({"donors": "ebcd", "purity": [0.3, 1, 1, 1]}, "A"),
+        ({"donors": "ebcd", "purity": [None, 1, 1, 1]}, "A"),
         ({"donors": "ebcd", "depth": [0.05, 3, 3, 3]}, "A"),
         ({"donors": "bacd", "sites": SITES.assign(pos=SITES["pos"] + 1)}, "ABCD"),
         ({"donors": "bacd", "sites": SITES.assign(alt="T")}, "ABCD"),
