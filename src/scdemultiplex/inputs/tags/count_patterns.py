@@ -16,6 +16,7 @@ _LEAST_SHARE_OF_TOTAL = 0.25  # the tags make up much of a total; background mak
 # Only a hashtag's doublets do, which is under half; a protein or a total is near 1.
 _EXCLUSIVE = 0.5
 _INDEPENDENT = 0.8
+_LEAST_GAIN_UNTAGGED = 1 / _INDEPENDENT  # in mean count, for a feature to be worth that comparison
 
 
 def totals_and_row_numbers(counts: NDArray[np.int32]) -> Mask:
@@ -51,13 +52,18 @@ def plainly_stained(counts: NDArray[np.int32]) -> Mask:
     return _stained(counts, _PLAIN_FOLD)[1]
 
 
+def _carried(hashtags: NDArray[np.int32]) -> Mask:
+    level, stained = _stained(hashtags, _LEAST_FOLD)
+    return stained & (level > 1 / _PLAIN_FOLD)
+
+
 def compare_with_hashtags(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, Mask]:
     """The other features that plainly behave as hashtags, and those that plainly do not.
 
     A hashtag stains cells that the sure ones do not; a protein or a total pays no heed to the samples.
     """
     level, stained = _stained(sampled(counts), _LEAST_FOLD)
-    carried = np.asarray((stained & (level > 1 / _PLAIN_FOLD))[:, sure].sum(axis=1))
+    carried = np.asarray(_carried(sampled(counts)[:, sure]).sum(axis=1))
     taken = carried > 0
     alike, unlike = np.zeros(len(sure), bool), ~sure
     unlike &= counts.max(axis=0) < _PLAIN_FOLD * (np.median(counts[:5000], axis=0) + 1)  # else a rare sample
@@ -75,12 +81,15 @@ def own_samples(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArr
     """For each other feature that plainly marks a sample, the share of cells that it stains; else 0."""
     hashtags, others = sampled(hashtags), sampled(others)
     shares = np.zeros(others.shape[1])
-    stained = plainly_stained(others)
-    varied = [i for i in np.flatnonzero(stained.any(axis=0)) if len(np.unique(others[:, i])) >= _LEAST_VALUES]
-    if varied:
+    tagged = _carried(hashtags).any(axis=1)
+    if tagged.all() or not tagged.any():
+        return shares
+    # Most of a panel is no richer in the cells without a hashtag, which is quick to see.
+    richer = others[~tagged].mean(axis=0) > _LEAST_GAIN_UNTAGGED * others[tagged].mean(axis=0)
+    if varied := [i for i in np.flatnonzero(richer) if len(np.unique(others[:, i])) >= _LEAST_VALUES]:
         sure = np.arange(hashtags.shape[1] + len(varied)) < hashtags.shape[1]
         alike, _ = compare_with_hashtags(np.hstack([hashtags, others[:, varied]]), sure)
-        shares[varied] = stained[:, varied].mean(axis=0) * alike[~sure]
+        shares[varied] = plainly_stained(others[:, varied]).mean(axis=0) * alike[~sure]
     return shares
 
 
