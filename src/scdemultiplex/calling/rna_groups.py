@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scdemultiplex.core.result import SampleSummary
+from scdemultiplex.core.result import Result
 from scdemultiplex.core.rna import GeneCounts, GroupKind
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.rna.lost_sample import Makeup, is_lost_sample
@@ -65,7 +65,7 @@ def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
 
 
 def with_lost_sample(
-    groups: NamedGroups, genes: GeneCounts, samples: list[SampleSummary], lists: Ints, untagged: Bools
+    groups: NamedGroups, genes: GeneCounts, result: Result, lists: Ints, untagged: Bools
 ) -> NamedGroups:
     """Mark the unstained groups as a lost sample, if that explains them too.
 
@@ -74,7 +74,9 @@ def with_lost_sample(
     suspects = untagged & groups.cells_of("unstained")
     if not suspects.any():
         return groups
-    *sexes, lost = find_sexes(genes, np.where(suspects, len(samples), lists), [None] * (len(samples) + 1))
+    samples = result.summary["samples"]
+    with_suspects = np.where(suspects, len(samples), lists)  # as one more list
+    *sexes, lost = find_sexes(genes, with_suspects, result.pool.wells, [None] * (len(samples) + 1))
     sizes = [
         sum(sample["cells"] for sample, found in zip(samples, sexes, strict=True) if found.sex == sex)
         for sex in ("female", "male")

@@ -6,7 +6,7 @@ import pandas as pd
 from scdemultiplex.calling.rna_groups import NamedGroups, with_lost_sample
 from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core.pool import NEGATIVE
-from scdemultiplex.core.result import Result, SampleSummary
+from scdemultiplex.core.result import Result
 from scdemultiplex.core.rna import (
     Expression,
     GeneCounts,
@@ -54,7 +54,7 @@ def summarise_rna(
     untagged = join(result.pool, wells, [fit.free_calls == NEGATIVE for fit in wells])
     debris = unstained = np.zeros(len(calls), bool)
     if groups:
-        groups = with_lost_sample(groups, genes, samples, lists, untagged)
+        groups = with_lost_sample(groups, genes, result, lists, untagged)
         debris, unstained = groups.cells_of("debris"), groups.cells_of("unstained")
     explained = untagged & (debris | unstained)
     negative = (classes == CLASSES.index("Negative")) & (calls["reason"] != "uncertain").to_numpy()
@@ -68,7 +68,7 @@ def summarise_rna(
         genes=whole["genes"],
         mitochondrial=whole["mitochondrial"],
         classes=_quality(genes, classes, CLASSES),
-        samples=_samples(genes, lists, samples),
+        samples=_samples(result, genes, lists),
         groups=_groups(genes, groups, classes) if groups else [],
         wells=[RnaWell(well=fit.well.number, explained=int(explained[fit.well.rows].sum())) for fit in wells],
         negatives=_negatives(genes, lists >= 0, negative, debris, unstained),
@@ -94,8 +94,9 @@ def _quality(genes: GeneCounts, codes: Ints, names: list[str]) -> list[RnaQualit
     ]
 
 
-def _samples(genes: GeneCounts, lists: Ints, samples: list[SampleSummary]) -> list[RnaSample]:
-    sexes = find_sexes(genes, lists, [sample["sex"] for sample in samples])
+def _samples(result: Result, genes: GeneCounts, lists: Ints) -> list[RnaSample]:
+    samples = result.summary["samples"]
+    sexes = find_sexes(genes, lists, result.pool.wells, [sample["sex"] for sample in samples])
     qualities = _quality(genes, lists, [sample["name"] for sample in samples])
     return [
         RnaSample(**quality, sex=found.sex, other_sex=found.other, other_sex_at_least=found.other_at_least)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from scdemultiplex.core.rna import GeneCounts, Sex
 from scdemultiplex.models.arrays import Floats, Ints
@@ -42,13 +42,13 @@ class ListSex:
     other_at_least: float | None
 
 
-def find_sexes(genes: GeneCounts, lists: Ints, stated: Sequence[Sex | None]) -> list[ListSex]:
+def find_sexes(genes: GeneCounts, lists: Ints, wells: Ints, stated: Sequence[Sex | None]) -> list[ListSex]:
     """`lists` numbers each cell's list, or is negative. The sex `stated` for a list has no say in its own."""
     used = (lists >= 0) & (genes.molecules > 0)
     found: dict[Sex, Carriers] = {}
     for sex, counts in (("female", genes.xist), ("male", genes.y)):
         if counts is not None and (
-            carriers := _carriers(counts[used], genes.molecules[used], lists[used], len(stated))
+            carriers := _carriers(counts[used], genes.molecules[used], lists[used], wells[used], len(stated))
         ):
             found[sex] = carriers
     cells = np.bincount(lists[used], minlength=len(stated))
@@ -71,42 +71,44 @@ def _list_sex(found: dict[Sex, Carriers], at: int, stated: Sex | None) -> ListSe
     return ListSex(sex, round(shares[other], 3), round(float(found[other].at_least[at]), 3))
 
 
-def _log_chances(counts: Floats, means: Floats) -> Floats:
+def _log_chances(counts: Ints, means: Floats) -> Floats:
     """Of the negative binomial, but for a term that the mean has no part in."""
     logs: Floats = counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE)
     return logs
 
 
-def _carriers(genes: Ints, molecules: Ints, lists: Ints, count: int) -> Carriers | None:
-    """Fit the two rates to all lists, and a share to each. None if no cells plainly express the genes."""
+def _carriers(genes: Ints, molecules: Ints, lists: Ints, wells: Ints, count: int) -> Carriers | None:
+    """Fit one rate, each well's ambient rate and each list's share. None if no cells plainly carry the genes."""
     if not genes.any():
         return None
-    steps = np.rint(np.log(molecules) / DEPTH_STEP).astype(np.int64)
-    shape = count, steps.max() + 1, genes.max() + 1
-    codes, cells = np.unique(np.ravel_multi_index((lists, steps, genes), shape), return_counts=True)
-    owners, steps, counts = np.unravel_index(codes, shape)
+    most_ambient = MOST_AMBIENT * (np.bincount(wells, genes) + 1) / np.bincount(wells, molecules).clip(1)
+    facts = lists, wells, np.rint(np.log(molecules) / DEPTH_STEP).astype(np.int64), genes
+    shape = [int(fact.max()) + 1 for fact in facts]
+    codes, cells = np.unique(np.ravel_multi_index(facts, shape), return_counts=True)
+    in_list, in_well, steps, counts = np.unravel_index(codes, shape)
     depths = np.exp(steps * DEPTH_STEP)
     # Some ambient RNA comes with any droplet, and some clings to a cell by its size.
     ambient_depths = (depths + np.median(molecules)) / 2
 
-    overall = genes.sum() / molecules.sum()
-    sizes = np.bincount(owners, cells, count)
-    rates = np.bincount(owners, cells * counts, count) / np.bincount(owners, cells * depths, count).clip(1)
-    rate, ambient = max(rates[sizes >= np.median(sizes) / 2].max(), LEAST_RATE), MOST_AMBIENT * overall / 3
+    sizes = np.bincount(in_list, cells, count)
+    rates = np.bincount(in_list, cells * counts, count) / np.bincount(in_list, cells * depths, count).clip(1)
+    rate, ambient = max(rates[sizes >= np.median(sizes) / 2].max(), LEAST_RATE), most_ambient / 3
     shares = (rates / rate).clip(0.05, 0.95)
     for _ in range(ROUNDS):
-        leads = _log_chances(counts, rate * depths) - _log_chances(counts, ambient * ambient_depths)
-        carrying = cells * expit(leads + np.log(shares / (1 - shares))[owners])
-        shares = (np.bincount(owners, carrying, count) / sizes.clip(1)).clip(1e-4, 1 - 1e-4)
-        rate = max(carrying @ counts / (carrying @ depths), LEAST_RATE)
-        others = cells - carrying
-        ambient = min((others @ counts + 1) / (others @ ambient_depths + 1), MOST_AMBIENT * overall)
+        leads = _log_chances(counts, rate * depths) - _log_chances(counts, ambient[in_well] * ambient_depths)
+        carrying = cells * expit(leads + logit(shares)[in_list])
+        shares = (np.bincount(in_list, carrying, count) + 0.01) / (sizes + 0.02)
+        rate = max(carrying @ counts / (carrying @ depths + 1), LEAST_RATE)
+        seen, exposed = (
+            np.bincount(in_well, (cells - carrying) * part) + 1 for part in (counts, ambient_depths)
+        )
+        ambient = np.minimum(seen / exposed, most_ambient)
     if rate == LEAST_RATE:
         return None
 
-    chances = expit(leads)[:, None]
-    curves = np.zeros((count, len(SHARES)))
-    np.add.at(curves, owners, cells[:, None] * np.log(SHARES * chances + (1 - SHARES) * (1 - chances) + 1e-9))
-    plausible = curves >= curves.max(axis=1, keepdims=True) - BY_CHANCE
-    found = Carriers(SHARES[curves.argmax(axis=1)], SHARES[plausible.argmax(axis=1)])
+    chances = expit(leads).clip(1e-9, 1 - 1e-9)
+    mixtures = (share * chances + (1 - share) * (1 - chances) for share in SHARES)
+    curves = np.array([np.bincount(in_list, cells * np.log(mixture), count) for mixture in mixtures])
+    plausible = curves >= curves.max(axis=0) - BY_CHANCE
+    found = Carriers(SHARES[curves.argmax(axis=0)], SHARES[plausible.argmax(axis=0)])
     return found if found.at_least.any() else None

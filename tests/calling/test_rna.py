@@ -1,0 +1,220 @@
+"""The RNA as a witness, from counts to findings."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from calling.rna_pools import B_CELL, MONOCYTE, NK_CELL, SHEET, T_CELL, alarms, codes, draw_pool, listed
+
+from scdemultiplex import demultiplex
+from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
+
+SEX_GENES = ["XIST", "RPS4Y1", "DDX3Y", "EIF1AY"]
+RNA_CODES = {"debris", "unstained_cell_type", "sex_mismatch"}
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return draw_pool()
+
+
+@pytest.fixture(scope="module")
+def intact(pool):
+    return pool.call(samples=SHEET)
+
+
+def test_an_intact_pool_passes_with_its_types_and_sexes(pool, intact):
+    rna = intact.summary["rna"]
+    assert not RNA_CODES & codes(intact)
+    assert [sample["sex"] for sample in rna["samples"]] == ["female", "male"] * 2
+    singles = pool.singles()
+    table = pd.crosstab(intact.calls["rna_group"].to_numpy()[singles], pool.types[0, singles])
+    assert table.max(axis=1).sum() > 0.98 * singles.sum()
+    assert (table.max() > 0.9 * table.sum()).all()
+    of_b_cells = next(group for group in rna["groups"] if group["name"] == table[B_CELL].idxmax())
+    assert set(of_b_cells["markers"]) == {"CD79A", "MS4A1", "CD79B", "IGHM", "BANK1"}
+    assert rna["mitochondrial"] == pytest.approx(0.045, abs=0.003)
+    np.testing.assert_array_equal(intact.calls["rna_molecules"], pool.genes().X.sum(axis=1).A1)
+
+
+def test_no_order_of_cells_or_genes_changes_a_call():
+    large = draw_pool(3300)  # more cells than are sampled
+    large = large.unstain(large.singles(of_type=B_CELL))
+    genes, rng = large.genes(), np.random.default_rng(0)
+    first = demultiplex(large.counts, rna=genes)
+    shuffled = genes[rng.permutation(genes.n_obs), rng.permutation(genes.n_vars)].copy()
+    again = demultiplex(large.counts.sample(frac=1, random_state=0), rna=shuffled, threads=2)
+    columns = ["assignment", "reason", "rna_molecules", "rna_group"]
+    pd.testing.assert_frame_equal(first.calls[columns], again.calls.loc[first.calls.index, columns])
+    assert first.summary["rna"] == again.summary["rna"]
+
+
+@pytest.mark.parametrize("kept", [1, 0.15])
+def test_an_unstained_type_is_named_and_stays_out_of_the_lists(pool, kept):
+    marked = pool.singles(of_type=B_CELL)
+    pool = pool.unstain(marked).shrink(marked, kept)
+    result, alone = pool.call(), pool.call(rna=False)
+    assert listed(result)[marked].mean() < 0.02 < 0.08 < listed(alone)[marked].mean()
+    assert "CD79" in alarms(result)["unstained_cell_type"]["message"]
+    assert not {"debris", "missing_tag", "many_negatives"} & codes(result)
+    assert (result.calls["reason"][marked] == "unstained_type").mean() > 0.9
+    before, after = (each.calls["assignment"].to_numpy(dtype=object) for each in (alone, result))
+    assert (before == after)[listed(result) & listed(alone)].all()
+    assert (before[after == "Doublet"] == "Doublet").all()
+
+
+def test_a_type_that_took_half_of_the_stain_keeps_its_tagged_cells(pool):
+    marked = pool.singles(0.5, of_type=MONOCYTE)
+    result = pool.unstain(marked, stray_tags=0).call()
+    assert "unstained_cell_type" in alarms(result)
+    assert listed(result)[pool.singles(of_type=MONOCYTE) & ~marked].mean() > 0.85
+
+
+@pytest.mark.parametrize(("share", "stray_tags"), [(0.03, 0.1), (0.15, 0.5), (0.5, 0.1)])
+def test_debris_is_no_cell_whatever_its_tags(pool, share, stray_tags):
+    marked = pool.singles(share)
+    result = pool.unstain(marked, stray_tags).empty(marked).call()
+    assert listed(result)[marked].mean() < 0.05
+    assert (result.calls["reason"][marked] == "debris").mean() > 0.9
+    assert "debris" in codes(result)
+    assert not {*RNA_CODES, "missing_tag", "many_negatives", "few_singlets"} & set(alarms(result))
+
+
+def test_burst_cells_are_debris_and_not_a_type(pool):
+    marked = pool.singles(0.15)
+    result = pool.unstain(marked).shrink(marked).call()
+    assert RNA_CODES & codes(result) == {"debris"}
+
+
+def test_small_cells_with_good_tags_stay_listed_beside_debris(pool, intact):
+    small = pool.singles(of_type=NK_CELL)
+    debris = pool.singles(0.15) & ~small
+    result = pool.shrink(small).unstain(debris).empty(debris).call()
+    assert listed(result)[small].sum() >= 0.97 * listed(intact)[small].sum()
+
+
+def test_the_published_method_keeps_its_calls_and_is_still_told(pool):
+    pool = pool.unstain(pool.singles(of_type=B_CELL))
+    result, alone = (pool.call(method="betabinomial", **options) for options in ({}, {"rna": False}))
+    assert result.calls["assignment"].equals(alone.calls["assignment"])
+    assert "unstained_cell_type" in alarms(result)
+
+
+def test_each_well_has_its_own_shares(pool):
+    second = np.arange(len(pool.counts)) % 2 == 1
+    barcodes = pd.Index(
+        [f"{name[:-1]}{1 + late}" for name, late in zip(pool.counts.index, second, strict=True)]
+    )
+    b_cells = pool.singles(of_type=B_CELL)
+    result = replace(pool, counts=pool.counts.set_axis(barcodes)).unstain(b_cells & second).call()
+    assert listed(result)[b_cells & second].mean() < 0.05
+    assert listed(result)[b_cells & ~second].mean() > 0.9
+
+
+def test_genetics_rescue_an_unstained_cell_and_no_debris(pool, tmp_path):
+    debris = pool.singles(0.1)
+    unstained = pool.singles(of_type=B_CELL) & ~debris
+    write_cellsnp(tmp_path / "reads", list(pool.counts.index), *simulate_alleles(pool.samples, 800, 80))
+    result = pool.unstain(debris | unstained).empty(debris).call(genetics=tmp_path / "reads")
+    right = result.calls["assignment"].to_numpy() == pool.counts.columns[pool.samples[0]]
+    assert right[unstained].mean() > 0.85
+    assert listed(result)[debris].mean() < 0.03
+
+
+LINES = {
+    "every type in every sample": None,
+    "a line for each sample": [T_CELL, MONOCYTE, B_CELL, NK_CELL],
+    "two samples of each line": [T_CELL, T_CELL, B_CELL, B_CELL],
+}
+
+
+@pytest.mark.parametrize("design", LINES)
+@pytest.mark.parametrize("code", ["missing_tag", "failed_stain"])
+def test_a_lost_sample_is_no_unstained_type(pool, design, code):
+    pool = pool.with_types(LINES[design]) if LINES[design] else pool
+    if code == "missing_tag":
+        result = replace(pool, counts=pool.counts.drop(columns="HTO_1")).call(without=SEX_GENES)
+    else:
+        result = pool.unstain(pool.samples[0] == 0, stray_tags=0).call(without=SEX_GENES, samples=SHEET)
+    assert code in alarms(result)
+    assert not RNA_CODES & codes(result)
+
+
+def test_untagged_cells_of_one_type_and_one_sex_are_a_sample(pool):
+    others = np.where(pool.types == B_CELL, T_CELL, pool.types)
+    pool = replace(pool, types=np.where(pool.samples == 0, B_CELL, others), counts=pool.counts.iloc[:, 1:])
+    assert "CD79" in alarms(pool.call())["missing_tag"]["message"]
+
+
+def test_samples_that_differ_in_expression_are_no_fault(pool):
+    assert not RNA_CODES & codes(pool.with_types(LINES["a line for each sample"]).call(samples=SHEET))
+
+
+def test_a_swap_of_a_man_and_a_woman_fails_both(pool):
+    found = alarms(pool.call(samples=SHEET.assign(sex=["m", "Female", "F", "mixed"])))["sex_mismatch"]
+    assert (found["severity"], found["samples"]) == ("fail", ["A", "B"])
+
+
+def test_the_absence_of_a_gene_contradicts_no_sheet(pool):
+    heavy = replace(pool, ambient=pool.ambient * 10)
+    result = heavy.call(without=["XIST"], samples=SHEET.assign(sex="M"))
+    assert [sample["sex"] for sample in result.summary["rna"]["samples"]] == ["unknown", "male"] * 2
+    assert "sex_mismatch" not in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("sex", "without", "warns"),
+    [("F", [], True), ("", [], True), ("F", ["XIST"], True), ("mixed", [], False)],
+)
+def test_cells_of_the_other_sex_are_measured(pool, sex, without, warns):
+    samples = pool.samples.copy()
+    samples[0, pool.singles(0.25, of_sample=0)] = 1
+    result = replace(pool, samples=samples).call(without, samples=SHEET.assign(sex=[sex, "M", "F", "M"]))
+    assert result.summary["rna"]["samples"][0]["other_sex"] == pytest.approx(0.25, abs=0.07)
+    told = [(f["severity"], f["samples"]) for f in result.summary["findings"] if f["code"] == "sex_mismatch"]
+    assert told == [("warn", ["A"])] * warns
+
+
+def changed(genes, values):
+    genes.X = values(genes.X.toarray())
+    return genes
+
+
+UNFIT = {
+    "a few genes": lambda genes: genes[:, :30].copy(),
+    "normalised": lambda genes: changed(genes, np.log1p),
+    "scaled": lambda genes: changed(genes, lambda x: x - 1),
+    "missing values": lambda genes: changed(genes, lambda x: np.where(x > 20, np.nan, x)),
+    "empty": lambda genes: changed(genes, np.zeros_like),
+    "one gene is seen": lambda genes: changed(genes, lambda x: x * (np.arange(x.shape[1]) == 0)),
+    "only XIST is seen": lambda genes: changed(genes, lambda x: (x + 1) * (genes.var_names == "XIST")),
+    "a few cells": lambda genes: genes[:60].copy(),
+}
+
+
+@pytest.mark.parametrize("fault", UNFIT)
+def test_rna_that_cannot_be_judged_leaves_the_calls_and_a_note(fault):
+    pool = draw_pool(200, "good")
+    result, alone = pool.call(rna=UNFIT[fault](pool.genes())), pool.call(rna=False)
+    pd.testing.assert_frame_equal(result.calls[alone.calls.columns], alone.calls, check_categorical=False)
+    assert codes(result) == codes(alone) | {"rna_left_out"}
+    assert result.summary["verdict"] == alone.summary["verdict"]
+    json.dumps(result.summary, allow_nan=False)
+
+
+@pytest.mark.parametrize("values", [np.ones_like, lambda x: x * 100_000, lambda x: x // 12])
+def test_odd_counts_raise_no_alarm(values):
+    pool = draw_pool(300, "good")
+    result = pool.call(rna=changed(pool.genes(), values))
+    assert not {"debris", "unstained_cell_type"} & codes(result)
+    json.dumps(result.summary, allow_nan=False)
+
+
+def test_cells_that_the_matrix_lacks_are_called_by_their_tags(pool, intact):
+    result = pool.call(rna=pool.genes()[400:].copy(), samples=SHEET)
+    assert result.calls["rna_molecules"].isna().tolist() == [True] * 400 + [False] * 1200
+    assert (result.calls["rna_group"][:400] == "").all()
+    assert listed(result)[:400].sum() >= listed(intact)[:400].sum() - 2
+    assert RNA_CODES.isdisjoint(codes(result))

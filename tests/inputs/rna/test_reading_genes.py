@@ -1,0 +1,138 @@
+import errno
+import gzip
+import shutil
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from scdemultiplex import InputError
+from scdemultiplex.inputs import load_pool, open_matrix
+from scdemultiplex.inputs.barcodes import translate
+from scdemultiplex.inputs.formats import hdf5
+from scdemultiplex.inputs.rna import read_genes, stored_entries
+from scdemultiplex.inputs.rna.gene_names import Role, gene_roles
+from scdemultiplex.simulation import simulate_counts
+
+H5 = "filtered_feature_bc_matrix.h5"
+
+
+@pytest.fixture(scope="module")
+def table(simulated):
+    """Cells x (genes, then six tags)."""
+    with open_matrix(simulated / "outs" / H5) as matrix:
+        values = np.zeros((len(matrix.barcodes), len(matrix.features)), int)
+        for feature, barcode, count in matrix.entries():
+            values[barcode, feature] = count
+        return pd.DataFrame(values, matrix.barcodes, matrix.features["name"].tolist())
+
+
+@pytest.fixture(scope="module")
+def pool(table):
+    return load_pool(table.iloc[:, -6:])
+
+
+def annotated(table, layout=sparse.csr_matrix):
+    values = layout(table.to_numpy(dtype=np.float32))
+    return anndata.AnnData(values, pd.DataFrame(index=table.index), pd.DataFrame(index=table.columns))
+
+
+def check(counts, table):
+    genes = table.iloc[:, :-6]
+    np.testing.assert_array_equal(counts.molecules, genes.sum(axis=1))
+    np.testing.assert_array_equal(counts.genes, (genes > 0).sum(axis=1))
+    np.testing.assert_array_equal(counts.mitochondrial, genes.filter(like="MT-").sum(axis=1))
+    np.testing.assert_array_equal(counts.y, genes[["RPS4Y1", "DDX3Y", "EIF1AY"]].sum(axis=1))
+    np.testing.assert_array_equal(counts.xist, genes["XIST"])
+    np.testing.assert_array_equal(counts.variable, genes[list(counts.variable_names)].clip(upper=255))
+    assert {"CD79A", "GNLY"} <= set(counts.variable_names[:20])
+    assert not {"XIST", "RPS4Y1", "MT-CO1", "HTO_1"} & set(counts.variable_names)
+
+
+@pytest.mark.parametrize("name", [H5, "filtered_feature_bc_matrix", "raw_feature_bc_matrix.h5"])
+def test_the_genes_come_with_the_tags(simulated, table, name, monkeypatch):
+    monkeypatch.setattr(hdf5, "BLOCK_ENTRIES", 1)  # cells span blocks
+    monkeypatch.setattr(stored_entries, "MOST_HELD_BYTES", 100_000)
+    pool = load_pool(simulated / "outs" / name, cells=table.index if "raw" in name else None, genes=True)
+    np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
+    check(pool.expression.counts, table)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.asarray])
+def test_any_layout_of_an_h5ad_gives_the_same(table, pool, layout, tmp_path):
+    annotated(table[::-1], layout).write_h5ad(tmp_path / "genes.h5ad")
+    check(read_genes(tmp_path / "genes.h5ad", pool).counts, table)
+
+
+def test_raw_counts_are_found_beside_normalised_ones(table, pool):
+    data = annotated(table)
+    data.raw = data.copy()
+    data.X = data.X.log1p()
+    check(read_genes(data, pool).counts, table)
+
+
+def test_tags_under_a_beads_other_barcode_find_their_genes(table):
+    translated = load_pool(table.iloc[:, -6:].set_axis(translate(table.index.to_numpy())))
+    check(read_genes(annotated(table), translated).counts, table)
+
+
+def test_a_table_of_tags_has_no_genes(table):
+    assert load_pool(table.iloc[:, -6:], genes=True).expression is None
+
+
+def test_another_pools_matrix_is_refused(simulated):
+    other = load_pool(simulate_counts(500, 3, seed=9)[0])
+    with pytest.raises(InputError, match="Give --rna the matrix of the same pool"):
+        read_genes(simulated / "outs" / H5, other)
+
+
+def test_another_pools_raw_matrix_is_refused_though_it_lists_the_cells():
+    counts, _ = simulate_counts(6000, 3)
+    depths = np.where(np.arange(6000) % 20 == 1, 20, 0.02)
+    genes = pd.DataFrame(np.random.default_rng(0).poisson(depths[:, None], (6000, 120)), counts.index)
+    with pytest.raises(InputError, match="empty droplets"):
+        read_genes(annotated(genes.rename(columns=str)), load_pool(counts[::20]))
+
+
+def test_a_damaged_gene_stops_no_run_unless_the_matrix_was_asked_for(simulated, table, pool, tmp_path):
+    folder = shutil.copytree(simulated / "outs" / "filtered_feature_bc_matrix", tmp_path / "matrix")
+    text = gzip.decompress((folder / "matrix.mtx.gz").read_bytes())
+    (folder / "matrix.mtx.gz").write_bytes(gzip.compress(text.replace(b"\n1 2 ", b"\n1 x "), 1))
+    read = load_pool(folder, cells=table.index, genes=True)
+    assert read.expression.counts is None
+    assert "damaged" in read.expression.notes[0]
+    with pytest.raises(InputError, match="damaged"):
+        read_genes(folder, pool)
+
+
+def test_a_full_disk_costs_only_the_rna(simulated, table, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(stored_entries.SpooledTemporaryFile, "write", fail)
+    pool = load_pool(simulated / "outs" / H5, genes=True)
+    np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
+    assert "TMPDIR" in pool.expression.notes[0]
+
+
+NAMES = {
+    Role.Y: "RPS4Y1 Ddx3y Eif2s3y ENSG00000129824 ENSG00000067048.17 ENSMUSG00000069049.11 GRCh38_UTY "
+    "mm10___Kdm5d GRCh38-RPS4Y1 hg19_ENSG00000198692 ENSG00000012817_KDM5D",
+    Role.XIST: "XIST Xist ENSG00000229807.12 ENSMUSG00000086503 mm10---Xist GRCm39_Xist",
+    Role.MITOCHONDRIAL: "MT-CO1 mt-Nd1 MT.CYB GRCh38_MT-ND4L mm10___mt-Co1 ENSG00000198804 ENSMUSG00000064351",
+    Role.OTHER: "MT1A MTOR RPS4X DDX3X TSIX UTY-AS1 XISTP NMT-1 Gene12 ENSG00000129825 ENSDARG00000067048",
+}
+
+
+@pytest.mark.parametrize("role", NAMES)
+def test_genes_are_known_by_any_usual_spelling(role):
+    names = NAMES[role].split()
+    for features in ({"id": "x", "name": names}, {"id": names, "name": "x"}):
+        assert dict(zip(names, gene_roles(pd.DataFrame(features)), strict=True)) == dict.fromkeys(names, role)
+
+
+def test_another_species_has_no_sex_genes():
+    features = pd.DataFrame({"id": ["ENSGALG00000016236", "ENSG00000183878"], "name": "UTY"})
+    assert gene_roles(features).tolist() == [Role.OTHER, Role.Y]
