@@ -9,7 +9,7 @@ from scdemultiplex.calling.rna_groups import NamedGroups, name_groups
 from scdemultiplex.calling.rna_summary import summarise_rna, unused_rna
 from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core import progress
-from scdemultiplex.core.pool import NEGATIVE, Pool
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.rna import Expression
 from scdemultiplex.models.posterior import CellPrior
@@ -39,11 +39,11 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     from scdemultiplex.models.rna.unstained import cell_prior, fit_shares, judge_groups, well_share
 
     contents = [fit.joint.chances.contents for fit in wells]
-    negative = join(pool, wells, [part[NEGATIVE] for part in contents])
+    doublet, negative = join(pool, wells, [part[[DOUBLET, NEGATIVE]] for part in contents])
     well_shares = join(pool, wells, [np.full(part.shape[1], well_share(part)) for part in contents])
     groups = find_groups(genes, negative)
-    staining = judge_groups(groups, fit_shares(groups.memberships, negative, well_shares))
-    groups = groups.with_debris(staining.debris)
+    staining = judge_groups(groups, fit_shares(groups.memberships, negative, well_shares), doublet)
+    groups = groups.by_depth(staining.debris, staining.doublets)
     priors: list[CellPrior | None] = [
         cell_prior(groups, staining, fit.well.rows, part) for fit, part in zip(wells, contents, strict=True)
     ]

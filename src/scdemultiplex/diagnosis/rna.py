@@ -20,10 +20,10 @@ _BOTH_SEXES = re.compile(r"mix|both|pool|[/|+&,;]|\band\b", re.IGNORECASE)
 def about_rna(summary: Summary) -> Iterator[Finding]:
     rna = summary["rna"]
     notable = max(NOTABLE_SHARE * summary["cells"], NOTABLE_CELLS)
-    if rna["negatives"]["debris"] >= notable:
+    if any(g["kind"] == "debris" and g["singlets"] + g["negatives"] >= notable for g in rna["groups"]):
         yield _debris(summary, rna)
-    if groups := [group for group in rna["groups"] if group["kind"] == "unstained" and group["negatives"]]:
-        yield _unstained_type(summary, groups, rna["negatives"]["unstained_type"] >= notable)
+    if groups := [group for group in rna["groups"] if group["kind"] == "unstained"]:
+        yield _unstained_type(summary, groups, notable)
     yield from _sexes(list(zip(summary["samples"], rna["samples"], strict=False)))
     if rna["notes"]:
         yield finding("rna_left_out", "note", " ".join(rna["notes"]))
@@ -52,42 +52,45 @@ def _markers(groups: list[RnaGroup], most: int = 5) -> list[str]:
 
 def _debris(summary: Summary, rna: RnaSummary) -> Finding:
     group = next(group for group in rna["groups"] if group["kind"] == "debris")
-    droplets, singlets = rna["negatives"]["debris"], rna["classes"][0]
-    in_lists = group["singlets"] > DEBRIS_IN_LISTS * singlets["cells"]
-    advice = "Nothing: they are in no list. Leave them out when you count the cells that the stain missed."
+    singlets = rna["classes"][0]
+    advice = "Nothing: they are in no list."
     if group["singlets"]:
-        advice = (
-            f"The lists hold {group['singlets']:,} more droplets like them, for their tags. Filter the cells "
-            "by their molecules, as usual, or drop this rna_group."
-        )
+        advice = "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris."
     return finding(
         "debris",
-        "warn" if in_lists else "note",
-        f"{droplets:,} of the negatives ({droplets / summary['cells']:.0%} of the droplets) are debris, and "
-        f"not cells. They have no genes of their own, and {group['molecules'] or 0:,.0f} RNA molecules where "
-        f"a singlet has {singlets['molecules'] or 0:,.0f}.",
+        "warn" if group["singlets"] > DEBRIS_IN_LISTS * singlets["cells"] else "note",
+        f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) are debris, and not cells. "
+        f"They have no genes of their own, and {group['molecules'] or 0:,.0f} RNA molecules where a singlet "
+        f"has {singlets['molecules'] or 0:,.0f}. Of them, {group['negatives']:,} are negative"
+        + (f", and {group['singlets']:,} are listed for their tags." if group["singlets"] else "."),
         advice,
     )
 
 
-def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: bool) -> Finding:
+def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: float) -> Finding:
     def lacking(some: list[RnaGroup]) -> float:
         negatives = sum(group["negatives"] for group in some)
         return negatives / max(negatives + sum(group["singlets"] for group in some), 1)
 
+    cells = sum(group["cells"] for group in groups)
+    untagged = sum(group["cells"] * group["unstained"] for group in groups)
     kinds = [f"marked by {listed(_markers([group], 4))} ({group['cells']:,} cells)" for group in groups[:3]]
     others = [group for group in summary["rna"]["groups"] if group["kind"] == "cells"]
+    published = (
+        f"About {untagged / cells:.0%} of them carry no tag, so this method has put many into wrong lists. "
+        "Run again with --method joint, the default. "
+    )
     return finding(
         "unstained_cell_type",
-        "warn" if notable else "note",
-        f"{'A cell type' if len(groups) == 1 else 'Some cell types'} took little or no stain: "
+        "warn" if untagged >= notable else "note",
+        f"{'A cell type' if len(groups) == 1 else 'Some cell types'} took the stain poorly: "
         f"{'; '.join(kinds)}{'; and others' * (len(groups) > len(kinds))}. "
         f"The lists lack {lacking(groups):.0%} of these cells, and {lacking(others):.0%} of the others.",
-        "Do not compare the samples' shares of such cells. If they were a sample of their own, its tag is "
-        "missing."
+        published * (lacking(groups) < untagged / cells / 2 and summary["parameters"]["method"] != "joint")
+        + "Do not compare the samples' shares of such cells."
         + " If the donors differ, --genetics can place them." * ("genetics" not in summary)
-        + " The default method keeps them out of wrong lists." * (summary["parameters"]["method"] != "joint")
-        + " Next time, choose tags that bind these cells, such as lipid-anchored ones.",
+        + " Next time, choose tags that bind them, such as lipid-anchored ones. If they were a sample of "
+        "their own, its tag is missing from the counts.",
     )
 
 

@@ -51,15 +51,6 @@ def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None
         return _left_out(places[0], "it holds no genes") if asked else None
 
 
-def read_rna(source: Any, rna: Any, pool: Pool, *, beside: Any = None) -> Expression | None:
-    """The genes in `rna` or, if that is None, in `source` or `beside`."""
-    if rna is not None:
-        return read_genes(rna, pool)
-    arrays = any(word in pool.described["format"] for word in ("Matrix", "HDF5", "AnnData", "MuData"))
-    own = read_genes(source, pool, asked=False) if arrays else None
-    return own or (None if beside is None else read_genes(beside, pool, asked=False))
-
-
 def _gene_matrix(places: list[Matrix], most_others: int) -> Matrix | None:
     """The place with the genes, as raw counts if any has them. Features of no type are genes if many."""
     arrays = [place for place in places if not place.annotations]

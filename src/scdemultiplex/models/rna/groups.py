@@ -43,9 +43,19 @@ class Groups:
         chances: Floats = softmax(scores, axis=1) * self.genes.found[:, None]
         return chances
 
-    def with_debris(self, debris: Bools) -> "Groups":
-        """A doublet of two types has mixed genes too, but far too many molecules for these groups."""
-        return replace(self, ruled_out=np.outer(self.genes.molecules > 2 * self.shallow_depth, debris))
+    def means(self, values: Floats) -> Floats:
+        """Shape (groups,): the mean of the cells' values."""
+        groups, found = self.memberships.argmax(axis=1), self.genes.found
+        sums, cells = (
+            np.bincount(groups, part, len(self.profiles.cells)) for part in (values * found, found)
+        )
+        means: Floats = sums / cells.clip(1)
+        return means
+
+    def by_depth(self, debris: Bools, doublets: Bools) -> "Groups":
+        """Debris and doublets both have mixed genes, and only their depth tells them apart."""
+        deep = self.genes.molecules[:, None] > 2 * self.shallow_depth
+        return replace(self, ruled_out=np.where(deep, debris, doublets))
 
 
 def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
@@ -54,15 +64,18 @@ def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
     unstained = unstained[genes.sampled]
     order = np.argsort(molecules, kind="stable")
     shallow_depth = SHALLOW * quantile(molecules[order], 1 - unstained[order], 0.5)
+    shallow = molecules < shallow_depth
     with threadpool_limits(1):  # sums in another order could move a cell
         # Debris starts as a cluster of its own, which k-means would deny it where it is rare.
-        clusters = np.where(
-            (molecules < shallow_depth) & (unstained > 0.5), CLUSTERS, _cluster(counts, molecules)
-        )
+        clusters = np.where(shallow & (unstained > 0.5), CLUSTERS, _cluster(counts, molecules))
         for _ in range(ROUNDS):
             clusters = _reassign(counts, molecules, clusters)
-        profiles = fit_profiles(counts, molecules, _join_alike(counts, molecules, clusters, unstained))
+        clusters = _join_alike(counts, molecules, clusters, unstained)
+        burst = _burst_cells(clusters, shallow, unstained)
+        profiles = fit_profiles(counts, molecules, np.where(burst, clusters.max() + 1, clusters))
         likelihoods = profiles.likelihoods(profiles.rates, genes.variable, genes.molecules)
+    if burst.any():  # they may be of any of their types, so depth alone tells them apart
+        likelihoods[:, -1] = likelihoods[:, np.unique(clusters[burst])].max(axis=1)
     return Groups(profiles, genes, likelihoods, shallow_depth)
 
 
@@ -103,3 +116,13 @@ def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, unstained: Floa
         if np.isinf(distances[kept, joined]):
             return clusters
         clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))
+
+
+def _burst_cells(clusters: Ints, shallow: Bools, unstained: Floats) -> Bools:
+    """The shallow cells of deep clusters, if most of them lack the tag that the deep ones have."""
+    deep = np.bincount(clusters, ~shallow)
+    members = shallow & (2 * deep > np.bincount(clusters))[clusters]
+    deep_shares = np.bincount(clusters, unstained * ~shallow) / deep.clip(1)
+    excess = (unstained - deep_shares[clusters])[members]
+    burst: Bools = members & (len(excess) >= LEAST_GROUP_CELLS and excess.mean() > 0.5)
+    return burst

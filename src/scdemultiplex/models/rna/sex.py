@@ -78,7 +78,7 @@ def _log_chances(counts: Ints, means: Floats) -> Floats:
 
 
 def _carriers(genes: Ints, molecules: Ints, lists: Ints, wells: Ints, count: int) -> Carriers | None:
-    """Fit one rate, each well's ambient rate and each list's share. None if no cells plainly carry the genes."""
+    """Fit one rate, each well's ambient rate and each list's share. None if no cells plainly carry them."""
     if not genes.any():
         return None
     most_ambient = MOST_AMBIENT * (np.bincount(wells, genes) + 1) / np.bincount(wells, molecules).clip(1)

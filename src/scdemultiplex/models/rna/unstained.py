@@ -22,11 +22,13 @@ AMBIENT_LEAD = 3  # nats by which the pool's profile must beat every cell's, as 
 
 @dataclass(frozen=True)
 class Staining:
-    """How the groups took the stain, in the whole pool. The arrays have shape (groups,)."""
+    """How the groups took the stain, in the whole pool. The first four have shape (groups,)."""
 
     shares: Floats  # of unstained droplets
     debris: Bools
+    doublets: Bools  # mostly droplets of two cells
     unstained: Bools  # cells, far more of which lack a tag than is ordinary
+    ambient: Floats  # (cells,) the probability that its RNA is the whole pool's, and so no one cell's remains
 
 
 def fit_shares(memberships: Floats, negative: Floats, well_share: Floats | float) -> Floats:
@@ -54,16 +56,24 @@ def _with_odds(chances: Floats, factors: Floats) -> Floats:
     return raised / (raised + (1 - chances).clip(0))
 
 
-def judge_groups(groups: Groups, shares: Floats) -> Staining:
-    """Of the groups that often lack a tag, debris is shallow and has no genes of its own."""
+def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
+    """Debris is shallow, has no genes of its own, and either mostly lacks a tag, or often does and is ambient.
+
+    `doublet` has each cell's probability, by its tags, that it is one.
+    """
     profiles = groups.profiles
     shallow = profiles.depths < min(groups.shallow_depth, profiles.depths.max())
     order = np.argsort(shares)
     ordinary = quantile(shares[order], (profiles.cells * ~shallow)[order], WELL_STAINED)
     lacking = shares - ordinary > UNLIKE_STAIN * (1 - ordinary)
-    plentiful, unique = own_genes(profiles, ~shallow & ~lacking)
-    debris = lacking & shallow & (unique < TELLING_GENES)
-    return Staining(shares, debris, lacking & ~debris & (plentiful > 0))
+    whole = ~shallow & ~lacking
+    paired = groups.means(doublet)
+    doublets = whole & (paired > (1 + np.average(paired, weights=profiles.cells * whole)) / 2)
+    plentiful, unique = own_genes(profiles, whole & ~doublets)
+    remains = lacking & shallow & (unique < TELLING_GENES)
+    ambient = expit(-groups.likelihoods[:, ~remains & ~doublets].max(axis=1) - AMBIENT_LEAD)
+    debris = remains & ((shares > (1 + ordinary) / 2) | (groups.means(ambient) > 0.5))
+    return Staining(shares, debris, doublets, lacking & ~remains & (plentiful > 0), ambient)
 
 
 def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats) -> CellPrior:
@@ -77,13 +87,6 @@ def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats)
     stray_tag = memberships @ (strays * staining.unstained)
 
     untagged = _with_odds(negative, factors)[:, None]
-    empty = np.maximum(untagged + (1 - untagged) * strays, _ambient(groups, staining, rows)[:, None])
+    empty = np.maximum(untagged + (1 - untagged) * strays, staining.ambient[rows, None])
     no_cell = (memberships * empty) @ staining.debris
     return CellPrior(factors, no_cell.clip(0, 1), stray_tag.clip(0, 1))
-
-
-def _ambient(groups: Groups, staining: Staining, rows: Ints) -> Floats:
-    """The probability that a droplet of debris holds the whole pool's RNA, and so no one cell's remains."""
-    likelihoods = groups.likelihoods[rows]
-    chances: Floats = expit(-likelihoods[:, ~staining.debris].max(axis=1) - AMBIENT_LEAD)
-    return chances
