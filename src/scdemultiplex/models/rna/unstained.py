@@ -57,7 +57,7 @@ def _with_odds(chances: Floats, factors: Floats) -> Floats:
 
 
 def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
-    """Debris is shallow, has no genes of its own, and either mostly lacks a tag, or often does and is ambient.
+    """Debris is shallow and has no genes of its own. It mostly lacks a tag or, if ambient, often does.
 
     `doublet` has each cell's probability, by its tags, that it is one.
     """
