@@ -19,7 +19,7 @@ from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.rna import read_genes
 from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.selection import NO_BAM, Role, folder_of, missing_parts
-from scdemultiplex.web.terms import TERMS, Wording
+from scdemultiplex.web.terms import TABLE_WORDS, TERMS, Wording
 from scdemultiplex.web.uploads import Upload
 
 MOST_EMPTY = 0.5  # past this share, a matrix that has no folder's name to go by may be the raw one
@@ -123,7 +123,7 @@ def _read_together(found: Inspection, whole: dict[Role, Path], unlisted: list[st
         for role in SIDE_FILES:
             if role in whole and whole[role].name in error and error not in (unread, load(tags, role)):
                 return role
-        terms = [term[0] for term in Wording().terms_in(error)]
+        terms = [term[0] for term in Wording(TABLE_WORDS).terms_in(error)]
         if unlisted and "--tags" in terms:
             return "hashtags"
         return TERMS[terms[0]].control if terms and terms[0] in ("--tags", "--cells") else "counts"

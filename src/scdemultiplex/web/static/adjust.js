@@ -44,7 +44,7 @@ function describe({ singlets }, count, above) {
 
 function showCounts({ classes, tags }) {
   document.getElementById("preview").textContent =
-    `By these cutoffs alone: ${number(classes.singlets)} singlets, ${number(classes.doublets)} doublets, ` +
+    `By these cutoffs alone: ${number(classes.singlets)} singlets, ${number(classes.doublets)} set aside as doublets, ` +
     `${number(classes.negatives)} negatives`;
   for (const control of controls) {
     const { count, above } = tags.find(({ tag, well }) => tag === control.tag && well === control.well);

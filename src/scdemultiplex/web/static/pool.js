@@ -60,6 +60,7 @@ function change(field, files) {
     const given = await files;
     if (given?.length === 0) throw new Error("There is no file in that. Choose a file, or a folder that has some.");
     const answer = await announce(field.dataset.role, given ?? [], choices);
+    if (field.id !== "counts") byId("cleared").hidden = true;
     if (answer.choices) {
       byId("cleared").hidden = !rows().length;
       byId("features").replaceChildren();
