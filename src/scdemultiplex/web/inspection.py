@@ -111,10 +111,16 @@ def _read_together(found: Inspection, whole: dict[Role, Path], unlisted: list[st
     """The pool with all its side files or, if that fails, with its cells alone."""
 
     def load(tags: list[str] | None, *without: Role) -> Pool | str:
-        given = {str(role): whole[role] for role in SIDE_FILES if role in whole and role not in without}
-        pool_name = found.pool_name if "samples" in given else None
+        given = {role: path for role, path in whole.items() if role not in without}
         try:
-            return load_pool(whole["counts"], tags=tags, pool_name=pool_name, **given)
+            return load_pool(
+                given["counts"],
+                tags=tags,
+                samples=given.get("samples"),
+                pool_name=found.pool_name if "samples" in given else None,
+                cells=given.get("cells"),
+                initial_calls=given.get("initial_calls"),
+            )
         except InputError as error:
             return str(error)
 
