@@ -25,7 +25,7 @@ NOT_THE_PAGES = {
     "web/server.py": {"--port"},
     "web/uploads.py": {"--max-upload"},
 }
-FLAG = re.compile(r"(?<![\w(-])--[a-z][a-z-]+(?![\w:-])|(?<=\()--[a-z][a-z-]+")
+FLAG = re.compile(r"(?<![\w(-])--[a-z][a-z-]+(?![\w:-])|(?<=\()(?<!var\()--[a-z][a-z-]+")
 
 
 def texts(path):
