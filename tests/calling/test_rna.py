@@ -33,6 +33,7 @@ def test_an_intact_pool_passes_with_its_types_and_sexes(pool, intact):
     table = pd.crosstab(intact.calls["rna_group"].to_numpy()[singles], pool.types[0, singles])
     assert table.max(axis=1).sum() > 0.98 * singles.sum()
     assert (table.max() > 0.9 * table.sum()).all()
+    assert [group["kind"] for group in rna["groups"]] == ["cells"] * 4 + ["doublets"]
     of_b_cells = next(group for group in rna["groups"] if group["name"] == table[B_CELL].idxmax())
     assert set(of_b_cells["markers"]) == {"CD79A", "MS4A1", "CD79B", "IGHM", "BANK1"}
     assert rna["mitochondrial"] == pytest.approx(0.045, abs=0.003)

@@ -17,7 +17,7 @@ def test_the_section_shows_the_groups_and_sexes_and_keeps_names_as_text():
     genes.var_names = genes.var_names.str.replace("CD79A", "<b>CD79A")
     page = section(pool.call(rna=genes, samples=SHEET.assign(sex="F")))
     assert "&lt;b&gt;CD79A" in page
-    assert page.count("Took no stain") == 1
+    assert page.count("Poorly stained") == 1
     assert re.findall(r'<tr class="fail">\s*<th>(\w)', page) == ["B", "D"]
     assert "Other sex" in page
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from scdemultiplex.models.rna.unstained import Staining
 
 NAMING_MARKERS = 2
+MIXED_KINDS = ("debris", "doublets")  # no gene marks these
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class NamedGroups:
     def names(self) -> list[str]:
         """Each starts with its number, so that no two are the same, and none looks like a formula."""
         return [
-            f"{number}: {'debris' if kind == 'debris' else '/'.join(genes[:NAMING_MARKERS]) or 'no markers'}"
+            f"{number}: {kind if kind in MIXED_KINDS else '/'.join(genes[:NAMING_MARKERS]) or 'no markers'}"
             for number, (kind, genes) in enumerate(zip(self.kinds, self.markers, strict=True), 1)
         ]
 
@@ -48,20 +49,34 @@ class NamedGroups:
 
 
 def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
-    """All debris becomes one group."""
+    """Groups that would read alike become one: all debris, all doublets, and any with the same markers."""
     genes, likeliest = groups.genes, groups.memberships.argmax(axis=1)
-    likeliest[staining.debris[likeliest]] = (groups.profiles.cells * staining.debris).argmax()
     sizes = np.bincount(likeliest[genes.found], minlength=len(staining.shares))
-    order = np.argsort(-sizes, kind="stable")
-    of_cells = np.where(genes.found, np.argsort(order)[likeliest], -1)
-    order = order[: np.count_nonzero(sizes)]
-    found = markers(groups.profiles)
-    names = [list(dict.fromkeys(genes.variable_names[gene] for gene in found[group])) for group in order]
-    kinds: list[GroupKind] = [
-        "debris" if staining.debris[at] else "unstained" if staining.unstained[at] and named else "cells"
-        for at, named in zip(order, names, strict=True)
-    ]
-    return NamedGroups(of_cells, names, kinds, staining.shares[order], groups.profiles.places[order])
+    names = [[genes.variable_names[gene] for gene in found] for found in markers(groups.profiles)]
+    alike: dict[tuple[GroupKind, frozenset[str]], list[int]] = {}
+    for at in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
+        kind = _kind(staining, at, bool(names[at]))
+        names[at] = [] if kind in MIXED_KINDS else list(dict.fromkeys(names[at]))
+        alike.setdefault((kind, frozenset(names[at])), []).append(at)
+    joined = sorted(alike.items(), key=lambda item: -sizes[item[1]].sum())
+    numbers = np.zeros(len(sizes), int)
+    for number, (_, members) in enumerate(joined):
+        numbers[members] = number
+    parts = (numbers == np.arange(len(joined))[:, None]) * sizes
+    parts = parts / parts.sum(axis=1, keepdims=True)
+    return NamedGroups(
+        np.where(genes.found, numbers[likeliest], -1),
+        [names[members[0]] for _, members in joined],
+        [kind for (kind, _), _ in joined],
+        parts @ staining.shares,
+        parts @ groups.profiles.places,
+    )
+
+
+def _kind(staining: "Staining", group: int, has_markers: bool) -> GroupKind:
+    if staining.debris[group] or staining.doublets[group]:
+        return "debris" if staining.debris[group] else "doublets"
+    return "unstained" if staining.unstained[group] and has_markers else "cells"
 
 
 def with_lost_sample(

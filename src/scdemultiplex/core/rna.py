@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Sex = Literal["female", "male", "unknown"]
 # `unstained` is a cell type that took no stain. `lost_sample` lacks tags too, but may be a whole sample.
-GroupKind = Literal["cells", "debris", "unstained", "lost_sample"]
+GroupKind = Literal["cells", "doublets", "debris", "unstained", "lost_sample"]
 
 
 @dataclass(frozen=True)

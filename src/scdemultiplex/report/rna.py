@@ -5,7 +5,12 @@ from typing import Any
 from scdemultiplex.core.result import Result, shown_samples
 
 MOST_SAMPLES = 128  # rows
-KINDS = {"debris": "Debris", "unstained": "Took no stain", "lost_sample": "Lacks a tag"}
+KINDS = {
+    "doublets": "Two cells' genes",
+    "debris": "Debris",
+    "unstained": "Poorly stained",
+    "lost_sample": "Perhaps a lost sample",
+}
 CLASS_TITLES = ("All singlets", "Doublets", "Negatives")
 
 
