@@ -13,7 +13,7 @@ NOTABLE_CELLS = 20
 DEBRIS_IN_LISTS = 0.05  # of the singlets
 SEX_SLACK = 0.03  # of a list: ambient RNA differs between droplets, and a purity errs by about this
 UNSTATED_PURITY = 0.9
-HEALTHY_DEPTH = 0.5  # of a singlet's molecules
+HEALTHY_DEPTH = 0.25  # of a singlet's molecules: the samples of one pool can differ threefold
 _BOTH_SEXES = re.compile(r"mix|both|pool|[/|+&,;]|\band\b", re.IGNORECASE)
 
 
