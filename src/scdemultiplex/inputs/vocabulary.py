@@ -43,7 +43,8 @@ _SUMMARY = re.compile(
     rf"(?=.*({_THING}|{_UNIT}))(n|num|number|(?=.*({_STATISTIC}|{_UNIT})))(({_THING}|{_UNIT}|{_STATISTIC})s?)+"
 )
 _OF_THE_CELL = re.compile(
-    r"rna|gene|feature|totalcounts|mito|ribo|^(pct|percent|log1)|unmapped|nomatch|ambiguous|badstruct"
+    r"rna|gene|feature|count|umi|read|depth|size|mito|ribo|^(pct|percent|log1)"
+    r"|unmapped|nomatch|ambiguous|badstruct"
 )
 _POOLS = re.compile(
     r"(scvi|seq|sequencing|10x)?(batch|library|lib|pool|lane|capture|cartridge|channel|run|gemwell|gemgroup)"

@@ -308,3 +308,13 @@ def test_a_panel_named_as_hashtags_is_refused_unless_declared_as_combinations():
             load_pool(counts, tags=tags)
     sheet = {f"s{i}": "+".join(counts.columns[carried]) for i, carried in enumerate(types)}
     assert load_pool(counts, samples=sheet).samples[:8] == list(sheet)
+
+
+def test_a_poorly_stained_hashtag_overrules_its_name_too():
+    rng = np.random.default_rng(0)
+    stain = np.where(np.arange(4000)[:, None] % 8 == np.arange(8), 12, 1)
+    counts = pd.DataFrame(rng.poisson(20 * stain * rng.lognormal(0, 0.9, stain.shape)))
+    counts = counts.set_axis(w.barcodes(rng, 4000)).set_axis(
+        [*(f"HTO{i}" for i in range(7)), "Second_tag"], axis=1
+    )
+    w.assert_holds(load_pool(counts.assign(HTO_max=counts.max(axis=1), cluster=np.arange(4000) % 23)), counts)

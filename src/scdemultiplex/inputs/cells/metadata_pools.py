@@ -15,13 +15,13 @@ from scdemultiplex.inputs.cells.merged_pools import Groups
 from scdemultiplex.inputs.matrix import Indexes, Matrix
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.inputs.tags.count_patterns import plainly_stained
+from scdemultiplex.inputs.tags.count_patterns import carried_tags
 
 _KIND_OF_CELL = re.compile(r"cluster|leiden|louvain|snnres|type|phase|class|annot|predict|doublet|lineage")
 _NO_SAMPLE = re.compile(r"(doublet|multiplet|singlet|negative|blank)s?|un[a-z]+|ambiguous|true|false")
 _MISSING = ["", "NA", "nan"]
 _LEAST_STAINED = 10  # cells of a group that carry a tag, for it to be used there
-_LEAST_OF_TOP_SHARE = 0.1  # of the tag's share in the group where it is commonest; doublets come to less
+_LEAST_OF_TOP_SHARE = 0.25  # of the tag's top share in any group, or of the group's top tag; noise is less
 _ONE_SAMPLE = 2 / 3  # a group with so much of one tag is a sample, and no pool
 
 
@@ -44,7 +44,7 @@ def pools_by_column(
         in_blocks = _in_blocks(codes[np.argsort(rows)])
         if not 1 < len(names) <= most_pools(len(rows)) or not (possible or in_blocks):
             continue
-        stained = plainly_stained(counts) if stained is None else stained
+        stained = carried_tags(counts) if stained is None else stained
         if not any(
             _share_tags(stained[wells == w], codes[wells == w], names, certain) for w in set(wells.tolist())
         ):
@@ -82,7 +82,8 @@ def _share_tags(stained: NDArray[np.bool_], codes: Indexes, names: list[str], ce
     cells, shares = groups.sum(), groups.mean()
     if certain and len(cells) > 1 and not (cells >= _LEAST_STAINED).any(axis=None):
         return True  # too faint to tell
-    used = (cells >= _LEAST_STAINED) & (shares >= _LEAST_OF_TOP_SHARE * shares.max())
+    top = np.minimum.outer(shares.max(axis=1).to_numpy(), shares.max(axis=0).to_numpy())
+    used = (cells >= _LEAST_STAINED) & (shares >= _LEAST_OF_TOP_SHARE * top)
     if not certain:  # it may hold earlier calls
         classes = np.array([bool(_NO_SAMPLE.fullmatch(loose(names[code]))) for code in cells.index], bool)
         used = used[(cells.max(axis=1) < _ONE_SAMPLE * cells.sum(axis=1)) & ~classes]

@@ -41,11 +41,20 @@ def with_overlooked(shortlist: Shortlist, counts: Counts, remarks: Remarks) -> S
         return None
     shares = count_patterns.own_samples(counts.tags, counts.unlikely)
     names = shortlist.matrix.features["name"].to_numpy(object)[unlikely]
-    marking = np.flatnonzero(shares).tolist()
-    if tags := [unlikely[i] for i in marking if not vocabulary.may_mark_cell_type(names[i])]:
-        return replace(shortlist, unsure=shortlist.unsure + tags)
-    if marking:
-        remarks.add_by_share(shares.max(), _doubt(names[marking], f"left out of the fit, but {_OWN_CELLS}"))
+    tags = []
+    for feature, name, share, column in zip(unlikely, names, shares, counts.unlikely.T, strict=True):
+        if vocabulary.is_bookkeeping(name):
+            marks_sample = share or count_patterns.like_a_noisy_hashtag(counts.tags, column)
+        else:
+            marks_sample = share and shortlist.matrix.annotations
+        if marks_sample and not vocabulary.may_mark_cell_type(name):
+            tags.append(feature)
+    if tags:
+        return replace(shortlist, sure=sorted(shortlist.sure + tags))
+    if shares.any():
+        remarks.add_by_share(
+            shares.max(), _doubt(names[shares > 0], f"left out of the fit, but {_OWN_CELLS}")
+        )
     return None
 
 

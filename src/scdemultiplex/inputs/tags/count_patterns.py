@@ -7,6 +7,8 @@ from scdemultiplex.inputs.matrix import Mask
 
 _LEAST_FOLD = 4  # the least rise over background that can be taken for staining
 _PLAIN_FOLD = 20  # a rise that background alone does not reach
+_LOW_QUANTILE, _HIGH_QUANTILE = 0.2, 0.998  # the background of a large sample, and the stain of a rare one
+_LEAST_DROP_IN_RANK = 0.1  # poorly stained hashtags show 0.15 to 0.3, and well stained ones nearly 0.5
 _SAMPLED_CELLS = 50_000  # enough to judge by
 _MOST_TOTALS = 3
 _LEAST_VALUES = 10  # counts take many values, and codes for clusters or batches few
@@ -44,11 +46,11 @@ def sampled(counts: NDArray[np.int32]) -> NDArray[np.int32]:
 def _stained(counts: NDArray[np.int32], fold: float) -> tuple[NDArray[np.float64], Mask]:
     """Each count as a share of its feature's high level, and whether it is nearer that than the low one."""
     raised = counts + 1.0
-    low, high = np.quantile(raised, [0.2, 0.998], axis=0)
+    low, high = np.quantile(raised, [_LOW_QUANTILE, _HIGH_QUANTILE], axis=0)
     return raised / high, (raised > np.sqrt(low * high)) & (high >= fold * low)
 
 
-def plainly_stained(counts: NDArray[np.int32]) -> Mask:
+def _plainly_stained(counts: NDArray[np.int32]) -> Mask:
     return _stained(counts, _PLAIN_FOLD)[1]
 
 
@@ -89,10 +91,32 @@ def own_samples(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArr
     if varied := [i for i in np.flatnonzero(richer) if len(np.unique(others[:, i])) >= _LEAST_VALUES]:
         sure = np.arange(hashtags.shape[1] + len(varied)) < hashtags.shape[1]
         alike, _ = compare_with_hashtags(np.hstack([hashtags, others[:, varied]]), sure)
-        shares[varied] = plainly_stained(others[:, varied]).mean(axis=0) * alike[~sure]
+        shares[varied] = _plainly_stained(others[:, varied]).mean(axis=0) * alike[~sure]
     return shares
+
+
+def like_a_noisy_hashtag(hashtags: NDArray[np.int32], feature: NDArray[np.int32]) -> bool:
+    """Whether the hashtags are faint where a feature is brightest, though noise makes most cells seem tagged.
+
+    That tells a hashtag from a statistic, but not from a protein, as some types of cell stain faintly.
+    """
+    hashtags, feature = sampled(hashtags), sampled(feature)
+    own = _stained(feature, _LEAST_FOLD)[1]
+    as_high = _PLAIN_FOLD * feature.max() >= np.median(np.quantile(hashtags, _HIGH_QUANTILE, axis=0))
+    if not own.any() or not as_high or len(np.unique(feature)) < _LEAST_VALUES:
+        return False
+    brightest = feature >= np.median(feature[own])
+    strongest = ((hashtags + 1) / (np.quantile(hashtags, _LOW_QUANTILE, axis=0) + 1)).max(axis=1)
+    rank = (strongest[~own] <= np.median(strongest[brightest])).mean()  # a half, if they are unrelated
+    return bool(rank < 0.5 - max(_LEAST_DROP_IN_RANK, 2 / np.sqrt(brightest.sum())))  # four standard errors
+
+
+def carried_tags(counts: NDArray[np.int32]) -> Mask:
+    """Each cell's strongest tag over the background, if it is stained, and any that come near it."""
+    fold = (counts + 1) / (np.quantile(counts, _LOW_QUANTILE, axis=0) + 1)
+    return np.asarray((fold >= 2 * _LEAST_FOLD) & (2 * fold >= fold.max(axis=1, keepdims=True)))
 
 
 def features_per_cell(counts: NDArray[np.int32]) -> float:
     """How many features plainly stain the median cell: one hashtag, or several proteins."""
-    return float(np.median(plainly_stained(sampled(counts)).sum(axis=1)))
+    return float(np.median(_plainly_stained(sampled(counts)).sum(axis=1)))
