@@ -71,10 +71,15 @@ def test_two_columns_divide_each_other():
 
 
 @pytest.mark.parametrize("source", SOURCES)
-@pytest.mark.parametrize("header", ["sample", "day"])
+@pytest.mark.parametrize("header", ["sample", "day", "genotype"])
 def test_any_column_in_blocks_that_reuse_tags_is_refused(source, header, tmp_path):
     with pytest.raises(InputError, match=f"may join pools.*'{header}' .lib1, lib2.*rename"):
         load_pool(source(tmp_path, **{header: LIBRARIES[HALF]}))
+
+
+def test_untreated_is_no_class_of_cells():
+    with pytest.raises(InputError, match="may join pools"):
+        load_pool(in_obs(None, condition=np.array(["untreated", "treated"])[HALF]))
 
 
 def test_scattered_samples_that_reuse_tags_get_a_warning():

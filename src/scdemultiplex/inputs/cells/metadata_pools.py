@@ -17,8 +17,11 @@ from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tags.count_patterns import carried_tags
 
-_KIND_OF_CELL = re.compile(r"cluster|leiden|louvain|snnres|type|phase|class|annot|predict|doublet|lineage")
-_NO_SAMPLE = re.compile(r"(doublet|multiplet|singlet|negative|blank)s?|un[a-z]+|ambiguous|true|false")
+_KIND_OF_CELL = re.compile(r"cluster|leiden|louvain|snnres|celltype|^type|phase|class|annot|predict|lineage")
+_NO_SAMPLE = re.compile(
+    r"(doublet|multiplet|singlet|negative|blank)s?|un(assigned|known|determined|clear|certain)"
+    r"|ambiguous|true|false"
+)
 _MISSING = ["", "NA", "nan"]
 _LEAST_STAINED = 10  # cells of a group that carry a tag, for it to be used there
 _LEAST_OF_TOP_SHARE = 0.25  # of the tag's top share in any group, or of the group's top tag; noise is less

@@ -39,7 +39,7 @@ def with_overlooked(shortlist: Shortlist, counts: Counts, remarks: Remarks) -> S
     """
     if not (unlikely := shortlist.unlikely):
         return None
-    shares = count_patterns.own_samples(counts.tags, counts.unlikely)
+    shares = count_patterns.own_sample_shares(counts.tags, counts.unlikely)
     names = shortlist.matrix.features["name"].to_numpy(object)[unlikely]
     tags = []
     for feature, name, share, column in zip(unlikely, names, shares, counts.unlikely.T, strict=True):

@@ -54,7 +54,7 @@ def _plainly_stained(counts: NDArray[np.int32]) -> Mask:
     return _stained(counts, _PLAIN_FOLD)[1]
 
 
-def _carried(hashtags: NDArray[np.int32]) -> Mask:
+def _seem_stained(hashtags: NDArray[np.int32]) -> Mask:
     level, stained = _stained(hashtags, _LEAST_FOLD)
     return stained & (level > 1 / _PLAIN_FOLD)
 
@@ -65,7 +65,7 @@ def compare_with_hashtags(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, 
     A hashtag stains cells that the sure ones do not; a protein or a total pays no heed to the samples.
     """
     level, stained = _stained(sampled(counts), _LEAST_FOLD)
-    carried = np.asarray(_carried(sampled(counts)[:, sure]).sum(axis=1))
+    carried = np.asarray(_seem_stained(sampled(counts)[:, sure]).sum(axis=1))
     taken = carried > 0
     alike, unlike = np.zeros(len(sure), bool), ~sure
     unlike &= counts.max(axis=0) < _PLAIN_FOLD * (np.median(counts[:5000], axis=0) + 1)  # else a rare sample
@@ -79,11 +79,11 @@ def compare_with_hashtags(counts: NDArray[np.int32], sure: Mask) -> tuple[Mask, 
     return alike, unlike & hashtags_are_clear
 
 
-def own_samples(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.float64]:
+def own_sample_shares(hashtags: NDArray[np.int32], others: NDArray[np.int32]) -> NDArray[np.float64]:
     """For each other feature that plainly marks a sample, the share of cells that it stains; else 0."""
     hashtags, others = sampled(hashtags), sampled(others)
     shares = np.zeros(others.shape[1])
-    tagged = _carried(hashtags).any(axis=1)
+    tagged = _seem_stained(hashtags).any(axis=1)
     if tagged.all() or not tagged.any():
         return shares
     # Most of a panel is no richer in the cells without a hashtag, which is quick to see.
