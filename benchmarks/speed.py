@@ -9,11 +9,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from timing import counting, parts
+from timing import counting, parts, rna
 from timing.measure import machine, table
 from timing.workspace import install_product
 
-PARTS = parts.PARTS | {part.__name__: part for part in (counting.counting, counting.counting_at_scale)}
+PARTS = parts.PARTS | {
+    part.__name__: part for part in (rna.rna, rna.rna_cells, counting.counting, counting.counting_at_scale)
+}
 
 
 def main() -> None:
@@ -36,6 +38,7 @@ def main() -> None:
     bench = parts.Bench(install_product(), real, options.repeats)
     if options.prepare:
         parts.prepare(bench)
+        rna.prepare_rna(bench)
         counting.prepare_counting(bench)
         return
     print(f"{machine()}\n", flush=True)

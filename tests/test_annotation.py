@@ -87,3 +87,15 @@ def test_a_failure_changes_nothing():
     with pytest.raises(InputError):
         annotate(data, COUNTS)
     assert (list(data.obs), dict(data.uns)) == (["classification"], {})
+
+
+def test_the_genes_of_the_data_are_read_beside_tags_from_elsewhere_unless_told_not_to(simulated, tmp_path):
+    pool = demultiplex(simulated / "outs")
+    counts = pd.DataFrame(pool.pool.counts, pool.calls.index, pool.pool.tags)
+    data = pytest.importorskip("scanpy").read_10x_h5(simulated / "outs/filtered_feature_bc_matrix.h5")
+    annotate(data, counts)
+    assert data.obs["demux_rna_molecules"].tolist() == pool.calls["rna_molecules"].tolist()
+    assert data.obs["demux_rna_group"].tolist() == pool.calls["rna_group"].tolist()
+    data.write_h5ad(tmp_path / "saved.h5ad")
+    annotate(data, counts, rna=False)
+    assert not data.obs.columns.str.startswith("demux_rna").any()

@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
@@ -27,7 +27,7 @@ from scdemultiplex.core.wording import listing
 if TYPE_CHECKING:
     from pysam import AlignmentFile
 
-REGIONS = 256  # enough to keep many processes busy; reads that span a border are read twice
+REGIONS = 128  # enough to keep many processes busy; reads that span a border are read twice
 REGION_SITES = (64, 30_000)  # the fewest, but for a contig's last; and the most, which bounds the memory
 REGIONS_AHEAD = 16  # for each process, so that a deep region stalls no other, and few results wait
 
@@ -95,7 +95,7 @@ class RegionCounter(ExitStack):
         return site_counts(contig, sites, tallies, self.tags.cells, self.counting)
 
 
-def count_regions(counter: RegionCounter, processes: int) -> Iterator[SiteCounts]:
+def count_regions(counter: RegionCounter, processes: int) -> Generator[SiteCounts, None, None]:
     """Each region's counts, in order."""
     numbers = range(len(counter.regions))
     if (processes := min(processes, len(numbers))) == 1:

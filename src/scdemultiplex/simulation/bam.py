@@ -79,8 +79,8 @@ def _molecules(
         parts.append(np.repeat([counts.row, counts.col, np.full(counts.nnz, allele)], counts.data, axis=1))
     at_sites = np.hstack(parts)
     others = rng.choice(at_sites, int(off_site * at_sites.shape[1]), axis=1)
-    empty = rng.random(others.shape[1]) < NO_CELL_SHARE
-    others[0, empty], others[2] = rng.integers(cells, 10 * cells, empty.sum()), _NO_SITE
+    empty = np.flatnonzero(rng.random(len(others[0])) < NO_CELL_SHARE)
+    others[0, empty], others[2] = rng.integers(cells, 10 * cells, len(empty)), _NO_SITE
     return np.hstack([at_sites, others])
 
 
