@@ -83,6 +83,13 @@ def test_debris_is_no_cell_whatever_its_tags(pool, share, stray_tags):
     assert not {*RNA_CODES, "missing_tag", "many_negatives", "few_singlets"} & set(alarms(result))
 
 
+def test_debris_and_an_unstained_type_are_told_apart(pool):
+    debris = pool.singles(0.15)
+    result = pool.unstain(debris | pool.singles(of_type=B_CELL)).empty(debris).call()
+    assert RNA_CODES & codes(result) == {"debris", "unstained_cell_type"}
+    assert result.summary["rna"]["negatives"]["debris"] == pytest.approx(debris.sum(), rel=0.1)
+
+
 def test_burst_cells_are_debris_and_not_a_type(pool):
     marked = pool.singles(0.15)
     result = pool.unstain(marked).shrink(marked).call()

@@ -32,7 +32,7 @@ class OwnGenes:
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str]) -> Expression | None:
         """That of these cells, or None if the input has no genes. It refuses nothing."""
-        return self._stored and _expression(self._stored, barcodes, tag_ids, refuse=False)
+        return _expression(self._stored, barcodes, tag_ids, refuse=False) if self._stored else None
 
     def close(self) -> None:
         if self._stored:

@@ -120,7 +120,7 @@ def _whole(values: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]] | None:
         return values
     if not 0 <= values.min(initial=0) <= (most := values.max(initial=0)) <= MAX_COUNT:
         return None
-    counts = values.astype(np.uint16 if most < 2**16 else np.uint32)
+    counts: NDArray[Any] = values.astype(np.uint16 if most < 2**16 else np.uint32)
     return counts if values.dtype.kind != "f" or (counts == values).all() else None
 
 
@@ -137,6 +137,6 @@ def _in_runs(block: Block, matrix: Matrix) -> Runs:
         starts = rows.indptr[filled]
     else:
         starts = np.r_[0, np.flatnonzero(barcodes[1:] != barcodes[:-1]) + 1]
-        filled = barcodes[starts]
+        filled = barcodes[starts].astype(np.intp)
     narrow = features.astype(np.min_scalar_type(len(matrix.features)))
-    return Runs(filled.astype(np.intp), np.append(starts, len(counts)), narrow, counts)
+    return Runs(filled, np.append(starts, len(counts)), narrow, counts)

@@ -41,13 +41,17 @@ def markers(profiles: Profiles) -> list[list[int]]:
     return [genes[row[genes] > MARKER_FOLD].tolist() for row, genes in zip(folds, best, strict=True)]
 
 
-def own_genes(profiles: Profiles, whole: Bools) -> tuple[Ints, Ints]:
-    """How many genes each group has more molecules of than the `whole` groups' average cell; and how many of
-    those also make up more of its RNA than of any whole group's.
+def plentiful(profiles: Profiles, others: Bools) -> Bools:
+    """Shape (groups, genes): a cell has more molecules of the gene than the `others`' average cell has.
 
-    A bare nucleus or a burst cell has less of every gene than a cell, and ambient RNA is no richer in a gene
-    than the cells that shed it. A platelet or a neutrophil, though as small, has genes of both kinds.
+    A bare nucleus or a burst cell has no such gene. A platelet or a neutrophil, though as small, has.
     """
-    more = _folds(profiles, profiles.counts[whole].sum(axis=0) / profiles.cells[whole].sum()) > MARKER_FOLD
-    richer = _folds(profiles, _at_own_depth(profiles, profiles.rates[whole].max(axis=0))) > MARKER_FOLD
-    return more.sum(axis=1), (more & richer).sum(axis=1)
+    return _folds(profiles, profiles.counts[others].sum(axis=0) / profiles.cells[others].sum()) > MARKER_FOLD
+
+
+def enriched(profiles: Profiles, others: Bools) -> Bools:
+    """Shape (groups, genes): the gene makes up more of the group's RNA than of any of the `others`'.
+
+    Ambient RNA has no such gene, as it is no richer in any than the cells that shed it.
+    """
+    return _folds(profiles, _at_own_depth(profiles, profiles.rates[others].max(axis=0))) > MARKER_FOLD

@@ -65,7 +65,11 @@ class Profiles:
 def fit_profiles(counts: Floats, molecules: Ints, groups: Ints) -> Profiles:
     """`counts` has shape (cells, genes), and `groups` numbers the groups from 0, with none empty."""
     members = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32)
-    cells, totals, sums = members.sum(axis=1, dtype=float), np.bincount(groups, molecules), members @ counts
+    cells, totals, sums = (
+        members.sum(axis=1, dtype=float),
+        np.bincount(groups, molecules).astype(float),
+        members @ counts,
+    )
     logs = np.log1p(molecules)
     log_depth = np.bincount(groups, logs) / cells
     spread = np.sqrt(np.bincount(groups, (logs - log_depth[groups]) ** 2) / cells).clip(LEAST_DEPTH_SPREAD)

@@ -46,7 +46,8 @@ def find_sexes(genes: GeneCounts, lists: Ints, wells: Ints, stated: Sequence[Sex
     """`lists` numbers each cell's list, or is negative. The sex `stated` for a list has no say in its own."""
     used = (lists >= 0) & (genes.molecules > 0)
     found: dict[Sex, Carriers] = {}
-    for sex, counts in (("female", genes.xist), ("male", genes.y)):
+    marks: dict[Sex, Ints | None] = {"female": genes.xist, "male": genes.y}
+    for sex, counts in marks.items():
         if counts is not None and (
             carriers := _carriers(counts[used], genes.molecules[used], lists[used], wells[used], len(stated))
         ):
@@ -61,11 +62,13 @@ def _list_sex(found: dict[Sex, Carriers], at: int, stated: Sex | None) -> ListSe
     shares = {sex: float(carriers.share[at]) for sex, carriers in found.items()}
     if not shares or sum(shares.values()) > BOTH_IN_ONE_CELL:
         return ListSex("unknown", None, None)
-    commoner = max(shares, key=shares.__getitem__)
+    commoner = max(found, key=lambda sex: shares[sex])
     plain = shares[commoner] >= LEAST_SHARE and found[commoner].at_least[at] >= LEAST_SHARE / 2
     own = commoner if plain else stated
     other = OPPOSITE.get(own)
-    sex = commoner if plain and shares[commoner] > MAJORITY * shares.get(OPPOSITE[commoner], 0) else "unknown"
+    sex: Sex = (
+        commoner if plain and shares[commoner] > MAJORITY * shares.get(OPPOSITE[commoner], 0) else "unknown"
+    )
     if other not in found:
         return ListSex(sex, None, None)
     return ListSex(sex, round(shares[other], 3), round(float(found[other].at_least[at]), 3))

@@ -9,7 +9,7 @@ from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
 from scdemultiplex.models.posterior import CellPrior
 from scdemultiplex.models.rna.groups import TELLING_GENES, UNLIKE_STAIN, Groups
-from scdemultiplex.models.rna.markers import own_genes
+from scdemultiplex.models.rna.markers import enriched, plentiful
 
 ROUNDS = 30
 PRIOR_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
@@ -53,7 +53,7 @@ def _odds(share: Floats | float) -> Floats:
 
 def _with_odds(chances: Floats, factors: Floats) -> Floats:
     raised = chances * factors
-    return raised / (raised + (1 - chances).clip(0))
+    return np.asarray(raised / (raised + (1 - chances).clip(0)))
 
 
 def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
@@ -69,11 +69,13 @@ def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
     whole = ~shallow & ~lacking
     paired = groups.means(doublet)
     doublets = whole & (paired > (1 + np.average(paired, weights=profiles.cells * whole)) / 2)
-    plentiful, unique = own_genes(profiles, whole & ~doublets)
-    remains = lacking & shallow & (unique < TELLING_GENES)
+    cells = ~(lacking & shallow) & ~doublets
+    own_genes = (plentiful(profiles, cells) & enriched(profiles, cells)).sum(axis=1)
+    remains = lacking & shallow & (own_genes < TELLING_GENES)
     ambient = expit(-groups.likelihoods[:, ~remains & ~doublets].max(axis=1) - AMBIENT_LEAD)
     debris = remains & ((shares > (1 + ordinary) / 2) | (groups.means(ambient) > 0.5))
-    return Staining(shares, debris, doublets, lacking & ~remains & (plentiful > 0), ambient)
+    unstained = lacking & ~remains & plentiful(profiles, ~lacking).any(axis=1)
+    return Staining(shares, debris, doublets, unstained, ambient)
 
 
 def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats) -> CellPrior:
