@@ -49,7 +49,9 @@ class NamedGroups:
 
 
 def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
-    """Groups that would read alike become one: all debris, all doublets, and any with the same markers."""
+    """Groups that would read alike become one: all debris, all doublets, and any with no other markers
+    than a larger one has.
+    """
     genes, likeliest = groups.genes, groups.memberships.argmax(axis=1)
     sizes = np.bincount(likeliest[genes.found], minlength=len(staining.shares))
     names = [[genes.variable_names[gene] for gene in found] for found in markers(groups.profiles)]
@@ -57,7 +59,9 @@ def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
     for at in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
         kind = _kind(staining, at, bool(names[at]))
         names[at] = [] if kind in MIXED_KINDS else list(dict.fromkeys(names[at]))
-        alike.setdefault((kind, frozenset(names[at])), []).append(at)
+        own = frozenset(names[at])
+        larger = (key for key in alike if key[0] == kind and own and own <= key[1])
+        alike.setdefault(next(larger, (kind, own)), []).append(at)
     joined = sorted(alike.items(), key=lambda item: -sizes[item[1]].sum())
     numbers = np.zeros(len(sizes), int)
     for number, (_, members) in enumerate(joined):

@@ -11,10 +11,12 @@ SURE = 5  # standard errors, as there are a thousand genes, and the groups were 
 MARKERS = 5  # shown for a group
 
 
-def _folds(profiles: Profiles, against: Floats) -> Floats:
-    """Each group's molecules a cell over `against`, of shape (..., groups, genes); 0 where unsure."""
-    cells = profiles.cells[:, None]
-    own = profiles.counts / cells
+def _folds(profiles: Profiles, against: Floats, other_cells: Floats | float = np.inf) -> Floats:
+    """Each group's molecules a cell over `against`, of shape (..., groups, genes); 0 where unsure.
+
+    `against` is the mean of `other_cells` cells.
+    """
+    own, cells = profiles.counts / profiles.cells[:, None], np.minimum(profiles.cells[:, None], other_cells)
     sure = (own - against) * np.sqrt(profiles.weights * cells / (own + against + 1 / cells)) > SURE
     folds: Floats = np.where(sure, (own + FAINT) / (against + FAINT), 0)
     return folds
@@ -26,8 +28,8 @@ def _at_own_depth(profiles: Profiles, rates: Floats) -> Floats:
 
 def differences(profiles: Profiles) -> Ints:
     """Shape (groups, groups): how many genes mark either group against the other."""
-    marked = _folds(profiles, _at_own_depth(profiles, profiles.rates[:, None])) > MARKER_FOLD
-    genes: Ints = marked.sum(axis=2)
+    folds = _folds(profiles, _at_own_depth(profiles, profiles.rates[:, None]), profiles.cells[:, None, None])
+    genes: Ints = (folds > MARKER_FOLD).sum(axis=2)
     return genes + genes.T
 
 

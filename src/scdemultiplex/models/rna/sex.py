@@ -76,8 +76,7 @@ def _list_sex(found: dict[Sex, Carriers], at: int, stated: Sex | None) -> ListSe
 
 def _log_chances(counts: Ints, means: Floats) -> Floats:
     """Of the negative binomial, but for a term that the mean has no part in."""
-    logs: Floats = counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE)
-    return logs
+    return np.asarray(counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE))
 
 
 def _carriers(genes: Ints, molecules: Ints, lists: Ints, wells: Ints, count: int) -> Carriers | None:
