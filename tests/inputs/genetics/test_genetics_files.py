@@ -247,7 +247,7 @@ def table_of(folder, columns, name="result.csv"):
     ],
 )
 def test_a_pair_is_a_doublet_and_no_donor(tmp_path, donors, names):
-    read = table_of(tmp_path, {"donor": [*donors.split(), "N/A"]})
+    read = table_of(tmp_path, {"donor": [*donors.split(), "N/A"]}, "pool.samples.tsv")
     assert (read.names, read.calls.tolist()) == (names, [0, 1, DOUBLET, NEGATIVE])
 
 

@@ -101,6 +101,8 @@ def find_source(path: Path) -> Source:
         return Source(name, path, None, {})
     lead, files = _LEADS[part], _files(path.parent)
     mains = [path] if part == lead else [f for f in files.get(lead, []) if _part(f.name)[1] == prefix]
+    if not mains and part == "cells" and "cellsnp" not in prefix.lower():
+        return Source(name, path, None, {})  # a user's table may have such a name too
     if not mains:
         raise InputError(f"{name} is only a part of its program's output. {WHAT_IS_READ}")
     return _with_companions(name, mains[0], lead, files)
