@@ -1,7 +1,7 @@
 #!/usr/bin/env nextflow
 
-include { checkParameters; helpText; isOn                               } from './subworkflows/local/parameters/main'
-include { readPools                                                     } from './subworkflows/local/pool_sheet/main'
+include { checkParameters; givenFile; helpText; isOn                    } from './subworkflows/local/parameters/main'
+include { READ_SHEET                                                    } from './subworkflows/local/pool_sheet/main'
 include { FAIL_ON; removeStalePool; removeUnwritten; save; versionsYaml } from './subworkflows/local/publishing/main'
 include { DEMULTIPLEX_POOLS                                             } from './subworkflows/scdemultiplex/demultiplex_pools/main'
 include { readJson                                                      } from './subworkflows/scdemultiplex/demultiplex_pools/json'
@@ -12,11 +12,9 @@ workflow {
     }
     else {
         checkParameters(params)
-        def pools = readPools(file(params.input.toString(), glob: false))
-        if (params.h5ad && pools.every { pool -> pool.rna == [] }) {
-            error("--h5ad needs the pools' RNA. Name each pool's matrix in the sheet's column 'rna'.")
-        }
-        PIPELINE(pools, file(params.outdir.toString(), glob: false))
+        def vcfs = ['variants', 'known_donors'].findAll { name -> params[name] }.collectEntries { name -> [name, givenFile(name, params[name])] }
+        READ_SHEET(givenFile('input', params.input), vcfs)
+        PIPELINE(READ_SHEET.out.pools, file(params.outdir.toString(), glob: false))
     }
 }
 
@@ -26,10 +24,15 @@ workflow PIPELINE {
     outdir
 
     main:
-    ch_sheet = channel.fromList(pools)
+    ch_sheet = pools.flatMap { all ->
+        if (params.h5ad && !all.any { pool -> pool.containsKey('rna') }) {
+            error("--h5ad needs the pools' RNA. Name each pool's matrix in the sheet's column 'rna'.")
+        }
+        all
+    }
     DEMULTIPLEX_POOLS(
-        ch_sheet.map { pool -> [pool.meta, pool.counts, pool.samples, pool.cells, pool.cutoffs, pool.initial_calls, pool.genetics] },
-        ch_sheet.filter { pool -> pool.rna != [] }.map { pool -> [pool.meta + [project_h5ad: params.h5ad != null], pool.rna] },
+        ch_sheet.map { pool -> [pool.meta] + ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'genetics', 'variants', 'known_donors'].collect { column -> pool.getOrDefault(column, []) } },
+        ch_sheet.filter { pool -> pool.containsKey('rna') }.map { pool -> [pool.meta + [project_h5ad: params.h5ad != null], pool.rna, pool.getOrDefault('vdj', [])] },
     )
     def results = DEMULTIPLEX_POOLS.out
 
@@ -39,7 +42,7 @@ workflow PIPELINE {
         .subscribe { versions -> save(versionsYaml(versions), outdir.resolve('pipeline_info/software_mqc_versions.yml')) }
 
     results.calls
-        .mix(results.report, results.donors, results.genotypes, results.split, results.exports.transpose())
+        .mix(results.report, results.donors, results.genotypes, results.split, results.vdj, results.exports.transpose())
         .map { meta, path -> [meta.id, path] }
         .groupTuple()
         .subscribe { id, written -> removeStalePool(outdir.resolve(id), written.find { path -> path.name.endsWith('.calls.csv') }, written) }

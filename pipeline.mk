@@ -14,13 +14,14 @@ ENGINE := $(if $(shell command -v nextflow),,.tools/nextflow/bin/nextflow)
 WITH_ENGINE = PATH="$(abspath $(BIN)):$$PATH:$(CURDIR)/.tools/nextflow/bin"
 PIPELINE_PYTEST = $(WITH_ENGINE) $(BIN)/pytest -o addopts="-ra --import-mode=importlib"
 
-.PHONY: demo-pipeline image sif test-pipeline test-containers lint-pipeline snapshots
+.PHONY: demo-pipeline image sif test-pipeline test-containers test-conda lint-pipeline snapshots
 
 .tools/nextflow/bin/nextflow: tests/pipeline/engine/pom.xml tests/pipeline/engine/nextflow
 	@command -v mvn >/dev/null || { echo "Install Nextflow, or Java 17 and Maven so that it can be fetched." >&2; exit 1; }
 	rm -rf .tools/nextflow
 	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/.tools/nextflow/lib"
 	mkdir -p $(@D) && cp tests/pipeline/engine/nextflow $@
+	cd .tools/nextflow && bin/nextflow -quiet run "$(CURDIR)" --help >/dev/null
 
 demo-pipeline: install $(ENGINE) ## Run the pipeline on a simulated project, and end with its page in results/
 	$(WITH_ENGINE) nextflow run . -profile test
@@ -44,7 +45,10 @@ snapshots: install $(ENGINE) ## Record nf-test's snapshots anew
 	$(WITH_ENGINE) nf-test test --update-snapshot --clean-snapshot
 
 test-containers: install-dev sif $(ENGINE) ## Run the pipeline in the image and the SIF, and through a local Slurm
-	CONTAINER_TOOL=$(CONTAINER_TOOL) $(PIPELINE_PYTEST) tests/pipeline/containers
+	CONTAINER_TOOL=$(CONTAINER_TOOL) $(PIPELINE_PYTEST) tests/pipeline/containers/test_containers.py
+
+test-conda: install-dev $(ENGINE) ## Run the last commit's conda profile from a bare clone
+	$(PIPELINE_PYTEST) tests/pipeline/containers/test_conda.py
 
 lint-pipeline: ## Lint the scripts, modules and GitHub workflow. Needs Nextflow 26.04, nf-core and actionlint
 	nextflow lint main.nf nextflow.config conf modules subworkflows tests/config tests/pipeline

@@ -4,7 +4,11 @@ import csv
 import json
 import os
 import subprocess
+import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -73,6 +77,17 @@ def nextflow(folder, *arguments, succeeds=True, env=None):
 def pipeline(folder, *arguments, profile="test", **options):
     """The test profile fits any machine, and --input replaces its sheet."""
     return nextflow(folder, "run", ROOT, "-profile", profile, *arguments, **options)
+
+
+@contextmanager
+def serving(folder):
+    """The address of a web server on loopback."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def lists_in(folder):

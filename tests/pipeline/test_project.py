@@ -18,9 +18,18 @@ def run(tmp_path_factory):
     return pipeline(tmp_path_factory.mktemp("project"))
 
 
-@pytest.mark.parametrize(("pool", "counts"), [("pool1", "pool1.h5"), ("pool2", "pool2.csv")])
-def test_the_command_gives_the_same_from_the_same_sheet(run, tmp_path, pool, counts):
-    expected = plain_lists(tmp_path, DATA / counts, "--samples", SHEET, "--pool", pool, "--prefix", pool)
+@pytest.mark.parametrize(
+    ("pool", "arguments"),
+    [
+        (
+            "pool1",
+            [DATA / "pool1.h5", "--genetics", DATA / "pool1.bam", "--known-donors", DATA / "donors.vcf"],
+        ),
+        ("pool2", [DATA / "pool2.csv"]),
+    ],
+)
+def test_the_command_gives_the_same_from_the_same_sheet(run, tmp_path, pool, arguments):
+    expected = plain_lists(tmp_path, *arguments, "--samples", SHEET, "--pool", pool, "--prefix", pool)
     assert lists_in(run.results / pool) == expected
     assert run.summary(pool)["samples"] == read_json(tmp_path / f"{pool}.summary.json")["samples"]
 
@@ -37,10 +46,17 @@ def test_one_table_holds_every_sample_with_its_metadata(run):
     assert [row["sample"] for row in run.samples if row["cells"] == "0"] == ["D_before"]
 
 
+def test_a_pool_goes_from_its_reads_to_its_donors(run):
+    calls = read_rows(run.results / "pool1/pool1.calls.csv")
+    donors = {row["sample"]: row["donor"] for row in read_rows(SHEET) if row["pool"] == "pool1"}
+    assert {row["assignment"] for row in calls if row["donor"]} >= donors.keys()
+    assert (run.results / "pool1/pool1.alleles/cellSNP.tag.AD.mtx").stat().st_size
+
+
 def test_a_pool_with_rna_is_split(run):
     pool = run.results / "pool1"
-    barcodes = gzip.decompress((pool / "pool1.matrices/A_after/barcodes.tsv.gz").read_bytes())
-    assert barcodes == (pool / "pool1.barcodes/A_after.txt").read_bytes()
+    barcodes = gzip.decompress((pool / "pool1.matrices/C_after/barcodes.tsv.gz").read_bytes())
+    assert barcodes == (pool / "pool1.barcodes/C_after.txt").read_bytes()
     assert not list(run.results.glob("pool2/*.matrices"))
 
 
@@ -81,5 +97,5 @@ def test_fail_on_fails_once_all_is_published_and_resume_runs_nothing_again(run):
     shutil.rmtree(run.results)
     resumed = pipeline(run.folder, "-resume", "--fail_on", "warn", succeeds=False)
     assert "verdict is 'fail', so --fail_on ends the run with a failure" in resumed.output
-    assert [task["status"] for task in resumed.tasks] == ["CACHED"] * 4 + ["FAILED"]
+    assert [task["status"] for task in resumed.tasks] == ["CACHED"] * 6 + ["FAILED"]
     assert (published(), resumed.samples) == (before, samples)

@@ -8,13 +8,13 @@ from pipeline.launch import DATA, ROOT, nextflow, write_rows
 from scdemultiplex import __version__
 
 REFUSAL = "sbatch: error: invalid partition specified: typo"
-# The first job ends as if out of memory, and the second with Google Batch's status for running out of time.
+# After the sheet's, one job ends as if out of memory, and one with Google Batch's status for lack of time.
 KILLS_TWICE = """
 echo >> "$MOCKS/jobs"
 job=$(wc -l < "$MOCKS/jobs")
 case $job in
-    1) touch .command.begin; echo 137 > .exitcode ;;
-    2) touch .command.begin; echo 50005 > .exitcode ;;
+    2) touch .command.begin; echo 137 > .exitcode ;;
+    3) touch .command.begin; echo 50005 > .exitcode ;;
     *) bash .command.run > .command.log 2>&1 ;;
 esac
 echo "Submitted batch job $job"
@@ -56,7 +56,7 @@ def test_a_default_registry_does_not_redirect_the_image(refused):
 
 def test_a_killed_job_is_retried_with_more(tmp_path):
     sheet = write_rows(tmp_path / "pools.csv", [{"pool": "p", "counts": DATA / "pool1.h5"}])
-    attempts = on_mock_slurm(tmp_path, KILLS_TWICE, "--input", sheet).tasks[:3]
+    attempts = on_mock_slurm(tmp_path, KILLS_TWICE, "--input", sheet).tasks[1:4]
     assert [task["exit"] for task in attempts] == ["137", "50005", "0"]
     assert [int(task["memory"]) / 2**30 for task in attempts] == [2, 8, 18]
     assert [int(task["time"]) / 60_000 for task in attempts] == [30, 60, 90]

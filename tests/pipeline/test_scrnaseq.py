@@ -17,9 +17,10 @@ process CELLRANGER_MULTI {
 
     output:
     tuple val(meta), path("**/outs/**"), emit: outs
+    path("versions.yml"), topic: versions
 
     script:
-    "mkdir run && cp -RL ${finished}/outs run/"
+    "mkdir run && cp -RL ${finished}/outs run/ && touch versions.yml"
 }
 
 workflow CELLRANGER_MULTI_ALIGN {
@@ -29,16 +30,18 @@ workflow CELLRANGER_MULTI_ALIGN {
 
     emit:
     cellrangermulti_out = CELLRANGER_MULTI.out.outs
-    ch_versions = channel.empty()
+    cellrangermulti_mtx_raw = channel.empty()
+    cellrangermulti_mtx_filtered = channel.empty()
 }
 
 workflow SCRNASEQ {
-        ch_multi_samplesheet = file(params.cellranger_multi_barcodes)
         ch_multiqc_files = channel.empty()
+        ch_mtx_matrices = channel.empty()
         ch_versions = channel.empty()
-        CELLRANGER_MULTI_ALIGN(
-        )
-        ch_versions = ch_versions.mix(CELLRANGER_MULTI_ALIGN.out.ch_versions)
+        CELLRANGER_MULTI_ALIGN()
+        ch_mtx_matrices = ch_mtx_matrices.mix( CELLRANGER_MULTI_ALIGN.out.cellrangermulti_mtx_raw, \
+CELLRANGER_MULTI_ALIGN.out.cellrangermulti_mtx_filtered )
+
         def emitted = [
             barcodes: HASHING.out.barcodes,
             matrices: HASHING.out.matrices,
@@ -107,20 +110,25 @@ def run(tmp_path_factory):
         for tag, name in SAMPLES.items()
     ]
     rows.append({"sample": "flex", "multiplexed_sample_id": "liver", "probe_barcode_ids": "BC001"})
-    sheet = write_rows(folder / "barcodes.csv", rows)
+    # Later releases refuse a row of their own sheet that has only hashtag_ids.
+    barcodes = write_rows(folder / "barcodes.csv", [row for row in rows if "hashtag_ids" not in row])
+    hashtags = write_rows(folder / "hashtags.csv", [row for row in rows if "hashtag_ids" in row])
 
     for kind in ("modules", "subworkflows"):
         shutil.copytree(ROOT / kind / "scdemultiplex", folder / kind / "scdemultiplex")
     for name, text in {
         "workflows/scrnaseq.nf": WORKFLOW,
-        "nextflow.config": "includeConfig 'conf/modules.config'\n",
+        "nextflow.config": "// Load modules.config for DSL2 module specific options\n"
+        "includeConfig 'conf/modules.config'\n",
+        "nextflow_schema.json": " " * 16 + "},\n" + " " * 16 + '"cellranger_multi_barcodes": {\n',
         "conf/modules.config": "",
     }.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    subprocess.run(["git", "apply", ROOT / "assets/scrnaseq-4.0.0.patch"], cwd=folder, check=True)
-    options = ("--outdir", "results", "--cellranger_multi_barcodes", sheet)
+    subprocess.run(["git", "apply", ROOT / "assets/scrnaseq-4.1.0.patch"], cwd=folder, check=True)
+    (folder / "nextflow_schema.json").unlink()  # only the patch's context
+    options = ("--outdir", "results", "--cellranger_multi_barcodes", barcodes, "--hashtag_samples", hashtags)
     return nextflow(folder, "run", "workflows/scrnaseq.nf", *options)
 
 

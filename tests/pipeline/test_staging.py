@@ -1,13 +1,16 @@
 """A task is given the files that the command reads, and no other."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from pipeline.launch import nextflow, read_json
 
+from scdemultiplex.alleles.bam_files import bams_of_run
 from scdemultiplex.inputs import files_read
 from scdemultiplex.inputs.genetics.sources import genetics_files
+from scdemultiplex.splitting.contig_tables import find_tables
 
 
 def mtx(folder):
@@ -43,6 +46,7 @@ MATRICES = {
     "multi_10_folder_named": (MULTI_10, FILTERED),
     "cite_seq_count": ([*mtx("umi_count"), *mtx("read_count"), "run_report.yaml"], ""),
     "starsolo": ([*mtx("Gene/raw"), *mtx("Gene/filtered"), "Barcodes.stats"], ""),
+    "starsolo_whole": ([*mtx("x.Solo.out/Gene/filtered"), *mtx("x.Solo.out/SJ/raw"), "tmp/x", "x.bam"], ""),
     "kite": ([*mtx("counts_unfiltered"), *mtx("counts_filtered"), "output.bus"], ""),
     "alevin": (
         [*under("alevin", "quants_mat.mtx", "quants_mat_rows.txt", "quants_mat_cols.txt"), "x.rad"],
@@ -63,40 +67,95 @@ GENETICS = {
     "souporcell": (SOUPORCELL, ""),
     "souporcell_clusters": (SOUPORCELL, "clusters.tsv"),
     "vartrix_named": (["p_alt.mtx", "p_ref.mtx", "barcodes.tsv"], "p_alt.mtx"),
+    "vartrix": (["out_matrix.mtx", "ref_matrix.mtx", "barcodes.tsv", "reads.bam"], ""),
+    "nf_core": ([name.replace("cellSNP", "pool") for name in CELLSNP] + ["versions.yml"], ""),
+    "scsplit": (["scSplit_result.csv", "filtered.bam"], ""),
+    "demuxafy": (["combined_results_w_combined_assignments.tsv", "combined_results.tsv"], ""),
+    "demuxalot": (["posterior_probabilities.csv", "genotypes.parquet"], ""),
     "vireo": (VIREO, ""),
     "vireo_named": ([*VIREO, *CELLSNP], "donor_ids.tsv"),
     "demuxlet": (["pool.best", "pool.plp.gz"], ""),
     "donors": (["mine.csv", *VIREO], "mine.csv"),
 }
+UNASSIGNED = "unassigned_alignments.bam"
+BAMS = {
+    "bam_count": (COUNT, "outs"),
+    "bam_above_outs": (COUNT, ""),
+    "bam_beside_matrix": (COUNT, f"outs/{FILTERED}.h5"),
+    "bam_arc": (["gex_possorted_bam.bam", "atac_possorted_bam.bam"], ""),
+    "bam_multi_9": (
+        [
+            *ONE_SAMPLE,
+            "per_sample_outs/b/count/sample_alignments.bam",
+            "multi/count/unassigned_alignments.bam",
+        ],
+        ONE_SAMPLE[0],
+    ),
+    "bam_multi_10": ([f"per_sample_outs/{s}/sample_alignments.bam" for s in "ab"] + [UNASSIGNED], ""),
+    "bam_of_souporcell": (SOUPORCELL, ""),
+    "bam_beside_table": (["counts.csv", "possorted_genome_bam.bam"], "counts.csv"),
+}
+TABLES = ["filtered_contig_annotations.csv", "airr_rearrangement.tsv", "all_contig.bam", "clonotypes.csv"]
+ALL_CONTIGS = [f"multi/vdj_{kind}/all_contig_annotations.csv" for kind in "tb"]
+VDJ = {
+    "vdj_alone": (under("outs", *TABLES), ""),
+    "vdj_multi_9": ([*ALL_CONTIGS, *under("per_sample_outs/a/vdj_t", *TABLES)], ""),
+    "vdj_multiplexed": ([*ALL_CONTIGS, *under("per_sample_outs/a/vdj_t", *TABLES), *TWO_SAMPLES], ""),
+    "vdj_multi_10": (under("vdj_b", *TABLES), ""),
+}
 CASES = [(name, raw) for name in MATRICES for raw in (False, True)] + [(name, False) for name in GENETICS]
+ALIKE = ["a", "A", "a/b", "a_b", "a b", "a__b", "..", "-", "北京", "上海", "x" * 300, "x" * 301]
+TAKEN = ["pipeline_info", "project.samples"]
 
 
 @pytest.fixture(scope="module")
-def chosen(tmp_path_factory):
-    """For each case, what the user names and what is staged."""
-    folder, named = tmp_path_factory.mktemp("layouts"), {}
-    for name, (files, given) in (MATRICES | GENETICS).items():
-        named[name] = folder / name / given
-        for path in (folder / name / file for file in files):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
-    cases = {
-        f"{name} {raw}": {"path": str(named[name]), "all_droplets": raw, "genetics": name in GENETICS}
-        for name, raw in CASES
-    }
-    (folder / "cases.json").write_text(json.dumps(cases))
+def folder(tmp_path_factory):
+    """One launch writes what it chose for every case to chosen.json."""
+    folder, cases = tmp_path_factory.mktemp("layouts"), {}
+    for kind, layouts in {"matrix": MATRICES, "genetics": GENETICS, "bam": BAMS, "vdj": VDJ}.items():
+        for name, (files, given) in layouts.items():
+            for path in (folder / name / file for file in files):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text("x")
+            case = {"path": str(folder / name / given), "kind": kind}
+            cases |= {f"{name} {raw}": case | {"all_droplets": raw} for raw in (False, True)}
+    (folder / "cases.json").write_text(json.dumps({"files": cases, "names": ALIKE + TAKEN}))
     nextflow(folder, "run", Path(__file__).with_name("choose_files.nf"), "--cases", "cases.json")
-    staged = read_json(folder / "chosen.json")
-    return {(name, raw): (named[name], list(map(Path, staged[f"{name} {raw}"]))) for name, raw in CASES}
+    return folder
+
+
+def chosen(folder, name, all_droplets=False):
+    """What the user names, and what is staged."""
+    staged = read_json(folder / "chosen.json")["files"][f"{name} {all_droplets}"]
+    return folder / name / (MATRICES | GENETICS | BAMS | VDJ)[name][1], list(map(Path, staged))
+
+
+@pytest.mark.parametrize("name", BAMS)
+def test_the_bam_files_are_those_of_the_command(folder, name):
+    named, staged = chosen(folder, name)
+    assert staged == bams_of_run(named)
+    assert bool(staged) == (name not in ("bam_of_souporcell", "bam_beside_table"))
+
+
+@pytest.mark.parametrize("name", VDJ)
+def test_the_vdj_tables_are_those_of_the_command(folder, name):
+    named, staged = chosen(folder, name)
+    assert sorted(staged) == sorted(find_tables(named)[0]) != []
+
+
+def test_alike_names_get_safe_folders_of_their_own(folder):
+    ids = {name.lower() for name in read_json(folder / "chosen.json")["ids"].values()} - set(TAKEN)
+    assert len(ids) == len(ALIKE + TAKEN)
+    assert all(re.fullmatch(r"[a-z0-9]+([_.-][a-z0-9]+)*", name) and len(name) <= 100 for name in ids)
 
 
 @pytest.mark.parametrize(("name", "all_droplets"), CASES)
-def test_what_is_staged_is_what_is_read(chosen, tmp_path, name, all_droplets):
+def test_what_is_staged_is_what_is_read(folder, tmp_path, name, all_droplets):
     def read(path):
         files = genetics_files(path) if name in GENETICS else files_read(path, all_droplets)
         return sorted(file.resolve() for file in files)
 
-    named, staged = chosen[name, all_droplets]
+    named, staged = chosen(folder, name, all_droplets)
     inside = [file for path in staged for file in (path.rglob("*") if path.is_dir() else [path])]
     assert sorted(inside) == read(named)
     for path in staged:

@@ -9,6 +9,11 @@ def isOn(value) {
     return value.toString().toLowerCase() == 'true'
 }
 
+def givenFile(name, value) {
+    def path = file(value.toString(), glob: false)
+    return path.isFile() ? path : error("--${name} takes a file, but ${path.toUriString()} ${path.exists() ? 'is a folder' : 'does not exist'}.")
+}
+
 def helpText() {
     def groups = parameterGroups().collect { group ->
         def lines = group['properties'].collect { name, rule ->
@@ -19,7 +24,7 @@ def helpText() {
         ([group.title] + lines).join('\n')
     }
     def usage = "Usage: nextflow run ${projectDir} --input pools.csv --outdir results [-profile docker]"
-    def profiles = 'Profiles: test, docker, podman, singularity, apptainer, slurm, awsbatch, googlebatch, azurebatch'
+    def profiles = 'Profiles: test, conda, docker, podman, singularity, apptainer, slurm, awsbatch, googlebatch, azurebatch'
     return ([workflow.manifest.description, usage] + groups + [profiles]).join('\n\n')
 }
 

@@ -23,9 +23,9 @@ def removeUnwritten(folder, prefix, endings, written) {
 def removeStalePool(folder, calls, written) {
     def record = folder.resolve("${folder.name}.split.json")
     def splitAgain = written.any { path -> path.name.endsWith('.matrices') }
-    def current = splitAgain || (record.exists() && readJson(record).calls_sha256 == calls.bytes.sha256())
+    def kept = !splitAgain && record.exists() && readJson(record).calls_sha256 == calls.bytes.sha256()
     def optional = ['report.html', 'cellranger.csv', 'loupe.csv', 'sinto.tsv', 'donors', 'genotypes.tsv.gz']
-    removeUnwritten(folder, folder.name, optional + (current ? [] : ['matrices', 'split.json']), written)
+    removeUnwritten(folder, folder.name, optional + (kept ? [] : splitAgain ? ['vdj'] : ['matrices', 'split.json', 'vdj']), written)
 }
 
 // Nextflow has no way to set its status once all is published, but a task whose failure is ignored does just that.

@@ -1,51 +1,58 @@
-include { SCDEMULTIPLEX_RUN     } from '../../../modules/scdemultiplex/scdemultiplex/run/main'
-include { SCDEMULTIPLEX_SPLIT   } from '../../../modules/scdemultiplex/scdemultiplex/split/main'
-include { SCDEMULTIPLEX_COMBINE } from '../../../modules/scdemultiplex/scdemultiplex/combine/main'
+include { SCDEMULTIPLEX_COUNTALLELES } from '../../../modules/scdemultiplex/scdemultiplex/countalleles/main'
+include { SCDEMULTIPLEX_RUN          } from '../../../modules/scdemultiplex/scdemultiplex/run/main'
+include { SCDEMULTIPLEX_SPLIT        } from '../../../modules/scdemultiplex/scdemultiplex/split/main'
+include { SCDEMULTIPLEX_COMBINE      } from '../../../modules/scdemultiplex/scdemultiplex/combine/main'
 
-include { geneticsFiles                       } from './genetics_files'
-include { matrixFiles                         } from './matrix_files'
-include { poolId; poolName                    } from './names'
-include { matricesOf; samplesOf               } from './samples'
-include { folderStamp; stageable; stagedTable } from './staging'
-include { logPool; logProject; logSplit       } from './verdicts'
+include { poolId                                                    } from './names'
+include { matricesOf; samplesOf                                     } from './samples'
+include { combineInput; countInput; namedPool; runInput; splitInput } from './task_inputs'
+include { logPool; logProject; logSplit                             } from './verdicts'
 
 workflow DEMULTIPLEX_POOLS {
     take:
-    ch_pools // channel: [ meta, counts, samples, cells, cutoffs, initial_calls, genetics ], with [] for a file that is absent
-    ch_rna   // channel: [ meta, matrix ], for the pools whose RNA is to be split
+    ch_pools // channel: [ meta, counts, samples, cells, cutoffs, initial_calls, genetics, variants, known_donors ], with [] for a file that is absent
+    ch_rna   // channel: [ meta, matrix, vdj ], for the pools whose RNA is to be read and split
 
     main:
-    // Tasks run under a safe id, as Nextflow does not quote every file name. This holds each pool's own meta.
+    // Each pool's own meta, by the id that its tasks have.
     def metas = new java.util.concurrent.ConcurrentHashMap()
     def withOwnMeta = { meta, files -> [metas[meta.id], files] }
     def byId = { meta, files -> [meta.id, files] }
 
-    ch_runs = ch_pools.map { pool ->
-        if (metas.putIfAbsent(poolId(pool[0].id), pool[0]) != null) {
-            error("Two pools have the id '${pool[0].id}'. Give each pool a meta.id of its own.")
+    ch_named = ch_pools.map { item ->
+        if (metas.putIfAbsent(poolId(item[0].id), item[0]) != null) {
+            error("Two pools have the id '${item[0].id}'. Give each pool a meta.id of its own.")
         }
-        runInput(pool)
+        [poolId(item[0].id), namedPool(item)]
     }
-    SCDEMULTIPLEX_RUN(ch_runs)
+    ch_matrices = ch_rna.map { item -> [poolId(item[0].id), [matrix: item[1], vdj: item[2] != null ? item[2] : []]] }
+
+    // A pool whose counting fails is not called, as its lists would pass for those of tags and genotypes together.
+    SCDEMULTIPLEX_COUNTALLELES(ch_named.filter { _id, pool -> pool.bams }.map { _id, pool -> countInput(pool) })
+    SCDEMULTIPLEX_RUN(
+        ch_named
+            .join(SCDEMULTIPLEX_COUNTALLELES.out.alleles.map(byId))
+            .map { id, pool, folder -> [id, pool + [genetics: folder]] }
+            .mix(ch_named.filter { _id, pool -> !pool.bams })
+            .join(ch_matrices, remainder: true)
+            .filter { item -> item[1] != null }
+            .map { _id, pool, rna -> runInput(pool, rna ? rna.matrix : []) }
+    )
     SCDEMULTIPLEX_RUN.out.summary.subscribe { meta, json -> logPool(meta.pool, json) }
 
-    ch_matrices = ch_rna
-        .map { meta, matrix -> [poolId(meta.id), matrix] }
-        .join(ch_pools.map { pool -> [poolId(pool[0].id), pool[3]] })
-        .map { id, matrix, cells -> [id, matrixFiles(matrix, cells != []).collect { path -> stageable(path) }] }
     SCDEMULTIPLEX_SPLIT(
-        SCDEMULTIPLEX_RUN.out.calls
-            .join(SCDEMULTIPLEX_RUN.out.summary)
-            .map { meta, csv, json -> [meta.id, meta, csv, json] }
+        ch_named
             .join(ch_matrices)
-            .map { _id, meta, csv, json, matrix -> [meta + [stamp: folderStamp(matrix)], matrix, csv, json] }
+            .join(SCDEMULTIPLEX_RUN.out.calls.map(byId))
+            .join(SCDEMULTIPLEX_RUN.out.summary.map(byId))
+            .map { _id, pool, rna, csv, json -> splitInput(pool, rna, csv, json) }
     )
     SCDEMULTIPLEX_SPLIT.out.summary.subscribe { meta, json -> logSplit(meta.pool, json) }
 
     // The matrices are large, so the last task gets only those that are to join the project's .h5ad.
     ch_for_h5ad = ch_rna
-        .filter { meta, _matrix -> meta.project_h5ad }
-        .map { meta, _matrix -> [poolId(meta.id)] }
+        .filter { item -> item[0].project_h5ad }
+        .map { item -> [poolId(item[0].id)] }
         .join(SCDEMULTIPLEX_RUN.out.calls.map(byId))
         .join(SCDEMULTIPLEX_SPLIT.out.matrices.map(byId))
         .flatMap { _id, csv, folder -> [csv, folder] }
@@ -57,7 +64,7 @@ workflow DEMULTIPLEX_POOLS {
             .mix(ch_for_h5ad, SCDEMULTIPLEX_SPLIT.out.summary.map { _meta, json -> json })
             .toSortedList { one, other -> one.name <=> other.name }
             .map { results -> [results] }
-            .combine(ch_runs.map { run -> run[0] }.toList().map { pools -> [pools] })
+            .combine(ch_named.map { _id, pool -> pool.meta }.toList().map { pools -> [pools] })
             .filter { _results, pools -> pools }
             .map { results, pools -> combineInput(pools, results) }
     )
@@ -83,7 +90,9 @@ workflow DEMULTIPLEX_POOLS {
     exports         = SCDEMULTIPLEX_RUN.out.exports.map(withOwnMeta)
     donors          = SCDEMULTIPLEX_RUN.out.donors.map(withOwnMeta)
     genotypes       = SCDEMULTIPLEX_RUN.out.genotypes.map(withOwnMeta)
+    alleles         = SCDEMULTIPLEX_COUNTALLELES.out.alleles.map(withOwnMeta)
     split           = SCDEMULTIPLEX_SPLIT.out.matrices.map(withOwnMeta)
+    vdj             = SCDEMULTIPLEX_SPLIT.out.vdj.map(withOwnMeta)
     table           = SCDEMULTIPLEX_COMBINE.out.samples.map { _meta, csv -> csv }.collectFile(name: 'all_samples.csv')
     project_report  = SCDEMULTIPLEX_COMBINE.out.report
     project_summary = SCDEMULTIPLEX_COMBINE.out.summary
@@ -101,27 +110,11 @@ workflow DEMULTIPLEX_POOLS {
     exports         = exports         // channel: [ meta, files ]
     donors          = donors          // channel: [ meta, folder ]
     genotypes       = genotypes       // channel: [ meta, tsv.gz ]
+    alleles         = alleles         // channel: [ meta, folder ]
     split           = split           // channel: [ meta, folder ]
+    vdj             = vdj             // channel: [ meta, folder ]
     table           = table           // channel: csv
     project_report  = project_report  // channel: [ project meta, html ]
     project_summary = project_summary // channel: [ project meta, json ]
     project_h5ad    = project_h5ad    // channel: [ project meta, h5ad or folder ]
-}
-
-// The last item, genetics, may be left out.
-def runInput(pool) {
-    def (meta, counts, samples, cells, cutoffs, initial_calls, genetics) = pool
-    def files = [matrixFiles(counts, cells != []), samples, matrixFiles(cells, false), cutoffs, initial_calls, geneticsFiles(genetics ?: [])]
-    def staged = files.collect { paths -> (paths instanceof Collection ? paths : [paths]).collect { path -> stageable(path) } }
-    return [meta + [id: poolId(meta.id), pool: poolName(meta), stamp: folderStamp(staged.sum())]] + staged
-}
-
-def combineInput(pools, results) {
-    def names = results.collect { path -> path.name }
-    def rows = pools.collect { meta ->
-        def summary = "${meta.id}.summary.json".toString()
-        [meta.pool, summary in names ? "results/${summary}" : '', meta.id, meta.stained_pool]
-    }
-    def table = stagedTable('pools.csv', [['pool', 'result', 'published', 'stained_pool']] + rows)
-    return [[id: 'project', has_matrices: names.any { name -> name.endsWith('.matrices') }], results, table]
 }

@@ -1,7 +1,8 @@
 // The few files of a counter's output that the command reads. The cloud copies a staged folder whole, BAM and all.
 // The order of choice is that of the command's inputs/formats/run_folders.py, and a test holds the two together.
 
-include { entriesOf } from './staging'
+include { commonFolder; isMultiplexed; outsAround; sampleFolders } from './cellranger'
+include { entriesOf                                              } from './staging'
 
 def isMatrixFolder(path) {
     return entriesOf(path).any { entry -> entry.name ==~ /(?i).*[.]mtx([.]gz|[.]bz2)?/ }
@@ -21,20 +22,18 @@ def runRecords(outs, prefix) {
     }
 }
 
-// A matrix with the records of the run in whose outs folder it lies. GEO gives all of a run's files one prefix.
+// A matrix with the records of its run. GEO gives all of a run's files one prefix.
 def withRecords(matrix) {
-    def inside = matrix.toString().find('(?<=/)(multi/|per_sample_outs/[^/]+/)?(count/)?[^/]*feature_bc_matrix([.]h5)?/?\\z')
-    def prefix = matrix.name.replaceFirst('(sample_)?(raw_|filtered_)?feature_bc_matrix.*', '')
-    return [matrix] + (inside ? runRecords(inside.tokenize('/').inject(matrix) { path, _name -> path.parent }, prefix) : [])
+    def outs = outsAround(matrix)
+    return [matrix] + (outs == null ? [] : runRecords(outs, matrix.name.replaceFirst('(sample_)?(raw_|filtered_)?feature_bc_matrix.*', '')))
 }
 
 def matrixOfRun(outs, allDroplets) {
     def raw = firstMatrix(outs, ['raw_feature_bc_matrix', 'multi/count/raw_feature_bc_matrix', 'count/raw_feature_bc_matrix', 'counts_unfiltered', 'raw'])
     def called = firstMatrix(outs, ['filtered_feature_bc_matrix', 'count/filtered_feature_bc_matrix', 'counts_filtered', 'filtered', 'umi_count', 'alevin', 'af_quant/alevin'])
-    def samples = entriesOf(outs.resolve('per_sample_outs')).findAll { entry -> entry.isDirectory() }
-    def unsplit = samples.size() == 1 && !['multi/multiplexing_analysis', 'multiplexing_analysis'].any { name -> outs.resolve(name).exists() }
+    def samples = isMultiplexed(outs) ? [] : sampleFolders(outs)
     def ofSample = ['count/', ''].collectMany { folder -> ["${folder}sample_filtered_feature_bc_matrix", "${folder}sample_feature_bc_matrix"] }
-    return (allDroplets ? raw : null) ?: called ?: (unsplit ? firstMatrix(samples.first(), ofSample) : null) ?: raw
+    return (allDroplets ? raw : null) ?: called ?: (samples ? firstMatrix(samples.first(), ofSample) : null) ?: raw
 }
 
 def filesInFolder(folder, allDroplets) {
@@ -52,13 +51,11 @@ def filesInFolder(folder, allDroplets) {
         def lists = entries.findAll { entry -> entry.name =~ /(?i)(barcodes|features|genes|_rows|_cols).*[.](tsv|txt)([.]gz|[.]bz2)?\z/ }
         return matrices.collectMany { path -> withRecords(path) }.unique { path -> path.name } + (isMatrixFolder(folder) ? lists : [])
     }
-    def inner = entries.findAll { entry -> entry.name == 'outs' } ?: entries.findAll { entry -> entry.isDirectory() }
+    def folders = entries.findAll { entry -> entry.isDirectory() }
+    def starsolo = folders.findAll { entry -> entry.name ==~ /Gene(Full(_Ex50pAS|_ExonOverIntron)?)?/ }.take(1)
+    def inner = folders.findAll { entry -> entry.name ==~ /outs|.*Solo[.]out/ } ?: starsolo ?: folders
     // Any other layout goes to the command whole, which reads it or says what is missing.
-    return inner.size() == 1 && inner.first().isDirectory() ? filesInFolder(inner.first(), allDroplets) : [folder]
-}
-
-def commonFolder(paths) {
-    return paths.inject { folder, path -> path.startsWith(folder) ? folder : commonFolder([folder.parent, path]) }
+    return inner.size() == 1 ? filesInFolder(inner.first(), allDroplets) : [folder]
 }
 
 // A list of files to stage side by side. `source` is a file, a folder, the flat list of files that a Cell Ranger module

@@ -4,6 +4,11 @@ def realPath(path) {
     return path.scheme == 'file' ? path.toRealPath() : path
 }
 
+// Nextflow can fetch a file from such an address, but cannot list a folder.
+def isOnWeb(path) {
+    return path.scheme in ['http', 'https', 'ftp']
+}
+
 // What a folder holds, without hidden files. Empty for anything but a folder.
 def entriesOf(folder) {
     def all = folder.isDirectory() ? java.nio.file.Files.list(folder).withCloseable { stream -> stream.toList() } : []
@@ -38,9 +43,8 @@ def stageable(path) {
     return copy
 }
 
-// A CSV file for a task. The same rows give the same untouched file, so that -resume finds the task unchanged.
-def stagedTable(name, rows) {
-    def text = rows.collect { row -> row.collect { value -> '"' + (value ?: '').toString().replace('"', '""') + '"' }.join(',') + '\n' }.join('')
+// A CSV file for a task. The same text gives the same untouched file, so that -resume finds the task unchanged.
+def stagedTable(name, text) {
     def table = workflow.workDir.resolve("tables/${text.md5()}/${name}")
     if (!table.exists() || table.getText('UTF-8') != text) {
         table.parent.mkdirs()

@@ -79,6 +79,7 @@ WRONG = {
     "vcf": ("pool,counts,VCF\np,a.h5,sites\n", "'VCF' would not be read.*'variants'.*'known_donors'"),
     "reads": ("pool,counts,alignments\np,a.h5,p.bam\n", "'alignments' would not be read. Name it 'bam'"),
     "bam_and_genetics": ("pool,counts,bam,genetics\np,a.h5,p.bam,g\n", "row 2: the pool has both 'bam'"),
+    "vdj_alone": ("pool,counts,vdj\np,a.h5,outs\n", "row 2: 'vdj' is split together with"),
     "bare_tags": ("pool,counts,tags\np,a.h5,A,B\nq,a.h5,A\n", "'B' is in no column"),
     "bare_tags_only": ("pool,counts,tags\np,a.h5,A,B\n", "'B' is in no column"),
     "line_break": ('pool,counts\n"p\nq",a.h5\n', "row 2: a name holds a line break"),

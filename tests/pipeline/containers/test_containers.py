@@ -13,7 +13,7 @@ TOOL = os.environ["CONTAINER_TOOL"]  # docker or podman: the one that built the 
 IMAGE = f"scdemultiplex.invalid/scdemultiplex:{__version__}"
 SIF = ROOT / "containers" / f"scdemultiplex.invalid-scdemultiplex-{__version__}.img"
 REAL = ROOT.parent / "shared/cases/real_cellranger_outs/outs"
-SIMULATED = DATA / "pool1.h5"
+SIMULATED, BAM, DONORS = DATA / "pool1.h5", DATA / "pool1.bam", DATA / "donors.vcf"
 NOBODY = 54321
 
 # Nothing is pulled. Where root itself lacks some capabilities, Apptainer starts only with --no-privs.
@@ -30,43 +30,49 @@ def require(program):
         pytest.skip(f"{program} is not installed")
 
 
-@pytest.fixture(params=[SIMULATED, REAL], ids=["simulated", "real"])
-def counts(request):
-    if not request.param.exists():
-        pytest.skip("the public Cell Ranger output is not in ../shared")
-    return request.param
+@pytest.fixture(scope="module")
+def pools(tmp_path_factory):
+    """Each pool's row, and the lists that the plain command gives it. The public one is used where present."""
+    folder = tmp_path_factory.mktemp("plain")
+    row = {"pool": "simulated", "counts": SIMULATED, "rna": SIMULATED, "bam": BAM, "variants": DONORS}
+    pools = [(row, plain_lists(folder / "simulated", SIMULATED, "--genetics", BAM, "--variants", DONORS))]
+    if REAL.exists():
+        pools.append(({"pool": "real", "counts": REAL, "rna": REAL}, plain_lists(folder / "real", REAL)))
+    return pools
 
 
-def check_run(folder, counts, profile, *arguments, env=None):
+def check_run(folder, pools, profile, *arguments, env=None):
     (folder / "site.config").write_text(SITE_CONFIG)
-    sheet = write_rows(folder / "pools.csv", [{"pool": "pool", "counts": counts, "rna": counts}])
+    sheet = write_rows(folder / "pools.csv", [row for row, _ in pools])
     run = pipeline(
         folder, "-c", "site.config", "--input", sheet, *arguments, profile=f"test,{profile}", env=env
     )
-    assert lists_in(run.results / "pool") == plain_lists(folder / "plain", counts)
-    assert (run.results / "pool/pool.report.html").stat().st_size
-    assert list((run.results / "pool/pool.matrices").iterdir())
+    for row, expected in pools:
+        results = run.results / row["pool"]
+        assert lists_in(results) == expected
+        assert next(results.glob("*.report.html")).stat().st_size
+        assert list(results.glob("*.matrices/*"))
+    assert run.summary("simulated")["genetics"]["used"]
     launchers = run.scripts(".command.run")
-    assert len(launchers) == 3
+    assert len(launchers) == 3 + 2 * len(pools)
     return launchers
 
 
 @pytest.mark.parametrize("engine", [TOOL, "apptainer", "singularity"])
-def test_default_image(tmp_path, counts, engine):
+def test_default_image(tmp_path, pools, engine):
     require(engine)
     image = IMAGE if engine == TOOL else str(SIF)
-    assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, counts, engine))
+    assert all(f"{engine} " in text and image in text for text in check_run(tmp_path, pools, engine))
 
 
-def test_slurm_with_a_sif_of_the_users_own(tmp_path, counts, slurm):
+def test_slurm_with_a_sif_of_the_users_own(tmp_path, pools, slurm):
     require("apptainer")
     own = shutil.copyfile(SIF, tmp_path / "own.sif")
     options = ("--container", own, "--queue", "hashing")
-    for text in check_run(tmp_path, counts, "slurm,apptainer", *options, env=slurm):
-        assert "#SBATCH -p hashing" in text
-        assert str(own) in text
+    launchers = check_run(tmp_path, pools, "slurm,apptainer", *options, env=slurm)
+    assert all("#SBATCH -p hashing" in text and str(own) in text for text in launchers)
     jobs = subprocess.check_output(["squeue", "-h", "-t", "all"], env=os.environ | slurm, text=True)
-    assert len(jobs.splitlines()) == 3
+    assert len(jobs.splitlines()) == len(launchers)
 
 
 def run_confined(folder, script):
@@ -81,17 +87,17 @@ def run_confined(folder, script):
     return done
 
 
-def test_any_user_read_only_with_no_home_and_no_network(tmp_path):
-    shutil.copyfile(SIMULATED, tmp_path / "pool1.h5")
+def test_any_user_read_only_with_no_home_and_no_network(tmp_path, pools):
+    shutil.copytree(DATA, tmp_path, dirs_exist_ok=True)
     done = run_confined(
         tmp_path,
         "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
         "trap 'chmod -R a+rwX out' EXIT;"
-        "scdemultiplex run pool1.h5 --outdir out --quiet;"
+        "scdemultiplex run pool1.h5 --genetics pool1.bam --variants donors.vcf --threads 2 --outdir out --quiet;"
         "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad --quiet",
     )
     assert done.stderr == ""
-    assert lists_in(tmp_path / "out") == plain_lists(tmp_path / "plain", SIMULATED)
+    assert lists_in(tmp_path / "out") == pools[0][1]
     assert (tmp_path / "out/pool.report.html").stat().st_size
     assert (tmp_path / "out/pool.matrices/HTO_1.h5ad").exists()
 

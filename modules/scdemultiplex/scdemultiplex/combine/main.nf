@@ -2,7 +2,8 @@ process SCDEMULTIPLEX_COMBINE {
     tag "${meta.id}"
     label 'process_single'
 
-    container "scdemultiplex.invalid/scdemultiplex:0.2.0"
+    conda "${moduleDir}/environment.yml"
+    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
 
     input:
     tuple val(meta), path(results, stageAs: 'results/*'), path(pools, stageAs: 'pools.csv')

@@ -9,8 +9,9 @@ tools:
   - scdemultiplex:
       description: |
         Says which sample each cell of a hashtag-pooled single-cell run came from.
-        The default image is the one that `make image` builds. Its reserved domain, `.invalid`, leads to no registry.
-      doi: no DOI available
+        The DOI is of the method that it builds on. Nothing is published yet: the default image is the one that
+        `make image` builds, and the conda environment holds only the libraries.
+      doi: 10.1016/j.csbj.2023.08.013
       licence:
         - MIT
       identifier: ""
@@ -21,11 +22,15 @@ input:
     - results:
         type: file
         description: Each pool's summary, and optionally its report and genotypes. `--h5ad` in `ext.args` also needs its calls and both outputs of scdemultiplex/split
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_3464 # JSON
+          - edam: http://edamontology.org/format_2331 # HTML
     - pools:
         type: file
         description: Optional table of `pool,result,published,stained_pool`, which also lists the pools that gave no result. A `result` is `results/NAME.summary.json`
-        ontologies: []
+        pattern: "*.csv"
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
 output:
   report:
     - - meta:
@@ -35,7 +40,8 @@ output:
           type: file
           description: The project's page
           pattern: "*.report.html"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_2331 # HTML
   samples:
     - - meta:
           type: map
@@ -44,7 +50,8 @@ output:
           type: file
           description: A row for each sample of each pool
           pattern: "*.samples.csv"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3752 # CSV
   pools:
     - - meta:
           type: map
@@ -53,7 +60,8 @@ output:
           type: file
           description: A row for each pool
           pattern: "*.pools.csv"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3752 # CSV
   tags:
     - - meta:
           type: map
@@ -62,7 +70,8 @@ output:
           type: file
           description: Each tag's signal in each pool
           pattern: "*.tags.csv"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3752 # CSV
   summary:
     - - meta:
           type: map
@@ -71,7 +80,8 @@ output:
           type: file
           description: The project's verdict, findings and tables
           pattern: "*.summary.json"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3464 # JSON
   h5ad:
     - - meta:
           type: map
@@ -80,7 +90,8 @@ output:
           type: file
           description: The project's singlets, or a folder with a file for each sample, as `--h5ad` in `ext.args` asks
           pattern: "*.{h5ad,samples}"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3590 # HDF5
   versions_scdemultiplex:
     - - ${task.process}:
           type: string

@@ -2,10 +2,11 @@ process SCDEMULTIPLEX_RUN {
     tag "${meta.id}"
     label 'process_low'
 
-    container "scdemultiplex.invalid/scdemultiplex:0.2.0"
+    conda "${moduleDir}/environment.yml"
+    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
 
     input:
-    tuple val(meta), path(counts, stageAs: 'counts/*'), path(samples, stageAs: 'samples/*'), path(cells, stageAs: 'cells/*'), path(cutoffs, stageAs: 'cutoffs/*'), path(initial_calls, stageAs: 'initial_calls/*'), path(genetics, stageAs: 'genetics/*')
+    tuple val(meta), path(counts, stageAs: 'counts/*'), path(samples, stageAs: 'samples/*'), path(cells, stageAs: 'cells/*'), path(cutoffs, stageAs: 'cutoffs/*'), path(initial_calls, stageAs: 'initial_calls/*'), path(genetics, stageAs: 'genetics/*'), path(known_donors, stageAs: 'known_donors/*'), path(rna, stageAs: 'rna/*')
 
     output:
     tuple val(meta), path("*.barcodes"), emit: barcodes
@@ -32,8 +33,10 @@ process SCDEMULTIPLEX_RUN {
     def samples_arg = samples ? "--samples ${samples}" : ''
     def cells_arg = cells ? "--cells ${cells instanceof List ? 'cells' : cells}" : ''
     def cutoffs_arg = cutoffs ? "--cutoffs ${cutoffs}" : ''
-    def initial_calls_arg = initial_calls ? "--initial-calls ${initial_calls}" : ''
+    def initial_calls_arg = initial_calls ? "--initial-calls ${initial_calls instanceof List ? initial_calls[0] : initial_calls}" : ''
     def genetics_arg = genetics ? "--genetics ${genetics instanceof List ? 'genetics' : genetics}" : ''
+    def known_donors_arg = known_donors ? "--known-donors ${known_donors}" : ''
+    def rna_arg = rna && !args.contains('--no-rna') ? "--rna ${rna instanceof List ? 'rna' : rna}" : ''
     """
     scdemultiplex run \\
         ${counts_arg} \\
@@ -45,6 +48,8 @@ process SCDEMULTIPLEX_RUN {
         ${cutoffs_arg} \\
         ${initial_calls_arg} \\
         ${genetics_arg} \\
+        ${known_donors_arg} \\
+        ${rna_arg} \\
         ${args}
     """
 

@@ -9,8 +9,9 @@ tools:
   - scdemultiplex:
       description: |
         Says which sample each cell of a hashtag-pooled single-cell run came from.
-        The default image is the one that `make image` builds. Its reserved domain, `.invalid`, leads to no registry.
-      doi: no DOI available
+        The DOI is of the method that it builds on. Nothing is published yet: the default image is the one that
+        `make image` builds, and the conda environment holds only the libraries.
+      doi: 10.1016/j.csbj.2023.08.013
       licence:
         - MIT
       identifier: ""
@@ -21,27 +22,60 @@ input:
     - counts:
         type: file
         description: Tag counts, as a Cell Ranger outs folder, matrix folder, .h5, .h5ad, .h5mu, .tar.gz or table. Several files are read as one folder
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_3590 # HDF5
+          - edam: http://edamontology.org/format_3916 # MTX
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
     - samples:
         type: file
         description: Optional table of `sample,tags` with any metadata, a project's sheet, or a `cellranger multi` config
-        ontologies: []
+        pattern: "*.{csv,tsv,txt}"
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
+          - edam: http://edamontology.org/format_2330 # Textual format
     - cells:
         type: file
         description: Optional barcodes to call, as a list, a filtered matrix or `assignment_confidence_table.csv`
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_2330 # Textual format
+          - edam: http://edamontology.org/format_3590 # HDF5
+          - edam: http://edamontology.org/format_3916 # MTX
     - cutoffs:
         type: file
         description: Optional table of `tag,cutoff` on the CLR scale
-        ontologies: []
+        pattern: "*.{csv,tsv,txt}"
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
+          - edam: http://edamontology.org/format_2330 # Textual format
     - initial_calls:
         type: file
-        description: Optional calls of another tool to start from
-        ontologies: []
+        description: Optional calls of another tool to start from. Further files, such as GMM-Demux's .config, are staged beside the first
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
+          - edam: http://edamontology.org/format_3590 # HDF5
     - genetics:
         type: file
         description: Optional allele counts or a genetic tool's result, as a file, a folder or a list of that folder's files
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_3916 # MTX
+          - edam: http://edamontology.org/format_3475 # TSV
+    - known_donors:
+        type: file
+        description: Optional VCF of the donors' genotypes, under the names of the samples table's `donor` column. It needs allele counts
+        pattern: "*.{vcf,vcf.gz}"
+        ontologies:
+          - edam: http://edamontology.org/format_3016 # VCF
+          - edam: http://edamontology.org/format_3989 # GZIP format
+    - rna:
+        type: file
+        description: Optional matrix of the genes, if they are not in `counts`. `--no-rna` in `ext.args` leaves the RNA unread
+        ontologies:
+          - edam: http://edamontology.org/format_3590 # HDF5
+          - edam: http://edamontology.org/format_3916 # MTX
 output:
   barcodes:
     - - meta:
@@ -59,7 +93,8 @@ output:
           type: file
           description: The barcodes of doublets
           pattern: "*.doublets.txt"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_2330 # Textual format
   negatives:
     - - meta:
           type: map
@@ -68,7 +103,8 @@ output:
           type: file
           description: The barcodes of negatives
           pattern: "*.negatives.txt"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_2330 # Textual format
   calls:
     - - meta:
           type: map
@@ -77,7 +113,8 @@ output:
           type: file
           description: Each cell's call and its evidence
           pattern: "*.calls.csv"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3752 # CSV
   summary:
     - - meta:
           type: map
@@ -86,7 +123,8 @@ output:
           type: file
           description: The verdict, findings and counts, and each sample's name and list
           pattern: "*.summary.json"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3464 # JSON
   multiqc:
     - - meta:
           type: map
@@ -95,7 +133,8 @@ output:
           type: file
           description: The pool's row for MultiQC
           pattern: "*_mqc.json"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3464 # JSON
   report:
     - - meta:
           type: map
@@ -104,7 +143,8 @@ output:
           type: file
           description: The report, unless `ext.args` has `--no-report`
           pattern: "*.report.html"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_2331 # HTML
   exports:
     - - meta:
           type: map
@@ -113,7 +153,9 @@ output:
           type: file
           description: The calls for each tool that `--export` names in `ext.args`
           pattern: "*.{cellranger.csv,loupe.csv,sinto.tsv}"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3752 # CSV
+            - edam: http://edamontology.org/format_3475 # TSV
   donors:
     - - meta:
           type: map
@@ -130,7 +172,9 @@ output:
           type: file
           description: Each sample's allele counts, for scdemultiplex/combine. They identify people
           pattern: "*.genotypes.tsv.gz"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3475 # TSV
+            - edam: http://edamontology.org/format_3989 # GZIP format
   versions_scdemultiplex:
     - - ${task.process}:
           type: string

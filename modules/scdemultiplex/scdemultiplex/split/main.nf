@@ -2,14 +2,16 @@ process SCDEMULTIPLEX_SPLIT {
     tag "${meta.id}"
     label 'process_single'
 
-    container "scdemultiplex.invalid/scdemultiplex:0.2.0"
+    conda "${moduleDir}/environment.yml"
+    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
 
     input:
-    tuple val(meta), path(matrix, stageAs: 'matrix/*'), path(calls, stageAs: 'calls/*'), path(run_summary, stageAs: 'run_summary/*')
+    tuple val(meta), path(matrix, stageAs: 'matrix/*'), path(calls, stageAs: 'calls/*'), path(run_summary, stageAs: 'run_summary/*'), path(vdj, stageAs: 'vdj?/*')
 
     output:
     tuple val(meta), path("*.matrices"), emit: matrices
     tuple val(meta), path("*.split.json"), emit: summary
+    tuple val(meta), path("*.vdj"), emit: vdj, optional: true
     tuple val("${task.process}"), val('scdemultiplex'), eval("scdemultiplex --version | sed 's/.* //'"), emit: versions_scdemultiplex, topic: versions
 
     when:
@@ -22,6 +24,7 @@ process SCDEMULTIPLEX_SPLIT {
     // Several files are given as the folder that they are staged in.
     def matrix_arg = matrix instanceof List ? 'matrix' : matrix
     def summary_arg = run_summary ? "--summary ${run_summary}" : ''
+    def vdj_args = (vdj instanceof List ? vdj : [vdj]).collect { table -> "--vdj ${table}" }.join(' ')
     """
     scdemultiplex split \\
         ${matrix_arg} \\
@@ -29,6 +32,7 @@ process SCDEMULTIPLEX_SPLIT {
         --outdir . \\
         --prefix ${quoted_prefix} \\
         ${summary_arg} \\
+        ${vdj_args} \\
         ${args}
     """
 
@@ -37,8 +41,8 @@ process SCDEMULTIPLEX_SPLIT {
     def quoted_prefix = "'" + prefix.toString().replace("'", "'\\''") + "'"
     def summary = groovy.json.JsonOutput.toJson([matrices: [[name: 'stub', classification: 'Singlet', file: "${prefix}.matrices/stub.h5ad"]]])
     """
-    mkdir ${quoted_prefix}.matrices
-    touch ${quoted_prefix}.matrices/stub.h5ad
+    mkdir -p ${quoted_prefix}{.matrices,.vdj/stub/vdj_t}
+    touch ${quoted_prefix}{.matrices/stub.h5ad,.vdj/stub/vdj_t/filtered_contig_annotations.csv}
     printf '%s\\n' '${summary.replace("'", "'\\''")}' > ${quoted_prefix}.split.json
     """
 }

@@ -9,8 +9,9 @@ tools:
   - scdemultiplex:
       description: |
         Says which sample each cell of a hashtag-pooled single-cell run came from.
-        The default image is the one that `make image` builds. Its reserved domain, `.invalid`, leads to no registry.
-      doi: no DOI available
+        The DOI is of the method that it builds on. Nothing is published yet: the default image is the one that
+        `make image` builds, and the conda environment holds only the libraries.
+      doi: 10.1016/j.csbj.2023.08.013
       licence:
         - MIT
       identifier: ""
@@ -21,16 +22,29 @@ input:
     - matrix:
         type: file
         description: The pool's RNA, as a Cell Ranger outs folder, matrix folder, .h5 or .h5ad. Several files are read as one folder
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_3590 # HDF5
+          - edam: http://edamontology.org/format_3916 # MTX
     - calls:
         type: file
         description: The calls from scdemultiplex/run
         pattern: "*.calls.csv"
-        ontologies: []
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
     - run_summary:
         type: file
         description: Optional summary from scdemultiplex/run, whose donors and metadata go into the matrices' `obs`
-        ontologies: []
+        pattern: "*.summary.json"
+        ontologies:
+          - edam: http://edamontology.org/format_3464 # JSON
+    - vdj:
+        type: file
+        description: Optional V(D)J contig annotations and AIRR tables of the whole pool
+        pattern: "*.{csv,tsv,csv.gz,tsv.gz}"
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
+          - edam: http://edamontology.org/format_3989 # GZIP format
 output:
   matrices:
     - - meta:
@@ -48,7 +62,16 @@ output:
           type: file
           description: Each matrix's name, file, cells and total count
           pattern: "*.split.json"
-          ontologies: []
+          ontologies:
+            - edam: http://edamontology.org/format_3464 # JSON
+  vdj:
+    - - meta:
+          type: map
+          description: The pool, such as `[ id:'pool1' ]`
+      - "*.vdj":
+          type: directory
+          description: A folder for each sample, with its rows of each V(D)J table
+          pattern: "*.vdj"
   versions_scdemultiplex:
     - - ${task.process}:
           type: string

@@ -129,6 +129,8 @@ def _pool_problems(rows: list[_Row]) -> Iterator[tuple[_Row, str]]:
         yield first, "'counts' is empty"
     if (bam := _having(rows, "bam")) and _having(rows, "genetics"):
         yield bam[0], "the pool has both 'bam', to count its alleles, and 'genetics'. Keep one"
+    if (vdj := _having(rows, "vdj")) and not _having(rows, "rna"):
+        yield vdj[0], "'vdj' is split together with the pool's matrix. Name that in the column 'rna'"
     if not _having(rows, "sample"):
         advice = "To give it a row for each sample, fill the columns 'sample' and 'tags'"
         for row in rows[1:]:

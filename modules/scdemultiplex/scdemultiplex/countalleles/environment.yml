@@ -1,0 +1,1 @@
+../../../../containers/environment.yml
