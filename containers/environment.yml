@@ -16,6 +16,7 @@ dependencies:
   - conda-forge::rich=15.0.0
   - conda-forge::scikit-learn=1.9.1
   - conda-forge::scipy=1.18.1
+  - conda-forge::threadpoolctl=3.7.0
   - conda-forge::typer=0.27.3
   - pip:
       # scdemultiplex itself is not published, so the pipeline's conda profile takes it from the clone.

@@ -38,6 +38,7 @@ requirements:
     - rich >=13.8
     - scikit-learn >=1.5
     - scipy >=1.15
+    - threadpoolctl >=3.1
     - typer >=0.19
 
 test:

@@ -6,7 +6,6 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-import jsonschema
 import pytest
 from typer.testing import CliRunner
 
@@ -173,6 +172,7 @@ def test_the_schema_has_the_readers_columns():
 
 
 def fits_schema(text):
+    jsonschema = pytest.importorskip("jsonschema", reason="it comes with the locked test tools")
     numbers = ("min_probability", "expected_cells")  # nf-schema makes numbers of them, too
     rows = [row | {key: float(row[key]) for key in numbers if key in row} for row in records(text.lower())]
     return jsonschema.Draft202012Validator(SCHEMA).is_valid(rows)

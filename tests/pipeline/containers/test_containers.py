@@ -32,7 +32,7 @@ def require(program):
 
 @pytest.fixture(scope="module")
 def pools(tmp_path_factory):
-    """Each pool's row, and the lists that the plain command gives it. The public one is used where present."""
+    """Each pool's row, and the lists that the plain command gives it. The public one needs ../shared."""
     folder = tmp_path_factory.mktemp("plain")
     row = {"pool": "simulated", "counts": SIMULATED, "rna": SIMULATED, "bam": BAM, "variants": DONORS}
     pools = [(row, plain_lists(folder / "simulated", SIMULATED, "--genetics", BAM, "--variants", DONORS))]
@@ -93,7 +93,7 @@ def test_any_user_read_only_with_no_home_and_no_network(tmp_path, pools):
         tmp_path,
         "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
         "trap 'chmod -R a+rwX out' EXIT;"
-        "scdemultiplex run pool1.h5 --genetics pool1.bam --variants donors.vcf --threads 2 --outdir out --quiet;"
+        "scdemultiplex run pool1.h5 --genetics pool1.bam --variants donors.vcf --threads 2 --outdir out -q;"
         "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad --quiet",
     )
     assert done.stderr == ""
