@@ -1,4 +1,14 @@
-"""Read what users bring. Each format gives a `Matrix`, and `load_pool` makes a `Pool` of it."""
+"""Read what users bring. Each format gives a `Matrix`, and `load_pool` makes a `Pool` of it.
+
+It goes through the folders in this order:
+
+formats   Open the input. Its counts stay in the file, as a stream.
+tags      Shortlist the hashtags by their types and names, and confirm them by their counts.
+cells     Choose the barcodes to call, read their counts, and find their wells.
+sheets    Name each tag's sample, and read any cutoffs and initial calls.
+
+`tables` parses delimited text for all of them. `genetics` and `rna` read the other evidence on the cells.
+"""
 
 from scdemultiplex.inputs.barcodes import match_barcodes
 from scdemultiplex.inputs.candidates import Candidate, list_features
