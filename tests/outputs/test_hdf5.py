@@ -4,8 +4,10 @@ import sys
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
+from scdemultiplex.outputs.h5ad import describe_cells, start_h5ad
 from scdemultiplex.outputs.hdf5 import write_hdf5
 
 FILL_THE_DISK = """
@@ -59,3 +61,11 @@ def test_an_error_of_the_blocks_passes_through_and_leaves_the_file_closed(tmp_pa
         )
     with h5py.File(tmp_path / "a.h5") as file:
         assert file["a"][:].tolist() == [0, 1, 2]
+
+
+def test_a_table_may_have_thousands_of_columns(tmp_path):
+    proteins = pd.DataFrame(np.ones((1, 4200)), ["cell"], [f"CD{n}" for n in range(4200)])
+    start_h5ad(tmp_path / "a.h5ad", pd.DataFrame(index=["gene"]))
+    describe_cells(tmp_path / "a.h5ad", proteins[[]], {"proteins": proteins})
+    with h5py.File(tmp_path / "a.h5ad") as file:
+        assert file["obsm/proteins"].attrs["column-order"].tolist() == list(proteins)

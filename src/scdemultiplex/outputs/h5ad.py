@@ -13,6 +13,7 @@ import pandas as pd
 from scdemultiplex.outputs.hdf5 import write_hdf5
 from scdemultiplex.outputs.matrices import CHUNK_ENTRIES, COMPRESSION, Blocks, OutputMatrix, write_arrays
 
+OLD_FORMAT_COLUMNS = 4000  # the most that a table can name in HDF5's default format
 _PACKED = {"compression": "gzip", "compression_opts": COMPRESSION}
 
 
@@ -71,7 +72,8 @@ def describe_cells(path: Path, obs: pd.DataFrame, obsm: Mapping[str, pd.DataFram
         _write(file, "obs", obs)
         _write(file, "obsm", dict(obsm))
 
-    write_hdf5(path, describe)
+    wide = any(table.shape[1] > OLD_FORMAT_COLUMNS for table in obsm.values())
+    write_hdf5(path, describe, libver=("v108", "v108") if wide else None)
 
 
 def _write(file: Any, key: str, value: object, **storage: object) -> None:

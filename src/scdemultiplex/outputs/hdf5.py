@@ -17,14 +17,17 @@ Block = TypeVar("Block")
 
 
 def write_hdf5(
-    path: Path, write: Callable[[h5py.File, Iterator[Block]], None], blocks: Iterable[Block] = ()
+    path: Path,
+    write: Callable[[h5py.File, Iterator[Block]], None],
+    blocks: Iterable[Block] = (),
+    **options: object,
 ) -> None:
     """Call `write(file, blocks)` on a new or existing file. After a failure, the blocks end early."""
     mode = "r+" if path.exists() else "w"
     disk = _Disk(path, mode.replace("w", "w+"))
 
     def work() -> None:
-        with h5py.File(disk, mode) as file:
+        with h5py.File(disk, mode, **options) as file:
             write(file, takewhile(lambda _: not disk.failure, blocks))
 
     # Ctrl-C is raised in the main thread alone, and so cannot break off one of HDF5's writes.
