@@ -2,18 +2,12 @@
 
 import numpy as np
 import pytest
-from calling.genetics_pools import NAMES, ONE_EACH, design, findings
+from calling.genetics_pools import NAMES, ONE_EACH, assert_honest, design, findings
 from sklearn.metrics import adjusted_rand_score
 
 SHARED = np.eye(2)[[0, 1, 0, 1]]
 TWO_IN_A = np.column_stack([ONE_EACH, [1, 0, 0, 0]])
 SOURCES = pytest.mark.parametrize("source", ["alleles", "tool_calls"])
-
-
-def assert_honest(pool, result):
-    for sample in result.summary["samples"]:
-        right = (pool.truth[result.calls["assignment"] == sample["name"]] == sample["name"]).mean()
-        assert sample["purity"] == pytest.approx(right, abs=0.05)
 
 
 @SOURCES
@@ -42,31 +36,23 @@ def test_one_donor_in_several_samples(tmp_path, source):
     assert_honest(pool, result)
 
 
-def test_allele_counts_say_that_a_sample_is_mixed(tmp_path):
-    pool = design(TWO_IN_A)
-    result = pool.run(pool.alleles(tmp_path))
-    assert pool.f_score(result) > 0.96
-    assert findings(result)["mixed_sample"]["samples"] == ["A"]
-    assert set(result.calls["donor"][result.calls["assignment"] == "A"]) == {""}
-
-
+@SOURCES
 @pytest.mark.parametrize(("mixture", "mixed"), [(TWO_IN_A, ["A"]), (np.ones((4, 3)), NAMES)])
-def test_a_tools_clusters_part_the_donors_of_a_sample(tmp_path, mixture, mixed):
+def test_the_donors_of_a_sample_are_parted(tmp_path, source, mixture, mixed):
     pool = design(mixture, "good")
-    result = pool.run(pool.tool_calls(tmp_path))
+    result = pool.run(getattr(pool, source)(tmp_path))
     assert findings(result)["mixed_sample"]["samples"] == mixed
     singlets = (result.calls["classification"] == "Singlet").to_numpy()
     assert adjusted_rand_score(pool.donors[0, singlets], result.calls["donor"][singlets]) > 0.95
     assert pool.f_score(result) >= pool.f_score(result, "tag_call") - 0.003
 
 
-@pytest.mark.parametrize(("mixture", "mixed"), [(np.ones((4, 1)), False), (np.ones((4, 3)), True)])
-def test_alike_samples_keep_their_tags_result(tmp_path, mixture, mixed):
-    pool = design(mixture)
+def test_samples_of_one_genotype_keep_their_tags_result(tmp_path):
+    pool = design(np.ones((4, 1)))
     result, plain = pool.run(pool.alleles(tmp_path)), pool.run(None)
     assert result.calls[plain.calls.columns].astype(str).equals(plain.calls.astype(str))
     assert "genetics_unused" in findings(result)
-    assert ("mixed_sample" in findings(result)) == mixed
+    assert "mixed_sample" not in findings(result)
 
 
 @pytest.mark.parametrize("depth", [8, 200])
@@ -109,12 +95,6 @@ def test_several_left_over_donors_get_no_name(tmp_path, source):
     assert "unnamed_donors" in findings(result)
 
 
-def test_known_names_place_several_left_over_donors(tmp_path):
-    pool, people = design(quality="fair", failed=[1, 2]), ["Ann", "Bo", "Cy", "Di"]
-    result = pool.run(pool.tool_calls(tmp_path, people), people)
-    assert pool.f_score(result) > 0.9
-
-
 def test_a_failed_samples_cells_do_not_join_its_donors_other_sample(tmp_path):
     pool = design(np.eye(3)[[0, 0, 1, 2]], "fair", failed=[1])
     result = pool.run(pool.alleles(tmp_path))
@@ -136,24 +116,3 @@ def test_clusters_of_other_cells_change_nothing(tmp_path):
         pool.tool_calls(tmp_path, donors=np.random.default_rng(0).permutation(pool.donors, axis=1))
     )
     assert result.calls["assignment"].astype(str).equals(result.calls["tag_call"].astype(str))
-
-
-def test_named_donors_that_contradict_the_sheet_fail(tmp_path):
-    pool, people = design(quality="good"), ["Ann", "Bo", "Cy", "Di"]
-    genetics = pool.tool_calls(tmp_path, people)
-    assert pool.run(genetics, people).summary["verdict"] == "pass"
-    swap = findings(pool.run(genetics, ["Ann", "Cy", "Bo", "Di"]))["sample_swap"]
-    assert (swap["severity"], swap["samples"]) == ("fail", ["B", "C"])
-    assert "B and C seem to be swapped" in swap["message"]
-    numbered = pool.run(pool.tool_calls(tmp_path), ["donor3", "donor2", "donor1", "donor0"])
-    assert numbered.summary["verdict"] == "pass"
-    assert set(numbered.calls["donor"][numbered.calls["assignment"] == "A"]) == {"donor3"}
-
-
-def test_the_sheets_donors_are_checked_against_the_alleles(tmp_path):
-    pool = design(SHARED, "good")
-    genetics = pool.alleles(tmp_path)
-    right = pool.run(genetics, ["P", "Q", "P", "Q"])
-    assert right.summary["findings"] == []
-    assert set(right.calls["donor"]) == {"P", "Q", ""}
-    assert findings(pool.run(genetics, ["P", "P", "Q", "Q"]))["donor_differs"]["severity"] == "fail"

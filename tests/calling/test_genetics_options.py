@@ -2,17 +2,18 @@
 
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from calling.genetics_pools import NAMES, ONE_EACH, design
+from calling.genetics_pools import NAMES, ONE_EACH, design, draw_reads, findings
 
 from scdemultiplex import InputError, demultiplex
 from scdemultiplex.core.genotypes import read_genotypes
 from scdemultiplex.job import Job, run_job
 from scdemultiplex.outputs.bundle import Outputs
-from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
+from scdemultiplex.simulation.alleles import SITE_SPACING, simulate_alleles, write_cellsnp
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +101,21 @@ def test_each_well_has_its_own_donors(pool, tmp_path):
     assert (calls["classification"] == "Negative").mean() < 0.02
 
 
+@pytest.mark.parametrize("source", ["alleles", "tool_calls"])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_people_who_changed_tags_between_wells_are_named(tmp_path, source, swapped):
+    one = design(quality="good")
+    counts = pd.concat([one.counts, one.counts.rename(index=lambda name: f"{name[:-1]}2")])
+    second = np.array([1, 0, 2, 3, -1] if swapped else [0, 1, 2, 3, -1])[one.donors]
+    both = one._replace(counts=counts, donors=np.hstack([one.donors, second]))
+    sheet = pd.DataFrame({"sample": NAMES, "tags": counts.columns, "well": "1|2"})
+    swap = findings(both.run(getattr(both, source)(tmp_path), samples=sheet)).get("sample_swap")
+    assert bool(swap) == swapped
+    if swap:
+        assert (swap["severity"], swap["samples"]) == ("fail" if source == "alleles" else "warn", ["A", "B"])
+        assert "A in well 2 is another person than A in well 1, and matches B there" in swap["message"]
+
+
 def test_what_is_written(tmp_path):
     pool = design(np.column_stack([ONE_EACH, [1, 0, 0, 0]]), "good")
     pool.counts.to_csv(tmp_path / "counts.csv")
@@ -118,16 +134,15 @@ def test_what_is_written(tmp_path):
     assert '<th class="n">&lt;b&gt;</th>' in (out / "pool.report.html").read_text("utf-8")
 
     calls = run(pool.alleles(tmp_path)).calls
-    assert not (out / "pool.donors").exists()
+    assert not (out / "pool.donors" / Path(donors[0]["file"]).name).exists()
     genotypes = read_genotypes(out / "pool.genotypes.tsv.gz")
-    ref, alt = (
-        reads.toarray()[calls["assignment"] == "HTO_2"] for reads in simulate_alleles(pool.donors, 1600, 80)
-    )
-    sites = genotypes.sites["pos"] // 100 - 1
+    ref, alt = (reads.toarray()[calls["assignment"] == "HTO_2"] for reads in draw_reads(pool.donors))
+    sites = genotypes.sites["pos"] // SITE_SPACING - 1
     assert np.array_equal(genotypes.alt_reads[1], (alt > ref).sum(axis=0)[sites])
     assert np.array_equal(genotypes.ref_reads[1], (ref > alt).sum(axis=0)[sites])
     run(None)
     assert not (out / "pool.genotypes.tsv.gz").exists()
+    assert not (out / "pool.donors").exists()
 
 
 def test_nothing_of_it_is_imported_without_it(pool, execute, tmp_path):

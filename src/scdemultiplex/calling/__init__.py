@@ -16,7 +16,6 @@ from scdemultiplex.diagnosis import diagnose
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors
     from scdemultiplex.core.rna import Expression
-    from scdemultiplex.models.posterior import CellPrior
 
 
 def check_genetics_method(settings: Settings) -> None:
@@ -51,14 +50,14 @@ def call_pool(
     require_signal(pool, wells)
     curves = tuple(curve for well in wells for curve in tag_curves(pool, well))
 
-    priors: list[CellPrior | None] = [None] * len(wells)
     if expression is not None:
         from scdemultiplex.calling.rna import fit_rna, with_rna
 
         rna = fit_rna(pool, wells, expression)
-        if any(priors := rna.priors):
+        if any(rna.priors):
             wells = [
-                decide_again(fit, "rna", settings, prior) for fit, prior in zip(wells, priors, strict=True)
+                decide_again(fit, "rna", settings, prior=prior)
+                for fit, prior in zip(wells, rna.priors, strict=True)
             ]
     if genetics is not None:
         from scdemultiplex.calling.genetics import fit_genetics
@@ -66,8 +65,8 @@ def call_pool(
 
         donors = fit_genetics(pool, wells, genetics, known_donors)
         wells = [
-            decide_again(fit, "genetics", settings, prior, found.reads)
-            for fit, prior, found in zip(wells, priors, donors, strict=True)
+            decide_again(fit, "genetics", settings, reads=found.reads)
+            for fit, found in zip(wells, donors, strict=True)
         ]
 
     result = Result(calls_table(pool, wells), summarise(pool, wells, settings), pool, curves)
@@ -75,5 +74,5 @@ def call_pool(
     if expression is not None:
         result = with_rna(result, wells, rna)
     if genetics is not None:
-        result = with_genetics(result, wells, donors, genetics)
+        result = with_genetics(result, wells, donors, genetics, known_donors)
     return diagnose(result)

@@ -1,35 +1,35 @@
-"""Join each well's tags with its genetics, and decide each cell again."""
+"""Fit each well's genetics, to get the likelihoods of its reads and its donors."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from scdemultiplex.calling.genetics_donors import DonorNamer, WellDonors, doubted_donors, find_heirs
+from scdemultiplex.calling.genetics_donors import WellDonors, failed_labels, find_heirs, may_be_lost, may_hold
+from scdemultiplex.calling.genetics_names import Identities, identities_by_genotype, identities_by_tool
+from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core import progress
 from scdemultiplex.core.genetics import AlleleCounts, Clusters, Genetics, KnownDonors
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
+from scdemultiplex.core.pool import Pool
 from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.genetics.alleles import fit_alleles
-from scdemultiplex.models.genetics.clusters import fit_clusters
-from scdemultiplex.models.genetics.design import DonorFit
-from scdemultiplex.models.genetics.link import TINY, with_likelier_label_first
-from scdemultiplex.models.genetics.outcomes import outcomes, trust_in_alleles, trust_in_tool
+from scdemultiplex.models.decision import as_cutoffs_show
+from scdemultiplex.models.genetics.alleles import AlleleFit, fit_alleles
+from scdemultiplex.models.genetics.clusters import fit_clusters, trust_in_tool
+from scdemultiplex.models.genetics.design import DONOR_CELLS, learn_design, unusual_flows
+from scdemultiplex.models.genetics.likelihoods import own_cells, placed_shares, read_likelihoods
+from scdemultiplex.models.genetics.link import DonorPosterior
 from scdemultiplex.models.genetics.reads import Reads
 from scdemultiplex.models.posterior import ReadLikelihoods
-from scdemultiplex.models.tag_evidence import TagEvidence
 
-LEAST_CELLS = 20  # with evidence, for a well's genetics to be fitted
-SURE_DONOR = 0.7  # the probability that a cell needs to be given one of several donors
+TASK = "Joining tags and genotypes"
 
 
 @dataclass(frozen=True)
 class WellGenetics:
-    cells: Ints
-    reads: ReadLikelihoods | None = None  # None if they do not tell the samples apart
-    design: WellDonors | None = None  # None if there was too little to fit
-    donors: Floats | None = None
+    cells: Ints  # those of the well's cells that were fitted
+    reads: ReadLikelihoods | None = None  # None if they say nothing of the tags
+    donors: WellDonors | None = None  # this and the next are None if there was too little to fit
+    cell_donors: Floats | None = None  # (donors, cells) the probability of each, by the cell's reads
 
 
 def has_evidence(genetics: Genetics) -> Bools:
@@ -42,72 +42,71 @@ def has_evidence(genetics: Genetics) -> Bools:
 def fit_genetics(
     pool: Pool, wells: list[WellFit], genetics: Genetics, known: KnownDonors | None
 ) -> list[WellGenetics]:
-    heard, namer, joined = has_evidence(genetics), DonorNamer(pool, genetics), []
+    usable, found = has_evidence(genetics), []
     for fit in wells:
+        assert fit.final
+        progress.advance(TASK, 0)
+        cells = np.flatnonzero(usable[fit.well.rows] & ~fit.final.debris)
         # In the order of their barcodes, so that the input's order changes no call.
-        cells = np.flatnonzero(heard[fit.well.rows])
         cells = cells[np.argsort(pool.barcodes[fit.well.rows[cells]])]
-        joined.append(_join_well(pool, fit, genetics, cells, namer))
-    return joined
+        found.append(_fit_well(pool, fit, cells, genetics, known))
+    return found
 
 
-def _join_well(pool: Pool, fit: WellFit, genetics: Genetics, cells: Ints, namer: DonorNamer) -> WellGenetics:
-    learned = _fit_donors(pool, fit, genetics, cells) if len(cells) >= LEAST_CELLS else None
-    if learned is None:
-        return WellGenetics(cells)
-    trust = (
-        trust_in_tool(learned, genetics.weighed)
-        if isinstance(genetics, Clusters)
-        else trust_in_alleles(learned)
-    )
-    heirs, lost = find_heirs(pool, fit, learned, genetics)
-    found = outcomes(learned, trust, heirs, doubted_donors(pool, fit, learned, lost))
-    reads = ReadLikelihoods(cells, found.contents) if learned.related else None
-    return WellGenetics(cells, reads, namer.name(fit, learned, found, heirs), found.donors)
-
-
-def cell_donors(fit: WellFit, found: WellGenetics, genetics: Genetics) -> NDArray[np.object_]:
-    """A sample of one donor gives it to all its cells. Elsewhere the cell's own reads must say which."""
-    calls, cells, design = fit.calls, found.cells, found.design
-    if design is None or found.donors is None or fit.final is None:
-        return np.full(len(calls), "", object)
-    donors = np.full(len(calls), -1)
-    likely = found.donors / (found.donors.sum(axis=0) + TINY)
-    sure = likely.max(axis=0) >= SURE_DONOR
-    unnamed = (calls[cells] == NEGATIVE) & (found.donors[design.unnamed].sum(axis=0) >= SURE_DONOR)
-    donors[cells] = np.where(sure & (unnamed | (calls[cells] >= 0)), likely.argmax(axis=0), -1)
-    if isinstance(genetics, AlleleCounts):  # they were not asked to part the people of a sample
-        donors[calls >= 0] = -1
-    donors = np.where((calls >= 0) & ~design.mixed[calls.clip(0)], design.main[calls.clip(0)], donors)
-    return np.array([*design.names, ""], object)[np.where(calls == fit.final.best[0], donors, -1)]
-
-
-def _fit_donors(pool: Pool, fit: WellFit, genetics: Genetics, cells: Ints) -> DonorFit | None:
-    task = "Joining tags and genotypes"
-    progress.advance(task, 0)
-    tags, rows = _tag_evidence(fit, cells), fit.well.rows[cells]
+def _fit_link(fit: WellFit, cells: Ints, genetics: Genetics) -> DonorPosterior | AlleleFit | None:
+    assert fit.final
+    tags, rows = as_cutoffs_show(fit.posterior, fit.final, cells).of_cells(cells), fit.well.rows[cells]
     if isinstance(genetics, Clusters):
         return fit_clusters(tags, genetics.singlets[:, rows], genetics.partners[:, rows], genetics.weighed)
-    said = [pool.sample_facts.get(pool.labels[i].sample, SampleFacts()).donor for i in fit.well.pool_labels]
-    kin = [said.index(donor) if donor else label for label, donor in enumerate(said)]
-    reads = Reads(
-        genetics.ref_reads, genetics.alt_reads, rows, int(np.count_nonzero(tags.singlets.sum(axis=1) >= 1))
-    )
-    return fit_alleles(tags, reads, kin, lambda share: progress.advance(task, share))
+    used_labels = max(int(np.count_nonzero(tags.contents[:-2].sum(axis=1) >= 1)), 1)
+    reads = Reads(genetics.ref_reads[rows], genetics.alt_reads[rows], used_labels)
+    return fit_alleles(tags, reads, lambda share: progress.advance(TASK, share))
 
 
-def _tag_evidence(fit: WellFit, cells: Ints) -> TagEvidence:
-    tags = fit.posterior.of_cells(cells)
-    contents, paired = tags.contents.astype(float), (tags.pair >= 0).all(axis=0)
-    shares, pair = contents.mean(axis=1), 0.8 * paired * contents[DOUBLET]
-    return with_likelier_label_first(
-        TagEvidence(
-            contents[:-2],
-            tags.pair.clip(0)[:, None],
-            pair[None],
-            contents[DOUBLET] - pair,
-            contents[NEGATIVE],
-            shares[:-2],
-            *shares[-2:],
-        )
+def _fit_well(
+    pool: Pool, fit: WellFit, cells: Ints, genetics: Genetics, known: KnownDonors | None
+) -> WellGenetics:
+    fitted = _fit_link(fit, cells, genetics) if len(cells) >= 2 * DONOR_CELLS else None
+    if fitted is None:
+        return WellGenetics(cells)
+    found = fitted.found if isinstance(fitted, AlleleFit) else fitted
+    labels = [pool.labels[index] for index in fit.well.pool_labels]
+    statuses = [tag["status"] for tag in judge_tags(fit)]
+    well_stained = np.array([all(statuses[tag] == "good" for tag in label.tags) for label in labels])
+
+    design = learn_design(found, may_hold(pool, labels))
+    cell_donors = found.cell_donors()
+    identities = _identities(pool, fit.well.rows[cells], cell_donors, genetics, known)
+    failed = failed_labels(design, well_stained)
+    informative = found.informative
+    heirs = find_heirs(pool, labels, design, failed, identities) if informative else {}
+    if isinstance(fitted, AlleleFit):
+        suspects, trust = fitted.like_debris, fitted.trust(design)
+        # With no stained cells to go by, nothing tells a fragile donor's cells from its debris.
+        heirs = {donor: label for donor, label in heirs.items() if not fitted.fragile[donor]}
+    else:
+        # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
+        suspects, trust = ~design.members[~well_stained & ~failed].any(axis=0), trust_in_tool(design)
+    placed = placed_shares(design, suspects | may_be_lost(pool, labels, design, failed, heirs))
+
+    own = own_cells(design, heirs)
+    flows = design.wrong_tags * unusual_flows(design) * placed * trust.other_donor * informative
+    unnamed = design.left_over & ~own.any(axis=0) & informative
+    return WellGenetics(
+        cells,
+        read_likelihoods(cells, found, design, own, placed, trust) if informative else None,
+        WellDonors(labels, own, flows, unnamed, heirs, identities),
+        cell_donors,
     )
+
+
+def _identities(
+    pool: Pool, rows: Ints, cell_donors: Floats, genetics: Genetics, known: KnownDonors | None
+) -> Identities | None:
+    if isinstance(genetics, Clusters):
+        return identities_by_tool(pool, genetics) if any(genetics.named) else None
+    if known is None:
+        return None
+    donors = np.full(len(pool.barcodes), -1)
+    donors[rows] = np.where(cell_donors.max(axis=0) > 0.5, cell_donors.argmax(axis=0), -1)
+    return identities_by_genotype(pool, genetics, donors, len(cell_donors), known)

@@ -1,164 +1,142 @@
-"""Who the donors are: which sample a left-over donor is, and what each donor is called."""
+"""Whose sample each of a well's donors is in, and what each is called."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 
 import numpy as np
 
-from scdemultiplex.calling.staining import judge_tags
-from scdemultiplex.calling.wells import WellFit
-from scdemultiplex.core.genetics import Clusters, Genetics
-from scdemultiplex.core.pool import Pool, SampleFacts
+from scdemultiplex.calling.genetics_names import Identities, said_donors
+from scdemultiplex.core.genetics import Clusters
+from scdemultiplex.core.pool import Label, Pool
 from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.genetics.design import DonorFit
-from scdemultiplex.models.genetics.outcomes import Outcomes
+from scdemultiplex.models.genetics.design import DONOR_CELLS, Design
 
-STRAY_CELLS = 5  # a label with fewer has failed
-STRAY_SHARE = (
-    0.2  # so has a weak one with no donor of its own, and under this share of a left-over donor's cells
-)
-SECOND_DONOR_CELLS = 10  # a label is mixed if a second donor has this many cells,
-SECOND_DONOR_SHARE = 0.05  # and this share of the first one's
-ASSIGNED_SHARE = 0.5  # a tool that places fewer cells, and says nothing of the tags, has found no donors
+STRAY_SHARE = 0.2  # of a left-over donor's cells: a poor tag with fewer, and no donor of its own, has failed
+SECOND_DONOR = 0.05  # a label is mixed if a second donor has this share of the first one's cells
 
 
 @dataclass(frozen=True)
 class WellDonors:
-    names: list[str]  # (donors,) empty for one that is several people, or nobody's
-    cells: Floats  # (labels, donors)
-    main: Ints  # (labels,) each one's largest donor; -1 for none
-    mixed: Bools  # (labels,) it holds several donors
+    labels: Sequence[Label]
+    cells: Floats  # (labels, donors) each label's own singlets
+    flows: Floats  # (labels, donors) the cells that left a label for a donor's sample, where that stands out
     unnamed: Bools  # (donors,) left over, and no sample's
-    heirs: Mapping[int, int]  # the label of each left-over donor that has one
+    heirs: dict[int, int]  # the label of each left-over donor that has one
+    identities: Identities | None
+
+    @cached_property
+    def main(self) -> Ints:
+        """Shape (labels,): each one's largest donor; -1 for none."""
+        return np.where(self.cells.max(axis=1) >= 1, self.cells.argmax(axis=1), -1)
+
+    @cached_property
+    def holds(self) -> Bools:
+        """Shape (labels, donors): its main donor, and any other with many cells."""
+        many = self.cells >= np.maximum(DONOR_CELLS, SECOND_DONOR * self.cells.max(axis=1, keepdims=True))
+        return np.asarray(many | (np.arange(self.cells.shape[1]) == self.main[:, None]))
+
+    @cached_property
+    def mixed(self) -> Bools:
+        return np.asarray(self.holds.sum(axis=1) > 1)
+
+    @property
+    def large(self) -> Bools:
+        """Shape (labels,): it has cells enough to tell its donor."""
+        return np.asarray(self.cells.sum(axis=1) >= DONOR_CELLS)
 
 
-def _samples(pool: Pool, fit: WellFit) -> list[str]:
-    return [pool.labels[index].sample for index in fit.well.pool_labels]
+def may_hold(pool: Pool, labels: Sequence[Label]) -> Bools:
+    """Shape (labels, labels): the samples table gives the first all the donors of the second."""
+    said = [set(said_donors(pool, label.sample)) for label in labels]
+    return np.array([[bool(theirs) and theirs <= ours for theirs in said] for ours in said])
 
 
-def said_donor(pool: Pool, sample: str) -> str | None:
-    return pool.sample_facts.get(sample, SampleFacts()).donor
-
-
-def expected_clusters(pool: Pool, genetics: Genetics) -> dict[str, int]:
-    """The cluster that bears the name of each sample's donor or, if it has none, the sample's own."""
-    if not isinstance(genetics, Clusters):
-        return {}
-    people = {name: at for at, name in enumerate(genetics.names) if genetics.named[at]}
-    alike = {name.casefold(): at for name, at in people.items()}
-    names = {sample: said_donor(pool, sample) or sample for sample in pool.samples}
-    return {
-        sample: people.get(name, alike[name.casefold()])
-        for sample, name in names.items()
-        if name.casefold() in alike
-    }
+def failed_labels(design: Design, well_stained: Bools) -> Bools:
+    """Shape (labels,): those that mark next to no cells."""
+    strays = STRAY_SHARE * design.unstained[design.left_over].max(initial=0) * ~well_stained
+    return np.asarray(~design.private & (design.stained.sum(axis=1) < np.maximum(DONOR_CELLS / 2, strays)))
 
 
 def find_heirs(
-    pool: Pool, fit: WellFit, learned: DonorFit, genetics: Genetics
-) -> tuple[dict[int, int], list[int]]:
-    """The label of each left-over donor that can only be one sample, and the labels that stay lost."""
-    samples, labels = _samples(pool, fit), [pool.labels[index] for index in fit.well.pool_labels]
-    left_over = np.flatnonzero(learned.design.left_over & learned.related).tolist()
-    failed = _failed_labels(pool, fit, learned)
+    pool: Pool, labels: Sequence[Label], design: Design, failed: Bools, identities: Identities | None
+) -> dict[int, int]:
+    """The label of each left-over donor that can only be one sample."""
+    samples, left_over = [label.sample for label in labels], np.flatnonzero(design.left_over).tolist()
     stained = {sample for sample, dead in zip(samples, failed, strict=True) if not dead}
-    taken = {said_donor(pool, sample) for sample in stained} - {None}
+    taken = {donor for sample in stained for donor in said_donors(pool, sample)}
     claims = {
-        sample: samples.index(sample)
-        for sample, label in zip(samples, labels, strict=True)
-        if label.declared and sample not in stained and said_donor(pool, sample) not in taken
+        label.sample: samples.index(label.sample)
+        for label in labels
+        if label.declared
+        and label.sample not in stained
+        and not taken.issuperset(said_donors(pool, label.sample) or [""])
     }
-    expected, heirs = expected_clusters(pool, genetics), {}
-    for donor in left_over:
-        if len(named := [label for sample, label in claims.items() if expected.get(sample) == donor]) == 1:
+    heirs, meant = {}, identities.meant if identities else {}
+    for donor in left_over if identities else ():
+        assert identities
+        named = [
+            label for sample, label in claims.items() if identities.same[donor, meant.get(sample, [])].any()
+        ]
+        if len(named) == 1:
             heirs[donor] = named[0]
     rest = [donor for donor in left_over if donor not in heirs]
     waiting = [sample for sample, label in claims.items() if label not in heirs.values()]
-    if len(rest) == len(waiting) == 1 and not learned.mixed[rest[0]]:
+    if len(rest) == len(waiting) == 1:
         (donor,), (sample,) = rest, waiting
-        # Where the tool and the sheet use the same names, another name is another person.
-        if sample not in expected and not (
-            expected and isinstance(genetics, Clusters) and genetics.named[donor]
+        # Where the names are those of the samples table, another name is another person.
+        another = identities and meant and identities.name_of(donor)
+        if not (
+            another or (identities and sample in meant and identities.different[donor, meant[sample]].all())
         ):
             heirs[donor] = claims[sample]
-    has_sheet = any(label.declared for label in labels)
-    found = {samples[label] for label in heirs.values()}
-    lost = [
-        at
-        for at, label in enumerate(labels)
-        if failed[at] and label.declared == has_sheet and label.sample not in found
+    return heirs
+
+
+def may_be_lost(
+    pool: Pool, labels: Sequence[Label], design: Design, failed: Bools, heirs: dict[int, int]
+) -> Bools:
+    """Shape (donors,): its unstained cells may be a failed sample's. The table's donors narrow that."""
+    has_sheet, found = any(label.declared for label in labels), {labels[at].sample for at in heirs.values()}
+    lost = failed & [label.declared == has_sheet and label.sample not in found for label in labels]
+    said = [set(said_donors(pool, label.sample)) for label in labels]
+    suspects = [
+        any(not ours or not said[at] or ours & said[at] for at in np.flatnonzero(lost)) for ours in said
     ]
-    return heirs, lost
+    return np.asarray(design.members[suspects & ~lost].any(axis=0))
 
 
-def _failed_labels(pool: Pool, fit: WellFit, learned: DonorFit) -> Bools:
-    statuses = [tag["status"] for tag in judge_tags(fit)]
-    found = [{statuses[tag] for tag in pool.labels[index].tags} for index in fit.well.pool_labels]
-    cells = learned.posterior.tags.singlets.sum(axis=1)
-    left_over = learned.posterior.donors.sum(axis=1)[learned.design.left_over].max(initial=0)
-    strays = np.array([each != {"good"} for each in found]) & ~learned.design.private
-    return np.asarray(
-        (cells < STRAY_CELLS) & ~learned.design.private | strays & (cells < STRAY_SHARE * left_over)
-    )
+def donor_names(pool: Pool, wells: Sequence[WellDonors | None], clusters: Clusters | None) -> list[list[str]]:
+    """For each well's donors: a known person's name, else the samples table's, else a number."""
+    taken = {donor for sample in pool.samples for donor in said_donors(pool, sample)}
+    numbered: dict[Hashable, str] = {}
 
+    def number(word: str, key: Hashable) -> str:
+        if key not in numbered:
+            numbered[key] = next(name for n in count(1) if (name := f"{word}{n}") not in taken)
+            taken.add(numbered[key])
+        return numbered[key]
 
-def doubted_donors(pool: Pool, fit: WellFit, learned: DonorFit, lost: list[int]) -> Bools:
-    """Shape (donors,): those whose unstained cells may be a lost label's. The sheet's donors narrow them."""
-    said = np.array([said_donor(pool, sample) or "" for sample in _samples(pool, fit)], object)
-    suspects = np.isin(said, ["", *said[lost]]) | ("" in said[lost])
-    suspects[lost] = False
-    return np.asarray(learned.design.members[suspects].any(axis=0) & bool(lost))
+    def name_donors(well: WellDonors) -> list[str]:
+        names, seen = [""] * len(well.unnamed), []
+        order = np.array([pool.labels.index(label) for label in well.labels])[:, None]
+        for donor in np.argsort(np.where(well.holds, order, len(pool.labels)).min(axis=0), kind="stable"):
+            # A donor of the same samples in another well gets the same number.
+            samples = frozenset(well.labels[at].sample for at in np.flatnonzero(well.holds[:, donor]))
+            seen.append(samples)
+            alone = np.flatnonzero(well.holds[:, donor] & ~well.mixed)
+            said = {said_donors(pool, well.labels[at].sample) for at in alone} - {()}
+            if well.identities and (known := well.identities.name_of(donor)):
+                names[donor] = known
+            elif [len(each) for each in said] == [1]:
+                names[donor] = min(said)[0]
+            elif clusters:
+                names[donor] = "cluster " * (clusters.names[donor] in taken) + clusters.names[donor]
+            elif well.unnamed[donor]:
+                names[donor] = number("unnamed", (well.labels[0].well, donor))
+            elif samples:
+                names[donor] = number("donor", (samples, seen.count(samples)))
+        return names
 
-
-class DonorNamer:
-    """A tool's name for a person comes first, then the sheet's, then the tool's number or ours."""
-
-    def __init__(self, pool: Pool, genetics: Genetics) -> None:
-        self.pool, self.clusters = pool, genetics if isinstance(genetics, Clusters) else None
-        self.taken = {said_donor(pool, sample) for sample in pool.samples}
-        self.numbered: dict[Hashable, str] = {}
-
-    def name(self, fit: WellFit, learned: DonorFit, found: Outcomes, heirs: Mapping[int, int]) -> WellDonors:
-        cells, samples = found.cells, _samples(self.pool, fit)
-        if self.clusters and not learned.related:
-            placed = self.clusters.calls[fit.well.rows[self.clusters.found[fit.well.rows]]] >= 0
-            cells = cells * (placed.mean() >= ASSIGNED_SHARE)
-        largest = cells.max(axis=1, keepdims=True)
-        main = np.where(largest[:, 0] >= 1, cells.argmax(axis=1), -1)
-        holds = (cells >= np.maximum(SECOND_DONOR_CELLS, SECOND_DONOR_SHARE * largest)) | (
-            np.arange(cells.shape[1]) == main[:, None]
-        )
-        mixed = (holds.sum(axis=1) > 1) | (holds & learned.mixed).any(axis=1)
-        unnamed = learned.design.left_over & learned.related
-        unnamed[list(heirs)] = False
-
-        said = [
-            {said_donor(self.pool, samples[at]) for at in np.flatnonzero(column & ~mixed)} - {None}
-            for column in holds.T
-        ]
-        names = [""] * len(said)
-        # Numbered in the order of the samples; a donor of the same samples in another well has the same name.
-        order = np.where(holds, fit.well.pool_labels[:, None], len(self.pool.labels)).min(axis=0)
-        seen: list[frozenset[str]] = []
-        for donor in np.argsort(order, kind="stable"):
-            owners = frozenset(samples[at] for at in np.flatnonzero(holds[:, donor]))
-            seen.append(owners)
-            if self.clusters and self.clusters.named[donor]:
-                names[donor] = self.clusters.names[donor]
-            elif len(said[donor]) == 1 and sum(bool(said[donor] & each) for each in said) == 1:
-                names[donor] = str(min(said[donor], key=str))
-            elif self.clusters:
-                name = self.clusters.names[donor]
-                names[donor] = f"cluster {name}" if name in self.taken else name
-            elif unnamed[donor]:
-                names[donor] = self._number("unnamed", (fit.well.number, donor))
-            elif owners and not learned.mixed[donor]:
-                names[donor] = self._number("donor", (owners, seen.count(owners)))
-        return WellDonors(names, cells, main, mixed, unnamed, heirs)
-
-    def _number(self, word: str, key: Hashable) -> str:
-        if key not in self.numbered:
-            self.numbered[key] = next(name for n in count(1) if (name := f"{word}{n}") not in self.taken)
-            self.taken.add(self.numbered[key])
-        return self.numbered[key]
+    return [name_donors(well) if well else [] for well in wells]

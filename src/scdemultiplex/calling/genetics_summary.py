@@ -1,112 +1,126 @@
-"""What the summary says of the genetics, and each sample's alleles, which stay out of it."""
+"""What the genetics add to a result: columns, a part of the summary, and each sample's alleles."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from numpy.typing import NDArray
 
-from scdemultiplex.calling.genetics import WellGenetics, cell_donors, has_evidence
-from scdemultiplex.calling.genetics_donors import (
-    SECOND_DONOR_CELLS,
-    WellDonors,
-    expected_clusters,
-    said_donor,
-)
+from scdemultiplex.calling import genetics_checks as checks
+from scdemultiplex.calling.genetics import WellGenetics, has_evidence
+from scdemultiplex.calling.genetics_donors import WellDonors, donor_names
+from scdemultiplex.calling.genetics_names import said_donors
 from scdemultiplex.calling.table import stage_column
-from scdemultiplex.calling.wells import WellFit, join
+from scdemultiplex.calling.wells import WellFit, gather, join
 from scdemultiplex.core.genetics import (
     AlleleCounts,
     Clusters,
-    Contradiction,
     DonorCells,
     Genetics,
     GeneticsSummary,
+    KnownDonors,
+    KnownNames,
     SampleDonors,
 )
 from scdemultiplex.core.genotypes import Genotypes
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import Result
+from scdemultiplex.models.arrays import Bools, Ints
+from scdemultiplex.models.genetics.distance import genotype_distances
+from scdemultiplex.models.genetics.reads import VOTING_SITES, summed_votes
 
-MAIN_SHARE = 0.5  # a sample is another person's if that one has this share of its cells,
-EXPECTED_SHARE = 0.25  # and the expected donor has under this
-BLOCK_CELLS = 2000
-
-# A well's samples, one for each label, and its donors.
-_Well = tuple[list[str], WellDonors]
-
-
-def _reasons(fit: WellFit, donors: Any) -> dict[str, Any]:
-    assert fit.final
-    sample_of = np.array([*fit.well.samples, DOUBLET, NEGATIVE])
-    calls, old = fit.calls, fit.stages.get("rna", fit.stages["joint"])
-    changed = sample_of[calls] != sample_of[old]
-    return {
-        "rescued": (calls >= 0) & (old == NEGATIVE),
-        "corrected": changed & (calls >= 0) & (old >= 0),
-        "one_donor": (calls >= 0) & (old == DOUBLET),
-        "two_donors": changed & (calls == DOUBLET),
-        "conflict": changed & (fit.final.best[0] == NEGATIVE),
-        "unnamed_donor": (calls == NEGATIVE) & (donors != ""),
-    }
+SURE_DONOR = 0.7  # the probability that a cell needs to be given one of several donors
 
 
 def with_genetics(
-    result: Result, fits: list[WellFit], found: list[WellGenetics], genetics: Genetics
+    result: Result,
+    fits: list[WellFit],
+    found: list[WellGenetics],
+    genetics: Genetics,
+    known: KnownDonors | None,
 ) -> Result:
-    pool = result.pool
-    names = [cell_donors(fit, each, genetics) for fit, each in zip(fits, found, strict=True)]
-    cases = list(map(_reasons, fits, names))
-    reason = result.calls["reason"].array.add_categories(list(cases[0]))
-    for name in cases[0]:
-        reason[join(pool, fits, [each[name] for each in cases])] = name
-    calls = result.calls.assign(
-        reason=reason,
-        tag_call=stage_column(pool, fits, "joint"),
-        donor=pd.Categorical(join(pool, fits, names)),
-    )
-    wells = [
-        ([pool.labels[index].sample for index in fit.well.pool_labels], each.design)
-        for fit, each in zip(fits, found, strict=True)
-        if each.design
-    ]
-    mixed = {samples[label] for samples, donors in wells for label in np.flatnonzero(donors.mixed)}
-    for samples, donors in wells:  # a sample's pooled tags may each mark another donor
-        large = donors.cells.sum(axis=1) >= SECOND_DONOR_CELLS
-        pairs = {(samples[label], donors.main[label]) for label in np.flatnonzero(large)}
-        mixed |= {sample for sample, count in Counter(sample for sample, _ in pairs).items() if count > 1}
-    recovered = {samples[label] for samples, donors in wells for label in donors.heirs.values()}
-    reasons, tag_cells = calls["reason"].value_counts(), calls["tag_call"].value_counts()
-    by_sample = dict(iter(calls["donor"].groupby(calls["assignment"], observed=True)))
-    shared, split = _kinship(pool, wells)
+    pool, wells = result.pool, [each.donors for each in found if each.donors]
+    calls, changes = _with_columns(pool, result.calls, fits, found, genetics)
+    votes = None
+    if isinstance(genetics, AlleleCounts):
+        labels = gather(pool, fits, [fit.calls for fit in fits])
+        votes = summed_votes(genetics.ref_reads, genetics.alt_reads, labels, len(pool.labels))
+    kinship, contradictions = _kinship(pool, wells, votes), checks.contradictions(pool, wells)
     summary = GeneticsSummary(
         source=genetics.source,
         format=genetics.format,
-        allele_counts=isinstance(genetics, AlleleCounts),
+        allele_counts=votes is not None,
         matched_cells=int(genetics.found.sum()),
         cells_with_evidence=int(has_evidence(genetics).sum()),
         used=any(each.reads for each in found),
-        changes={name: int(reasons[name]) for name in cases[0]},
-        samples=[
-            SampleDonors(
-                name=name,
-                mixed=name in mixed,
-                donors=_donor_cells(by_sample[name]) if name in by_sample else [],
-                tag_cells=int(tag_cells[name]),
-                recovered=name in recovered,
-            )
-            for name in pool.samples
-        ],
-        shared_donors=shared,
-        split_donors=split,
+        changes=changes,
+        samples=_sample_donors(pool, calls, wells),
+        shared_donors=checks.shared_donors(pool, wells),
+        split_donors=checks.split_donors(pool, kinship),
         unnamed_donors=_donor_cells(calls["donor"][calls["reason"] == "unnamed_donor"]),
-        contradictions=list({str(each): each for each in _contradictions(pool, wells, genetics)}.values()),
+        contradictions=contradictions,
+        well_conflicts=checks.well_conflicts(pool, kinship, votes is not None),
+        flows=checks.flows(pool, wells),
+        known=_known_names(result, wells, genetics, known),
     )
-    genotypes = _genotypes(pool, calls, genetics) if isinstance(genetics, AlleleCounts) else None
+    genotypes = None
+    if isinstance(genetics, AlleleCounts) and genetics.sites is not None:
+        genotypes = _genotypes(pool, genetics.sites, votes)
     return replace(result, calls=calls, summary={**result.summary, "genetics": summary}, genotypes=genotypes)
+
+
+def _with_columns(
+    pool: Pool, calls: pd.DataFrame, fits: list[WellFit], found: list[WellGenetics], genetics: Genetics
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The table with its reasons, `tag_call` and `donor`, and the cells that have each new reason."""
+    clusters = genetics if isinstance(genetics, Clusters) else None
+    names, donors = (
+        donor_names(pool, [each.donors for each in found], clusters),
+        list(map(_cell_donors, fits, found)),
+    )
+    named = [np.array([*each, ""], object)[cells] for each, cells in zip(names, donors, strict=True)]
+    cases = list(map(_reasons, fits, donors))
+    reasons: Any = pd.Categorical(calls["reason"]).add_categories(list(cases[0]))
+    for reason in cases[0]:
+        reasons[join(pool, fits, [each[reason] for each in cases])] = reason
+    calls = calls.assign(
+        reason=reasons,
+        tag_call=stage_column(pool, fits, "joint"),
+        donor=pd.Categorical(join(pool, fits, named)),
+    )
+    return calls, {reason: int((reasons == reason).sum()) for reason in cases[0]}
+
+
+def _cell_donors(fit: WellFit, found: WellGenetics) -> Ints:
+    """A sample of one donor gives it to all its cells. Elsewhere the cell's own reads must say which."""
+    assert fit.final
+    calls, well, donors = fit.calls, found.donors, np.full(len(fit.calls), -1)
+    if well is None or found.cell_donors is None:
+        return donors
+    sure = found.cell_donors.max(axis=0) >= SURE_DONOR
+    donors[found.cells] = np.where(sure, found.cell_donors.argmax(axis=0), -1)
+    unnamed = (fit.final.best[0] == NEGATIVE) & well.unnamed[donors]
+    label = calls.clip(0)
+    return np.where(
+        (calls >= 0) & ~well.mixed[label], well.main[label], np.where((calls >= 0) | unnamed, donors, -1)
+    )
+
+
+def _reasons(fit: WellFit, donors: Ints) -> dict[str, Bools]:
+    """The cells that have each reason. A later reason overrules an earlier one."""
+    assert fit.final
+    sample_of = np.array([*fit.well.samples, DOUBLET, NEGATIVE])
+    calls, before = fit.calls, fit.stages.get("rna", fit.stages["joint"])
+    changed = sample_of[calls] != sample_of[before]
+    return {
+        "rescued": (calls >= 0) & (before == NEGATIVE),
+        "corrected": changed & (calls >= 0) & (before >= 0),
+        "one_donor": (calls >= 0) & (before == DOUBLET),
+        "two_donors": changed & (calls == DOUBLET),
+        "conflict": changed & (fit.final.best[0] == NEGATIVE),
+        "unnamed_donor": (calls == NEGATIVE) & (donors >= 0),
+    }
 
 
 def _donor_cells(donors: "pd.Series[str]") -> list[DonorCells]:
@@ -116,64 +130,67 @@ def _donor_cells(donors: "pd.Series[str]") -> list[DonorCells]:
     return [DonorCells(donor=name, cells=-cells) for cells, name in sizes]
 
 
-def _kinship(pool: Pool, wells: list[_Well]) -> tuple[list[list[str]], list[list[str]]]:
-    """The samples that are one person, and those that the sheet wrongly says are."""
-    shared, split = [], []
-    for samples, donors in wells:
-        plain = np.flatnonzero(~donors.mixed & (donors.cells.sum(axis=1) >= SECOND_DONOR_CELLS))
-        found: dict[int, set[str]] = {}
-        said: dict[str | None, dict[str, set[int]]] = {}
-        for label in plain:
-            found.setdefault(donors.main[label], set()).add(samples[label])
-            said.setdefault(said_donor(pool, samples[label]), {}).setdefault(samples[label], set()).add(
-                donors.main[label]
-            )
-        shared += [group for group in found.values() if len(group) > 1]
-        split += [
-            set(group) for name, group in said.items() if name and len(set().union(*group.values())) > 1
-        ]
-
-    def ordered(groups: list[set[str]]) -> list[list[str]]:
-        places = {tuple(at for at, name in enumerate(pool.samples) if name in group) for group in groups}
-        return [[pool.samples[at] for at in group] for group in sorted(places)]
-
-    return ordered(shared), ordered(split)
+def _sample_donors(pool: Pool, calls: pd.DataFrame, wells: list[WellDonors]) -> list[SampleDonors]:
+    mixed = set()
+    for well in wells:  # a sample's pooled tags may each mark another donor
+        samples = np.array([label.sample for label in well.labels], object)
+        mixed |= {
+            name for name in samples if well.holds[(samples == name) & well.large].any(axis=0).sum() > 1
+        }
+    recovered = {well.labels[label].sample for well in wells for label in well.heirs.values()}
+    by_sample = dict(iter(calls["donor"].groupby(calls["assignment"], observed=True)))
+    tag_cells = calls["tag_call"].value_counts()
+    return [
+        SampleDonors(
+            name=name,
+            mixed=name in mixed,
+            donors=_donor_cells(by_sample[name]) if name in by_sample else [],
+            tag_cells=int(tag_cells[name]),
+            recovered=name in recovered,
+        )
+        for name in pool.samples
+    ]
 
 
-def _contradictions(pool: Pool, wells: list[_Well], genetics: Genetics) -> Iterator[Contradiction]:
-    expected = expected_clusters(pool, genetics)
-    if not expected or not isinstance(genetics, Clusters):
-        return
-    for samples, donors in wells:
-        for label in sorted(range(len(samples)), key=lambda at: pool.samples.index(samples[at])):
-            sample, cells, main = samples[label], donors.cells[label], donors.main[label]
-            if cells.sum() < SECOND_DONOR_CELLS or cells[main] < MAIN_SHARE * cells.sum():
-                continue
-            if sample in expected:
-                wrong = cells[expected[sample]] < EXPECTED_SHARE * cells.sum()
-            else:
-                # A person whom the tool does not know would be strewn over several that it does.
-                wrong = bool(said_donor(pool, sample)) and genetics.named[main] and not donors.mixed[label]
-            if wrong:
-                yield Contradiction(
-                    sample=sample, expected=said_donor(pool, sample) or sample, found=genetics.names[main]
-                )
+def _kinship(pool: Pool, wells: list[WellDonors], votes: Any) -> checks.Kinship:
+    """By the labels' `votes`, as `combine` compares pools; without them, by a tool's clusters."""
+    plain = [(well, at) for well in wells for at in np.flatnonzero(well.large & ~well.mixed)]
+    plain.sort(key=lambda each: pool.labels.index(each[0].labels[each[1]]))
+    labels = [well.labels[at] for well, at in plain]
+    if votes is None:
+        main = np.array([well.main[at] for well, at in plain])
+        return checks.Kinship(labels, main[:, None] == main, main[:, None] != main)
+    ref, alt = (each[[pool.labels.index(label) for label in labels]] for each in votes)
+    sites = np.sort(np.argsort(-np.minimum(ref.sum(axis=0), alt.sum(axis=0)), kind="stable")[:VOTING_SITES])
+    found = genotype_distances(ref[:, sites].toarray(), alt[:, sites].toarray())
+    return checks.Kinship(labels, found.same, found.different)
 
 
-def _genotypes(pool: Pool, calls: pd.DataFrame, counts: AlleleCounts) -> Genotypes | None:
-    if counts.sites is None:
+def _known_names(
+    result: Result, wells: list[WellDonors], genetics: Genetics, known: KnownDonors | None
+) -> KnownNames | None:
+    pool = result.pool
+    listed = [sample["name"] for sample in result.summary["samples"] if sample["cells"]]
+    if known:
+        source, names = known.source, list(known.names)
+        listed = [name for name in listed if name in pool.sample_facts] or listed
+    elif isinstance(genetics, Clusters) and any(genetics.named):
+        source, names = (
+            genetics.source,
+            [n for n, named in zip(genetics.names, genetics.named, strict=True) if named],
+        )
+        listed = [name for name in listed if said_donors(pool, name)]
+    else:
         return None
-    samples = pd.Index(pool.samples, dtype=object).get_indexer(pd.Index(calls["assignment"], dtype=object))
-    cells = np.flatnonzero(samples >= 0)
-    lists: Any = sparse.csc_array(
-        (np.ones(len(cells), np.int64), (samples[cells], cells)), (len(pool.samples), len(samples))
-    )
-    votes = [sparse.csr_array((len(pool.samples), len(counts.sites)), dtype=np.int64)] * 2
-    for start in range(0, len(samples), BLOCK_CELLS):
-        rows = slice(start, start + BLOCK_CELLS)
-        lead, members = counts.ref_reads[rows] - counts.alt_reads[rows], lists[:, rows].tocsr()
-        votes = [votes[0] + members @ (lead > 0), votes[1] + members @ (lead < 0)]
+    return KnownNames(source=source, names=names, unchecked=checks.unchecked_samples(pool, wells, listed))
+
+
+def _genotypes(pool: Pool, sites: pd.DataFrame, votes: Any) -> Genotypes:
     seen = np.union1d(votes[0].indices, votes[1].indices)
-    return Genotypes(
-        counts.sites.iloc[seen], tuple(pool.samples), *(each[:, seen].toarray() for each in votes)
-    )
+    samples = [pool.samples.index(label.sample) for label in pool.labels]
+    sums: NDArray[np.int64] = np.zeros((2, len(pool.samples), len(seen)), np.int64)
+    for allele, of_labels in zip(sums, votes, strict=True):
+        of_labels = of_labels[:, seen]
+        for label, sample in enumerate(samples):
+            allele[sample] += of_labels[[label]].toarray()[0].astype(np.int64)
+    return Genotypes(sites.iloc[seen], tuple(pool.samples), *sums)

@@ -11,7 +11,14 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.settings import Method, Refine, Settings
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
-from scdemultiplex.models.decision import Calls, chance_of, decide, keep_to_cutoffs
+from scdemultiplex.models.decision import (
+    Calls,
+    as_cutoffs_show,
+    chance_of,
+    decide,
+    keep_to_cutoffs,
+    without_new_doublets,
+)
 from scdemultiplex.models.evidence import NO_SIGNAL, TagState
 from scdemultiplex.models.joint import Joint, fit_joint
 from scdemultiplex.models.posterior import CellPrior, Chances, ReadLikelihoods, posterior
@@ -203,18 +210,25 @@ def decide_again(
     fit: WellFit,
     stage: str,
     settings: Settings,
-    prior: CellPrior | None,
+    *,
+    prior: CellPrior | None = None,
     reads: ReadLikelihoods | None = None,
 ) -> WellFit:
-    """Add a stage, in which other evidence joins the tags. The published methods keep their calls."""
-    well, chances = fit.well, posterior(fit.joint.chances, prior, reads)
-    if fit.decision is None:
+    """Add a stage, in which more evidence joins the last one's. The published methods keep their calls."""
+    if not (prior or reads):
+        return replace(fit, stages=fit.stages | {stage: fit.calls}) if fit.final else fit
+    well, chances = fit.well, fit.posterior
+    if reads and fit.final:
+        chances = as_cutoffs_show(chances, fit.final, reads.cells)
+    chances = posterior(chances, prior, reads)
+    if fit.final is None:
         return replace(fit, posterior=chances)
-    final = decide(chances, well.samples, _workers(well, settings))
-    if reads is None:  # which may overrule any tag
-        final = keep_to_cutoffs(final, chances, well.samples, well.labels, well.counts, _binding(fit.cutoffs))
-    stages = fit.stages | {stage: _sure_calls(final, settings)}
-    return replace(fit, stages=stages, posterior=chances, final=final)
+    free = decide(chances, well.samples, _workers(well, settings))
+    free = without_new_doublets(free, fit.free_calls, chances, well.samples)
+    final = keep_to_cutoffs(free, chances, well.samples, well.labels, well.counts, _binding(fit.cutoffs))
+    return replace(
+        fit, stages=fit.stages | {stage: _sure_calls(final, settings)}, posterior=chances, final=final
+    )
 
 
 def join(pool: Pool, wells: list[WellFit], values: list[NDArray[Value]]) -> NDArray[Value]:

@@ -60,17 +60,39 @@ class DonorCells(TypedDict):
 class SampleDonors(TypedDict):
     name: str
     mixed: bool  # it holds several donors
-    donors: list[DonorCells]  # largest first; allele counts give none for the people whom they leave mixed
+    donors: list[DonorCells]  # largest first
     tag_cells: int  # its singlets by the tags alone
     recovered: bool  # its tag failed, and its cells are those of a donor that was left over
 
 
 class Contradiction(TypedDict):
-    """The tool knows the donors by name, and the sample is not the one that it is said to be."""
+    """The donors are known by name, and the sample is not the one that it is said to be."""
 
     sample: str
     expected: str
-    found: str
+    found: str | None  # None if it is none of the known donors
+
+
+class WellConflict(TypedDict):
+    """A sample, or two of one donor, in two wells, where they are different people."""
+
+    samples: list[str]  # one for each of the wells
+    wells: list[int]
+    matches: list[str]  # the samples of the first well that are the person of the second
+
+
+class Flow(TypedDict):
+    """Cells with a sample's tag that are of another's donor: a graft, or wrong tags."""
+
+    sample: str
+    to: list[str]  # that donor's samples
+    cells: int
+
+
+class KnownNames(TypedDict):
+    source: str  # `--known-donors`, or a tool's result that names people
+    names: list[str]
+    unchecked: list[str]  # the samples that none of these people confirms
 
 
 class GeneticsSummary(TypedDict):
@@ -88,3 +110,7 @@ class GeneticsSummary(TypedDict):
     split_donors: list[list[str]]  # samples that the sheet gives one donor, and that are not one person
     unnamed_donors: list[DonorCells]
     contradictions: list[Contradiction]
+    # Release 0.2.0 wrote none of the rest.
+    well_conflicts: NotRequired[list[WellConflict]]
+    flows: NotRequired[list[Flow]]
+    known: NotRequired[KnownNames | None]

@@ -38,12 +38,12 @@ def site_keys(sites: pd.DataFrame) -> tuple["pd.Index[int]", NDArray[np.bool_]]:
     """
     ref, alt = (sites[column].map(str.upper).to_numpy(object) for column in ("ref", "alt"))
     swapped = ref > alt
-    chromosomes = pd.util.hash_array(sites["chrom"].map(_chromosome).to_numpy(object))
+    chromosomes = pd.util.hash_array(sites["chrom"].map(chromosome_name).to_numpy(object))
     alleles = pd.util.hash_array(np.where(swapped, alt + "/" + ref, ref + "/" + alt))
     return pd.Index(chromosomes >> 44 << 44 | sites["pos"].to_numpy(np.uint64) << 12 | alleles >> 52), swapped
 
 
-def _chromosome(name: str) -> str:
+def chromosome_name(name: str) -> str:
     """As Ensembl spells it, where UCSC has chr1 and chrM."""
     bare = name.upper().removeprefix("CHR")
     return "MT" if bare == "M" else bare

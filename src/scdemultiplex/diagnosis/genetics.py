@@ -8,11 +8,15 @@ from scdemultiplex.core.result import Summary
 from scdemultiplex.core.wording import counted, listed
 
 FEW_WITH_EVIDENCE = 0.8  # of the cells
+MOST_TOLD = 8  # cases in one message
 
 
 def about_genetics(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
     said = {sample["name"]: sample["donor"] for sample in summary["samples"]}
     yield from _swaps(genetics)
+    yield from _swaps_between_wells(genetics)
+    yield from _unchecked(genetics)
+    yield from _flows(genetics)
     yield from _left_over(genetics)
     yield from _kinship(genetics, said)
     yield from _mixed(genetics, said)
@@ -40,23 +44,74 @@ def _swaps(genetics: GeneticsSummary) -> Iterator[Finding]:
     if not (wrong := genetics["contradictions"]):
         return
     told = [
-        f"{each['sample']} should be {each['expected']}, but its cells are {each['found']}" for each in wrong
+        f"{each['sample']} should be {each['expected']}, but its cells are {each['found'] or 'not'}"
+        for each in wrong
     ]
     swaps = [
         f" {first['sample']} and {second['sample']} seem to be swapped."
         for at, first in enumerate(wrong)
         for second in wrong[at + 1 :]
-        if (first["expected"].casefold(), first["found"].casefold())
-        == (second["found"].casefold(), second["expected"].casefold())
+        if (first["expected"], first["found"]) == (second["found"], second["expected"])
     ]
+    source = (genetics.get("known") or genetics)["source"]
     yield finding(
         "sample_swap",
         "fail",
-        f"The donors in {genetics['source']} contradict the samples: {'; '.join(told)}.{''.join(swaps)}",
+        f"The donors in {source} contradict the samples: {'; '.join(told)}.{''.join(swaps)}",
         "The lists are named by their tags, so these bear the wrong names, unless the genotypes do. Check "
         "the lab's notes, correct --samples and run again.",
         samples=[each["sample"] for each in wrong],
     )
+
+
+def _swaps_between_wells(genetics: GeneticsSummary) -> Iterator[Finding]:
+    if not (conflicts := genetics.get("well_conflicts")):
+        return
+    told = []
+    for each in conflicts[:MOST_TOLD]:
+        (first, second), (early, late) = each["samples"], each["wells"]
+        match = f", and matches {listed(each['matches'])} there" if each["matches"] else ""
+        told.append(f"{second} in well {late} is another person than {first} in well {early}{match}")
+    yield finding(
+        "sample_swap",
+        "fail" if genetics["allele_counts"] else "warn",
+        f"The wells contradict each other: {'; '.join(told)}{'; and more' * (len(conflicts) > MOST_TOLD)}.",
+        "A sample's list joins its wells, so it now holds several people. Check the lab's notes, give each "
+        "well its own rows in --samples, and run again.",
+        samples=[name for each in conflicts for name in each["samples"]],
+    )
+
+
+def _unchecked(genetics: GeneticsSummary) -> Iterator[Finding]:
+    wrong = {each["sample"] for each in genetics["contradictions"]}
+    if (known := genetics.get("known")) and (samples := [s for s in known["unchecked"] if s not in wrong]):
+        yield finding(
+            "donors_unchecked",
+            "warn",
+            f"No donor in {known['source']} confirms {listed(samples)}, so a swap would not show. Its donors "
+            f"are {listed(known['names'])}.",
+            "Spell the donor column of --samples as that file does. If the names agree, there are too few "
+            "cells, or too few reads at its sites: check that it is of the same genome build.",
+            samples=samples,
+        )
+
+
+def _flows(genetics: GeneticsSummary) -> Iterator[Finding]:
+    if flows := genetics.get("flows"):
+        told = [
+            f"about {counted(flow['cells'], 'cell')} with the tag of {flow['sample']} are of the donor of "
+            f"{listed(flow['to'])}"
+            for flow in flows[:MOST_TOLD]
+        ]
+        yield finding(
+            "donor_in_other_sample",
+            "warn",
+            f"Far more cells than usual have another sample's genotype: {'; '.join(told)}. They were taken "
+            "out of their tag's list, and are in their donor's if it has only one.",
+            "That is right if they took up a wrong tag. If the sample truly holds both people, as after a "
+            "transplant, give it both in the donor column of --samples, as P1|P2, and they stay in its list.",
+            samples=[name for flow in flows for name in (flow["sample"], *flow["to"])],
+        )
 
 
 def _left_over(genetics: GeneticsSummary) -> Iterator[Finding]:
@@ -80,7 +135,7 @@ def _left_over(genetics: GeneticsSummary) -> Iterator[Finding]:
             "No tag marks these donors, so their cells are negative: "
             f"{listed(sizes)}. Each has a list of its own.",
             "A tag failed or is missing from the counts. If only one did, list every sample in --samples, "
-            "and the donor is given to it. Several can be named only by their known genotypes.",
+            "and the donor is given to it. To name several, give --known-donors.",
         )
 
 
@@ -125,13 +180,13 @@ def _kinship(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator
 def _mixed(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator[Finding]:
     mixed = [sample["name"] for sample in genetics["samples"] if sample["mixed"]]
     advice = (
-        "To list each donor's cells, run vireo or souporcell, and give its result to --genetics."
-        if genetics["allele_counts"] and any(s["mixed"] and len(s["donors"]) < 2 for s in genetics["samples"])
-        else "Each sample and donor has a list of its own. If such a sample should be one person, the tool "
-        "split a donor or missed a rare one: go by the sample's list."
+        "Each sample and donor has a list of its own. If such a sample should be one person, "
+        "check the lab's notes."
+        + " A tool may also have split a donor or missed a rare one."
+        * (not genetics["allele_counts"])
     )
     for unexpected in (True, False):
-        if names := [name for name in mixed if bool(said[name]) == unexpected]:
+        if names := [name for name in mixed if ("|" not in (said[name] or "|")) == unexpected]:
             yield finding(
                 "mixed_sample",
                 "warn" if unexpected else "note",

@@ -14,6 +14,7 @@ from scdemultiplex.models.workers import Workers
 # A cell is listed if its sample is more probable than each of these risks, times its cost.
 SWAP_COST = 4.0  # another sample's cell becomes a false result, where a doublet or debris costs 1
 NEGATIVE_COST = 1 / 3  # an unstained droplet is often a dim cell of the sample, or is empty and dropped later
+RESCUE_COST = 2.5  # the same, where only the reads speak for the sample
 BLOCK_CELLS = 1 << 15  # at a time, so that a row of them stays in the processor's cache
 
 
@@ -26,6 +27,7 @@ class Calls:
     pair: Ints  # (2, cells) as in `Chances`, but a singlet's own label leads
     incomplete: Bools  # (cells,) it is negative because it holds only part of a combination
     debris: Bools  # (cells,) it is negative because it most probably holds no cell
+    overruled: Bools  # (cells,) a chosen cutoff set its call
 
 
 def _by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
@@ -53,23 +55,30 @@ def chance_of(chances: Chances, samples: Sequence[int], calls: Ints) -> Floats:
     return np.select([calls >= 0, calls == DOUBLET], [singlet, doublet], called).clip(0, 1)
 
 
-def _choose(chances: Chances, merged: Floats, likeliest: Ints) -> Ints:
+def _choose(chances: Chances, samples: Sequence[int], merged: Floats, likeliest: Ints) -> Ints:
     """Shape (cells,): each call's row in `merged`."""
     sample, unlisted = likeliest[0].copy(), likeliest[0] >= len(merged) - 2
     sample[unlisted] = merged[:-2, unlisted].argmax(axis=0)
-    own, doublet = _with_hidden_doublets(chances, merged[sample, np.arange(len(sample))])
-    negative = merged[NEGATIVE]
-    faint = negative - chances.no_cell
+    cells, negative = np.arange(len(sample)), merged[NEGATIVE]
+    own, doublet = _with_hidden_doublets(chances, merged[sample, cells])
+    # What may be a dim cell of any sample is `faint`. Reads share it out among the samples, or rule it out.
+    ruled_out = np.where(chances.has_reads, negative, chances.no_cell)
+    faint, support, unshown = negative - ruled_out, own / NEGATIVE_COST, negative
+    if chances.moved is not None:
+        moved = _by_sample(chances.moved, samples)[0]
+        unshown = negative + moved.sum(axis=0)
+        faint = unshown - ruled_out - moved[sample, cells]
+        support = support - moved[sample, cells] * (1 / NEGATIVE_COST - 1 / RESCUE_COST)
     # A rival counts as far as the droplet is surely stained. In a faint one, every sample has some chance.
-    rivals = (1 - own - doublet - negative) * (1 - faint) ** 4
-    listed = (own > doublet + chances.no_cell + SWAP_COST * rivals) & (own > NEGATIVE_COST * faint)
-    return np.where(listed, sample, len(merged) - 1 - (doublet > negative + chances.rescued))
+    rivals = (1 - own - doublet - ruled_out - faint) * (1 - faint) ** 4
+    listed = (own > doublet + ruled_out + SWAP_COST * rivals) & (support > faint)
+    return np.where(listed, sample, len(merged) - 1 - (doublet > unshown))
 
 
 def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None) -> Calls:
     merged, rows = _by_sample(chances.contents, samples)
     likeliest = top_two(merged)
-    chosen = _choose(chances, merged, likeliest) if forced is None else rows[forced]
+    chosen = _choose(chances, samples, merged, likeliest) if forced is None else rows[forced]
     outcomes = np.array([chosen, np.where(likeliest[0] == chosen, likeliest[1], likeliest[0])])
     calls = np.array([*range(len(samples)), DOUBLET, NEGATIVE], dtype=np.int32)
     if len(merged) == len(rows):
@@ -88,6 +97,7 @@ def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None)
         np.array([np.where(displaced, best[0], first), np.where(displaced, first, second)]),
         negative & chances.incomplete,
         negative & (chances.no_cell > 0.5),
+        np.zeros_like(negative),
     )
 
 
@@ -111,7 +121,10 @@ def keep_to_cutoffs(
     counts: Ints,
     cutoffs: Mapping[int, float],
 ) -> Calls:
-    """The `free` calls, with each tag of `cutoffs` present above that count and absent otherwise."""
+    """The `free` calls, with each tag of `cutoffs` present above that count and absent otherwise.
+
+    Debris stays negative, and reads may overrule any tag.
+    """
     if not cutoffs:
         return free
     carries = np.array([[*(tag in label for label in labels), False, False] for tag in range(len(counts))])
@@ -119,8 +132,26 @@ def keep_to_cutoffs(
     present = carries[:, calls] | (calls == DOUBLET) & carries[:, free.pair].any(axis=1)
     bound = list(cutoffs)
     above = counts[bound] > np.array(list(cutoffs.values()))[:, None]
-    overruled = (above != present[bound]).any(axis=0) & ~free.debris
+    overruled = (above != present[bound]).any(axis=0) & ~(free.debris | chances.has_reads)
     present[bound] = above
     forced = decide(chances, samples, Workers(), np.where(overruled, classify(present, labels), calls))
     shown = top_two(np.array([present[list(label)].mean(axis=0) for label in labels]))
-    return replace(forced, pair=np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair))
+    pair = np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair)
+    return replace(forced, pair=pair, overruled=overruled)
+
+
+def without_new_doublets(calls: Calls, before: Ints, chances: Chances, samples: Sequence[int]) -> Calls:
+    """A prior can take a cell off its list, but only tags and reads can make it a doublet."""
+    new = (calls.best[0] == DOUBLET) & (before != DOUBLET) & ~np.asarray(chances.has_reads)
+    return decide(chances, samples, Workers(), np.where(new, NEGATIVE, calls.best[0])) if new.any() else calls
+
+
+def as_cutoffs_show(chances: Chances, calls: Calls, cells: Ints) -> Chances:
+    """For those of these cells whose call a chosen cutoff set, that call is what the tags show."""
+    cells = cells[calls.overruled[cells]]
+    if not len(cells):
+        return chances
+    contents, pair = chances.contents.copy(), chances.pair.copy()
+    contents[:, cells], pair[:, cells] = 0, calls.pair[:, cells]
+    contents[calls.best[0, cells], cells] = 1
+    return replace(chances, contents=contents, pair=pair)

@@ -66,3 +66,14 @@ def test_inbred_animals_differ_only_between_strains():
     found = distances(rng, np.array([strain] * 20 + [other]), 5)
     assert not found.different[:20, :20].any()
     assert found.different[20, :20].all()
+
+
+def test_a_tumour_that_lost_alleles_is_not_another_person():
+    rng = np.random.default_rng(4)
+    patient, _, child, _ = family(rng)
+    tumour = np.where(
+        (patient == 0.5) & (np.arange(SITES) < SITES * 0.6), rng.integers(2, size=SITES), patient
+    )
+    found = distances(rng, np.array([patient, tumour, child]), 20)
+    assert found.apart[0, 1:].all()
+    assert found.different[0].tolist() == [False, False, True]

@@ -4,23 +4,29 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
+from calling.genetics_pools import draw_reads, people
+from scipy import sparse
 
+from scdemultiplex.models.decision import chance_of
 from scdemultiplex.models.genetics import reads as reads_module
+from scdemultiplex.models.genetics.ambient import ambient_shares
+from scdemultiplex.models.genetics.design import learn_design
 from scdemultiplex.models.genetics.donor_evidence import donor_evidence
-from scdemultiplex.models.genetics.kinship import distance, split
-from scdemultiplex.models.genetics.link import STRAY, DonorPosterior, Link
-from scdemultiplex.models.genetics.reads import MIXES, Reads, doublet_logs
-from scdemultiplex.models.tag_evidence import TagEvidence
-from scdemultiplex.simulation.alleles import simulate_alleles
+from scdemultiplex.models.genetics.likelihoods import Trust, own_cells, read_likelihoods
+from scdemultiplex.models.genetics.link import DonorPosterior, Link, fit_link
+from scdemultiplex.models.genetics.people import merged, parts_of, real_people
+from scdemultiplex.models.genetics.reads import MIXES, Reads, doublet_logs, summed_votes
+from scdemultiplex.models.posterior import CellPrior, Chances, posterior
 
 CELLS = 600
 DONORS = np.array([np.arange(CELLS) % 3, np.full(CELLS, -1)])
+EVEN = np.full(3, 1 / 3)
 WEIGHTS = (np.arange(3)[:, None] == DONORS[0]).astype(float)
 
 
 @pytest.fixture(scope="module")
 def reads():
-    return Reads(*simulate_alleles(DONORS, 1500, 80), np.arange(CELLS), 3)
+    return Reads(*draw_reads(DONORS, shed=[0.8, 0.2, 0], ambient=0.1), 3)
 
 
 def test_doublet_likelihoods(reads, monkeypatch):
@@ -42,8 +48,8 @@ def test_doublet_likelihoods(reads, monkeypatch):
 def test_a_cell_does_not_vote_for_itself(reads):
     changed = WEIGHTS.copy()
     changed[:, 0] = [0, 1, 0]
-    assert reads.evidence(changed).singlets[:, 0] == pytest.approx(
-        reads.evidence(WEIGHTS).singlets[:, 0], rel=1e-3
+    assert reads.evidence(changed, EVEN).singlets[:, 0] == pytest.approx(
+        reads.evidence(WEIGHTS, EVEN).singlets[:, 0], rel=1e-3
     )
 
 
@@ -56,71 +62,133 @@ def test_doublets_with_the_best_donor_stay_exact():
     assert ratios[others] == pytest.approx((partners - singlets.max(axis=0))[others])
 
 
-def test_the_posterior_is_the_sum_over_every_content():
-    rng, labels, donors, cells = np.random.default_rng(0), 2, 3, 5
-    shown = rng.dirichlet(np.ones(labels + 3), cells).T
-    pairs = np.broadcast_to(np.array([1, 0])[:, None, None], (2, 1, cells))
-    tags = TagEvidence(shown[:2], pairs, shown[2:3], shown[3], shown[4], np.array([0.4, 0.4]), 0.1, 0.1)
-    own, unstained, shares = (
-        rng.dirichlet(np.ones(donors + more), size) for more, size in ((1, labels), (2, None), (0, None))
-    )
-    link = Link(own, np.array([0.05, 0.1]), np.array([0.02, 0.04]), 0.3, 0.6, unstained, shares)
-    reads = donor_evidence(*rng.normal(0, 2, (2, donors, cells)), rng.normal(0, 2, cells))
+def test_votes_are_those_of_a_dense_comparison(monkeypatch):
+    monkeypatch.setattr(reads_module, "BLOCK_CELLS", 70)
+    ref, alt = draw_reads(DONORS)
+    groups, lead = DONORS[0] - 1, ref.toarray() - alt.toarray()
+    for found, shown in zip(summed_votes(ref, alt, groups, 2), (lead > 0, lead < 0), strict=True):
+        assert np.array_equal(found.toarray(), [shown[groups == group].sum(axis=0) for group in range(2)])
 
-    def pair(first, second, different):
-        both = permutations(range(donors), 2) if different else product(range(donors), repeat=2)
+
+def test_a_deep_pool_is_fitted_at_its_best_sites(monkeypatch):
+    monkeypatch.setattr(reads_module, "SITES_IN_A_CELL", 20)
+    few = Reads(*draw_reads(DONORS), 3)
+    assert sum(fold.nnz for fold in few.folds) == pytest.approx(20 * CELLS, rel=0.02)
+    assert (few.evidence(WEIGHTS, EVEN).singlets.argmax(axis=0) == DONORS[0]).mean() > 0.97
+
+
+def test_one_burst_of_reads_does_not_outweigh_the_other_sites():
+    ref, alt = (each.toarray() for each in draw_reads(DONORS, depth=30))
+    first, second, _ = people(3).mean(axis=1)
+    alt[0, np.argmax((ref + alt).sum(axis=0) * (first == 0) * (second == 1))] = 200
+    found = Reads(sparse.csr_array(ref), sparse.csr_array(alt), 3).evidence(WEIGHTS, EVEN)
+    assert found.singlets[:, 0].argmax() == 0
+
+
+@pytest.fixture
+def random_fit():
+    rng, labels, donors, cells = np.random.default_rng(0), 2, 3, 5
+    tags = Chances(
+        rng.dirichlet(np.ones(labels + 2), cells).T, np.tile([[1], [0]], cells), np.zeros(cells, bool), 0.1
+    )
+    rates, two_labels, shares = (
+        rng.dirichlet(np.ones(length), size)
+        for length, size in ((donors + 3, labels + 1), (7, None), (3, None))
+    )
+    link = Link(rates, two_labels, np.array([0.5, 3.0, 1.0]), shares)
+    reads = donor_evidence(*rng.normal(0, 2, (2, donors, cells)), rng.normal(0, 2, (2, cells)))
+    return DonorPosterior(link, tags, reads)
+
+
+def test_the_posterior_is_the_sum_over_every_content(random_fit):
+    link, shown, reads = random_fit.link, random_fit.tags.contents, random_fit.reads
+    own, shares = link.rates[:, :3] / link.rates[:, :3].sum(axis=1, keepdims=True), link.shares
+
+    def pair(first, second, different=False):
+        both = permutations(range(3), 2) if different else product(range(3), repeat=2)
         terms = [
             (first[a] * second[b], reads.singlets[a] if a == b else reads.halves[a] * reads.halves[b])
             for a, b in both
         ]
         return sum(weight * value for weight, value in terms) / sum(weight for weight, _ in terms)
 
-    anyone, known = shares @ reads.singlets, own[:, :-1] @ reads.singlets
     total = sum(
-        shown[at]
-        * (
-            (1 - wrong - hidden) * (known[at] + own[at, -1] * reads.stranger)
-            + wrong * anyone
-            + hidden * pair(own[at], shares, True)
-        )
-        for at, (wrong, hidden) in enumerate(zip(link.wrong, link.hidden, strict=True))
+        chance
+        * (rates[:3] @ reads.singlets + rates[3:5] @ reads.nobody + rates[5] * pair(donors, shares, True))
+        for chance, rates, donors in zip(shown[[0, 1, 3]], link.rates, own, strict=True)
     )
-    carried = (1 - STRAY) * own[:, :-1] / own[:, :-1].sum(axis=1, keepdims=True) + STRAY * shares
-    lone = (1 - STRAY) * (0.6 * known[1] + 0.4 * known[0]) + STRAY * anyone
-    familiar = (1 - own[:, -1]).prod()
-    total += shown[2] * (
-        0.7 * (familiar * pair(*carried, False) + (1 - familiar) * reads.stranger) + 0.3 * lone
-    )
-    total += shown[3] * (0.7 * pair(shares, shares, False) + 0.3 * anyone)
-    total += shown[4] * (
-        unstained[:3] @ reads.singlets
-        + unstained[3] * reads.stranger
-        + unstained[4] * pair(shares, shares, True)
-    )
-
-    found = DonorPosterior(link, tags, reads)
-    assert found.total == pytest.approx(total)
-    parts = (
-        found.kept,
-        found.wrong,
-        found.hidden,
-        found.lone,
-        found.unstained,
-        found.stray,
-        found.doublet,
-        found.negative_pair,
-    )
-    assert np.vstack(parts).sum(axis=0) == pytest.approx(1)
+    ways = [*(each @ reads.singlets for each in (own[1], own[0], shares)), pair(own[1], own[0])]
+    ways += [pair(own[1], shares), pair(shares, shares), reads.nobody[0]]
+    rates = link.two_labels * [3.0, 0.5, 1, 1, 1, 1, 1]
+    assert random_fit.total == pytest.approx(total + shown[2] * (rates @ ways) / rates.sum(), rel=1e-6)
 
 
-def test_distances_tell_people_apart(reads):
-    halves = WEIGHTS[0] * (np.arange(CELLS) < 300), WEIGHTS[0] * (np.arange(CELLS) >= 300)
-    first, same, other = np.moveaxis(reads.summed(np.array([*halves, WEIGHTS[1]]), votes=True), -1, 0)
-    assert distance(first, same).surely_same
-    assert distance(first, other).value == pytest.approx(0.45, abs=0.08)
+def joined(found, trust):
+    design, cells = learn_design(found), np.arange(len(found.total))
+    own = own_cells(design, {})
+    return read_likelihoods(cells, found, design, own, np.ones(own.shape[1]), trust)
+
+
+@pytest.mark.parametrize("trust", [Trust(), Trust(0.3, 0.5, 0.01)])
+def test_trust_shares_out_the_likelihood_and_loses_none_of_it(random_fit, trust):
+    reads, shown = joined(random_fit, trust), random_fit.tags.contents
+    parts = reads.as_shown + reads.two_donors + reads.no_cell + reads.other_cell @ reads.donors
+    assert (shown * parts).sum(axis=0) + shown[2] * reads.one_label.sum(axis=0) == pytest.approx(
+        random_fit.total
+    )
+    assert posterior(random_fit.tags, reads=reads).contents.sum(axis=0) == pytest.approx(1)
+
+
+def tagged(unstained):
+    """Sure tags, which the first cells lack."""
+    contents = np.vstack([WEIGHTS, np.zeros((2, CELLS))])
+    contents[:, :unstained] = np.array([[0, 0, 0, 0, 1]]).T
+    return Chances(contents, np.array([DONORS[0], DONORS[1]]), np.zeros(CELLS, bool), 0.06)
+
+
+def test_reads_rescue_an_unstained_cell_but_no_debris(reads):
+    tags = tagged(30)
+    likelihoods = joined(fit_link(tags, reads.evidence(WEIGHTS, EVEN), WEIGHTS), Trust())
+    found = posterior(tags, CellPrior(np.ones(CELLS), 0.9 * (np.arange(CELLS) < 15)), likelihoods).contents
+    assert found[-1, :15].min() >= 0.9 - 1e-6
+    assert np.median(found[DONORS[0, 15:30], np.arange(15, 30)]) > 0.95
+
+
+def test_hidden_doublets_are_counted_once():
+    tags = tagged(30)
+
+    def purity(evidence):
+        found = posterior(tags, reads=joined(fit_link(tags, evidence, WEIGHTS), Trust()))
+        return chance_of(found, [0, 1, 2], DONORS[0])[30:].mean()
+
+    assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), 3).evidence(WEIGHTS, EVEN)) > 0.98
+    singlets = np.log(WEIGHTS + 1e-9)
+    assert purity(donor_evidence(singlets, np.full_like(singlets, np.log(0.5)))) == pytest.approx(
+        0.94, abs=0.025
+    )
+
+
+def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
+    votes = reads.votes(WEIGHTS)
+    assert ambient_shares(votes, 0 * votes[0], 0) == pytest.approx([0.8, 0.2, 0], abs=0.15)
+    assert ambient_shares(votes, 0.3 * votes[1] + 0.7 * votes[2], 1000) == pytest.approx(
+        [0, 0.3, 0.7], abs=0.03
+    )
+
+
+def test_only_groups_of_one_person_are_merged(reads):
+    early = np.arange(CELLS) < 300
+    assert merged(reads, np.array([WEIGHTS[0] * early, WEIGHTS[1], WEIGHTS[0] * ~early])) == [[0, 2], [1]]
 
 
 def test_only_a_group_of_several_people_is_split(reads):
-    assert split(reads, np.flatnonzero(DONORS[0] == 0)) is None
-    parts = split(reads, np.flatnonzero(DONORS[0] < 2))
-    assert sorted(DONORS[0, part].mean() for part in parts) == pytest.approx([0, 1], abs=0.03)
+    assert len(parts_of(reads, WEIGHTS[0])) == 1
+    parts = parts_of(reads, WEIGHTS[0] + WEIGHTS[1])
+    assert sorted(DONORS[0, part > 0].mean() for part in parts) == pytest.approx([0, 1], abs=0.03)
+
+
+@pytest.mark.parametrize("new", [False, True])
+def test_a_mix_of_the_others_is_nobody_but_a_dominant_donor_is(reads, new):
+    mix, few = np.arange(CELLS) < 150, np.arange(CELLS) >= 540
+    groups = np.array([WEIGHTS[0] * ~mix, *(WEIGHTS[1:] * few), mix])
+    assert real_people(reads, groups, np.array([new, False, False, new])).tolist() == [0, 1, 2]

@@ -1,98 +1,83 @@
-"""Join the tags to allele counts: the tags teach the genotypes, and both then decide each cell."""
+"""Join the tags to allele counts: the tags teach the genotypes, which sort the cells for the next round."""
 
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.genetics.design import LEFT_OVER_CELLS, DonorFit, fit_design
-from scdemultiplex.models.genetics.kinship import Distance, distance, split
-from scdemultiplex.models.genetics.link import normalised, starting_link
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.models.arrays import Bools, Floats
+from scdemultiplex.models.genetics.ambient import ambient_shares
+from scdemultiplex.models.genetics.design import DONOR_CELLS, Design, learn_design
+from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags
+from scdemultiplex.models.genetics.link import DonorPosterior, fit_link, normalised
+from scdemultiplex.models.genetics.people import as_pure, merged, parts_of, real_people
 from scdemultiplex.models.genetics.reads import Reads
-from scdemultiplex.models.tag_evidence import TagEvidence
+from scdemultiplex.models.posterior import Chances
 
-MOST_ROUNDS = 12
-LINK_ROUNDS = 6
-SETTLED = 0.003  # the share of the cells that changes donor in a last round
-LEAST_CELLS = 3.0  # that a label needs to teach a genotype
-SEARCH_ROUNDS = 8  # in which donors without a label may be added
-UNLIKE_SOUP = 0.15  # the least distance of a person from the pool, which is 0.5 without ambient RNA
-HOME_SHARE = 0.9  # a label's cells start as its own donor's
+MOST_ROUNDS = 8
+SETTLED = 0.02  # by so much a donor's cells may still change in the last round
+TEACHING_CELLS = 3.0  # that a donor needs for its genotype to be learned
+CONFUSED = 0.05  # the mean probability of debris in a donor's unstained droplets, if reads cannot part them
+FRAGILE = 0.6  # a fragile donor leaves the others so much of their share of the ambient RNA, or less
+ALL_BUT_ONE_DONOR = 0.85  # debris with this share of one donor's reads is too like its cells to be seen
+PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads alone
 
 
-def fit_alleles(
-    tags: TagEvidence, reads: Reads, kin: Sequence[int], advance: Callable[[float], None]
-) -> DonorFit | None:
-    """`kin` is the same for labels that are said to share a donor. None if there is nothing to learn from."""
-    taught = np.flatnonzero(tags.singlets.sum(axis=1) >= LEAST_CELLS)
-    if not len(taught) or not reads.sites:
-        return None
-    # Shape (labels, donors): the donor that a label started as. One that is left over has none.
-    homes = np.arange(len(tags.singlets))[:, None] == taught
-    weights = tags.singlets[taught].astype(float)
+@dataclass(frozen=True)
+class AlleleFit:
+    found: DonorPosterior
+    ambient: Floats  # (donors,) each one's share of the ambient RNA
+    pure: Bools  # (donors,) the reads part its unstained droplets from debris, and they are like its cells
+
+    @property
+    def fragile(self) -> Bools:
+        """Shape (donors,): the ambient RNA is mostly this one's, and far more so than the cells are."""
+        return np.asarray((self.ambient >= 0.5) & (1 - self.ambient < FRAGILE * (1 - self.found.link.shares)))
+
+    @property
+    def like_debris(self) -> Bools:
+        """Shape (donors,): its unstained droplets are like ambient RNA, or the ambient RNA is like it."""
+        return ~self.pure | self.fragile | (self.ambient >= ALL_BUT_ONE_DONOR)
+
+    def trust(self, design: Design) -> Trust:
+        """Plain reads are believed. With few, the genotypes of mixed samples can drift away from them."""
+        plain = normalised(self.found.reads.singlets.T).max(axis=1).mean() >= PLAIN_READS
+        return Trust(1.0 if plain else credible_wrong_tags(design))
+
+
+def fit_alleles(tags: Chances, reads: Reads, advance: Callable[[float], None]) -> AlleleFit | None:
+    """None if there is nothing to learn from."""
+    groups, unexplained, debris = tags.contents[:DOUBLET].astype(float), *np.zeros((2, reads.cells))
+    found, splitting, settled, sizes = None, True, False, np.zeros(0)
     for step in range(MOST_ROUNDS):
         advance(step / MOST_ROUNDS)
-        homes, weights = _merged(reads, homes, weights, kin)
-        shares = normalised(weights.sum(axis=1))
-        own = HOME_SHARE * homes + np.outer(1 - HOME_SHARE * homes.any(axis=1), shares)
-        design, posterior = fit_design(starting_link(own, shares), tags, reads.evidence(weights), LINK_ROUNDS)
-        before, weights = weights, posterior.donors + homes.T @ posterior.strangers
-        fitted, fitted_homes = weights, homes
-        if step < SEARCH_ROUNDS:
-            homes, weights = _with_left_over(reads, homes, weights, posterior.unstained[-1])
-        if weights.shape == before.shape and np.abs(weights - before).sum() < 2 * SETTLED * reads.cells:
+        taught = groups[groups.sum(axis=1) >= TEACHING_CELLS]
+        if not len(taught) or not reads.sites:
             break
-    mixed = np.array([split(reads, np.flatnonzero(row > 0.5)) is not None for row in fitted])
-    related = fitted_homes.any(axis=0).sum() > 1 or design.left_over.any()
-    return DonorFit(design, posterior, mixed, fitted_homes, bool(related))
+        donors, splitting = _regrouped(reads, taught, unexplained, splitting)
+        if settled and len(donors) == len(groups) and not splitting:
+            break
+        ambient = ambient_shares(reads.votes(donors > 0.5), reads.votes(debris[None])[0], debris.sum())
+        found = fit_link(tags, reads.evidence(donors, ambient), donors)
+        stained, unstained = found.sources(slice(NEGATIVE)), found.sources(slice(NEGATIVE, None))
+        # Unstained droplets may be debris, so they teach only a donor that has no others.
+        groups = stained[:-2] + learn_design(found).left_over[:, None] * unstained[:-2]
+        unexplained, debris = (stained + unstained)[-2:].sum(axis=0), unstained[-2:].sum(axis=0)
+        before, sizes = sizes, (stained + unstained)[:-2].sum(axis=1)
+        settled = before.shape == sizes.shape and np.allclose(sizes, before, SETTLED, TEACHING_CELLS)
+    if found is None:
+        return None
+    distinct = unstained[:-2] @ debris < CONFUSED * unstained[:-2].sum(axis=1)
+    return AlleleFit(found, ambient, distinct & as_pure(reads, stained[:-2], unstained[:-2]))
 
 
-def _votes(reads: Reads, weights: Floats) -> Floats:
-    """Shape (donors, 2, sites)."""
-    return np.moveaxis(reads.summed(weights > 0.5, votes=True), -1, 0).copy()
-
-
-def _merged(reads: Reads, homes: Bools, weights: Floats, kin: Sequence[int]) -> tuple[Bools, Floats]:
-    """Join the donors that are one person, nearest first. Those said to be one need only not be two."""
-    votes, homes, weights = _votes(reads, weights), homes.copy(), weights.copy()
-    kept = list(range(len(weights)))
-    distances = {(a, b): distance(votes[a], votes[b]) for a, b in combinations(kept, 2)}
-
-    def same(a: int, b: int, apart: Distance) -> bool:
-        said = np.intersect1d(np.array(kin)[homes[:, a]], np.array(kin)[homes[:, b]]).size
-        return apart.surely_same or bool(said and apart.value < 2 * apart.error)
-
-    while near := [(apart.value, pair) for pair, apart in distances.items() if same(*pair, apart)]:
-        a, b = min(near)[1]
-        votes[a] += votes[b]
-        weights[a] += weights[b]
-        homes[:, a] |= homes[:, b]
-        kept.remove(b)
-        distances = {
-            pair: distance(*votes[list(pair)]) if a in pair else apart
-            for pair, apart in distances.items()
-            if b not in pair
-        }
-    return homes[:, kept], weights[kept]
-
-
-def _with_left_over(reads: Reads, homes: Bools, weights: Floats, strangers: Floats) -> tuple[Bools, Floats]:
-    """Find the donors that no label taught, among the negative cells that fit no donor."""
-    taught = homes.any(axis=0)
-    groups = [row for row in (*weights[~taught], strangers) if row.sum() >= LEFT_OVER_CELLS / 2]
-    found: list[Floats] = []
-    if groups:
-        pool = _votes(reads, weights[taught].sum(axis=0, keepdims=True))[0]
-    for row in groups:
-        if parts := split(reads, np.flatnonzero(row > 0.5)):
-            found += [_marked(part, reads.cells) for part in parts]
-        # Ambient RNA is as varied as the pool, and a person is not.
-        elif distance(_votes(reads, row[None])[0], pool, one_sided=True).beyond(UNLIKE_SOUP):
-            found.append(row)
-    homes = np.column_stack([homes[:, taught], np.zeros((len(homes), len(found)), bool)])
-    return homes, np.vstack([weights[taught], *found])
-
-
-def _marked(cells: Ints, size: int) -> Floats:
-    return np.bincount(cells, minlength=size).astype(float)
+def _regrouped(reads: Reads, groups: Floats, unexplained: Floats, splitting: bool) -> tuple[Floats, bool]:
+    """A group for each person, and whether any is new. `unexplained` has the droplets that fit no group."""
+    groups = np.array([groups[person].sum(axis=0) for person in merged(reads, groups)])
+    split = [parts_of(reads, group) if splitting else [group] for group in groups]
+    candidates = [parts[0] for parts in split] + [part for parts in split for part in parts[1:]]
+    if (unexplained > 0.5).sum() >= DONOR_CELLS:
+        candidates += parts_of(reads, unexplained)
+    kept = real_people(reads, np.array(candidates), np.arange(len(candidates)) >= len(groups))
+    return np.array(candidates)[kept], bool(kept.max() >= len(groups))

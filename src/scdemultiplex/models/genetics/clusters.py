@@ -1,71 +1,53 @@
-"""Join the tags to a genetic tool's clusters, which may be too many, too few or too sure."""
+"""Join the tags to a genetic tool's clusters."""
 
 from functools import cache
 
-import numpy as np
-
-from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.genetics.design import DonorFit, fit_design
+from scdemultiplex.models.arrays import Floats
+from scdemultiplex.models.genetics.design import Design, learn_design
 from scdemultiplex.models.genetics.donor_evidence import donor_evidence
-from scdemultiplex.models.genetics.link import TINY, of_cells, starting_link
-from scdemultiplex.models.tag_evidence import TagEvidence
+from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags
+from scdemultiplex.models.genetics.link import DonorPosterior, fit_link
+from scdemultiplex.models.posterior import Chances
 
-ROUNDS = 15
-TEMPER_STEP = 0.6  # a tool's likelihoods are raised to some power of this
-MOVES = (0, 1), (0, 3), (0, -1), (0, -3), (1, 0), (1, 1)  # in that power, and in the doublets' log-likelihood
-MOST_STEPS = 6
-LEAST_GAIN = 3.0  # that a step must bring
-TRIAL_CELLS = 4000
+TOOL_ERRORS = 0.01  # of its singlets go to a donor at random, as when it sees one cell of a doublet
+# That also looks just like one cell with two tags. So a tool never overrules two tags that are sure.
+TOOL_SINGLET = 0.5
+POWERS = (1.0, 0.6, 0.35, 0.2)
+BIASES = (0.0, 1.0, 2.0, 4.0, -2.0, -6.0)
+TRIAL_CELLS = 3000
 
 
-def fit_clusters(tags: TagEvidence, singlets: Floats, partners: Floats, weighed: bool) -> DonorFit:
+def trust_in_tool(design: Design) -> Trust:
+    return Trust(credible_wrong_tags(design), TOOL_SINGLET, TOOL_ERRORS)
+
+
+def fit_clusters(tags: Chances, singlets: Floats, partners: Floats, weighed: bool) -> DonorPosterior:
     """The log-likelihoods are as in `donor_evidence`."""
-    heard = ~_in_doublet_cluster(tags, singlets, partners)
-    temper, bias = _calibration(tags, singlets, partners, np.flatnonzero(heard)) if weighed else (1.0, 0.0)
-    return _fit(tags, singlets * temper * heard, (partners + bias) * temper * heard)
+    power, bias = _calibration(tags, singlets, partners) if weighed else (1.0, 0.0)
+    return _fit(tags, singlets * power, (partners + bias) * power)
 
 
-def _in_doublet_cluster(tags: TagEvidence, singlets: Floats, partners: Floats) -> Bools:
-    """Shape (cells,). A tool that is told of too many donors fills a spare cluster with doublets."""
-    best = singlets.argmax(axis=0)
-    sure = singlets.max(axis=0) > partners.max(axis=0)
-    doublets = tags.pair_chances.sum(axis=0) + tags.other_doublets
-    excess = np.bincount(best[sure], doublets[sure] - 0.5, len(singlets))
-    return np.asarray((excess > 0)[best] & sure)
-
-
-def _calibration(tags: TagEvidence, singlets: Floats, partners: Floats, cells: Ints) -> tuple[float, float]:
+def _calibration(tags: Chances, singlets: Floats, partners: Floats) -> tuple[float, float]:
     """The power and the doublets' bias with which the tool's likelihoods best foretell the tags.
 
     A tool that scores a cell against a genotype learned from that cell is too sure, and sees too few
     doublets. One that does not allow for ambient RNA sees too many.
     """
-    if not len(cells):
-        return 1.0, 0.0
-    cells = cells[:: -(-len(cells) // TRIAL_CELLS)]
-    tags, singlets, partners = of_cells(tags, cells), singlets[:, cells], partners[:, cells]
+    some = slice(None, None, -(-singlets.shape[1] // TRIAL_CELLS))
+    tags, singlets, partners = tags.of_cells(some), singlets[:, some], partners[:, some]
 
     @cache
-    def gain(tempers: int, bias: int) -> float:
-        temper = TEMPER_STEP**tempers
-        return _fit(tags, singlets * temper, (partners + bias) * temper).posterior.gain
+    def score(power: float, bias: float) -> float:
+        found = _fit(tags, singlets * power, (partners + bias) * power)
+        # A tool's errors can pass for wrong tags, or for one cell with two, which are rarer.
+        lone = found.link.two_labels[:2].sum() * tags.contents[-2].sum()
+        return found.gain - float(learn_design(found).wrong_tags.sum() + lone)
 
-    tempers = bias = 0
-    for _ in range(MOST_STEPS):
-        near = [(tempers + down, bias + up) for down, up in MOVES]
-        best = max(near, key=lambda step: gain(*step))
-        if gain(*best) < gain(tempers, bias) + LEAST_GAIN:
-            break
-        tempers, bias = best
-    return TEMPER_STEP**tempers, bias
+    power = max(POWERS, key=lambda each: score(each, 0.0))
+    bias = max(BIASES, key=lambda each: score(power, each))
+    return max(POWERS, key=lambda each: score(each, bias)), bias
 
 
-def _fit(tags: TagEvidence, singlets: Floats, partners: Floats) -> DonorFit:
+def _fit(tags: Chances, singlets: Floats, partners: Floats) -> DonorPosterior:
     reads = donor_evidence(singlets, partners)
-    chances = reads.singlets / reads.singlets.sum(axis=0)
-    shares = chances.mean(axis=1)
-    own = tags.singlets @ chances.T + TINY + shares
-    start = starting_link(own / own.sum(axis=1, keepdims=True), shares)
-    design, posterior = fit_design(start, tags, reads, ROUNDS)
-    related = len(shares) > 1 and posterior.gain > own.size  # twice what so many free rates gain by chance
-    return DonorFit(design, posterior, np.zeros(len(shares), bool), np.zeros(own.shape, bool), related)
+    return fit_link(tags, reads, reads.singlets / reads.singlets.sum(axis=0))

@@ -38,7 +38,11 @@ class Distances:
 
     distance: Floats
     error: Floats
-    lesser_side: Floats
+    sides: Floats  # that of the row's sample
+
+    @property
+    def lesser_side(self) -> Floats:
+        return np.minimum(self.sides, self.sides.T)
 
     @property
     def mutual(self) -> NDArray[np.bool_]:
@@ -77,7 +81,7 @@ def genotype_distances(first: Counts, second: Counts) -> Distances:
     distance = (sides + sides.T) / 2 / between
     squares = np.maximum(excess_2 - 2 * distance * product + distance**2 * between_2, 0)
     error = np.sqrt(squares * BLOCKS / (BLOCKS - 1)) / between
-    return Distances(distance, error, np.minimum(sides, sides.T) / between)
+    return Distances(distance, error, sides / between)
 
 
 def _disagreement(first: Counts, second: Counts) -> tuple[Floats, Floats]:

@@ -14,9 +14,8 @@ class DonorEvidence:
     """Likelihoods, scaled so that each cell's highest is 1."""
 
     singlets: Floats  # (donors, cells)
-    clean: Floats  # (donors, cells) the part of those that needs no unusual share of ambient RNA
     halves: Floats  # (donors, cells) a doublet of two donors has the product of theirs
-    stranger: Floats  # (cells,) of a cell of no known donor, or of ambient RNA
+    nobody: Floats  # (2, cells) of a cell of no known donor, and of ambient RNA alone
 
     def pairs(self, first: Floats, second: Floats) -> Floats:
         """Sum the doublets of two different donors, weighted by two arrays whose last axis is the donors."""
@@ -24,9 +23,7 @@ class DonorEvidence:
         return both.clip(0)
 
 
-def donor_evidence(
-    singlets: Floats, partners: Floats, stranger: Floats | None = None, clean: Floats | None = None
-) -> DonorEvidence:
+def donor_evidence(singlets: Floats, partners: Floats, nobody: Floats | None = None) -> DonorEvidence:
     """From log-likelihoods. `partners` has those of each donor's doublet with the cell's best donor.
 
     These doublets stay exact. The others, which matter only in cells with few reads, follow from them.
@@ -34,11 +31,10 @@ def donor_evidence(
     cells, best = np.arange(singlets.shape[1]), singlets.argmax(axis=0)
     partners = np.where(np.arange(len(singlets))[:, None] == best, -np.inf, partners)
     second = partners.argmax(axis=0)
-    strange = np.full(len(cells), -np.inf) if stranger is None else stranger
-    top = np.maximum(np.maximum(singlets[best, cells], partners[second, cells]), strange)
-    clean = singlets if clean is None else clean
-    singlets, clean, partners = (np.maximum(logs - top, -DEEPEST) for logs in (singlets, clean, partners))
+    nobody = np.full((2, len(cells)), -np.inf) if nobody is None else nobody
+    top = np.max([singlets[best, cells], partners[second, cells], *nobody], axis=0)
+    singlets, partners = (np.maximum(logs - top, -DEEPEST) for logs in (singlets, partners))
     lead = (partners[second, cells] + (singlets[best, cells] - singlets[second, cells]) / 2) / 2
     halves = partners - lead
     halves[best, cells] = lead
-    return DonorEvidence(np.exp(singlets), np.exp(clean), np.exp(halves), np.exp(strange - top))
+    return DonorEvidence(np.exp(singlets), np.exp(halves), np.exp(nobody - top))

@@ -10,15 +10,49 @@ from scdemultiplex.models.genetics.donor_evidence import DonorEvidence, donor_ev
 
 FOLDS = 10  # a cell is scored against genotypes learned without its fold, or it would vote for itself
 MOST_READS = 3  # at a site in one cell; more are mostly copies of the same molecules or the same burst
-LEAST_CELLS = 2  # with each allele, for a site to be used
-MOST_RATES = 5_000_000  # sites x labels: past this, only the best covered sites are used
+# Only the sites at which most cells show the rarer allele are used. Hundreds in a cell leave no doubt.
+SITES_IN_A_CELL = 400  # on average
+MOST_RATES = 2_000_000  # sites x labels
+VOTING_SITES = 5000  # for comparing groups of cells
 GENOTYPE_RATES = (0.03, 0.5, 0.97)
 GENOTYPE_READS = 10.0  # the weight of the likeliest genotypes' rate, beside a donor's own reads
 LEAST_RATE = 0.01
-SOUP_SHARE = 0.3  # of the reads of a cell with much ambient RNA
-SOUPY_CELLS = 0.05  # the share of such cells
-MIXES = (0.3, 0.7)  # of a doublet's reads that come from one of its cells
+SOUPY_CELLS = 0.05  # the share of the cells that have much ambient RNA,
+SOUP_SHARE = 0.3  # which is this share of their reads
+MIXES = (0.45, 0.8)  # of a doublet's reads that come from its likelier donor
 BLOCK_VALUES = 1 << 17  # entries x donors at a time, which stay in the processor's cache
+BLOCK_CELLS = 4000
+
+
+def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array:
+    """Cells x alleles: 1 for the allele that a cell has more reads of, as its reads are not independent."""
+    lead: Any = ref - alt
+    alleles = lead.indices + (lead.data < 0) * lead.indices.dtype.type(ref.shape[1])
+    return sparse.csr_array(
+        (np.ones(lead.nnz, np.float32), alleles, lead.indptr), (len(lead.indptr) - 1, 2 * ref.shape[1])
+    )
+
+
+def summed_votes(ref: sparse.csr_array, alt: sparse.csr_array, groups: Ints, count: int) -> tuple[Any, Any]:
+    """Each allele's votes, as sparse groups x sites. `groups` has each cell's group, or a negative number."""
+    cells = np.flatnonzero(groups >= 0)
+    members = sparse.csc_array(
+        (np.ones(len(cells), np.float32), (groups[cells], cells)), (count, len(groups))
+    )
+    sums: Any = sparse.csr_array((count, 2 * ref.shape[1]), dtype=np.float32)
+    for start in range(0, len(groups), BLOCK_CELLS):
+        rows = slice(start, start + BLOCK_CELLS)
+        sums += members[:, rows].tocsr() @ cell_votes(ref[rows], alt[rows])
+    return sums[:, : ref.shape[1]], sums[:, ref.shape[1] :]
+
+
+def _best_sites(ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> Ints:
+    """The sites that are worth their time, best first. Two cells at least show each allele."""
+    seen = np.array([np.bincount(reads.indices, minlength=reads.shape[1]) for reads in (ref, alt)])
+    rarer = seen.min(axis=0)
+    sites = np.flatnonzero(rarer >= 2)
+    sites = sites[np.argsort(-rarer[sites], kind="stable")[: MOST_RATES // labels]]
+    return sites[seen[:, sites].sum(axis=0).cumsum() <= SITES_IN_A_CELL * ref.shape[0]]
 
 
 class Reads:
@@ -27,62 +61,42 @@ class Reads:
     The cells are dealt into folds in the order that they are given.
     """
 
-    def __init__(self, ref: sparse.csr_array, alt: sparse.csr_array, rows: Ints, labels: int) -> None:
-        seen = [np.bincount(reads[rows].indices, minlength=reads.shape[1]) for reads in (ref, alt)]
-        rarer = np.minimum(*seen)
-        used = np.flatnonzero(rarer >= LEAST_CELLS)
-        used = np.sort(used[np.argsort(-rarer[used], kind="stable")[: MOST_RATES // labels]])
-        self.cells, self.sites = len(rows), len(used)
-        self.folds: list[sparse.csr_array] = []
-        self.votes: list[sparse.csr_array] = []  # 1 for the allele that a cell has more reads of
-        for fold in range(FOLDS):
-            first, second = (reads[rows[fold::FOLDS]][:, used].astype(np.float32) for reads in (ref, alt))
-            scale = first + second
-            scale.data = np.minimum(MOST_READS / scale.data, 1)
-            self.folds.append(sparse.hstack([first * scale, second * scale], format="csr"))
-            self.votes.append(sparse.hstack([first > second, second > first], format="csr"))
+    def __init__(self, ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> None:
+        best = _best_sites(ref, alt, labels)
+        self.cells, self.sites = ref.shape[0], len(best)
+        ref, alt = (reads[:, np.sort(best)].astype(np.float32) for reads in (ref, alt))
+        voting = np.flatnonzero(np.argsort(best) < VOTING_SITES)
+        self.voters = cell_votes(ref[:, voting], alt[:, voting])
+        scale = ref + alt
+        scale.data = np.minimum(MOST_READS / scale.data, 1)
+        counts = sparse.hstack([ref * scale, alt * scale], format="csr")
+        self.folds: list[sparse.csr_array] = [counts[fold::FOLDS] for fold in range(FOLDS)]
 
-    def summed(self, weights: Floats | Bools, votes: bool = False) -> Floats:
-        """Shape (2, sites, groups), from weights of shape (groups, cells)."""
-        parts = (
-            self._sum(matrix, weights, fold)
-            for fold, matrix in enumerate(self.votes if votes else self.folds)
-        )
-        return sum(parts, np.zeros((2, self.sites, len(weights)), np.float32))
+    def votes(self, groups: Floats | Bools) -> Floats:
+        """Shape (groups, 2, voting sites): the cells that show each allele. `groups` is (groups, cells)."""
+        votes: Floats = groups.astype(np.float32) @ self.voters
+        return np.ascontiguousarray(votes).reshape(len(groups), 2, -1)
 
-    def votes_of(self, cells: Ints) -> tuple[Ints, Any]:
-        """These cells in another order, and their votes as cells x alleles."""
-        parts = [cells[cells % FOLDS == fold] for fold in range(FOLDS)]
-        votes = [matrix[part // FOLDS] for matrix, part in zip(self.votes, parts, strict=True)]
-        return np.concatenate(parts), sparse.vstack(votes, format="csr").astype(np.float32)
+    def evidence(self, donors: Floats, ambient: Floats) -> DonorEvidence:
+        """`donors`, of shape (donors, cells), is how much each cell teaches of each one.
 
-    def evidence(self, weights: Floats) -> DonorEvidence:
-        """`weights`, of shape (donors, cells), is how much each cell teaches of each donor."""
-        weights = np.vstack([weights, np.ones(self.cells)])  # the last is the whole pool
-        totals, parts = self.summed(weights), []
+        `ambient` has each one's share of the ambient RNA.
+        """
+        teachers = np.column_stack([donors.T, np.ones(self.cells)]).astype(np.float32)  # and the whole pool
+        taught = [matrix.T @ teachers[fold::FOLDS] for fold, matrix in enumerate(self.folds)]
+        total, logs = sum(taught), np.empty((2 * len(donors) + 2, self.cells))
         for fold, matrix in enumerate(self.folds):
-            counts = (totals - self._sum(matrix, weights, fold)).clip(0)
+            counts = (total - taught[fold]).clip(0).reshape(2, self.sites, -1)
             pooled = (counts[..., -1] + 0.5) / (counts[..., -1].sum(axis=0) + 1)
-            rates, pooled = allele_rates(counts[..., :-1], pooled[1]), pooled.reshape(-1, 1)
+            rates = allele_rates(counts[..., :-1], pooled[1])
+            soup = rates @ ambient.astype(np.float32)[:, None]
             clean = matrix @ np.log(rates) + np.log1p(-SOUPY_CELLS)
-            soupy = matrix @ np.log((1 - SOUP_SHARE) * rates + SOUP_SHARE * pooled) + np.log(SOUPY_CELLS)
+            soupy = matrix @ np.log((1 - SOUP_SHARE) * rates + SOUP_SHARE * soup) + np.log(SOUPY_CELLS)
             singlets = np.logaddexp(clean, soupy)
             partners = doublet_logs(matrix, rates, singlets.argmax(axis=1))
-            stranger = matrix @ np.log(pooled.clip(LEAST_RATE, 1 - LEAST_RATE))
-            parts.append(np.hstack([singlets, partners, clean, stranger]))
-        logs = np.ascontiguousarray(self._joined(parts).T, float)
-        singlets, partners, clean = np.split(logs[:-1], 3)
-        return donor_evidence(singlets, partners, logs[-1], clean)
-
-    def _sum(self, matrix: sparse.csr_array, weights: Floats | Bools, fold: int) -> Floats:
-        sums: Floats = matrix.T @ weights[:, fold::FOLDS].T.astype(np.float32)
-        return sums.reshape(2, self.sites, len(weights))
-
-    def _joined(self, parts: list[Floats]) -> Floats:
-        joined = np.empty((self.cells, *parts[0].shape[1:]), parts[0].dtype)
-        for fold, part in enumerate(parts):
-            joined[fold::FOLDS] = part
-        return joined
+            nobody = np.hstack([pooled.reshape(-1, 1).clip(LEAST_RATE, 1 - LEAST_RATE), soup])
+            logs[:, fold::FOLDS] = np.hstack([singlets, partners, matrix @ np.log(nobody)]).T
+        return donor_evidence(*np.split(logs, [len(donors), -2]))
 
 
 def allele_rates(counts: Floats, frequencies: Floats) -> Floats:
