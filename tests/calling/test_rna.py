@@ -68,8 +68,9 @@ def test_an_unstained_type_is_named_and_stays_out_of_the_lists(pool, kept):
 
 def test_a_type_that_took_half_of_the_stain_keeps_its_tagged_cells(pool):
     marked = pool.singles(0.5, of_type=MONOCYTE)
-    result = pool.unstain(marked, stray_tags=0).call()
+    result, alone = (pool.unstain(marked, stray_tags=0).call(**options) for options in ({}, {"rna": False}))
     assert "unstained_cell_type" in alarms(result)
+    assert listed(result)[marked].sum() < listed(alone)[marked].sum() / 2
     assert listed(result)[pool.singles(of_type=MONOCYTE) & ~marked].mean() > 0.85
 
 
@@ -90,10 +91,54 @@ def test_debris_and_an_unstained_type_are_told_apart(pool):
     assert result.summary["rna"]["negatives"]["debris"] == pytest.approx(debris.sum(), rel=0.1)
 
 
+@pytest.mark.parametrize("share", [0.15, 0.65])
+def test_debris_is_found_among_cells_of_one_line(pool, share):
+    marked = pool.singles(share)
+    pool = pool.with_types([T_CELL] * 4).unstain(marked)
+    result = pool.shrink(marked).call()
+    assert RNA_CODES & codes(result) == {"debris"}
+    assert listed(result)[marked].mean() < 0.1
+
+
 def test_burst_cells_are_debris_and_not_a_type(pool):
     marked = pool.singles(0.15)
     result = pool.unstain(marked).shrink(marked).call()
     assert RNA_CODES & codes(result) == {"debris"}
+
+
+def test_burst_cells_of_a_rare_type_are_debris_too(pool):
+    burst, whole = (pool.singles(share, of_type=NK_CELL) for share in (0.2, 0.55))
+    pool = replace(pool, types=np.where((pool.types == NK_CELL) & ~whole, T_CELL, pool.types))
+    assert RNA_CODES & codes(pool.unstain(burst).shrink(burst, 0.25).call()) == {"debris"}
+
+
+@pytest.mark.parametrize("kept", [0.08, 0.33])
+def test_bare_nuclei_are_no_cell_type(pool, kept):
+    nuclei = pool.singles(0.15)
+    pool = pool.unstain(nuclei)
+    nuclear = (pool.tissue.ambient > 0.005) & (pool.tissue.ambient < 0.007)
+    nuclear &= np.char.startswith(pool.tissue.names, "Gene")
+    factors = np.where(nuclei[:, None], np.where(nuclear, 1.2, kept), 1)
+    genes = changed(pool.genes(), lambda x: np.random.default_rng(0).poisson(x * factors))
+    assert RNA_CODES & codes(pool.call(rna=genes)) == {"debris"}
+
+
+def test_shallow_cells_that_mostly_have_a_tag_are_not_debris(pool):
+    shallow, dim = (pool.singles(share, of_type=T_CELL) for share in (0.6, 0.27))
+    result = pool.shrink(shallow, 0.1).unstain(dim, stray_tags=0).call()
+    assert "debris" not in codes(result)
+    assert listed(result)[shallow & ~dim].mean() > 0.85
+
+
+def test_deep_doublets_are_not_debris(pool, intact):
+    debris = pool.singles(0.4)
+    result = pool.unstain(debris).empty(debris).call()
+    assert not (
+        result.calls["rna_group"].str.endswith("debris") & (result.calls["rna_molecules"] > 900)
+    ).any()
+    doublets = [each.calls["rna_group"].str.endswith("doublets") for each in (result, intact)]
+    assert not (doublets[0] & debris).any()
+    assert doublets[1].sum() > 50
 
 
 def test_small_cells_with_good_tags_stay_listed_beside_debris(pool, intact):
@@ -150,10 +195,27 @@ def test_a_lost_sample_is_no_unstained_type(pool, design, code):
     assert not RNA_CODES & codes(result)
 
 
-def test_untagged_cells_of_one_type_and_one_sex_are_a_sample(pool):
+def test_one_lost_sample_of_its_own_type_is_known_by_its_sex_or_its_silent_tag(pool):
     others = np.where(pool.types == B_CELL, T_CELL, pool.types)
-    pool = replace(pool, types=np.where(pool.samples == 0, B_CELL, others), counts=pool.counts.iloc[:, 1:])
-    assert "CD79" in alarms(pool.call())["missing_tag"]["message"]
+    pool = replace(pool, types=np.where(pool.samples == 0, B_CELL, others))
+    assert "CD79" in alarms(replace(pool, counts=pool.counts.iloc[:, 1:]).call())["missing_tag"]["message"]
+    failed = pool.unstain(pool.samples[0] == 0, stray_tags=0).call(SEX_GENES, samples=SHEET)
+    assert {"failed_stain", *RNA_CODES} & codes(failed) == {"failed_stain"}
+
+
+def test_a_lost_sample_is_known_by_its_likeness_to_another(pool):
+    lymphoid = np.isin(pool.types, [B_CELL, NK_CELL, MONOCYTE])
+    types = np.where(
+        pool.samples < 2, np.where(lymphoid, B_CELL, T_CELL), np.where(lymphoid, NK_CELL, MONOCYTE)
+    )
+    pool = replace(pool, types=np.where(pool.samples < 0, -1, types), counts=pool.counts.iloc[:, 1:])
+    assert {"missing_tag", *RNA_CODES} & codes(pool.call(SEX_GENES)) == {"missing_tag"}
+
+
+def test_unstained_cells_of_both_sexes_are_no_lost_sample(pool):
+    marked, lines = pool.singles(0.15), pool.with_types([T_CELL, T_CELL, MONOCYTE, NK_CELL])
+    pool = replace(lines, types=np.where(marked & (lines.types >= 0), B_CELL, lines.types)).unstain(marked)
+    assert {"missing_tag", *RNA_CODES} & codes(pool.call()) == {"unstained_cell_type"}
 
 
 def test_samples_that_differ_in_expression_are_no_fault(pool):

@@ -3,9 +3,10 @@ import pytest
 from scipy import optimize, stats
 
 from scdemultiplex.core.rna import GeneCounts
+from scdemultiplex.models.rna.groups import Groups
 from scdemultiplex.models.rna.profiles import fit_profiles
 from scdemultiplex.models.rna.sex import find_sexes
-from scdemultiplex.models.rna.unstained import fit_shares
+from scdemultiplex.models.rna.unstained import fit_shares, judge_groups
 
 CELLS = 4000
 LISTS = np.arange(CELLS) % 4
@@ -41,6 +42,20 @@ def test_a_groups_share_is_its_most_likely_one():
             bounds=(0, 1),
         )
         assert shares[group] == pytest.approx(best.x, abs=0.005)
+
+
+@pytest.mark.parametrize(("share", "is_debris"), [(0.4, False), (0.7, True)])
+def test_shallow_cells_of_a_known_type_are_debris_only_if_most_lack_a_tag(share, is_debris):
+    clusters = np.arange(300) % 3
+    rates = np.array([[0.1, 0.01], [0.01, 0.1], [0.1, 0.01]])[clusters]
+    molecules = np.take([3000, 3000, 300], clusters)
+    counts = np.random.default_rng(0).poisson(rates * molecules[:, None]).astype(np.float32)
+    profiles = fit_profiles(counts, molecules, clusters)
+    genes = GeneCounts(np.ones(300, bool), molecules, None, None, None, None, counts, (), None)
+    groups = Groups(profiles, genes, profiles.likelihoods(profiles.rates, counts, molecules), 1000)
+    staining = judge_groups(groups, np.array([0.02, 0.02, share]), np.zeros(300))
+    assert staining.debris.tolist() == [False, False, is_debris]
+    assert not staining.unstained.any()
 
 
 def sexes(y, xist, rate=8e-4, ambient=0.04, wells=ONE_WELL, depths=3000):
