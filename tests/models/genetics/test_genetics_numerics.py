@@ -163,9 +163,7 @@ def test_hidden_doublets_are_counted_once():
 
     assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), 3).evidence(WEIGHTS, EVEN)) > 0.98
     singlets = np.log(WEIGHTS + 1e-9)
-    assert purity(donor_evidence(singlets, np.full_like(singlets, np.log(0.5)))) == pytest.approx(
-        0.94, abs=0.025
-    )
+    assert purity(donor_evidence(singlets, 0 * singlets)) == pytest.approx(0.94, abs=0.025)
 
 
 def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
