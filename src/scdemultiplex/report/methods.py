@@ -74,15 +74,20 @@ def _genetics(summary: Summary) -> list[str]:
     if "genetics" not in summary:
         return []
     genetics = summary["genetics"]
-    evidence = (
-        "Allele counts at variant sites"
-        if genetics["allele_counts"]
-        else f"Genetic donors from {genetics['format']}"
-    )
-    if not genetics["used"]:
-        return [f"{evidence} did not tell the samples apart, and changed no call."]
-    changed = counted(summary["stages"][-1]["changed"], "call")
-    return [f"{evidence} were combined with the hashtags, which changed {changed}."]
+    evidence = f"Genetic donors from {genetics['format']}"
+    if genetics["allele_counts"]:
+        evidence = "Allele counts at variant sites" + " in the aligned reads" * (
+            genetics["format"] == "BAM file"
+        )
+    effect = "did not tell the samples apart, and changed no call"
+    if genetics["used"]:
+        changed = counted(summary["stages"][-1]["changed"], "call")
+        effect = f"were combined with the hashtags, which changed {changed}"
+    compared = bool(genetics["allele_counts"] and genetics.get("known"))
+    return [
+        f"{evidence} {effect}.",
+        *["The samples were compared with the donors' known genotypes."] * compared,
+    ]
 
 
 def _outcome(summary: Summary) -> list[str]:
