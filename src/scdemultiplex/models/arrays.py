@@ -11,6 +11,7 @@ Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = Sequence[tuple[int, ...]]  # for each label, the tags that it carries
 
+TINY = np.float32(1e-16)  # keeps a divisor above zero, and its square clear of the slow subnormal numbers
 LOOKUP_LIMIT = 1 << 16  # counts below this go through a table, the rare larger ones through a search
 
 
@@ -37,15 +38,10 @@ def otsu_split(values: Floats, weights: Ints) -> float:
 
 def top_two(values: Floats) -> Ints:
     """Shape (2, cells): the rows of each column's two highest values, which are not negative."""
-    rows = np.zeros((2, values.shape[1]), dtype=np.int32)
-    highest = np.full((2, values.shape[1]), -1, dtype=values.dtype)
-    for row, value in enumerate(values):
-        first, second = value > highest
-        rows[1] = np.where(first, rows[0], np.where(second, row, rows[1]))
-        rows[0, first] = row
-        np.maximum(highest[1], np.minimum(highest[0], value), out=highest[1])
-        np.maximum(highest[0], value, out=highest[0])
-    return rows
+    rest = values.T.copy()
+    first = rest.argmax(axis=1)
+    rest[np.arange(len(rest)), first] = -1
+    return np.array([first, rest.argmax(axis=1)], dtype=np.int32)
 
 
 def bin_edges(largest: int, ratio: float) -> Ints:

@@ -1,6 +1,6 @@
 """Threads for work whose pieces are fixed beforehand, so that their number changes no result."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,11 +11,15 @@ T = TypeVar("T")
 class Workers:
     threads: int = 1
 
-    def map(self, work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+    def each(self, work: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
         """Like the built-in `map`, with the results in order."""
         if self.threads == 1:
-            return list(map(work, *arguments))
+            yield from map(work, *arguments)
+            return
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(self.threads) as executor:
-            return list(executor.map(work, *arguments))
+            yield from executor.map(work, *arguments)
+
+    def map(self, work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+        return list(self.each(work, *arguments))

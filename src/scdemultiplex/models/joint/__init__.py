@@ -8,7 +8,7 @@ import numpy as np
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.evidence import ECHO_SHARE, PLAIN_FOLD, TagState
-from scdemultiplex.models.joint.chances import CellReader
+from scdemultiplex.models.joint.all_cells import chances_of_cells
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import LEAST_EXCESS
 from scdemultiplex.models.joint.paired_tags import Spill, label_for, marks_of, spills_of
@@ -84,8 +84,8 @@ def fit_joint(
 
     expected[tags] = fit.curves * cells
     named, paired = zip(*(label_for(each, labels, declared) for each in marks), strict=True)
-    reader = CellReader(fit.model, fitted, named, len(labels), workers)
-    chances, visible = reader.chances(advance), fit.model.prior.visible
+    chances = chances_of_cells(fit.model, fitted, named, len(labels), workers, advance)
+    visible = fit.model.prior.visible
     seen, negatives = chances.contents[-2:].sum(axis=1, dtype=float)
     doublets = seen + fit.model.prior.hidden * (cells - seen - negatives)
     return Joint(

@@ -1,16 +1,15 @@
 """Fit the joint model by expectation and maximisation, on histograms of the cells."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Floats, Labels, bin_of
+from scdemultiplex.models.arrays import Floats, Labels
 from scdemultiplex.models.joint.emission import first_emission
 from scdemultiplex.models.joint.fitted_cells import FittedCells
 from scdemultiplex.models.joint.grids import CountGrid, size_grid
 from scdemultiplex.models.joint.initialise import Guess
-from scdemultiplex.models.joint.posterior import CellBlock, Model, Tables, block_slices
+from scdemultiplex.models.joint.likelihood import CellBlock, Model, block_slices, tables
 from scdemultiplex.models.joint.prior import fit_prior, list_contents, most_whole_debris
 from scdemultiplex.models.joint.terms.cross_talk import Channels
 from scdemultiplex.models.workers import Workers
@@ -59,11 +58,8 @@ class Trainer:
     def __init__(self, cells: FittedCells, grid: CountGrid, talk: Channels, workers: Workers) -> None:
         self.cells, self.grid, self.talk, self.workers = cells, grid, talk, workers
         self.weights = (cells.weights / cells.weights.mean()).astype(np.float32)
-        self.slices = block_slices(*cells.counts.shape)
-        bins = bin_of(cells.counts, grid.edges)
-        self.blocks = [
-            CellBlock(cells.counts[:, rows], bins[:, rows], talk, len(grid.counts)) for rows in self.slices
-        ]
+        self.slices = block_slices(len(self.weights))
+        self.blocks = [CellBlock(cells.counts[:, rows], grid, talk) for rows in self.slices]
 
     def begin(self, labels: Labels, guess: Guess) -> Fit:
         """The model that a guess at each cell's tags and size implies."""
@@ -75,14 +71,15 @@ class Trainer:
         held, matched = present.sum(axis=0), carries.T @ present
         singlets = (matched == held) & (matched == carries.sum(axis=0)[:, None])
         kinds = np.vstack([singlets, (held > 0) & ~singlets.any(axis=0), held == 0]).astype(np.float32)
+        sizes *= self.weights[:, None]
         histograms = self._joined(
             [
-                self._histograms(block, rows, sizes[rows], present[:, rows, None] * sizes[rows])
+                block.histograms(sizes[rows], present[:, rows, None] * sizes[rows])
                 for block, rows in zip(self.blocks, self.slices, strict=True)
             ]
         )
         kinds[-1] /= 10  # a guess leaves the dim cells among the negatives
-        prior = fit_prior((kinds * self.weights) @ sizes, 0, contents, None)
+        prior = fit_prior(kinds @ sizes, 0, contents, None)
         emission = first_emission(
             *histograms,
             self.grid,
@@ -110,33 +107,16 @@ class Trainer:
         return fit
 
     def expect(self, model: Model) -> Fit:
-        parts = self.workers.map(partial(self._expect_block, Tables(model)), self.blocks, self.slices)
-        histograms, contents, clumps, likelihoods = zip(*parts, strict=True)
-        absent, present = self._joined(list(histograms))
-        by_content = np.sum(contents, axis=0, dtype=float)
-        return Fit(
-            model, Expected(absent, present, by_content, sum(clumps), sum(likelihoods) / len(self.weights))
+        parts = self.workers.map(
+            tables(model).tally, self.blocks, [self.weights[rows] for rows in self.slices]
         )
-
-    def _expect_block(
-        self, tables: Tables, block: CellBlock, rows: slice
-    ) -> tuple[Floats, Floats, float, float]:
-        found, weights = tables.posterior(block), self.weights[rows]
-        histograms = self._histograms(block, rows, found.sizes, tables.presence(found))
-        return (
-            histograms,
-            weights @ found.contents,
-            float(weights @ found.clump),
-            float(weights @ found.likelihoods.astype(float)),
+        expected = Expected(
+            *self._joined([part.histograms for part in parts]),
+            np.sum([part.contents for part in parts], axis=0),
+            sum(part.clumps for part in parts),
+            sum(part.likelihood for part in parts) / len(self.weights),
         )
-
-    def _histograms(self, block: CellBlock, rows: slice, sizes: Floats, present: Floats) -> Floats:
-        """Shape (2, channels x bins, sizes): all cells, and those with the tag. `present` is overwritten."""
-        weights = np.repeat(self.weights[rows], sizes.shape[1]).reshape(sizes.shape)
-        present *= weights
-        return np.array(
-            [block.by_cell.T @ (sizes * weights), block.by_tag @ present.reshape(-1, sizes.shape[1])]
-        )
+        return Fit(model, expected)
 
     def _joined(self, parts: list[Floats]) -> tuple[Floats, Floats]:
         total = parts[0]

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln, ndtri
 
-from scdemultiplex.models.arrays import Floats, Ints, bin_edges
+from scdemultiplex.models.arrays import TINY, Floats, Ints, bin_edges
 
 # These set how finely the model is tabulated, and so its speed.
 BIN_RATIO = 1.1  # finer than any tag's scatter
@@ -13,6 +13,12 @@ LOG_STEP = 0.2  # of amounts, of cross-talk and of shapes; means take half of it
 SIZES = 18
 SHAPES = (0.5, 300.0)  # of a negative binomial: from wider than geometric to as narrow as the bins can show
 LEAST_AMOUNT = 0.05  # counts
+
+
+def floored_exp(logs: Floats) -> Floats:
+    """In single precision, for logs whose highest is about zero."""
+    values: Floats = np.exp(np.maximum(logs, np.log(TINY), dtype=np.float32))
+    return values
 
 
 class CountGrid:
@@ -36,7 +42,7 @@ class CountGrid:
         logs = x * np.log(means / (means + shapes[:, None]))[..., None]
         logs += (gammaln(x + shapes[:, None]) - gammaln(x + 1) + np.log(np.diff(self.edges)))[:, None]
         logs -= logs.max(axis=-1, keepdims=True)
-        masses = np.exp(np.maximum(logs, -40, dtype=np.float32))
+        masses = floored_exp(logs)
         probabilities: Floats = masses / masses.sum(axis=-1, keepdims=True)
         return probabilities
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Floats, Ints, Labels
+from scdemultiplex.models.arrays import TINY, Floats, Ints, Labels
 
 MOST_DOUBLETS = 0.6  # of the droplets hold several cells, however overloaded the well
 
@@ -23,6 +23,11 @@ class Contents:
     @property
     def labels(self) -> Labels:
         return self.pieces[: len(self.rests)]
+
+    @property
+    def single(self) -> bool:
+        """Whether each label is one tag."""
+        return all(len(piece) == 1 for piece in self.pieces)
 
 
 def list_contents(labels: Labels, tags: int) -> Contents:
@@ -72,7 +77,7 @@ def fit_prior(cells: Floats, clumps: float, contents: Contents, last: Prior | No
 
 def _fit_trends(cells: Floats, trends: Floats) -> tuple[Floats, Floats]:
     """A log-linear model: each size has its share, and each content a parabola over the sizes."""
-    totals, at_size = cells.sum(axis=1) + 1e-30, cells.sum(axis=0)
+    totals, at_size = cells.sum(axis=1) + TINY, cells.sum(axis=0)
     basis = np.linspace(-1, 1, len(at_size)) ** np.array([[1], [2]])
 
     def rescaled(table: Floats) -> Floats:

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Bools, Floats
+from scdemultiplex.models.arrays import TINY, Bools, Floats
 from scdemultiplex.models.joint.em import TRIAL_ROUNDS, Fit, Trainer
 from scdemultiplex.models.joint.emission import Emission
-from scdemultiplex.models.joint.posterior import Model, Tables, by_row, over_sizes
+from scdemultiplex.models.joint.likelihood import AnyLabels, Model, by_row
 from scdemultiplex.models.joint.prior import fit_prior, list_contents
 from scdemultiplex.models.joint.terms import debris
 from scdemultiplex.models.joint.terms.background import first_background
@@ -75,26 +75,26 @@ def find_unused(trainer: Trainer, fit: Fit) -> Bools:
         # With no other sample to hold them, the sizes bend until a split of one population looks real.
         cost = price(fit.expected.contents[0].sum(), fit.expected.cells)
         return model.emission.used & (_gain_over_no_sample(trainer, fit) < cost)
-    prior, tables = model.prior, Tables(model)
+    prior, tables = model.prior, AnyLabels(model)
     changes = by_row(_never_present(fit, model.emission.used).absent / model.emission.absent)
-    carries = tables.carries[:, : len(prior.pairs)]
+    carries = model.contents.carries[:, : len(prior.pairs)].astype(np.float32)
     lost = carries @ prior.table[:-2]
     more_negatives = (lost / prior.table[-1]).astype(carries.dtype)
     paired = (carries @ prior.pairs.sum(axis=1)).clip(0, 1)[:, None] * prior.table[-2]
-    more_singlets = (paired / (prior.table[:-2].sum(axis=0) - lost + 1e-12)).astype(carries.dtype)
+    more_singlets = (paired / (prior.table[:-2].sum(axis=0) - lost + TINY)).astype(carries.dtype)
     gains, weighted, cells = np.zeros((3, len(carries)))
     for block, rows in zip(trainer.blocks, trainer.slices, strict=True):
         found = tables.posterior(block)
-        present, singlets = tables.presence(found), np.tensordot(1 - carries, found.contents[:-2], 1)
-        absent = (found.sizes - present).clip(0)
+        present, singlets = found.present, np.tensordot(1 - carries, found.contents[:-2], 1)
+        absent = (found.sizes.chances - present).clip(0)
         absent += more_negatives[:, None] * found.contents[-1] + more_singlets[:, None] * singlets
-        ratios = over_sizes(absent * changes.take(block.rows, axis=0)) + found.clump
-        held = over_sizes(present)
-        gains -= np.log(ratios + 1e-30) @ trainer.weights[rows]
+        ratios = np.einsum("tcs,tcs->tc", absent, changes.take(block.rows, axis=0)) + found.sizes.clump
+        held = np.einsum("tcs->tc", present)
+        gains -= np.log(ratios + TINY) @ trainer.weights[rows]
         weighted += held @ trainer.weights[rows]
         cells += held.sum(axis=1)
     # A rare tag's cells are all among the fitted ones, with small weights. As evidence they count in full.
-    scale = np.maximum(cells / (weighted + 1e-30), 1)
+    scale = np.maximum(cells / (weighted + TINY), 1)
     unused: Bools = model.emission.used & (gains * scale < price(weighted * scale, fit.expected.cells))
     return unused
 
