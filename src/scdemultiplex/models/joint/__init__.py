@@ -7,7 +7,7 @@ import numpy as np
 
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
-from scdemultiplex.models.evidence import ECHO_SHARE, PLAIN_FOLD, TagState
+from scdemultiplex.models.evidence import TRACE, PLAIN_FOLD, TagState
 from scdemultiplex.models.joint.all_cells import chances_of_cells
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import LEAST_EXCESS
@@ -35,7 +35,7 @@ class Joint:
 
 def _tags_to_fit(counts: Ints) -> list[int]:
     """All but those with a few stray counts, which mark no cell and tell no size. A panel may have dozens."""
-    stray = np.clip(ECHO_SHARE * np.median(counts.max(axis=0)), LEAST_EXCESS, PLAIN_FOLD**2)
+    stray = np.clip(TRACE * np.median(counts.max(axis=0)), LEAST_EXCESS, PLAIN_FOLD**2)
     highest = counts.max(axis=1)
     return np.flatnonzero(
         (highest >= stray) | (highest >= LEAST_EXCESS) & (counts.mean(axis=1) > 0.1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Labels
-from scdemultiplex.models.evidence import ECHO_SHARE
+from scdemultiplex.models.evidence import TRACE
 from scdemultiplex.models.joint.em import Fit
 
 
@@ -41,7 +41,7 @@ def marks_of(fit: Fit) -> list[list[int]]:
     emission = fit.model.emission
     signals = emission.signal.typical
     brought = emission.talk.ratios * emission.background.spill_scales * (signals * emission.used)[:, None]
-    plain = ~emission.used & (brought.max(axis=0) > ECHO_SHARE * np.median(signals[emission.used]))
+    plain = ~emission.used & (brought.max(axis=0) > TRACE * np.median(signals[emission.used]))
     return [
         [*label, *np.flatnonzero(plain & np.isin(brought.argmax(axis=0), label)).tolist()]
         for label in fit.model.contents.labels

@@ -10,7 +10,8 @@ from scdemultiplex.models.joint.fitted_cells import FITTED_CELLS, FittedCells, c
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import guesses
 from scdemultiplex.models.joint.tag_use import find_unused, objective, without
-from scdemultiplex.models.joint.terms.cross_talk import close_pairs, spill_into, suspect_ratios, tabulate
+from scdemultiplex.models.joint.terms.cross_talk import can_unmix, spill_into, tabulate
+from scdemultiplex.models.joint.suspects import Suspects, one_way
 from scdemultiplex.models.workers import Workers
 
 
@@ -46,31 +47,57 @@ class _Trials:
         return fit
 
     def best(self, labels: Labels) -> Fit:
-        """Try no cross-talk, then the suspected, then each account of two tags that go together."""
+        """Try no cross-talk, then the suspected until none is left, and then pairs of tags as one sample."""
         counts = self.cells.counts
         best = self.run(labels, np.zeros((len(counts), len(counts))), np.ones(len(counts)))
-        ratios, backgrounds = suspect_ratios(counts, labels, best.model.emission.background.typical)
-        if (one_way := ratios * (ratios.T == 0)).any() and _can_unmix(one_way):
-            best = max(best, self.run(labels, one_way, backgrounds), key=objective)
-        pairs = close_pairs(counts, ratios)
+        suspects, tried = Suspects(counts, labels, best.model.emission.background.typical), {b""}
+
+        def better(best: Fit, labels: Labels, ratios: Floats) -> Fit:
+            key = repr([sorted(labels), np.argwhere(ratios).tolist()]).encode()
+            if key in tried or not can_unmix(ratios):
+                return best
+            tried.add(key)
+            return max(best, self.run(labels, ratios, suspects.backgrounds), key=objective)
+
+        tried.add(repr([sorted(labels), []]).encode())
+        last, seen = None, 0 * _ratios(best)
+        while best is not last:
+            last = best
+            ratios = suspects.ratios(_ratios(best))
+            seen = np.where(ratios > 0, ratios, seen)
+            best = better(best, labels, np.where(_ratios(best) > 0, _ratios(best), one_way(ratios)))
+            for a, b in suspects.close_pairs(ratios):
+                if ratios[a, b] and ratios[b, a]:
+                    kept = _ratios(best)
+                    for paths in ([(a, b)], [(b, a)], [(a, b), (b, a)]):
+                        best = better(best, labels, _between(kept, a, b, {p: ratios[p] for p in paths}))
+        ratios = seen
+        pairs = suspects.close_pairs(ratios)
         for a, b in pairs:
-            accounts = _accounts(best.model.contents.labels, best.model.emission.talk.ratios, ratios, a, b)
-            fits = [self.run(*account, backgrounds) for account in accounts if _can_unmix(account[1])]
-            best = max([best, *fits], key=objective)
+            labels, kept = best.model.contents.labels, _ratios(best)
+            if len(merged := _merged(labels, a, b)) < len(labels):
+                best = better(best, merged, _between(kept, a, b, {}))
+                # A cell that is bright in one of its tags is often bright in the other.
+                path = (a, b) if ratios[a, b] else (b, a)
+                best = better(best, merged, _between(kept, a, b, {path: ratios[path] / 2}))
         # Where most samples have two tags, no single pair gains by becoming one, but all together do.
-        labels, kept = best.model.contents.labels, best.model.emission.talk.ratios
+        labels, kept = best.model.contents.labels, _ratios(best)
         merged = labels
         for a, b in pairs:
-            if ratios[a, b] and ratios[b, a] and not (kept[a, b] or kept[b, a]):
-                merged = _merged(merged, a, b)
-        if len(labels) - len(merged) > 1:
-            best = max(best, self.run(merged, kept, backgrounds), key=objective)
-        return best
+            if ratios[a, b] and ratios[b, a]:
+                merged, kept = _merged(merged, a, b), _between(kept, a, b, {})
+        return better(best, merged, kept)
 
 
-def _can_unmix(ratios: Floats) -> bool:
-    """Tags that spill into each other about as much as they keep cannot be told apart."""
-    return bool(abs(np.linalg.eigvals(ratios)).max() ** 2 < 0.5)
+def _ratios(fit: Fit) -> Floats:
+    return fit.model.emission.talk.ratios
+
+
+def _between(kept: Floats, a: int, b: int, paths: dict[tuple[int, int], float]) -> Floats:
+    """With just these paths between the two tags."""
+    ratios = kept.copy()
+    ratios[a, b], ratios[b, a] = paths.get((a, b), 0), paths.get((b, a), 0)
+    return ratios
 
 
 def _merged(labels: Labels, a: int, b: int) -> Labels:
@@ -79,26 +106,6 @@ def _merged(labels: Labels, a: int, b: int) -> Labels:
     if len(first) != 1 or len(second) != 1 or first == second:
         return labels
     return [*(label for label in labels if label not in first + second), tuple(sorted(first[0] + second[0]))]
-
-
-def _accounts(
-    labels: Labels, kept: Floats, ratios: Floats, a: int, b: int
-) -> Iterator[tuple[Labels, Floats]]:
-    """Either tag spills into the other, or both do, or the two mark one sample."""
-
-    def spilling(*paths: tuple[int, int], share: float = 1) -> Floats:
-        trial = kept.copy()
-        trial[a, b] = trial[b, a] = 0
-        for path in paths:
-            trial[path] = share * ratios[path]
-        return trial
-
-    if ratios[a, b] and ratios[b, a]:
-        yield from ((labels, spilling(*paths)) for paths in ([(a, b)], [(b, a)], [(a, b), (b, a)]))
-    if len(merged := _merged(labels, a, b)) < len(labels):
-        yield merged, spilling()
-        # A cell that is bright in one of its tags is often bright in the other.
-        yield merged, spilling((a, b) if ratios[a, b] else (b, a), share=0.5)
 
 
 def best_fit(

@@ -5,12 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Floats, Ints, Labels
-from scdemultiplex.models.evidence import ECHO_SHARE, PLAIN_FOLD
+from scdemultiplex.models.arrays import Floats, Ints
 from scdemultiplex.models.joint.grids import LOG_STEP
-from scdemultiplex.models.joint.initialise import log_folds
-
-MOST_PAIRS = 12  # of tags, each with spill both ways: each costs time, and among proteins all may go together
 
 
 @dataclass(frozen=True)
@@ -70,40 +66,6 @@ def tabulate(counts: Ints, ratios: Floats, backgrounds: Floats) -> Channels:
     return Channels(ratios, backgrounds, _level(counts, ratios, backgrounds).max(axis=1) + 1)
 
 
-def suspect_ratios(counts: Ints, labels: Labels, fitted: Floats) -> tuple[Floats, Floats]:
-    """Shape (tags, tags): the ratios of the suspected cross-talk; and (tags,): the backgrounds.
-
-    A doublet's second tag is in a few of a tag's brighter cells. Spill is in nearly all of them. The
-    objective then decides. `fitted` are the backgrounds of a fit with no cross-talk.
-    """
-    tags = len(counts)
-    # With two tags, spill may be in every cell that lacks its tag, and no other tag tells the size.
-    lows = np.quantile(counts, 0.5 if tags > 2 else 0.02, axis=1)
-    backgrounds = np.minimum(fitted, lows)
-    folds = log_folds(counts, backgrounds)
-    sizes = np.sort(folds, axis=0)[(tags - 1) // 3] * (tags > 2)
-    expected = backgrounds[:, None] * np.exp(sizes - np.median(sizes))
-    excess, ratios = counts - expected, np.zeros((tags, tags))
-    for tag in range(tags):
-        raised = np.flatnonzero(excess[tag] > PLAIN_FOLD + 2 * expected[tag])
-        if len(raised) > PLAIN_FOLD:
-            bright = raised[excess[tag, raised] >= np.median(excess[tag, raised])]
-            carried = (excess[:, bright] > (expected[:, bright] + 1) / 2).mean(axis=1) > 0.8
-            ratios[tag] = carried * np.quantile(excess[:, bright] / excess[tag, bright], 0.4, axis=1)
-    for label in labels:
-        ratios[np.ix_(label, label)] = 0
-    folds = ratios * np.quantile(excess, 0.99, axis=1)[:, None] / (backgrounds + 1)
-    ratios.flat[np.argsort(-folds, axis=None, kind="stable")[2 * MOST_PAIRS :]] = 0
-    return ratios, backgrounds
-
-
-def close_pairs(counts: Ints, ratios: Floats) -> list[list[int]]:
-    """The pairs of tags that may mark one sample: the closest first."""
-    bright = np.quantile(counts, 0.99, axis=1)
-    substantial = bright > ECHO_SHARE * np.median(counts.max(axis=0))
-    explains = substantial & (ratios * bright[:, None] > 2 * ECHO_SHARE * bright)
-    mutual = (ratios * ratios.T > 0) & substantial & substantial[:, None]
-    pairs = np.argwhere(np.triu(explains | explains.T | mutual))
-    closeness = (ratios * ratios.T)[tuple(pairs.T)]
-    chosen: list[list[int]] = pairs[np.argsort(-closeness, kind="stable")[:MOST_PAIRS]].tolist()
-    return chosen
+def can_unmix(ratios: Floats) -> bool:
+    """Tags that spill into each other about as much as they keep cannot be told apart."""
+    return bool(abs(np.linalg.eigvals(ratios)).max() ** 2 < 0.5)
