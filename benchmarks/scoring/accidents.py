@@ -164,11 +164,34 @@ def two_overloaded(pool: Accident, rng: np.random.Generator) -> Accident:
     return Accident(table, pd.Series(names, index), pool.backgrounds[tags], tuple(tags))
 
 
+def two_tags(pool: Accident, rng: np.random.Generator) -> Accident:
+    """Two samples. Each tag gets the backgrounds of up to three more."""
+    tags, more = list(pool.free[:2]), 2 * rng.integers((len(pool.free) - 2) // 2 + 1)
+    pool = pool.only(pool.truth.isin(tags) | (pool.carrying(tags[0]) & pool.carrying(tags[1])))
+    sums = {tag: [tag, *pool.free[2 + place : 2 + more : 2]] for place, tag in enumerate(tags)}
+    counts = pd.DataFrame({tag: pool.counts[parts].sum(axis=1) for tag, parts in sums.items()})
+    backgrounds = pd.Series({tag: pool.backgrounds[parts].sum() for tag, parts in sums.items()})
+    return Accident(counts, pool.truth, backgrounds, tuple(tags))
+
+
+def debris(pool: Accident, rng: np.random.Generator) -> Accident:
+    """10 to 50% of the droplets hold no cell, and only 0.1 to 0.7 of the background."""
+    share = rng.uniform(0.1, 0.5)
+    empty = [f"empty{number}" for number in range(round(len(pool.truth) * share / (1 - share)))]
+    level = rng.uniform(0.1, 0.7)
+    kept = rng.beta(16 * level, 16 * (1 - level), len(empty))
+    lacking = {tag: pool.counts[tag][~pool.truth.isin([tag, "Doublet", UNSCORED])] for tag in pool.counts}
+    counts = pd.DataFrame({tag: rng.binomial(rng.choice(lacking[tag], len(empty)), kept) for tag in lacking}, empty)
+    truth = pd.concat([pool.truth, pd.Series("Negative", empty)])
+    return replace(pool, counts=pd.concat([pool.counts, counts]), truth=truth)
+
+
 Kind = Callable[[Accident, np.random.Generator], Accident]
 # In the order in which two are applied.
 KINDS: list[Kind] = [
     *(undeclared_pair, failed_stain, partly_stained, missing_tag, rare_sample),
-    *(two_overloaded, cross_talk, cross_talk_chain, cross_talk_ring, cross_talk_star, dominant_sample),
+    *(two_overloaded, two_tags, cross_talk, cross_talk_chain, cross_talk_ring, cross_talk_star),
+    *(dominant_sample, debris),
 ]
 
 
@@ -182,10 +205,10 @@ def draw(counts: pd.DataFrame, truth: pd.Series, kinds: list[Kind], rng: np.rand
 
 
 def choose_kinds(number: int, rng: np.random.Generator) -> list[Kind]:
-    """Each kind in turn: alone, then with a second. Two overloaded samples leave room for cross-talk only."""
+    """Each kind in turn: alone, then with a second. Two samples leave room for few kinds."""
     first = KINDS[number % len(KINDS)]
     if number // len(KINDS) % 2 == 0:
         return [first]
-    others = [kind for kind in KINDS if kind not in (first, two_overloaded)]
-    second = cross_talk if first is two_overloaded else others[rng.integers(len(others))]
-    return sorted([first, second], key=KINDS.index)
+    of_two = (two_overloaded, two_tags)
+    others = [cross_talk, debris] if first in of_two else [k for k in KINDS if k not in (first, *of_two)]
+    return sorted([first, others[rng.integers(len(others))]], key=KINDS.index)

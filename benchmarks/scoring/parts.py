@@ -9,6 +9,7 @@ from timing.measure import note, table
 from scdemultiplex import demultiplex
 from scoring.constants import constants, scaled
 from scoring.figure import figure
+from scoring.cures import cures
 from scoring.labelled import MEASURES, Labelled
 from scoring.survival import accidents
 
@@ -109,4 +110,4 @@ def sensitivity(pools: list[Labelled]) -> None:
     print(f"No mean score moves by {NOTICEABLE} for {', '.join(still)}.\n")
 
 
-PARTS = {part.__name__: part for part in (scores, reliability, thinning, sensitivity, accidents, figure)}
+PARTS = {part.__name__: part for part in (scores, reliability, thinning, sensitivity, accidents, cures, figure)}

@@ -14,7 +14,7 @@ from scdemultiplex.models.joint.prior import fit_prior, list_contents, most_whol
 from scdemultiplex.models.joint.terms.cross_talk import Channels
 from scdemultiplex.models.workers import Workers
 
-SETTLED = 0.001  # the gain in log-likelihood for each cell, below which a round is the last
+SETTLED = 0.001  # the change in log-likelihood for each cell, below which a round is the last
 TRIAL_ROUNDS = 6  # by then a start has shown where it leads
 MAX_ROUNDS = 100
 
@@ -91,7 +91,7 @@ class Trainer:
         return self.expect(Model(emission, contents, prior))
 
     def improve(self, fit: Fit, rounds: int) -> Fit:
-        """Run at most that many rounds. One that would lower the likelihood is dropped, and ends the fit."""
+        """Run at most that many rounds. The bounds of the terms can make one lower the likelihood."""
         for _ in range(rounds):
             model, expected = fit.model, fit.expected
             prior = fit_prior(expected.contents, expected.clumps, model.contents, model.prior)
@@ -100,8 +100,7 @@ class Trainer:
             )
             new = self.expect(Model(emission, model.contents, prior))
             gain = new.expected.likelihood - expected.likelihood
-            best = new if gain > 0 else fit
-            fit = Fit(best.model, best.expected, fit.rounds + 1, gain < SETTLED)
+            fit = Fit(new.model, new.expected, fit.rounds + 1, abs(gain) < SETTLED)
             if fit.converged:
                 break
         return fit

@@ -177,7 +177,7 @@ class SingleTags:
         self._tags = [tag for (tag,) in model.contents.labels]
         bins = len(model.emission.grid.counts)
         priors = (model.contents.carries @ prior.table[:-2])[self._talk.tags].astype(np.float32)
-        shares = priors.sum(axis=1, keepdims=True) / prior.table[:-2].sum(dtype=np.float32)
+        shares = priors.sum(axis=1, keepdims=True) / (priors[self._talk.firsts].sum() + TINY)
         self._alone = self._emissions.ratios * priors.repeat(bins, axis=0)
         self._paired = self._emissions.ratios * shares.repeat(bins, axis=0)
         self._summed = np.hstack([self._alone, self._paired, self._paired**2])

@@ -39,7 +39,7 @@ class _Trials:
         """Give up if the remaining rounds, each as good as the last, could not reach the best trial."""
         for left in reversed(range(TRIAL_ROUNDS)):
             before, fit = objective(fit), trainer.improve(fit, 1)
-            if fit.converged or objective(fit) + left * (objective(fit) - before) < max(
+            if fit.converged or objective(fit) + left * abs(objective(fit) - before) < max(
                 self.reached, default=-np.inf
             ):
                 break

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtr
 
-from scdemultiplex.models.arrays import Bools, Floats
+from scdemultiplex.models.arrays import TINY, Bools, Floats
 from scdemultiplex.models.joint.grids import LOG_STEP, SHAPES
 from scdemultiplex.models.joint.terms.cross_talk import Channels
 
 # A singlet's absent tags tell their scatter from the droplet's size only if there are several. With few, the
-# size would take all of it, and unstained cells would then look stained.
-TWO_TAG_SHAPE = 15.0  # at most; the limit grows as the square of the number of other tags
+# size would take all of it, and unstained cells would then look stained. So one of two tags keeps half of
+# its log count's variance, up to this. What it keeps falls as the square of the number of other tags.
+TWO_TAG_SCATTER = 1 / 15
 WIDEST = 3.0  # times the other tags' variance: a wider background would take in its own sample's dim cells
 SLOPES = (0.5, 1.5)  # on the size: all backgrounds follow it, or it could stand in for one tag's signal
 
@@ -23,6 +24,7 @@ class Background:
     typical: Floats  # the mean at size zero
     slopes: Floats
     shapes: Floats
+    most_shapes: Floats
     spill_scales: Floats  # corrects the ratios of the cross-talk into the tag
     spill_shapes: Floats
 
@@ -50,11 +52,14 @@ class Background:
 
 
 def first_background(cells: Floats, counts: Floats, talk: Channels) -> Background:
-    """A rough one, from the median of the histograms `cells` where there is no spill."""
+    """A rough one, from the lower half of the histograms `cells` where there is no spill."""
     reached = np.cumsum(cells[talk.firsts].sum(axis=1), axis=1)
+    low, typical = (counts[(reached < share * reached[:, -1:]).sum(axis=1)] + 0.5 for share in ndtr([-1, 0]))
+    scatter = np.log(typical / low) ** 2 - 1 / typical  # of the log count, beyond that of counting
+    own = np.clip(scatter / 2, TINY, TWO_TAG_SCATTER) / ((len(reached) - 1) ** 2 or np.inf)
     ones = np.ones(len(reached))
-    typical = counts[(reached < reached[:, -1:] / 2).sum(axis=1)] + 0.5
-    return Background(typical, ones, 10 * ones, ones, 10 * ones)
+    shapes = ones * np.sqrt(np.prod(SHAPES))
+    return Background(typical, ones, shapes, 1 / np.maximum(own, 1 / SHAPES[1]), ones, shapes)
 
 
 def fit_background(
@@ -72,9 +77,8 @@ def fit_background(
         )
         return talk.by_tag((by_bin * gammaln(counts + shapes)).sum(axis=1) + by_size.sum(axis=1))
 
-    narrowest = min(SHAPES[1], TWO_TAG_SHAPE * (len(used) - 1) ** 2 or np.inf)
     limits = {
-        "shapes": (np.maximum(SHAPES[0], used * np.median(last.shapes) / WIDEST), narrowest),
+        "shapes": (np.maximum(SHAPES[0], used * np.median(last.shapes) / WIDEST), last.most_shapes),
         "spill_shapes": SHAPES,
     }
     for name in list(limits)[: 1 + talk.ratios.any()]:
