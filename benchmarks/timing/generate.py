@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from generate_reads import bam, variants
+from generate_rna import rna
 from scipy import sparse
 
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5
@@ -92,4 +94,5 @@ def _genes(rng: np.random.Generator, sizes: np.ndarray) -> sparse.csr_matrix:
 
 if __name__ == "__main__":
     _, target, recipe, *sizes = sys.argv
-    {"table": table, "outliers": outliers, "alleles": alleles, "matrix": matrix}[recipe](Path(target), *sizes)
+    recipes = (table, outliers, alleles, matrix, bam, variants, rna)
+    {each.__name__: each for each in recipes}[recipe](Path(target), *sizes)

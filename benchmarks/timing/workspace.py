@@ -15,6 +15,7 @@ CACHE = (ROOT / ".tools" / "benchmark").resolve()  # may be a link, so that chec
 GENERATOR = BENCHMARKS / "timing" / "generate.py"
 # A change to any of these makes the inputs anew.
 GENERATOR_SOURCES = [
+    *sorted(GENERATOR.parent.glob("generate_*.py")),
     GENERATOR,
     *sorted((ROOT / "src/scdemultiplex/simulation").glob("*.py")),
     ROOT / "src/scdemultiplex/outputs/matrices.py",
