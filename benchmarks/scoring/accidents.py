@@ -181,7 +181,9 @@ def debris(pool: Accident, rng: np.random.Generator) -> Accident:
     level = rng.uniform(0.1, 0.7)
     kept = rng.beta(16 * level, 16 * (1 - level), len(empty))
     lacking = {tag: pool.counts[tag][~pool.truth.isin([tag, "Doublet", UNSCORED])] for tag in pool.counts}
-    counts = pd.DataFrame({tag: rng.binomial(rng.choice(lacking[tag], len(empty)), kept) for tag in lacking}, empty)
+    counts = pd.DataFrame(
+        {tag: rng.binomial(rng.choice(lacking[tag], len(empty)), kept) for tag in lacking}, empty
+    )
     truth = pd.concat([pool.truth, pd.Series("Negative", empty)])
     return replace(pool, counts=pd.concat([pool.counts, counts]), truth=truth)
 

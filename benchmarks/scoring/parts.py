@@ -8,8 +8,8 @@ from timing.measure import note, table
 
 from scdemultiplex import demultiplex
 from scoring.constants import constants, scaled
-from scoring.figure import figure
 from scoring.cures import cures
+from scoring.figure import figure
 from scoring.labelled import MEASURES, Labelled
 from scoring.survival import accidents
 

@@ -68,7 +68,9 @@ def protein_for_a_tag(pool: Accident, rng: np.random.Generator) -> Accident:
     """One tag's sequence is that of a protein, which a part of every sample has."""
     tag, changed = pool.free[0], unstain(pool, pool.free[0], 1, rng)
     cells = changed.truth.index[_some(pool, 0.1, 0.6, rng)]
-    return changed.plus(tag, pd.Series(rng.choice(pool.excess(tag)[pool.truth == tag], len(cells)), cells), rng)
+    return changed.plus(
+        tag, pd.Series(rng.choice(pool.excess(tag)[pool.truth == tag], len(cells)), cells), rng
+    )
 
 
 def two_captures(pool: Accident, rng: np.random.Generator) -> Accident:

@@ -1,6 +1,7 @@
 """The summary's account of one well's joint fit."""
 
 from scdemultiplex.calling.wells import WellFit
+from scdemultiplex.core.misfit import Misfit
 from scdemultiplex.core.pool import NEGATIVE, Pool
 from scdemultiplex.core.result import CrossTalk, JointSummary
 
@@ -24,4 +25,13 @@ def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
         negatives=int((fit.free_calls == NEGATIVE).sum()),
         cross_talk=sorted(cross_talk, key=lambda talk: -(talk["strength"] or talk["ratio"])),
         paired_tags=[[names[tag] for tag in tags] for tags in joint.paired],
+        misfits=[
+            Misfit(
+                kind=each.kind,
+                samples=list(dict.fromkeys(pool.labels[fit.well.pool_labels[i]].sample for i in each.labels)),
+                tags=[names[tag] for tag in each.tags],
+                share=round(float(each.share), 4),
+            )
+            for each in joint.departures
+        ],
     )

@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scdemultiplex.models.arrays import bin_of
-from scdemultiplex.models.joint.em import Trainer
+from scdemultiplex.models.arrays import bin_of, top_two
+from scdemultiplex.models.joint.em import SETTLED, Trainer
 from scdemultiplex.models.joint.fitted_cells import FittedCells, choose_cells, strata
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import guesses
-from scdemultiplex.models.joint.posterior import CellBlock, Tables
+from scdemultiplex.models.joint.likelihood import AnyLabels, CellBlock, SingleTags
 from scdemultiplex.models.joint.terms.background import first_background, fit_background
 from scdemultiplex.models.joint.terms.cross_talk import spill_into, tabulate
 from scdemultiplex.models.workers import Workers
 
 
-def begun(labels, tags, spill=0.0):
+def begun(labels, tags, spill=0.0, signal=3):
     """The start of a fit to weak tags, whose posteriors are spread over many states. Tag 0 spills into 1."""
     rng = np.random.default_rng(0)
     carries = np.array([[tag in label for label in labels] for tag in range(tags)])
@@ -26,7 +26,7 @@ def begun(labels, tags, spill=0.0):
     present = carries[:, first] | (carries[:, second] & (rng.random(800) < 0.2))
     ratios = np.zeros((tags, tags))
     ratios[0, 1:2] = spill
-    amounts = present * rng.lognormal(3, 0.6, present.shape)
+    amounts = present * rng.lognormal(signal, 0.6, present.shape)
     counts = rng.poisson(rng.lognormal(0, 0.3, 800) * (5 + amounts + ratios.T @ amounts))
     talk = tabulate(counts, ratios, np.full(tags, 5.0))
     trainer = Trainer(
@@ -36,7 +36,7 @@ def begun(labels, tags, spill=0.0):
 
 
 def slow_posterior(model, channels, bins):
-    """From a list of every state: the likelihood, and the chance of each content, tag and pair."""
+    """From a list of every state: the likelihood, and the chance of each content and tag."""
     labels, prior, emission = model.contents.labels, model.prior, model.emission
     pairs = [(a, b) for a, b in combinations(range(len(labels)), 2) if model.contents.rests[a, b] >= 0]
     states = [(index, set(label), prior.table[index]) for index, label in enumerate(labels)]
@@ -49,23 +49,16 @@ def slow_posterior(model, channels, bins):
             [table[channels[tag], :, bins[tag]] for tag, table in enumerate(tables)], axis=0, dtype=float
         )
 
-    contents, presence, paired = np.zeros((len(labels) + 2, bins.shape[1])), np.zeros(bins.shape), {}
+    contents, presence = np.zeros((len(labels) + 2, bins.shape[1])), np.zeros(bins.shape)
     for row, held, chances in states:
         likelihood = (
             by_size([emission.present if tag in held else emission.absent for tag in range(len(bins))])
             @ chances
         )
-        if row in pairs:
-            paired[row], row = likelihood, -2
-        contents[row] += likelihood
+        contents[-2 if row in pairs else row] += likelihood
         presence[list(held)] += likelihood
     total = contents.sum(axis=0) + prior.clump * by_size([emission.clumped] * len(bins)).mean(axis=1)
-    return (
-        np.log(total),
-        contents / total,
-        presence / total,
-        {pair: value / total for pair, value in paired.items()},
-    )
+    return np.log(total), contents / total, presence / total
 
 
 DESIGNS = [
@@ -81,26 +74,49 @@ DESIGNS = [
 def test_the_posterior_is_the_sum_over_every_state(design):
     trainer, fit = begun(*design)
     model, counts = trainer.improve(fit, 3).model, trainer.cells.counts[:, :60]
-    bins, tables = bin_of(counts, trainer.grid.edges), Tables(model)
-    found = tables.posterior(CellBlock(counts, bins, trainer.talk, len(trainer.grid.counts)))
-    likelihoods, contents, presence, paired = slow_posterior(model, trainer.talk.channels(counts), bins)
-    assert found.likelihoods == pytest.approx(likelihoods, abs=1e-4)
+    block = CellBlock(counts, trainer.grid, trainer.talk)
+    found, bins = AnyLabels(model).posterior(block), bin_of(counts, trainer.grid.edges)
+    likelihoods, contents, presence = slow_posterior(model, trainer.talk.channels(counts), bins)
+    assert found.sizes.likelihoods == pytest.approx(likelihoods, abs=1e-4)
     assert found.contents.sum(axis=2) == pytest.approx(contents, abs=1e-4)
-    for (a, b), chances in paired.items():
-        fast = tables.pair_chances(found)[:, a, model.contents.rests[a, b]] * model.prior.pairs[a, b]
-        assert fast == pytest.approx(chances, abs=1e-4)
-    assert tables.presence(found).sum(axis=2) == pytest.approx(presence, abs=1e-4)
+    assert found.present.sum(axis=2) == pytest.approx(presence, abs=1e-4)
+
+
+@pytest.mark.parametrize("design", DESIGNS[:-1])
+@pytest.mark.parametrize("signal", [3, 9])
+def test_the_sums_for_single_tags_equal_those_for_any_labels(design, signal):
+    trainer, fit = begun(*design, signal=signal)
+    model, (block,) = trainer.improve(fit, 3).model, trainer.blocks
+    weights = np.random.default_rng(0).uniform(0.5, 2, 800).astype(np.float32)
+    quick, slow = (weigher(model).tally(block, weights) for weigher in (SingleTags, AnyLabels))
+    for name in vars(quick):
+        assert getattr(quick, name) == pytest.approx(getattr(slow, name), rel=1e-3, abs=0.02)
+    (quick, quick_ranks, _), (slow, slow_ranks, _) = (
+        each(model).by_cell(block) for each in (SingleTags, AnyLabels)
+    )
+    assert quick == pytest.approx(slow, abs=1e-3)
+    assert (np.sort(top_two(quick_ranks), axis=0) == np.sort(top_two(slow_ranks), axis=0)).mean() >= 0.99
 
 
 @pytest.mark.parametrize("design", DESIGNS)
-def test_the_first_rounds_raise_the_likelihood_and_none_lowers_it(design):
+def test_no_round_lowers_the_likelihood_by_as_much_as_ends_a_fit(design):
     trainer, fit = begun(*design)
     reached = [fit.expected.likelihood]
-    for _ in range(8):
+    for _ in range(12):
         fit = trainer.improve(fit, 1)
         reached.append(fit.expected.likelihood)
     assert (np.diff(reached)[:2] > 0).all()
-    assert (np.diff(reached) >= 0).all()
+    assert np.diff(reached).min() > -SETTLED
+
+
+def test_a_round_that_lowers_the_likelihood_is_not_taken_for_convergence():
+    trainer, fit = begun(*DESIGNS[0])
+    fit = trainer.improve(fit)
+    flattered = replace(fit, expected=replace(fit.expected, likelihood=fit.expected.likelihood + 1))
+    after = trainer.improve(flattered, 1)
+    assert fit.converged
+    assert not after.converged
+    assert after.expected.likelihood < flattered.expected.likelihood
 
 
 def test_each_emission_is_a_distribution():
@@ -138,7 +154,9 @@ def test_the_background_fit_finds_its_level_slope_and_shape():
     chances = (shapes[:, None] / (shapes[:, None] + means))[..., None]
     cells = 1e4 * np.diff(stats.nbinom.cdf(grid.edges - 1, shapes[:, None, None], chances))
     talk = tabulate(np.zeros((3, 1), dtype=int), np.zeros((3, 3)), np.ones(3))
-    fit = replace(first_background(cells, grid.counts, talk), slopes=np.full(3, 0.8))
+    fit = replace(
+        first_background(cells, grid.counts, talk), slopes=np.full(3, 0.8), most_shapes=np.full(3, 300)
+    )
     for _ in range(8):
         fit = fit_background(fit, cells, grid.counts, sizes, talk, np.zeros(3, dtype=bool))
     assert fit.means(sizes, talk) == pytest.approx(means, rel=0.01)

@@ -1,18 +1,19 @@
 """Stage 3: one generative model of all tags, which gives each call a probability. See docs/method.md."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
-from scdemultiplex.models.evidence import TRACE, PLAIN_FOLD, TagState
+from scdemultiplex.models.evidence import PLAIN_FOLD, TRACE, TagState
 from scdemultiplex.models.joint.all_cells import chances_of_cells
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import LEAST_EXCESS
 from scdemultiplex.models.joint.paired_tags import Spill, label_for, marks_of, spills_of
-from scdemultiplex.models.joint.search import best_fit
+from scdemultiplex.models.joint.search import Found, best_fit
+from scdemultiplex.models.joint.self_check import Departure
 from scdemultiplex.models.joint.tag_use import objective
 from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.workers import Workers
@@ -31,6 +32,7 @@ class Joint:
     starts: list[float] = field(default_factory=list)  # the objective that each trial reached
     spills: list[Spill] = field(default_factory=list)
     paired: list[list[int]] = field(default_factory=list)  # tags that mark one sample, which the first names
+    departures: list[Departure] = field(default_factory=list)  # in the well's labels and tags
 
 
 def _tags_to_fit(counts: Ints) -> list[int]:
@@ -62,11 +64,12 @@ def fit_joint(
     whole = [tuple(map(tags.index, label)) for label in labels if set(label) <= set(tags)]
     # A cell with part of a combination gets a content of its own, so that it is not forced into a sample.
     parts = [(row,) for row in range(len(tags)) if (row,) not in whole]
-    fit, starts = (
+    found = (
         best_fit(fitted, whole + parts, grid, None if known is None else known[tags], workers)
         if tags
-        else (None, [])
+        else Found(None, [], [])
     )
+    fit, starts = found.fit, found.reached
     marks = [[tags[row] for row in rows] for rows in marks_of(fit)] if fit else []
     shown = {tag for each in marks for tag in each}
     states = [
@@ -100,4 +103,13 @@ def fit_joint(
         starts=starts,
         spills=spills_of(fit, tags),
         paired=list(filter(None, paired)),
+        departures=[
+            replace(
+                each,
+                labels=tuple(named[label] for label in each.labels if named[label] != NEGATIVE),
+                tags=tuple(tags[row] for row in each.tags),
+            )
+            for each in found.departures
+            if named[each.labels[0]] != NEGATIVE
+        ],
     )

@@ -31,7 +31,7 @@ def chances_of_cells(
 
     def fill(rows: slice) -> None:
         block = np.ascontiguousarray(counts[:, rows])
-        own, held = weigher.by_cell(CellBlock(block, model.emission.grid, model.emission.talk))
+        own, held, _ = weigher.by_cell(CellBlock(block, model.emission.grid, model.emission.talk))
         pair = top_two(held)
         pair_counts = np.take_along_axis(carries @ block.astype(np.float32), pair, axis=0)
         shown = np.where(pair_counts > 0, calls[pair], NEGATIVE)

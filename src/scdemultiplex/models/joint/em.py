@@ -90,7 +90,7 @@ class Trainer:
         )
         return self.expect(Model(emission, contents, prior))
 
-    def improve(self, fit: Fit, rounds: int) -> Fit:
+    def improve(self, fit: Fit, rounds: int = MAX_ROUNDS) -> Fit:
         """Run at most that many rounds. The bounds of the terms can make one lower the likelihood."""
         for _ in range(rounds):
             model, expected = fit.model, fit.expected

@@ -154,7 +154,7 @@ class AnyLabels:
         )
         return _tally(found.sizes, histograms, weights @ found.contents, weights)
 
-    def by_cell(self, block: CellBlock) -> tuple[Floats, Floats]:
+    def by_cell(self, block: CellBlock) -> tuple[Floats, Floats, Sizes]:
         """Shape (labels + 2, cells): each content's probability, with a clump as a doublet.
 
         And (labels, cells): a score that ranks the labels by the chance that the droplet holds them.
@@ -162,7 +162,7 @@ class AnyLabels:
         found = self.posterior(block)
         contents = np.einsum("kcs->kc", found.contents)
         contents[-2] += found.sizes.clump
-        return contents, contents[:-2] + np.einsum("kcs->kc", found.paired)
+        return contents, contents[:-2] + np.einsum("kcs->kc", found.paired), found.sizes
 
 
 class SingleTags:
@@ -201,7 +201,7 @@ class SingleTags:
         contents = np.vstack([by_tag[self._tags], weights @ doublet, weights @ sizes.scale * self._negative])
         return _tally(sizes, np.array([cells, singlets + doublets]), contents, weights)
 
-    def by_cell(self, block: CellBlock) -> tuple[Floats, Floats]:
+    def by_cell(self, block: CellBlock) -> tuple[Floats, Floats, Sizes]:
         sizes, doublet, paired = self._sums(block)
         rows, scale = block.rows[self._tags], sizes.scale
         singlets = np.einsum("kcs,cs->kc", self._alone.take(rows, axis=0), scale)
@@ -210,7 +210,7 @@ class SingleTags:
             "kcs,cs->kc", self._paired.take(rows, axis=0), 2 * self._doublet * paired * scale
         )
         contents = np.vstack([singlets, np.einsum("cs->c", doublet) + sizes.clump, scale @ self._negative])
-        return contents, singlets + doublets
+        return contents, singlets + doublets, sizes
 
 
 def tables(model: Model) -> AnyLabels | SingleTags:

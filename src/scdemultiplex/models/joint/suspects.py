@@ -28,7 +28,9 @@ class Suspects:
     @cached_property
     def backgrounds(self) -> Floats:
         """With two tags, spill may be in every cell that lacks its tag."""
-        return np.minimum(self.fitted, np.quantile(self.counts, 0.5 if len(self.counts) > 2 else 0.02, axis=1))
+        return np.minimum(
+            self.fitted, np.quantile(self.counts, 0.5 if len(self.counts) > 2 else 0.02, axis=1)
+        )
 
     @cached_property
     def _expected(self) -> Floats:

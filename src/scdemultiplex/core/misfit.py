@@ -1,0 +1,13 @@
+"""What the summary says of cells that the fitted model does not describe."""
+
+from typing import Literal, TypedDict
+
+# A list's cells differ in another tag; or have two levels of their own; or two tags meet too often.
+MisfitKind = Literal["mixed_list", "two_hills", "frequent_pair"]
+
+
+class Misfit(TypedDict):
+    kind: MisfitKind
+    samples: list[str]  # whose lists rest on the failed fit; it shows in the first
+    tags: list[str]  # that sample's own tag, then the other one, if any
+    share: float  # the cells that stand out, over that sample's singlets
