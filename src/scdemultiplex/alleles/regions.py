@@ -21,6 +21,7 @@ from scdemultiplex.alleles.molecules import ReadTags, count_molecules
 from scdemultiplex.alleles.site_counts import SiteCounts, site_counts
 from scdemultiplex.alleles.sites import Sites
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.genotypes import chromosome_name
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import listing
 
@@ -60,14 +61,12 @@ def plan_regions(sites: Sites, bams: Sequence[Path]) -> list[Region]:
 
 def contigs_in(references: Sequence[str], regions: Iterable[Region]) -> dict[str, str]:
     """A BAM file's name for each of the regions' contigs that it has."""
-    names = {_bare(name): name for name in references} | {name: name for name in references}
-    found = {region.contig: names.get(region.contig) or names.get(_bare(region.contig)) for region in regions}
+    names = {chromosome_name(name): name for name in references} | {name: name for name in references}
+    found = {
+        region.contig: names.get(region.contig) or names.get(chromosome_name(region.contig))
+        for region in regions
+    }
     return {contig: name for contig, name in found.items() if name}
-
-
-def _bare(contig: str) -> str:
-    bare = contig.upper().removeprefix("CHR")
-    return "MT" if bare == "M" else bare
 
 
 class RegionCounter(ExitStack):
