@@ -300,5 +300,5 @@ def test_vireo_without_doublets_says_nothing_of_them(tmp_path):
     columns = {"donor_id": donors, "prob_max": 1, "prob_doublet": 0, "best_singlet": donors}
     read = table_of(tmp_path, columns | {"best_doublet": "donor0,donor1", "doublet_logLikRatio": 0})
     assert read.singlets.argmax(axis=0).tolist() == [0, 1, 2]
-    assert np.allclose(np.exp(read.partners), 0.5)
+    assert (read.partners == read.singlets.max(axis=0)).all()
     assert not read.weighed

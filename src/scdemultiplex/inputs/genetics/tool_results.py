@@ -45,8 +45,8 @@ def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
         )
         if (read.calls == DOUBLET).any():
             partners = np.broadcast_to(-CALL_STRENGTH * (read.calls >= 0), singlets.shape)
-    if partners is None:  # the tool did not look for doublets, and gave each to one of its two donors
-        partners = np.broadcast_to(singlets.max(axis=0) - np.log(2), singlets.shape)
+    if partners is None:  # the tool did not look for doublets, so it speaks neither for nor against them
+        partners = np.broadcast_to(singlets.max(axis=0), singlets.shape)
     known = np.isfinite(singlets + partners).all(axis=0)
     singlets, partners = np.where(known, singlets, 0), np.where(known, partners, 0)
     # Tools number their clusters from 0. In a table of the user's making, any number may be one.
