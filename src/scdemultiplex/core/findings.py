@@ -18,7 +18,8 @@ WORST_FIRST: tuple[Severity, ...] = ("fail", "warn", "note")
 LEADING = (
     *("doubtful_cutoff", "set_aside"),
     *("sample_swap", "sex_mismatch", "donor_differs", "wrong_tag_listed", "paired_tags", "one_sample"),
-    *("poor_fit", "unstained_cell_type", "failed_stain", "empty_sample", "missing_tag", "low_purity"),
+    *("poor_fit", "unstained_cell_type", "failed_stain", "empty_sample", "shared_tag"),
+    *("missing_tag", "low_purity"),
 )
 
 

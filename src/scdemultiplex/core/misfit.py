@@ -11,3 +11,13 @@ class Misfit(TypedDict):
     samples: list[str]  # whose lists rest on the failed fit; it shows in the first
     tags: list[str]  # that sample's own tag, then the other one, if any
     share: float  # the cells that stand out, over that sample's singlets
+
+
+def misfit_groups(misfits: list[Misfit]) -> list[list[Misfit]]:
+    """Those of one kind that point at one tag, as a bad tag gives a misfit in every list. The order stays."""
+    groups: dict[tuple[str, str], list[Misfit]] = {}
+    for misfit in misfits:
+        kind, tags = misfit["kind"], misfit["tags"]
+        culprit = {"mixed_list": tags[-1], "frequent_pair": tags[0], "two_hills": ""}[kind]
+        groups.setdefault((kind, culprit), []).append(misfit)
+    return list(groups.values())

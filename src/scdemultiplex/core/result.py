@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.findings import Finding, Verdict
+from scdemultiplex.core.misfit import Misfit
 from scdemultiplex.core.pool import Pool
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ class JointSummary(TypedDict):
     negatives: int  # the cells that the tags alone leave Negative, whatever the method and settings
     cross_talk: list[CrossTalk]  # strongest first
     paired_tags: list[list[str]]  # tags that mark one sample with no sheet saying so; the list is the first's
+    misfits: list[Misfit]  # largest share first
 
 
 class Untagged(TypedDict):

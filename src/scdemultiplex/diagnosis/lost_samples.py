@@ -9,7 +9,14 @@ from difflib import get_close_matches
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted, listed
-from scdemultiplex.diagnosis.untagged import about_untagged, could_hide_a_sample, how_many, rna_sentence
+from scdemultiplex.diagnosis.shared_tag import about_shared_tag
+from scdemultiplex.diagnosis.untagged import (
+    about_untagged,
+    could_hide_a_sample,
+    dim_cells,
+    how_many,
+    rna_sentence,
+)
 from scdemultiplex.diagnosis.view import SMALL_SIZE, STRAY_SIZE, PoolView, TagView, WellView, samples_of
 
 LEAST_UNTAGGED_BY_A_SILENT_TAG = 0.02  # of the well: such a tag is evidence of its own, so few are enough
@@ -21,7 +28,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
         unlisted = [tag for tag in well.used if pool.has_sheet and not tag.declared and not tag.paired]
         faint = [tag for tag in well.tags if _faint(pool, well, tag)]
         silent = [tag for tag in faint if tag not in well.used]
-        failed = []
+        failed, shared = [], None
 
         lost = [tag for tag in silent if tag.declared and _has_no_list(pool, tag)]
         if lost and unlisted:
@@ -36,6 +43,10 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
                 yield _failed_stain(pool, well, failed, lost=any(tag in lost for tag in failed))
             else:
                 yield from about_untagged(pool, well)
+            if not could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG, dim_cells(well)):
+                shared = about_shared_tag(pool, well, silent)
+            if shared:
+                yield shared
 
         rest = [tag for tag in silent if tag not in lost and tag not in failed]
         if filled := [tag for tag in rest if not tag.signal and not _has_no_list(pool, tag)]:
@@ -45,7 +56,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
             tag
             for tag in rest
             if not (tag.declared or tag.seldom_alone or tag in filled or tag.name in carried)
-            and (pool.has_sheet or not tag.cells)
+            and (pool.has_sheet or not (tag.cells or shared))
         ]
     if unused:
         yield _unused(pool, unused)
@@ -146,5 +157,7 @@ def _unused(pool: PoolView, tags: list[TagView]) -> Finding:
         "note",
         f"These tags seem not to have been used: {listed([tag.title for tag in tags])}. {why}"
         + (f", and they mark only {counted(strays, 'cell')}." if strays else "."),
+        "If one was used, its sample was lost, or got another sample's tag. A samples table says which were."
+        * (not pool.has_sheet),
         tags=[tag.name for tag in tags],
     )

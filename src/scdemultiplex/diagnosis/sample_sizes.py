@@ -51,8 +51,9 @@ def _empty(pool: PoolView, samples: list[SampleSummary]) -> Finding:
         "empty_sample",
         "fail",
         f"No cell was called as {named}, which the samples table names.",
-        "Check the table against the lab's notes, and any cutoff that you set. If both are right, the sample "
-        "was not pooled, or was lost before loading. To go on without it, leave it out of --samples.",
+        "Check the table against the lab's notes. If it is right, the sample was not pooled, was lost before "
+        "loading, or got another sample's tag and is in that list. To go on without it, leave it out of "
+        "--samples.",
         samples=[sample["name"] for sample in samples],
         tags=_tags(pool, samples),
     )

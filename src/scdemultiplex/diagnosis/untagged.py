@@ -39,6 +39,11 @@ def could_hide_a_sample(well: WellView, least_share: float, dim: float = 0) -> b
     return well.untagged - dim >= max(a_sample, least_share * cells, LEAST_UNTAGGED_CELLS)
 
 
+def dim_cells(well: WellView) -> float:
+    """About how many of the untagged cells are stained, and only fell short of a call."""
+    return DIM_PER_FAINT * well.summary["untagged"]["faint_singlets"]
+
+
 def how_many(well: WellView) -> str:
     share = well.untagged / well.summary["cells"]
     return f"{well.untagged:,} cells{well.place} ({share:.0%}) carry no tag"
@@ -59,7 +64,7 @@ def _holds_a_lost_group(pool: PoolView, well: WellView) -> bool:
 
 def _could_be_one_sample(well: WellView) -> bool:
     most = MOST_UNTAGGED * max((tag.cells for tag in well.used), default=0)
-    dim = DIM_PER_FAINT * well.summary["untagged"]["faint_singlets"]
+    dim = dim_cells(well)
     enough = could_hide_a_sample(well, LEAST_UNTAGGED) and could_hide_a_sample(well, LEAST_BESIDE_DIM, dim)
     return enough and well.untagged <= most
 

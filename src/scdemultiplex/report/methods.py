@@ -74,16 +74,13 @@ def _genetics(summary: Summary) -> list[str]:
     if "genetics" not in summary:
         return []
     genetics = summary["genetics"]
-    evidence = f"Genetic donors from {genetics['format']}"
-    if genetics["allele_counts"]:
-        evidence = "Allele counts at variant sites" + " in the aligned reads" * (
-            genetics["format"] == "BAM file"
-        )
+    counts = genetics["allele_counts"]
+    evidence = "Allele counts at variant sites" if counts else f"Genetic donors from {genetics['format']}"
     effect = "did not tell the samples apart, and changed no call"
     if genetics["used"]:
         changed = counted(summary["stages"][-1]["changed"], "call")
         effect = f"were combined with the hashtags, which changed {changed}"
-    compared = bool(genetics["allele_counts"] and genetics.get("known"))
+    compared = bool(counts and genetics.get("known"))
     return [
         f"{evidence} {effect}.",
         *["The samples were compared with the donors' known genotypes."] * compared,

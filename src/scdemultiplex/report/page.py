@@ -16,6 +16,7 @@ from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
 from scdemultiplex.report.methods import methods_paragraph
+from scdemultiplex.report.poor_fit import misfit_pictures
 from scdemultiplex.report.rna import rna_section
 from scdemultiplex.report.style import CROWDED, SAMPLE_COLOURS, TEMPLATE
 
@@ -75,7 +76,9 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
     samples = shown_samples(summary)
     if len(samples) > CROWDED:
         samples.sort(key=lambda sample: ("fail", "warn", "pass").index(sample["verdict"]))
+    misfits = misfit_pictures(result)
     figures = {
+        **{picture.key: picture.figure for picture in misfits},
         "cells": bars.cells_figure(result),
         **{f"tag-{number}": histogram_figure(histogram) for number, histogram in enumerate(shown)},
         "tags-by-call": heatmaps.tags_figure(result),
@@ -96,6 +99,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
     return {
         "name": name,
         "rna": rna_section(result) if "rna" in summary and summary["rna"]["used"] else None,
+        "misfits": misfits,
         "genetics": genetics,
         "summary": summary,
         "method": summary["parameters"]["method"],

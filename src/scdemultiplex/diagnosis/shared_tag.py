@@ -1,0 +1,36 @@
+"""A sample that left neither tagged nor untagged cells may have been given another sample's tag.
+
+No count shows that. The only trace is a list that is large enough for two.
+"""
+
+from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.wording import listed
+from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
+
+TWO_SAMPLES = 1.5  # times a list's due size: nearer to two samples than to one
+PANEL = 1 / 3  # as many silent tags for each used one are a kit's unused ones, unless a sheet names them
+
+
+def about_shared_tag(pool: PoolView, well: WellView, silent: list[TagView]) -> Finding | None:
+    """`silent` are the tags that mark next to no cells, where the untagged cells may all be dim ones."""
+    lost = [tag for tag in silent if (tag.declared or not pool.has_sheet) and not tag.seldom_alone]
+    large = [tag for tag in well.used if tag.cells >= TWO_SAMPLES * _due(pool, well, tag)]
+    if not (lost and large) or (not pool.has_sheet and len(lost) > PANEL * len(well.used)):
+        return None
+    sizes = [f"{tag.name} ({tag.cells / _due(pool, well, tag):.1f} times its share)" for tag in large]
+    return finding(
+        "shared_tag",
+        "warn",
+        f"A sample may have been given another's tag{well.place}: next to no cells carry "
+        f"{listed([tag.name for tag in lost])}, and enough for two samples carry {listed(sizes)}.",
+        "Check the lab's notes, or these lists' donors with --genetics or --variants."
+        + " If the silent tag was never used, list the ones that were in --samples." * (not pool.has_sheet),
+        samples=samples_of(large),
+        tags=[tag.name for tag in (*lost, *large)],
+    )
+
+
+def _due(pool: PoolView, well: WellView, tag: TagView) -> float:
+    """The tag's part of what the sheet expects, or else a typical tag's cells."""
+    parts = [pool.expected[s["name"]] / len(s["labels"]) for s in tag.samples if s["name"] in pool.expected]
+    return sum(parts) or well.typical

@@ -1,0 +1,74 @@
+"""A list that the model does not describe does not pass, and no output states its purity."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from diagnosis.accidents import SHEET, flagged, told
+
+from scdemultiplex import combine, demultiplex
+from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
+from scdemultiplex.outputs.terminal import format_table
+from scdemultiplex.report import render_report
+from scdemultiplex.simulation import simulate_counts
+
+
+def misfit(kind, samples, *tags):
+    return {"kind": kind, "samples": list(samples), "tags": [f"HTO_{tag}" for tag in tags], "share": 0.3}
+
+
+@pytest.mark.parametrize(("purity", "severity"), [(0.99, "warn"), (0.8, "warn"), (0.6, "fail")])
+def test_its_purity_is_withdrawn_and_quoted_nowhere(summary, judge, purity, severity):
+    summary["wells"][0]["joint"]["misfits"] = [misfit("two_hills", "B", 2)]
+    summary["samples"][1]["purity"] = purity
+    judged = judge()
+    assert told(judged) == [("poor_fit", severity, ["HTO_2"])]
+    assert flagged(judged) == {"B": severity}
+    for key in ("purity", "same_sample_doublets"):
+        assert [sample["name"] for sample in judged["samples"] if sample[key] is None] == ["B"]
+
+
+def test_one_bad_tag_in_every_list_is_one_sentence(summary, judge):
+    misfits = [misfit("mixed_list", name + "E", tag, 5) for tag, name in enumerate("ABCD", start=1)]
+    summary["wells"][0]["joint"]["misfits"] = misfits
+    (found,) = judge()["findings"]
+    assert found["message"].count("HTO_5") == 1
+    assert sorted(found["samples"]) == list("ABCDE")
+
+
+def given_anothers_tag():
+    """The sample of HTO_3 got HTO_2."""
+    counts, truth = simulate_counts(3000, 6)
+    wrong = counts["HTO_3"] > counts.loc[truth == "HTO_3", "HTO_3"].quantile(0.001) - 1
+    rng, before = np.random.default_rng(0), counts.copy()
+    counts.loc[wrong, "HTO_2"] += before.loc[wrong, "HTO_3"]
+    counts.loc[wrong, "HTO_3"] = rng.choice(before.loc[~wrong, "HTO_3"], wrong.sum())
+    return counts
+
+
+def test_a_list_that_is_large_enough_for_a_vanished_sample_does_not_pass():
+    counts = given_anothers_tag()
+    assert list(flagged(demultiplex(counts, samples=SHEET).summary)) == ["B", "C"]
+    assert told(demultiplex(counts).summary)[0] == ("shared_tag", "warn", ["HTO_3", "HTO_2"])
+    others = {name: tag for name, tag in SHEET.items() if name != "C"}
+    assert demultiplex(counts, samples=others).summary["verdict"] == "pass"
+
+
+def test_every_output_says_that_the_purity_cannot_be_estimated(tmp_path):
+    counts, truth = simulate_counts(3000, 6)
+    part = truth.index[truth == "HTO_1"][::3]
+    counts.loc[part, "HTO_2"] = counts.loc[truth == "HTO_2", "HTO_2"].to_numpy()[: len(part)]
+    result = as_written(demultiplex(counts), Outputs(tmp_path))
+    assert result.summary["findings"][0]["code"] == "poor_fit"
+    page = render_report(result, name="pool")
+    write_bundle(result, Outputs(tmp_path), page)
+
+    assert "cannot be estimated" in format_table(result).splitlines()[1]
+    assert ">cannot be estimated</td>" in page
+    assert 'id="misfit-0"' in page
+    assert "could not be estimated" in page.split('id="methods"')[1]
+    row = json.loads((tmp_path / "pool_mqc.json").read_text())["data"]["pool"]
+    assert "HTO_1" in row["unknown_purity"]
+    assert "lowest_purity" not in row
+    assert pd.isna(combine(tmp_path).samples.set_index("sample").loc["HTO_1", "purity"])
