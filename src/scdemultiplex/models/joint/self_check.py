@@ -104,7 +104,7 @@ class _Cells:
         valleys = {key: _valley(values) for key, values in folds.items()}
         for (label, tag), (depth, place) in valleys.items():
             others = [each for (other, _), (each, _) in valleys.items() if other != label]
-            if others and depth > 2 * max(float(np.median(others)), 0) + FOREIGN_SHARE / 2:
+            if others and depth > 2 * (max(float(np.median(others)), 0) + FOREIGN_SHARE):
                 dim = self.lists[label][folds[label, tag] < place]
                 yield Departure("two_hills", (label,), (tag,), dim, len(dim) / len(self.lists[label]))
 
