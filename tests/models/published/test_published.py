@@ -27,6 +27,12 @@ def test_the_tail_is_scipys(alpha, beta):
     assert betabinomial_cdf(hits, totals - hits, alpha, beta) == pytest.approx(expected, rel=1e-3, abs=1e-9)
 
 
+def test_the_tail_holds_where_its_first_term_is_too_small_for_a_float():
+    hits, misses = np.array([250, 256]), np.array([256, 100_000])
+    expected = stats.binom.cdf(hits, hits + misses, 0.5)
+    assert betabinomial_cdf(hits, misses, 5e5, 5e5) == pytest.approx(expected, rel=1e-3)
+
+
 def test_the_tail_of_huge_counts_is_the_beta_distributions():
     hits = np.array([6_000_000, 8_000_000, 9_500_000])
     expected = stats.beta.cdf(hits / 1e7, 20, 4)
@@ -57,8 +63,8 @@ def test_boxes_give_the_same_fits_as_a_test_of_every_cell(fdr):
     counts = simulate_counts(1000, 4, quality="poor")[0].to_numpy().T
     hits, totals = counts[0], counts.sum(axis=0)
     fits = fitting_cells(hits, totals, box_cells(hits, totals), 12.0, 8.0, fdr)
-    assert 0 < fits.sum() < len(fits)
-    assert np.array_equal(fits, slow_fits(hits, totals, 12.0, 8.0, fdr))
+    assert 0 < len(fits) < len(hits)
+    assert np.array_equal(fits, np.flatnonzero(slow_fits(hits, totals, 12.0, 8.0, fdr)))
 
 
 @pytest.mark.parametrize("alpha", [[30, 2, 1, 3], [0.5, 0.2], [400, 50, 60]])
@@ -98,7 +104,7 @@ def test_cells_are_classified_by_their_positive_tags():
 
 
 def test_only_a_cell_that_fits_exactly_one_tag_changes():
-    fits = [np.array([1, 1, 0, 1], dtype=bool), np.array([0, 1, 0, 0], dtype=bool)]
+    fits = [np.array([0, 1, 3]), np.array([1])]
     calls, free = np.array([DOUBLET, DOUBLET, 1, 1]), np.array([1, 1, 1, 0], dtype=bool)
     assert reassign(calls, fits, free).tolist() == [0, DOUBLET, 1, 1]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import repeat
 
 import numpy as np
 
@@ -47,15 +48,16 @@ class _LabelTest:
         self.boxes = box_cells(self.hits, totals)
         self.singlets = np.empty(0, dtype=np.intp)
         self.dirichlet: Floats | None = None
-        self.fits: Bools = np.zeros(len(totals), dtype=bool)
+        self.fits: Ints = self.singlets
 
-    def __call__(self, singlets: Ints) -> Bools:
+    def __call__(self, calls: Ints, label: int) -> Ints:
+        singlets = np.flatnonzero(calls == label)
         if np.array_equal(singlets, self.singlets):
             return self.fits
         self.singlets = singlets
         own, total = self.hits[singlets].sum(), self.totals[singlets].sum()
         if own == 0:
-            self.fits = np.zeros_like(self.fits)
+            self.fits = singlets[:0]
             return self.fits
         self.dirichlet = fit_dirichlet(self.counts.take(singlets, axis=1), self.dirichlet)
         precision, share = self.dirichlet.sum(), own / max(total, own + LEAST_OTHER_COUNTS)
@@ -64,12 +66,12 @@ class _LabelTest:
         return self.fits
 
 
-def reassign(calls: Ints, fits: list[Bools], free: Bools) -> Ints:
-    """A free cell that fits exactly one label takes it. Every other cell keeps its call."""
+def reassign(calls: Ints, fits: list[Ints], free: Bools) -> Ints:
+    """A free cell that is among the `fits` of exactly one label takes it. Any other keeps its call."""
     fitted, chosen = np.zeros_like(calls), np.zeros_like(calls)
-    for label, fit in enumerate(fits):
-        fitted += fit
-        np.putmask(chosen, fit, label)
+    for label, cells in enumerate(fits):
+        fitted[cells] += 1
+        chosen[cells] = label
     return np.where(free & (fitted == 1), chosen, calls)
 
 
@@ -100,8 +102,8 @@ def refine(
     calls, rounds = start, []
     for number in range(max_rounds):
         advance(number / max_rounds)
-        singlets = [np.flatnonzero(calls == label) for label in range(len(labels))]
-        proposed = reassign(calls, workers.map(_LabelTest.__call__, tests, singlets), free)
+        fits = workers.map(_LabelTest.__call__, tests, repeat(calls), range(len(labels)))
+        proposed = reassign(calls, fits, free)
         undone = number > 0 and takes_singlets(calls, proposed)
         rounds.append(Round(proposed, undone))
         if undone:

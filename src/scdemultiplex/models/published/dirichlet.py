@@ -25,16 +25,21 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
         return fitted
     alpha = (fitted if start is None else np.where(start > 0, start, fitted))[seen]
     # The cells' totals enter the likelihood like one more tag, whose parameter is the precision.
-    ordered = np.sort(np.vstack([counts[seen], counts.sum(axis=0)]), axis=1)
+    totals = counts.sum(axis=0)
+    narrowest = np.result_type(counts, np.min_scalar_type(-totals.max() - 1))  # which sorts quickest
+    ordered = np.vstack([counts[seen], totals], dtype=narrowest)
+    ordered.sort(axis=1)
     last = np.ones(ordered.shape, dtype=bool)
     last[:, :-1] = ordered[:, 1:] != ordered[:, :-1]
     ends = np.flatnonzero(last)
-    row, values, cells = ends // ordered.shape[1], ordered.ravel()[ends], np.diff(ends, prepend=-1)
+    values, cells = ordered.ravel()[ends].astype(float), np.diff(ends, prepend=-1).astype(float)
+    row = ends // ordered.shape[1]
+    starts = np.searchsorted(row, np.arange(len(ordered)))
     for _ in range(MAX_STEPS):
         shapes = np.append(alpha, alpha.sum())
         shifted = shapes[row] + values
-        slope = np.bincount(row, cells * (digamma(shifted) - digamma(shapes)[row]))
-        bend = np.bincount(row, cells * (_trigamma(shapes)[row] - _trigamma(shifted))).astype(float)
+        slope = np.add.reduceat(cells * (digamma(shifted) - digamma(shapes)[row]), starts)
+        bend = np.add.reduceat(cells * (_trigamma(shapes)[row] - _trigamma(shifted)), starts)
         step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
         alpha = alpha * np.exp(step)
         if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:

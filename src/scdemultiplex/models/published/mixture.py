@@ -20,29 +20,33 @@ class Mixture:
     means: Floats
     deviations: Floats
 
-    def log_odds(self, values: Floats) -> Floats:
-        """Of the upper component against the lower."""
-        z = (values - self.means[:, None]) / self.deviations[:, None]
-        lower, upper = np.log(self.shares / self.deviations)[:, None] - z * z / 2
-        odds: Floats = upper - lower
-        return odds
+    def log_odds(self, powers: Floats) -> Floats:
+        """Of the upper component against the lower: a quadratic, at the values that have these `_powers`."""
+        precisions = self.deviations**-2
+        slopes = self.means * precisions
+        heights = np.log(self.shares / self.deviations) - self.means * slopes / 2
+        lower, upper = np.array([heights, slopes, -precisions / 2]).T
+        return (upper - lower) @ powers
 
     def crossing(self, posterior: float) -> float | None:
         """The point between the means where the upper component reaches that posterior, if there is one."""
         grid = np.linspace(self.means[0], self.means[1], CROSSING_POINTS)
-        odds, wanted = self.log_odds(grid), np.log(posterior / (1 - posterior))
+        odds, wanted = self.log_odds(_powers(grid)), np.log(posterior / (1 - posterior))
         # Between the means the odds only rise.
         return float(np.interp(wanted, odds, grid)) if odds[0] <= wanted <= odds[-1] else None
 
 
-def _maximise(values: Floats, cells: Ints, upper: Floats, spacing: Floats) -> Mixture:
-    weights = np.stack([1 - upper, upper]) * cells + 1e-12
-    totals = weights.sum(axis=1)
-    means = weights @ values / totals
-    variances = (weights * (values - means[:, None]) ** 2).sum(axis=1) / totals
+def _powers(values: Floats) -> Floats:
+    return np.array([np.ones(len(values)), values, values * values])
+
+
+def _maximise(terms: Floats, cells: Floats, upper: Floats) -> Mixture:
+    """`terms` are the values' `_powers`, then their spacing."""
+    sums = terms @ (np.array([1 - upper, upper]) * cells + 1e-12).T
+    means, squares, spacing = sums[1:] / sums[0]
     # Counts are discrete: a component may not be narrower than the gaps between the values that it holds.
-    deviations = np.maximum(np.sqrt(variances), weights @ spacing / totals / 2)
-    return Mixture(totals / totals.sum(), means, deviations)
+    deviations = np.sqrt(np.maximum(squares - means * means, spacing * spacing / 4))
+    return Mixture(sums[0] / sums[0].sum(), means, deviations)
 
 
 def fit_mixture(values: Floats, cells: Ints, spacing: Floats, split: float) -> Mixture:
@@ -51,10 +55,11 @@ def fit_mixture(values: Floats, cells: Ints, spacing: Floats, split: float) -> M
     `values`, `cells` and `spacing` have one entry for each distinct value: the value, its frequency, and
     the distance to the value of the next count.
     """
-    fit = _maximise(values, cells, (values > split).astype(float), spacing)
+    terms, weights = np.vstack([_powers(values), spacing]), cells.astype(float)
+    fit = _maximise(terms, weights, (values > split).astype(float))
     for _ in range(MAX_STEPS):
-        last, fit = fit, _maximise(values, cells, expit(fit.log_odds(values)), spacing)
-        if max(*abs(fit.means - last.means), *abs(fit.deviations - last.deviations)) < TOLERANCE:
+        last, fit = fit, _maximise(terms, weights, expit(fit.log_odds(terms[:3])))
+        if np.maximum(abs(fit.means - last.means), abs(fit.deviations - last.deviations)).max() < TOLERANCE:
             break
     order = np.argsort(fit.means)
     return Mixture(fit.shares[order], fit.means[order], fit.deviations[order])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, betaln, expit
 
-from scdemultiplex.models.arrays import Bools, Floats, Ints, bin_edges, bin_of
+from scdemultiplex.models.arrays import Floats, Ints, bin_edges, bin_of
 
 LONGEST_SUM = 256  # beyond this many terms, quadrature is as exact and quicker
-QUADRATURE_NODES = 10
+NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
 BOX_RATIO = 1.12  # sets only the speed: finer boxes have more corners, coarser ones leave more cells open
 
 
@@ -19,11 +19,12 @@ def _summed(terms: Ints, other: Ints, alpha: float, beta: float) -> Floats:
     `other` share one running sum.
     """
     misses, row = np.unique(other, return_inverse=True)
-    j, y = np.arange(terms.max() - 1), misses[:, None]
+    j, y = np.arange(terms.max() - 1.0), misses[:, None].astype(float)
     steps = np.empty((len(misses), len(j) + 1))
-    steps[:, 0] = betaln(alpha, beta + misses) - betaln(alpha, beta)
-    steps[:, 1:] = np.log((alpha + j) / (j + 1) * (y + j) / (y + j + alpha + beta))
-    sums: Floats = np.exp(steps.cumsum(axis=1)).cumsum(axis=1)[row, terms - 1]
+    # A first term too small for a float is followed by none that matters within the longest sum.
+    steps[:, 0] = np.exp(betaln(alpha, beta + misses) - betaln(alpha, beta))
+    np.divide((alpha + j) / (j + 1) * (y + j), y + (j + alpha + beta), out=steps[:, 1:])
+    sums: Floats = steps.cumprod(axis=1, out=steps).cumsum(axis=1, out=steps)[row, terms - 1]
     return sums
 
 
@@ -35,10 +36,9 @@ def _integrated(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
     swap = (1 / alpha + 1 / beta < 1 / (hits + 1) + 1 / misses)[:, None]
     x, y = hits[:, None] + 1.0, misses[:, None]
     a, b, c, d = (np.where(swap, *pair) for pair in ((beta, x), (alpha, y), (y, alpha), (x, beta)))
-    nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_NODES)
-    offset = nodes * np.sqrt(1 / a + 1 / b)
+    offset = NODES * np.sqrt(1 / a + 1 / b)
     log_density = a * offset - (a + b) * np.log1p(a / (a + b) * np.expm1(offset))
-    weights = weights * np.exp(log_density + nodes * nodes / 2)
+    weights = WEIGHTS * np.exp(log_density + NODES * NODES / 2)
     below = betainc(c, d, expit(np.log(a / b) + offset))
     cdf: Floats = (weights * below).sum(axis=1) / weights.sum(axis=1)
     return cdf
@@ -83,27 +83,28 @@ class Boxes:
 
 def box_cells(hits: Ints, totals: Ints) -> Boxes:
     edges = bin_edges(int(totals.max()), BOX_RATIO)
-    place = bin_of(hits, edges).astype(np.int32) * len(edges) + bin_of(totals - hits, edges)
+    place = bin_of(hits, edges).astype(np.intp) * len(edges) + bin_of(totals - hits, edges)
     cells = np.bincount(place)
     across, down = np.divmod(np.flatnonzero(cells), len(edges))
     return Boxes(
-        (np.cumsum(cells > 0) - 1).astype(np.int16)[place],
+        (np.cumsum(cells > 0) - 1).astype(np.int16).take(place),
         cells[cells > 0],
         np.concatenate([edges[across], edges[across + 1] - 1]),
         np.concatenate([edges[down + 1] - 1, edges[down]]),
     )
 
 
-def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: float, fdr: float) -> Bools:
-    """Whether each cell's adjusted `min(F, 1 - F)` is above `fdr`.
+def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: float, fdr: float) -> Ints:
+    """The cells whose adjusted `min(F, 1 - F)` is above `fdr`.
 
     Exact, though only the cells in boxes that straddle the rejection level get a p-value of their own.
     """
     lowest, highest = betabinomial_cdf(boxes.corner_hits, boxes.corner_misses, alpha, beta).reshape(2, -1)
     least, most = np.minimum(lowest, 1 - highest), np.minimum(highest, 1 - lowest)
     rejected = most <= rejection_level(most, boxes.cells, 0, len(hits), fdr)
-    fits = (~rejected).take(boxes.of_cell)
-    rows = np.flatnonzero((~rejected & (least <= fdr)).take(boxes.of_cell))
+    kept = np.flatnonzero((~rejected).take(boxes.of_cell))
+    fits = (least > fdr).take(boxes.of_cell[kept])
+    rows = kept[~fits]
     base = int(totals[rows].max(initial=0)) + 1
     pairs, pair_of, cells = np.unique(
         hits[rows].astype(np.uint64) * base + totals[rows].astype(np.uint64),
@@ -114,5 +115,5 @@ def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: fl
     cdf = betabinomial_cdf(x, n - x, alpha, beta)
     p_values = np.minimum(cdf, 1 - cdf)
     level = rejection_level(p_values, cells, int(boxes.cells[rejected].sum()), len(hits), fdr)
-    fits[rows] = (p_values > level)[pair_of]
-    return fits
+    fits[~fits] = (p_values > level)[pair_of]
+    return kept[fits]
