@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Settings
+from scdemultiplex.models.workers import Workers
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.request import Request, read_and_call
 
@@ -29,5 +30,5 @@ def run_job(job: Job) -> Result:
         from scdemultiplex.report import render_report
 
         page = render_report(result, name=outputs.prefix, embedding=outputs.embedding)
-    write_bundle(result, outputs, page)
+    write_bundle(result, outputs, page, Workers(job.settings.threads))
     return result

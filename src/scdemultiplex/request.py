@@ -14,6 +14,7 @@ from scdemultiplex.core.settings import Counting, Settings
 from scdemultiplex.inputs import load_pool
 from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.rna import read_genes
+from scdemultiplex.models.workers import Workers
 
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors
@@ -60,6 +61,7 @@ def read_and_call(request: Request, settings: Settings, alleles_folder: Path | N
         cutoffs=request.cutoffs,
         initial_calls=request.initial_calls,
         genes=beside or request.rna is None,
+        workers=Workers(settings.threads),
     )
     expression, pool = pool.expression, replace(pool, expression=None)
     if beside:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,42 +152,63 @@ def _binding(cutoffs: list[Cutoff]) -> Mapping[int, float]:
     return {tag: cutoff.count for tag, cutoff in enumerate(cutoffs) if cutoff.state == TagState.CHOSEN}
 
 
-def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit:
-    def reporter(task: str) -> Callable[[float], None]:
-        progress.advance(task + where, 0)
-        return lambda share: progress.advance(task + where, share)
+class _Published(NamedTuple):
+    cutoffs: list[Cutoff]
+    states: list[TagState]
+    stages: dict[str, Ints]
+    refinement: Refinement | None
 
-    workers = _workers(well, settings)
+
+def _reporter(task: str) -> Callable[[float], None]:
+    progress.advance(task, 0)
+    return lambda share: progress.advance(task, share)
+
+
+def _fit_published(
+    pool: Pool, well: Well, initial: Ints | None, settings: Settings, workers: Workers, where: str
+) -> _Published:
     chosen = {
         tag: pool.cutoffs[well.number, column]
         for tag, column in enumerate(well.columns)
         if (well.number, column) in pool.cutoffs
     }
-    reporter("Fitting cutoffs")
+    progress.advance(f"Fitting cutoffs{where}", 0)
     cutoffs = fit_cutoffs(well.counts, well.labels, chosen)
     states = [cutoff.state for cutoff in cutoffs]
     stages = {"cutoff": classify(positives(well.counts, cutoffs), well.labels)}
-    start, known, refinement = stages["cutoff"], None, None
-    if pool.initial_calls is not None:
-        start = stages["initial_calls"] = _initial_calls(pool.initial_calls, well)
-        known = np.array([well.carries(tag)[start] for tag in range(len(cutoffs))])
+    start, refinement = stages["cutoff"], None
+    if initial is not None:
+        start = stages["initial_calls"] = initial
         # The other tool's word counts for more than the cutoff stage's doubts.
         states = [
-            TagState.SIGNAL if state == TagState.NOISE and cells.any() else state
-            for state, cells in zip(states, known, strict=True)
+            TagState.SIGNAL if state == TagState.NOISE and well.carries(tag)[initial].any() else state
+            for tag, state in enumerate(states)
         ]
     if settings.method != Method.CUTOFF:
         usable = [tag for tag, state in enumerate(states) if state not in NO_SIGNAL]
-        refinement = _refine_usable(well, usable, start, settings, workers, reporter("Refining calls"))
+        advance = _reporter(f"Refining calls{where}")
+        refinement = _refine_usable(well, usable, start, settings, workers, advance)
         stages["betabinomial"] = refinement.calls
-    joint = fit_joint(
-        well.counts,
-        well.labels,
-        declared=[pool.labels[index].declared for index in well.pool_labels],
-        known=known,
-        workers=workers,
-        advance=reporter("Fitting the joint model"),
+    return _Published(cutoffs, states, stages, refinement)
+
+
+def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit:
+    workers, initial, known = _workers(well, settings), None, None
+    if pool.initial_calls is not None:
+        initial = _initial_calls(pool.initial_calls, well)
+        known = np.array([well.carries(tag)[initial] for tag in range(len(well.counts))])
+    published, joint = workers.both(
+        lambda: _fit_published(pool, well, initial, settings, workers, where),
+        lambda: fit_joint(
+            well.counts,
+            well.labels,
+            declared=[pool.labels[index].declared for index in well.pool_labels],
+            known=known,
+            workers=workers,
+            advance=_reporter(f"Fitting the joint model{where}"),
+        ),
     )
+    cutoffs, states, stages, refinement = published
     tags, decision = joint.chances, None
     free = decide(tags, well.samples, workers)
     if settings.method == Method.JOINT:

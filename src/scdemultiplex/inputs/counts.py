@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ class NotCountsError(InputError):
 
 @dataclass(frozen=True)
 class Counts:
-    tags: NDArray[np.int32]  # (rows, tags)
+    tags: NDArray[np.int32]  # (rows, tags), stored tag by tag, as the models read them
     unlikely: NDArray[np.int32]  # (rows, unlikely features) with 0 for whatever is no count
     tag_totals: NDArray[np.float64]  # (barcodes,) summed over the tags
     other_totals: NDArray[np.float64]  # (barcodes,) summed over `others`; for many genes, an estimate
@@ -47,10 +47,13 @@ def read_counts(
     Only the tags must hold counts. Of the `others`, only each barcode's total is kept.
     """
     check_limit(matrix.name, len(rows) * len(tags), MAX_VALUES, "cells times tags")
+    others = np.zeros(len(matrix.features), bool) if others is None else others.copy()
+    others[tags] = False
+    if matrix.columns is not None:
+        return _copy_columns(matrix, matrix.columns, tags, rows, unlikely, others)
     row_of = np.full(len(matrix.stored), -1, np.intp)
     row_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
     of_tags, of_unlikely = (_Columns(matrix, features, row_of, len(rows)) for features in (tags, unlikely))
-    others = np.zeros_like(of_tags.wanted) if others is None else others & ~of_tags.wanted
     wanted = of_tags.wanted | of_unlikely.wanted | others
     genes = others & (matrix.features["type"] == GENE).to_numpy() & ~of_unlikely.wanted
     tag_totals, other_totals = np.zeros((2, len(matrix.stored)))
@@ -60,7 +63,7 @@ def read_counts(
             np.add.at(other_totals, block.barcode, weights.astype(float))
         if len(unlikely):
             part = keep_features(block, of_unlikely.wanted)
-            of_unlikely.add(part._replace(count=np.where(_are_counts(part.count), part.count, 0)))
+            of_unlikely.add(part._replace(count=_zero_unless_counts(part.count)))
         block = keep_features(block, of_tags.wanted)
         _check(matrix, block)
         np.add.at(tag_totals, block.barcode, block.count.astype(float))
@@ -70,6 +73,34 @@ def read_counts(
     return Counts(of_tags.counts, of_unlikely.counts, tag_totals, other_totals)
 
 
+def _copy_columns(
+    matrix: Matrix,
+    columns: Sequence[NDArray[Any]],
+    tags: Indexes,
+    rows: Indexes,
+    unlikely: Sequence[int],
+    others: Mask,
+) -> Counts:
+    """A table needs no stream of entries, which takes ten times as long."""
+    barcodes = np.arange(len(matrix.stored))
+    tag_totals, other_totals = np.zeros((2, len(barcodes)))
+    for tag in sorted(tags):
+        _check(matrix, Block(np.broadcast_to(tag, len(barcodes)), barcodes, columns[tag]))
+        tag_totals += columns[tag]
+    for other in np.flatnonzero(others):
+        other_totals += np.where(np.isfinite(columns[other]), columns[other], 0)
+
+    def table(values: list[NDArray[Any]]) -> NDArray[np.int32]:
+        counts = np.empty((len(rows), len(values)), np.int32, order="F")
+        for place, column in enumerate(values):
+            counts[:, place] = column[rows]
+        counts[rows < 0] = 0
+        return counts
+
+    of_unlikely = table([_zero_unless_counts(columns[feature]) for feature in unlikely])
+    return Counts(table([columns[tag] for tag in tags]), of_unlikely, tag_totals, other_totals)
+
+
 class _Columns:
     """A dense table of some features, filled block by block."""
 
@@ -77,13 +108,13 @@ class _Columns:
         self.row_of, self.column_of = row_of, np.full(len(matrix.features), -1, np.intp)
         self.column_of[list(features)] = np.arange(len(features))
         self.wanted = self.column_of >= 0
-        self.counts = np.zeros((rows, len(features)), np.int32)
+        self.counts = np.zeros((rows, len(features)), np.int32, order="F")
 
     def add(self, block: Block) -> None:
         row = self.row_of[block.barcode]
         kept = row >= 0
-        where = row[kept] * self.counts.shape[1] + self.column_of[block.feature[kept]]
-        np.add.at(self.counts.reshape(-1), where, block.count[kept].astype(np.int32))
+        where = self.column_of[block.feature[kept]] * len(self.counts) + row[kept]
+        np.add.at(self.counts.T.reshape(-1), where, block.count[kept].astype(np.int32))
 
 
 def _are_counts(values: NDArray[np.number]) -> Mask:
@@ -91,6 +122,10 @@ def _are_counts(values: NDArray[np.number]) -> Mask:
         return (values >= 0) & (values <= MAX_COUNT)
     numbers = values.astype(float)
     return (numbers >= 0) & (numbers <= MAX_COUNT) & (numbers == np.rint(numbers))
+
+
+def _zero_unless_counts(values: NDArray[np.number]) -> NDArray[np.number]:
+    return np.where(_are_counts(values), values, 0)
 
 
 def _check(matrix: Matrix, block: Block) -> None:

@@ -25,6 +25,7 @@ from scdemultiplex.inputs.sheets.labels import build_labels
 from scdemultiplex.inputs.sheets.samples import SampleSheet, read_samples
 from scdemultiplex.inputs.tags.confirm import check_not_proteins
 from scdemultiplex.inputs.tags.shortlist import guessed_tags, shortlists
+from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 
 def load_pool(
@@ -38,6 +39,7 @@ def load_pool(
     cutoffs: Any = None,
     initial_calls: Any = None,
     genes: bool = False,
+    workers: Workers = ONE_THREAD,
 ) -> Pool:
     """Read and check a pool, or raise `InputError`.
 
@@ -57,7 +59,7 @@ def load_pool(
     sheet = None if samples is None else read_samples(samples, pool_name, prefix)
     listed = None if cells is None else read_cells(cells, remarks)
     with (
-        open_source(source, unfiltered=listed is not None) as places,
+        open_source(source, unfiltered=listed is not None, workers=workers) as places,
         closing(OwnGenes(places, wanted=genes)) as own,
     ):
         choices = shortlists(own.places, _tag_names(tags), sheet.tag_names if sheet else [])

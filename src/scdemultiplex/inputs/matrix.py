@@ -55,6 +55,7 @@ class Matrix:
     read: Reader
     # Where parsing is slow: the entries in the mask, and a sample of the rest with about the same totals.
     skim: Reader | None = None
+    columns: Sequence[NDArray[Any]] | None = None  # of a table, which holds each feature's values whole
     annotations: bool = False  # AnnData's obs: a column is no tag unless its name says so
     unfiltered: bool = False  # its name says that it holds every droplet
     called: CellList | None = None  # the cells of an unfiltered matrix, where its run lists them

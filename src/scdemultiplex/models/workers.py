@@ -1,25 +1,65 @@
 """Threads for work whose pieces are fixed beforehand, so that their number changes no result."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Semaphore
 from typing import Any, TypeVar
 
+First = TypeVar("First")
+Second = TypeVar("Second")
 T = TypeVar("T")
 
+PIECES_AHEAD = 4  # for each thread: enough to keep it busy, and too few to fill the memory
 
-@dataclass(frozen=True)
+
 class Workers:
-    threads: int = 1
+    """Some cores, which pieces of work take in turn. A piece may hand out pieces of its own."""
+
+    def __init__(self, threads: int = 1) -> None:
+        self.threads = threads
+        self._free_cores = Semaphore(threads - 1)  # the caller is on one
 
     def each(self, work: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
         """Like the built-in `map`, with the results in order."""
         if self.threads == 1:
             yield from map(work, *arguments)
             return
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(self.threads) as executor:
-            yield from executor.map(work, *arguments)
+        ahead: deque[Future[T]] = deque()
+        with self._helpers() as helpers:
+            for piece in zip(*arguments, strict=False):
+                ahead.append(helpers.submit(self._on_a_core, work, *piece))
+                if len(ahead) > PIECES_AHEAD * self.threads:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
 
     def map(self, work: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
         return list(self.each(work, *arguments))
+
+    def both(self, first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+        """Two independent tasks. The second stays on this thread, where progress is heard."""
+        if self.threads == 1:
+            return first(), second()
+        with self._helpers() as helpers:
+            running = helpers.submit(self._on_a_core, first)
+            own = self._on_a_core(second)
+        return running.result(), own
+
+    def _on_a_core(self, work: Callable[..., T], *arguments: Any) -> T:
+        with self._free_cores:
+            return work(*arguments)
+
+    @contextmanager
+    def _helpers(self) -> Iterator[ThreadPoolExecutor]:
+        """Threads, to which the caller lends its core until they are done."""
+        self._free_cores.release()
+        try:
+            with ThreadPoolExecutor(self.threads) as executor:
+                yield executor
+        finally:
+            self._free_cores.acquire()
+
+
+ONE_THREAD = Workers()

@@ -9,6 +9,7 @@ from scdemultiplex.core.findings import finding, with_findings
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding, Export
 from scdemultiplex.core.wording import listing
+from scdemultiplex.models.workers import ONE_THREAD, Workers
 from scdemultiplex.outputs.exports import SUFFIXES, export_findings, render_export
 from scdemultiplex.outputs.file_names import check_prefix, file_stems
 from scdemultiplex.outputs.multiqc import render_multiqc
@@ -71,7 +72,7 @@ def as_written(result: Result, outputs: Outputs) -> Result:
     return replace(result, summary=with_findings(summary, findings))
 
 
-def write_bundle(result: Result, outputs: Outputs, page: str | None) -> None:
+def write_bundle(result: Result, outputs: Outputs, page: str | None, workers: Workers = ONE_THREAD) -> None:
     """Write every file, or none. `result` comes from `as_written`, and `page` is its report."""
     name = outputs.prefix
     progress.advance("Writing results", 0)
@@ -89,8 +90,10 @@ def write_bundle(result: Result, outputs: Outputs, page: str | None) -> None:
     calls = f"{name}.calls.csv"
     with warning_of_stale_matrices(outputs.outdir / calls, name), staged(outputs.outdir, name) as folder:
         (folder / outputs.lists).mkdir()
-        write_lists(result.calls, {assignment: folder / file for assignment, file in lists.items()})
-        write_calls(result.calls, folder / calls)
+        workers.both(
+            lambda: write_lists(result.calls, {call: folder / file for call, file in lists.items()}),
+            lambda: write_calls(result.calls, folder / calls, workers),
+        )
         if "genetics" in result.summary:
             from scdemultiplex.outputs.genetics import write_genetics
 

@@ -1,6 +1,5 @@
 """The calls table and the barcode lists."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,47 +8,58 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.spreadsheets import FORMULA_STARTS, spreadsheet_safe
+from scdemultiplex.models.workers import ONE_THREAD, Workers
 
-BLOCK_ROWS = 5_000  # so few rows stay in the processor's cache as text
-_QUOTED = re.compile('[,"\r\n]')
+BLOCK_BYTES = 1 << 21  # of lines at a time, which stay in the processor's cache
+_QUOTED = ',"\r\n'
+
+
+def _needs_quotes(text: str) -> bool:
+    return any(character in text for character in _QUOTED)
 
 
 def _field(text: str) -> str:
     text = spreadsheet_safe(text)
-    return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
+    return '"' + text.replace('"', '""') + '"' if _needs_quotes(text) else text
 
 
 def _has_formula(barcodes: list[str]) -> bool:
     lines = "\n" + "\n".join(barcodes)
-    return any(f"\n{start}" in lines for start in FORMULA_STARTS)
+    return any(start in lines and f"\n{start}" in lines for start in FORMULA_STARTS)
 
 
-def _barcode_fields(barcodes: list[str]) -> list[str]:
-    special = _has_formula(barcodes) or _QUOTED.search("".join(barcodes))
-    return list(map(_field, barcodes)) if special else barcodes
+def _barcode_fields(barcodes: list[str]) -> NDArray[np.bytes_]:
+    special = _has_formula(barcodes) or _needs_quotes("".join(barcodes))
+    return np.array(list(map(str.encode, map(_field, barcodes) if special else barcodes)))
 
 
-def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.object_]]:
+def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.bytes_]]:
     """Each row's code, and each code's field with the comma before it. A missing value's is empty."""
     codes, values = pd.factorize(column)
-    texts = [f"{value:.4f}" if column.dtype.kind == "f" else _field(str(value)) for value in values.tolist()]
-    return codes.astype(np.int32), np.array([f",{text}" for text in (*texts, "")], dtype=object)
+    written = {"f": "{:.4f}".format, "i": str}.get(column.dtype.kind, lambda value: _field(str(value)))
+    texts = [*map(written, values.tolist()), ""]
+    return codes.astype(np.int32), np.array([f",{text}".encode() for text in texts])
 
 
-def write_calls(calls: pd.DataFrame, path: Path) -> None:
-    """Each distinct value is formatted once. The `csv` module takes three times as long."""
-    columns = [_distinct_fields(calls[name]) for name in calls]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join(["barcode", *calls.columns]) + "\n")
-        for start in range(0, len(calls), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            barcodes = _barcode_fields(calls.index[rows].tolist())
-            step = len(columns) + 2
-            parts = ["\n"] * (step * len(barcodes))
-            parts[::step] = barcodes
-            for place, (codes, fields) in enumerate(columns, start=1):
-                parts[place::step] = fields.take(codes[rows]).tolist()
-            file.write("".join(parts))
+def write_calls(calls: pd.DataFrame, path: Path, workers: Workers = ONE_THREAD) -> None:
+    """Each distinct value is formatted once, and numpy joins them: far quicker than the `csv` module."""
+    columns = workers.map(_distinct_fields, (calls[name] for name in calls))
+    barcodes = calls.index.tolist()
+    widest = max(map(len, barcodes), default=0) + sum(fields.itemsize for _, fields in columns)
+    step = BLOCK_BYTES // widest + 1
+
+    def lines(start: int) -> NDArray[np.uint8]:
+        rows = slice(start, start + step)
+        first = _barcode_fields(barcodes[rows])
+        parts = [first, *(fields.take(codes[rows]) for codes, fields in columns), np.full(len(first), b"\n")]
+        padded = np.hstack([part[:, None].view(np.uint8) for part in parts]).ravel()
+        text: NDArray[np.uint8] = padded[padded != 0]
+        return text
+
+    with path.open("wb") as file:
+        file.write((",".join(["barcode", *calls.columns]) + "\n").encode())
+        for block in workers.each(lines, range(0, len(calls), step)):
+            file.write(block.data)
 
 
 def formula_like_names(calls: pd.DataFrame) -> list[str]:
@@ -65,5 +75,5 @@ def write_lists(calls: pd.DataFrame, paths: Mapping[str, Path]) -> None:
     barcodes = calls.index.to_numpy()
     rows = calls.groupby("assignment", observed=True).indices
     for name, path in paths.items():
-        lines = [*barcodes[rows.get(name, [])], ""]
+        lines = [*barcodes[rows.get(name, [])].tolist(), ""]
         path.write_text("\n".join(lines), encoding="utf-8", newline="\n")

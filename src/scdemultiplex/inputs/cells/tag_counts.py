@@ -58,7 +58,7 @@ def read_tag_counts(shortlist: Shortlist, listed: CellList | None) -> TagCounts:
         features["id"].tolist(),
         (cells or matrix).barcodes,
         rows,
-        counts.tags if chosen.all() else np.ascontiguousarray(counts.tags[:, chosen]),
+        counts.tags if chosen.all() else np.asfortranarray(counts.tags[:, chosen]),
         shortlist.basis,
         remarks,
     )

@@ -39,12 +39,13 @@ from scdemultiplex.inputs.tables.layout import (
     trimmed,
 )
 from scdemultiplex.inputs.vocabulary import is_hashtag, may_name_pools
+from scdemultiplex.models.workers import Workers
 
 _POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
 _TAG_ROW_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", "antibody"}
 
 
-def read_counts_table(path: Path, unfiltered: bool) -> Matrix:
+def read_counts_table(path: Path, unfiltered: bool, workers: Workers) -> Matrix:
     layout = find_layout(read_bytes(path), path.name, BARCODE_HEADERS, MAX_TABLE_ROWS)
     if long := read_long_table(layout):
         _check_points(layout, [block.count for block in long.entries()])
@@ -57,7 +58,7 @@ def read_counts_table(path: Path, unfiltered: bool) -> Matrix:
         )
     if not any(layout.header):
         raise InputError(f"{path.name} has no header. Add a first row that names the tags.")
-    return read_tag_rows(layout) if has_tags_in_rows(layout) else _read_cell_rows(layout)
+    return read_tag_rows(layout) if has_tags_in_rows(layout) else _read_cell_rows(layout, workers)
 
 
 def _check_points(layout: Layout, columns: list[Column]) -> None:
@@ -84,21 +85,22 @@ def has_tags_in_rows(layout: Layout) -> bool:
     return len(header) > layout.lines or (corner in _TAG_ROW_HEADERS and len(header) > MAX_TAGS)
 
 
-def _read_cell_rows(layout: Layout) -> Matrix:
+def _read_cell_rows(layout: Layout, workers: Workers) -> Matrix:
     check_limit(layout.name, sum(map(is_hashtag, layout.header[:MAX_TABLE_COLUMNS])), MAX_TAGS, "tags")
     position = barcode_position(layout.header, layout.first_rows)
     features = [i for i in range(len(layout.header)) if i != position]
     barcodes: list[Strings] = []
     columns: list[list[Column]] = [[] for _ in features]
     metadata: dict[int, list[pd.Series[str]]] = {i: [] for i in features if _describes_cells(layout, i)}
-    for frame in layout.frames([position, *metadata]):
+    for frame in layout.frames([position, *metadata], workers=workers):
         labels = clean_column(frame[position])
         kept = _cell_rows(frame, labels, features)
         barcodes.append(labels[kept])
+        cells = frame if kept.all() else frame[kept]
         for column, i in zip(columns, features, strict=True):
-            column.append(as_numbers(frame[i] if kept.all() else frame[i][kept]))
+            column.append(as_numbers(cells[i]))
         for i, parts in metadata.items():
-            parts.append(frame[i][kept])
+            parts.append(cells[i])
         if len(layout.data) > PIECE_BYTES:
             progress.advance(f"Parsing {layout.name}", min(sum(map(len, barcodes)) / layout.lines, 1))
     joined = [np.concatenate(columns.pop(0)) for _ in features]
@@ -107,7 +109,8 @@ def _read_cell_rows(layout: Layout) -> Matrix:
     matrix = table_matrix(
         layout.name, "table with a row for each cell", np.concatenate(barcodes), names, joined
     )
-    return replace(matrix, metadata={layout.header[i]: pd.concat(parts) for i, parts in metadata.items()})
+    described = {layout.header[i]: pd.concat(parts, ignore_index=True) for i, parts in metadata.items()}
+    return replace(matrix, metadata=described)
 
 
 def _describes_cells(layout: Layout, column: int) -> bool:

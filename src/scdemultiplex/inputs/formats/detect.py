@@ -19,6 +19,7 @@ from scdemultiplex.inputs.formats.run_folders import Found, find_matrix, is_unfi
 from scdemultiplex.inputs.formats.run_records import records_of, with_records
 from scdemultiplex.inputs.matrix import GENE, Matrix
 from scdemultiplex.inputs.tables.columns import frame_matrix
+from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 
@@ -50,7 +51,9 @@ def file_kind(path: Path) -> str:
 
 
 @contextmanager
-def open_source(source: Any, unfiltered: bool = False) -> Iterator[list[Matrix]]:
+def open_source(
+    source: Any, unfiltered: bool = False, workers: Workers = ONE_THREAD
+) -> Iterator[list[Matrix]]:
     """The places where a path or an object keeps counts: one, but for AnnData and MuData."""
     if isinstance(source, pd.DataFrame):
         yield [frame_matrix(source, "DataFrame")]
@@ -58,7 +61,7 @@ def open_source(source: Any, unfiltered: bool = False) -> Iterator[list[Matrix]]
         yield places_in_memory(source)
     elif isinstance(source, str | os.PathLike):
         with ExitStack() as stack:
-            yield _open_path(Path(source), unfiltered, stack)
+            yield _open_path(Path(source), unfiltered, stack, workers)
     else:
         raise InputError(
             f"The counts are a {type(source).__name__}. Give a path, a DataFrame, an AnnData or a MuData."
@@ -88,7 +91,7 @@ def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
     return [found, *lists, *records_of(found).values()]
 
 
-def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
+def _open_path(path: Path, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
     name, kind = display_name(path), file_kind(path)
     if kind == "tar":
         from scdemultiplex.inputs.formats.tar_archive import extracted
@@ -105,7 +108,7 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
         shown = named = found.path.name
         if mtx.is_matrix(found.path):
             named = f"{display_name(path.parent)}/{named}"
-    places = _open_file(found.path, shown, unfiltered, stack)
+    places = _open_file(found.path, shown, unfiltered, stack, workers)
     if "read_count/" in named:
         places[0].remarks.warnings.append(
             f"{shown} holds CITE-seq-Count's reads, not its UMIs. Give the umi_count folder beside it."
@@ -114,12 +117,12 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
     return [with_records(place, found.path, named, found.needs_cells) for place in places]
 
 
-def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack) -> list[Matrix]:
+def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
     kind = file_kind(path)
     if kind == "mtx":
         return [mtx.read_mtx(path, name)]
     if kind != "hdf5":
-        return [read_counts_table(path, unfiltered)]
+        return [read_counts_table(path, unfiltered, workers)]
     from scdemultiplex.inputs.formats import cellranger_h5, h5ad, hdf5
 
     file = stack.enter_context(hdf5.open_hdf5(path))

@@ -47,7 +47,7 @@ def table_matrix(name: str, kind: str, barcodes: Strings, names: Row, columns: l
             yield Block(np.full(len(rows), feature), rows, columns[feature][rows])
 
     types = ["" if holds_counts(column) else NOT_COUNTS for column in columns]
-    return Matrix(name, kind, feature_table(names, names, types), barcodes, read)
+    return Matrix(name, kind, feature_table(names, names, types), barcodes, read, columns=columns)
 
 
 def holds_counts(column: Column) -> bool:
@@ -59,8 +59,7 @@ def holds_counts(column: Column) -> bool:
 
 
 def as_numbers(values: "pd.Series[Any]") -> Column:
-    if values.dtype.kind in "iu" and not values.hasnans:
-        whole = values.to_numpy()
+    if values.dtype.kind in "iu" and (whole := values.to_numpy()).dtype.kind in "iu":  # so none is missing
         fits = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_COUNT)
         return whole.astype(np.int32) if fits else whole.astype(float)
     if values.dtype.kind in "iuf":

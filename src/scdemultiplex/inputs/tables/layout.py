@@ -20,6 +20,7 @@ from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_V
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.header import Row, find_header, positions_of
+from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),
@@ -51,26 +52,45 @@ class Layout:
             text.readline()
         return text
 
-    def frames(self, text_columns: Iterable[int], keep_blank: bool = False) -> Iterator[pd.DataFrame]:
+    def frames(
+        self, text_columns: Iterable[int], keep_blank: bool = False, workers: Workers = ONE_THREAD
+    ) -> Iterator[pd.DataFrame]:
         """The values, some rows at a time, in columns numbered from 0."""
         check_limit(self.name, self.fields, MAX_TABLE_COLUMNS, "columns")
-        with parsing(self.name, self.start):
-            for frame in pd.read_csv(
-                self.body(),
-                sep=r"\s+" if self.separator == " " else self.separator,
-                header=None,
-                names=range(self.fields),
-                converters=dict.fromkeys(text_columns, str),  # a dtype would hash every value
-                na_filter=False,
-                skipinitialspace=True,
-                skip_blank_lines=not keep_blank,
-                low_memory=False,
-                chunksize=CHUNK_VALUES // self.fields + 1,
-            ):
-                for column in frame.columns[len(self.header) :]:
-                    if (extra := frame[column].astype(str).str.strip()).any():
-                        raise too_wide(self.name, extra[extra != ""].iloc[0])
-                yield frame.iloc[:, : len(self.header)]
+        converters = dict.fromkeys(text_columns, str)  # a dtype would hash every value
+        # pandas takes the width from its first row, and would make row names of a longer one's first fields.
+        first_row = self.separator.join("0" * self.fields) + "\n"
+
+        def parse(chunk: tuple[int, str]) -> pd.DataFrame:
+            lines_before, text = chunk
+            with parsing(self.name, lines_before - 1):
+                frame = pd.read_csv(
+                    io.BytesIO((first_row + text).encode()),
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    header=None,
+                    converters=converters,
+                    na_filter=False,
+                    skipinitialspace=True,
+                    skip_blank_lines=not keep_blank,
+                    low_memory=False,
+                ).iloc[1:]
+            for column in frame.columns[len(self.header) :]:
+                if (extra := frame[column].astype(str).str.strip()).any():
+                    raise too_wide(self.name, extra[extra != ""].iloc[0])
+            return frame.iloc[:, : len(self.header)]
+
+        return workers.each(parse, self._chunks())
+
+    def _chunks(self) -> Iterator[tuple[int, str]]:
+        """Runs of whole rows, each with the number of lines before it."""
+        characters = len(self.data) * CHUNK_VALUES // (self.lines * self.fields) + 1
+        with reading(self.name):
+            body, lines_before = self.body(), self.start
+            while text := body.read(characters) + body.readline():
+                if '"' in text and text.count('"') % 2:  # a quoted field goes on in the next line
+                    text += body.read()
+                yield lines_before, text
+                lines_before += text.count("\n")
 
 
 @contextmanager

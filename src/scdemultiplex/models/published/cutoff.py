@@ -135,10 +135,10 @@ def positives(counts: Ints, cutoffs: list[Cutoff]) -> Bools:
 
 def classify(positive: Bools, labels: Labels) -> Ints:
     """A cell with just one label's tags is its singlet. With fewer it is negative, with more a doublet."""
-    held = positive.sum(axis=0)
+    held = positive.sum(axis=0, dtype=np.int16)
     calls = np.where(held > 0, DOUBLET, NEGATIVE).astype(np.int32)
     for index, label in enumerate(labels):
-        inside = positive[list(label)].sum(axis=0) == held
-        calls[inside & (calls == DOUBLET)] = NEGATIVE
-        calls[inside & (held == len(label))] = index
+        inside = np.flatnonzero((positive[list(label)].sum(axis=0, dtype=np.int16) == held) & (held > 0))
+        calls[inside[calls[inside] == DOUBLET]] = NEGATIVE
+        calls[inside[held[inside] == len(label)]] = index
     return calls
