@@ -139,4 +139,4 @@ def _in_runs(block: Block, matrix: Matrix) -> Runs:
         starts = np.r_[0, np.flatnonzero(barcodes[1:] != barcodes[:-1]) + 1]
         filled = barcodes[starts].astype(np.intp)
     narrow = features.astype(np.min_scalar_type(len(matrix.features)))
-    return Runs(filled, np.append(starts, len(counts)), narrow, counts)
+    return Runs(filled, np.append(starts, np.int64(len(counts))), narrow, counts)
