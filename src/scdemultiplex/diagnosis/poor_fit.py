@@ -32,10 +32,10 @@ def about_poor_fit(pool: PoolView) -> Iterator[Finding]:
 
 def without_purity(summary: Summary, names: Collection[str]) -> Summary:
     """A copy in which these samples have none of the estimates that rest on the fit."""
-    samples = [
-        {**sample, "purity": None, "same_sample_doublets": None} if sample["name"] in names else sample
-        for sample in summary["samples"]
-    ]
+    samples = [sample.copy() for sample in summary["samples"]]
+    for sample in samples:
+        if sample["name"] in names:
+            sample["purity"] = sample["same_sample_doublets"] = None
     return {**summary, "samples": samples}
 
 
