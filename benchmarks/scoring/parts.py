@@ -110,4 +110,6 @@ def sensitivity(pools: list[Labelled]) -> None:
     print(f"No mean score moves by {NOTICEABLE} for {', '.join(still)}.\n")
 
 
-PARTS = {part.__name__: part for part in (scores, reliability, thinning, sensitivity, accidents, cures, figure)}
+PARTS = {
+    part.__name__: part for part in (scores, reliability, thinning, sensitivity, accidents, cures, figure)
+}

@@ -155,7 +155,7 @@ def test_the_background_fit_finds_its_level_slope_and_shape():
     cells = 1e4 * np.diff(stats.nbinom.cdf(grid.edges - 1, shapes[:, None, None], chances))
     talk = tabulate(np.zeros((3, 1), dtype=int), np.zeros((3, 3)), np.ones(3))
     fit = replace(
-        first_background(cells, grid.counts, talk), slopes=np.full(3, 0.8), most_shapes=np.full(3, 300)
+        first_background(cells, grid.counts, sizes, talk), slopes=np.full(3, 0.8), most_shapes=np.full(3, 300)
     )
     for _ in range(8):
         fit = fit_background(fit, cells, grid.counts, sizes, talk, np.zeros(3, dtype=bool))

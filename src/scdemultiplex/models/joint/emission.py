@@ -138,7 +138,7 @@ def first_emission(
     most_whole: Floats,
 ) -> Emission:
     """From a guess at the histograms of the cells without and with each tag."""
-    background = first_background(absent, grid.counts, talk)
+    background = first_background(absent, grid.counts, sizes, talk)
     signal = first_signal(talk.by_tag(present.sum(axis=1)), grid.counts - background.typical[:, None])
     emission = Emission(grid, sizes, talk, used, background, signal, debris.first_rates(len(used)))
     return emission.refit(absent, present, most_whole).refit(absent, present, most_whole)

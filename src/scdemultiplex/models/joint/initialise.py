@@ -24,10 +24,10 @@ def log_folds(counts: Floats | Ints, backgrounds: Floats) -> Floats:
     return folds
 
 
-def _medians(counts: Floats, absent: Bools) -> Floats:
-    return np.array(
-        [np.median(row[cells] if cells.any() else row) for row, cells in zip(counts, absent, strict=True)]
-    )
+def _medians(counts: Floats, *choices: Bools) -> Floats:
+    """Of each tag, in the first choice of cells that has any, or else in all."""
+    picks = ([*(row[cells[tag]] for cells in choices), row] for tag, row in enumerate(counts))
+    return np.array([np.median(next(each for each in pick if len(each))) for pick in picks])
 
 
 def _leading(folds: Floats, labels: Labels) -> Bools:
@@ -47,7 +47,7 @@ def _trust(lacking: Bools, backgrounds: Floats) -> Floats:
 
 def _with_sizes(counts: Floats, present: Bools) -> Guess:
     """A size is the mean log fold of the tags that a cell lacks, drawn to zero where those say little."""
-    backgrounds = _medians(counts, ~present)
+    backgrounds = _medians(counts, ~present & present.any(axis=0), ~present)
     trust = _trust(~present, backgrounds)
     return Guess(present, (trust * log_folds(counts, backgrounds)).sum(axis=0) / (trust.sum(axis=0) + 2))
 
@@ -76,7 +76,7 @@ def _by_leader(counts: Floats, labels: Labels) -> Bools:
     return present
 
 
-def _by_split(counts: Floats) -> Bools:
+def _by_split(counts: Floats | Ints) -> Bools:
     """For few tags and many doublets: each tag by itself, where its log counts fall into two classes."""
     rounded = np.rint(counts).astype(np.int64)
     splits = [otsu_split(np.log1p(values), cells) for values, cells in map(tally, rounded)]
@@ -101,6 +101,15 @@ def _by_majority(counts: Floats, labels: Labels) -> Iterator[Bools]:
         yield plain
 
 
+def _among_large(counts: Floats, labels: Labels) -> Iterator[Bools]:
+    """For two tags, which cannot tell small debris by its size: leave out what is low in both."""
+    lowest = np.rint(counts.min(axis=0)).astype(np.int64)
+    if len(counts) == 2 and (large := _by_split(lowest[None])[0]).any():
+        present = np.zeros(counts.shape, dtype=bool)
+        present[:, large] = _by_leader(counts[:, large], labels)
+        yield present
+
+
 def guesses(counts: Floats, labels: Labels, known: Bools | None) -> Iterator[Guess]:
     """The distinct guesses for counts of shape (tags, cells). `known` is another tool's."""
     whole = [label for label in labels if not any(set(label) < set(other) for other in labels)]
@@ -110,6 +119,7 @@ def guesses(counts: Floats, labels: Labels, known: Bools | None) -> Iterator[Gue
         _by_leader(counts, whole),
         *_by_majority(counts, whole),
         _by_split(counts),
+        *_among_large(counts, whole),
         *([] if known is None else [known]),
     ):
         if all(((present & used) != other).any(axis=0).mean() > ALIKE for other in given):

@@ -43,7 +43,9 @@ def _never_present(fit: Fit, tags: Bools) -> Emission:
     )
     cells, last = expected.absent + moved, emission.background
     typical = np.where(
-        tags, first_background(cells, emission.grid.counts, emission.talk).typical, last.typical
+        tags,
+        first_background(cells, emission.grid.counts, emission.sizes, emission.talk).typical,
+        last.typical,
     )
     emission = replace(
         emission, used=emission.used & ~tags, background=replace(last, typical=typical), debris_rates=rates

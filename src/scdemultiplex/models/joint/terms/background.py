@@ -51,9 +51,9 @@ class Background:
         )
 
 
-def first_background(cells: Floats, counts: Floats, talk: Channels) -> Background:
-    """A rough one, from the lower half of the histograms `cells` where there is no spill."""
-    reached = np.cumsum(cells[talk.firsts].sum(axis=1), axis=1)
+def first_background(cells: Floats, counts: Floats, sizes: Floats, talk: Channels) -> Background:
+    """A rough one, from the lower half of the histograms `cells`, at usual sizes and with no spill."""
+    reached = np.cumsum(np.exp(-(sizes**2)) @ cells[talk.firsts], axis=1)
     low, typical = (counts[(reached < share * reached[:, -1:]).sum(axis=1)] + 0.5 for share in ndtr([-1, 0]))
     scatter = np.log(typical / low) ** 2 - 1 / typical  # of the log count, beyond that of counting
     own = np.clip(scatter / 2, TINY, TWO_TAG_SCATTER) / ((len(reached) - 1) ** 2 or np.inf)
