@@ -29,7 +29,7 @@ BARCODE_HEADERS = (
 TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")  # a spreadsheet's
 HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
-CHUNK_VALUES = 400_000  # parsed at a time; more would leave the processor's cache
+CHUNK_VALUES = 1_000_000  # parsed at a time: fewer cost more calls, and more leave the cache
 _DELIMITERS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
 
 
