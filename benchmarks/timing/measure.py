@@ -50,11 +50,11 @@ class Target:
 
     def row(self) -> list[str]:
         if self.value is None:
-            return [self.text, "", f"{self.limit:g}", "not measured"]
+            return [self.text, "", f"{self.limit:.3g}", "not measured"]
         return [
             self.text,
             f"{self.value:.2f}",
-            f"{self.limit:g}",
+            f"{self.limit:.3g}",
             "yes" if self.value <= self.limit else "**no**",
         ]
 

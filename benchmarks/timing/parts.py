@@ -72,7 +72,7 @@ def peers(bench: Bench) -> list[Target]:
         targets += [
             Target(f"{name}: time over the floor's", seconds / timings[FLOOR].seconds, 2.5),
             Target(
-                f"{name}: time over the fastest of five peers'", None if lacking else seconds / fastest, 1
+                f"{name}: time over the fastest of five peers'", None if lacking else seconds / fastest, 0.5
             ),
             Target(
                 f"{name}: time with the report over without", timings["with the report"].seconds / seconds, 2
@@ -102,10 +102,11 @@ def cells(bench: Bench) -> list[Target]:
     }
     commands["with `--threads 2`"] = bench.run(bench.simulated(1_000_000, 24), "--threads", "2")
     timings = bench.compare("More cells, at 24 tags", commands, against="100,000 cells")
-    few, many = timings["100,000 cells"], timings["1,000,000 cells"]
+    _, few, many, threaded = timings.values()
     return [
         Target("A million cells: time over that of 100,000", many.seconds / few.seconds, 11),
-        Target("A million cells: peak GB", many.megabytes / 1000, 2),
+        Target("A million cells: time with two threads over one's", threaded.seconds / many.seconds, 1 / 1.5),
+        Target("A million cells: peak GB", max(many.megabytes, threaded.megabytes) / 1000, 2),
     ]
 
 

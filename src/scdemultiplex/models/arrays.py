@@ -17,10 +17,11 @@ LOOKUP_LIMIT = 1 << 16  # counts below this go through a table, the rare larger 
 
 def tally(counts: Ints) -> tuple[Ints, Ints]:
     """The distinct counts, ascending, and how many cells have each."""
-    cells = np.bincount(np.minimum(counts, LOOKUP_LIMIT))[:LOOKUP_LIMIT]
-    values = np.flatnonzero(cells)
-    large, large_cells = np.unique(counts[counts >= LOOKUP_LIMIT], return_counts=True)
-    return np.concatenate([values, large]), np.concatenate([cells[values], large_cells])
+    if counts.max(initial=0) >= LOOKUP_LIMIT:
+        values, cells = np.unique(counts, return_counts=True)
+        return values.astype(np.intp), cells
+    cells = np.bincount(counts)
+    return np.flatnonzero(cells), cells[cells > 0]
 
 
 def quantile(values: Floats | Ints, weights: Floats | Ints, share: float) -> float:

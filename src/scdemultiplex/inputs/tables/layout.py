@@ -144,7 +144,7 @@ def trimmed(row: Row) -> Row:
 
 def find_layout(data: bytes, name: str, expected: Sequence[str], most_rows: int) -> Layout:
     """`expected` are names that the header may hold."""
-    lines = max(data.count(b"\n"), data.count(b"\r")) + 1
+    lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0) + 1
     check_limit(name, lines - HEAD_ROWS, most_rows, "rows")
     with parsing(name):
         head = _head(data, name)

@@ -46,7 +46,8 @@ def sampled(counts: NDArray[np.int32]) -> NDArray[np.int32]:
 def _stained(counts: NDArray[np.int32], fold: float) -> tuple[NDArray[np.float64], Mask]:
     """Each count as a share of its feature's high level, and whether it is nearer that than the low one."""
     raised = counts + 1.0
-    low, high = np.quantile(raised, [_LOW_QUANTILE, _HIGH_QUANTILE], axis=0)
+    ordered = np.sort(counts, axis=0)  # which more than halves the time of two quantiles
+    low, high = np.quantile(ordered, [_LOW_QUANTILE, _HIGH_QUANTILE], axis=0) + 1.0
     return raised / high, (raised > np.sqrt(low * high)) & (high >= fold * low)
 
 

@@ -25,21 +25,12 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
         return fitted
     alpha = (fitted if start is None else np.where(start > 0, start, fitted))[seen]
     # The cells' totals enter the likelihood like one more tag, whose parameter is the precision.
-    totals = counts.sum(axis=0)
-    narrowest = np.result_type(counts, np.min_scalar_type(-totals.max() - 1))  # which sorts quickest
-    ordered = np.vstack([counts[seen], totals], dtype=narrowest)
-    ordered.sort(axis=1)
-    last = np.ones(ordered.shape, dtype=bool)
-    last[:, :-1] = ordered[:, 1:] != ordered[:, :-1]
-    ends = np.flatnonzero(last)
-    values, cells = ordered.ravel()[ends].astype(float), np.diff(ends, prepend=-1).astype(float)
-    row = ends // ordered.shape[1]
-    starts = np.searchsorted(row, np.arange(len(ordered)))
+    values, cells, starts = _tally_rows(counts[seen], counts.sum(axis=0))
+    lengths = np.diff(starts, append=len(values))
     for _ in range(MAX_STEPS):
-        shapes = np.append(alpha, alpha.sum())
-        shifted = shapes[row] + values
-        slope = np.add.reduceat(cells * (digamma(shifted) - digamma(shapes)[row]), starts)
-        bend = np.add.reduceat(cells * (_trigamma(shapes)[row] - _trigamma(shifted)), starts)
+        shifted = np.append(alpha, alpha.sum()).repeat(lengths) + values
+        slope = np.add.reduceat(cells * digamma(shifted), starts)
+        bend = -np.add.reduceat(cells * _trigamma(shifted), starts)
         step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
         alpha = alpha * np.exp(step)
         if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:
@@ -48,12 +39,31 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
     return fitted
 
 
+def _tally_rows(counts: Ints, totals: Ints) -> tuple[Floats, Floats, Ints]:
+    """Each row's distinct values and their cells, end to end, and where each row starts. The totals are last.
+
+    A cell's term is f(alpha + count) - f(alpha), so each row starts with a zero that takes away every cell.
+    """
+    narrowest = np.result_type(counts, np.min_scalar_type(-totals.max() - 1))  # which sorts quickest
+    ordered = np.zeros((len(counts) + 1, len(totals) + 1), dtype=narrowest)
+    ordered[:-1, 1:], ordered[-1, 1:] = counts, totals
+    ordered.sort(axis=1)
+    first = np.ones(ordered.shape, dtype=bool)
+    first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    places = np.flatnonzero(first)
+    values, cells = ordered.ravel()[places].astype(float), np.diff(places, append=ordered.size).astype(float)
+    starts = np.flatnonzero(values == 0)
+    cells[starts] -= ordered.shape[1]
+    return values, cells, starts
+
+
 def _trigamma(x: Floats) -> Floats:
     """By recurrence and the asymptotic series: six digits, which is plenty for a Hessian, and quick."""
     y = 1 / (x + 4)
-    series = y * (1 + y * (1 / 2 + y * (1 / 6 - y * y * (1 / 30 - y * y / 42))))
-    values: Floats = series + sum(1 / (x + shift) ** 2 for shift in range(4))
-    return values
+    series: Floats = y * (1 + y * (1 / 2 + y * (1 / 6 - y * y * (1 / 30 - y * y / 42))))
+    for shift in range(4):
+        series += 1 / np.square(x + shift)
+    return series
 
 
 def _newton_step(alpha: Floats, gradient: Floats, bend: Floats, total_bend: float) -> Floats:

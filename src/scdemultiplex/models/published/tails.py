@@ -9,7 +9,9 @@ from scdemultiplex.models.arrays import Floats, Ints, bin_edges, bin_of
 
 LONGEST_SUM = 256  # beyond this many terms, quadrature is as exact and quicker
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
-BOX_RATIO = 1.12  # sets only the speed: finer boxes have more corners, coarser ones leave more cells open
+# These set only the speed: finer boxes have more corners, and coarser ones leave more cells open.
+BOX_RATIO = 1.12
+WIDE_BOX = 4
 
 
 def _summed(terms: Ints, other: Ints, alpha: float, beta: float) -> Floats:
@@ -77,8 +79,16 @@ class Boxes:
 
     of_cell: Ints  # (cells,)
     cells: Ints  # (boxes,)
-    corner_hits: Ints  # (2 * boxes,) each box's corner of the lowest value, then that of the highest
+    corners: Ints  # (2, boxes) each box's corner of the lowest value, and that of the highest
+    corner_hits: Ints  # (corners,)
     corner_misses: Ints
+
+
+def _distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
+    """The two sides of each distinct pair, and which of those each pair is."""
+    base = int(second.max(initial=0)) + 1
+    pairs, pair_of = np.unique(first.astype(np.uint64) * base + second.astype(np.uint64), return_inverse=True)
+    return (pairs // base).astype(np.int64), (pairs % base).astype(np.int64), pair_of
 
 
 def box_cells(hits: Ints, totals: Ints) -> Boxes:
@@ -86,12 +96,13 @@ def box_cells(hits: Ints, totals: Ints) -> Boxes:
     place = bin_of(hits, edges).astype(np.intp) * len(edges) + bin_of(totals - hits, edges)
     cells = np.bincount(place)
     across, down = np.divmod(np.flatnonzero(cells), len(edges))
-    return Boxes(
-        (np.cumsum(cells > 0) - 1).astype(np.int16).take(place),
-        cells[cells > 0],
-        np.concatenate([edges[across], edges[across + 1] - 1]),
-        np.concatenate([edges[down + 1] - 1, edges[down]]),
+    # A wide box reaches to the next one's edge, so that they share their corners.
+    ends = edges[1:] - (np.diff(edges) < WIDE_BOX)
+    corner_hits, corner_misses, corners = _distinct_pairs(
+        np.append(edges[across], ends[across]), np.append(ends[down], edges[down])
     )
+    of_cell = (np.cumsum(cells > 0) - 1).astype(np.int16).take(place)
+    return Boxes(of_cell, cells[cells > 0], corners.reshape(2, -1), corner_hits, corner_misses)
 
 
 def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: float, fdr: float) -> Ints:
@@ -99,20 +110,14 @@ def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: fl
 
     Exact, though only the cells in boxes that straddle the rejection level get a p-value of their own.
     """
-    lowest, highest = betabinomial_cdf(boxes.corner_hits, boxes.corner_misses, alpha, beta).reshape(2, -1)
+    lowest, highest = betabinomial_cdf(boxes.corner_hits, boxes.corner_misses, alpha, beta)[boxes.corners]
     least, most = np.minimum(lowest, 1 - highest), np.minimum(highest, 1 - lowest)
     rejected = most <= rejection_level(most, boxes.cells, 0, len(hits), fdr)
     kept = np.flatnonzero((~rejected).take(boxes.of_cell))
     fits = (least > fdr).take(boxes.of_cell[kept])
     rows = kept[~fits]
-    base = int(totals[rows].max(initial=0)) + 1
-    pairs, pair_of, cells = np.unique(
-        hits[rows].astype(np.uint64) * base + totals[rows].astype(np.uint64),
-        return_inverse=True,
-        return_counts=True,
-    )
-    x, n = (part.astype(np.int64) for part in np.divmod(pairs, base))
-    cdf = betabinomial_cdf(x, n - x, alpha, beta)
+    open_hits, open_misses, pair_of = _distinct_pairs(hits[rows], totals[rows] - hits[rows])
+    cdf, cells = betabinomial_cdf(open_hits, open_misses, alpha, beta), np.bincount(pair_of)
     p_values = np.minimum(cdf, 1 - cdf)
     level = rejection_level(p_values, cells, int(boxes.cells[rejected].sum()), len(hits), fdr)
     fits[~fits] = (p_values > level)[pair_of]
