@@ -2,10 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Semaphore
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 First = TypeVar("First")
 Second = TypeVar("Second")
@@ -52,8 +54,10 @@ class Workers:
             return work(*arguments)
 
     @contextmanager
-    def _helpers(self) -> Iterator[ThreadPoolExecutor]:
+    def _helpers(self) -> "Iterator[Executor]":
         """Threads, to which the caller lends its core until they are done."""
+        from concurrent.futures import ThreadPoolExecutor
+
         self._free_cores.release()
         try:
             with ThreadPoolExecutor(self.threads) as executor:
