@@ -123,7 +123,7 @@ def test_remote_inputs_are_staged_with_their_companions(tmp_path):
     truth = read_rows(DATA / "pool1.truth.csv")
     # By position, without the file that names them, these clusters would be other tags.
     clusters = {"HTO_3": 1, "HTO_1": 2, "HTO_2": 3, "Negative": 0, "Doublet": 4}
-    calls = [{"": row["barcode"], "Cluster_id": clusters[row["truth"]], "Confidence": 1} for row in truth]
+    calls = [{"": row["barcode"], "Cluster_id": clusters[row["call"]], "Confidence": 1} for row in truth]
     write_rows(site / "GMM_full.csv", calls)
     names = ["negative", "HTO_3", "HTO_1", "HTO_2", "HTO_1-HTO_2"]
     (site / "GMM_full.config").write_text("".join(f"{n}, {name}\n" for n, name in enumerate(names)))
