@@ -14,7 +14,7 @@ workflow {
         checkParameters(params)
         def vcfs = ['variants', 'known_donors'].findAll { name -> params[name] }.collectEntries { name -> [name, givenFile(name, params[name])] }
         READ_SHEET(givenFile('input', params.input), vcfs)
-        PIPELINE(READ_SHEET.out.pools, file(params.outdir.toString(), glob: false))
+        PIPELINE(READ_SHEET.out, file(params.outdir.toString(), glob: false))
     }
 }
 

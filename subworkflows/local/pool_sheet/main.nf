@@ -14,10 +14,10 @@ workflow READ_SHEET {
 
     main:
     SCDEMULTIPLEX_SHEET(stageable(sheet))
-    pools = SCDEMULTIPLEX_SHEET.out.map { json -> resolvePools(readJson(json), sheet, vcfs) }
 
     emit:
-    pools // value: a list with a map for each pool: its meta, and its paths by column
+    // One list, with a map for each pool: its meta, and its paths by column.
+    SCDEMULTIPLEX_SHEET.out.map { json -> resolvePools(readJson(json), sheet, vcfs) }
 }
 
 // An id names the pool's folder, so it differs from every other in more than case.
