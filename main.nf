@@ -28,6 +28,9 @@ workflow PIPELINE {
         if (params.h5ad && !all.any { pool -> pool.containsKey('rna') }) {
             error("--h5ad needs the pools' RNA. Name each pool's matrix in the sheet's column 'rna'.")
         }
+        if (params.method && params.method != 'joint' && all.any { pool -> pool.containsKey('genetics') }) {
+            error("Genetics need the default method. Leave out --method, or the pools' BAM files and genetics.")
+        }
         all
     }
     DEMULTIPLEX_POOLS(
