@@ -112,8 +112,12 @@ def cells(bench: Bench) -> list[Target]:
 
 def tags(bench: Bench) -> list[Target]:
     commands = {f"{size} tags": bench.run(bench.simulated(100_000, size)) for size in (8, 96)}
-    few, many = bench.compare("More tags, at 100,000 cells", commands, against="8 tags").values()
-    return [Target("96 tags: time over that of 8", many.seconds / few.seconds, 12)]
+    commands["The floor, at 96 tags"] = bench.floor(bench.simulated(100_000, 96))
+    few, many, floor = bench.compare("More tags, at 100,000 cells", commands, against="8 tags").values()
+    return [
+        Target("96 tags: time over that of 8", many.seconds / few.seconds, 12),
+        Target("96 tags: time over the floor's", many.seconds / floor.seconds, 3.9),  # half of 0.2.0's 7.8
+    ]
 
 
 def outliers(bench: Bench) -> list[Target]:

@@ -9,7 +9,9 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs import barcode_column, find_column, load_pool, read_table
+from scdemultiplex.inputs.tables import layout
 from scdemultiplex.inputs.tables.side_tables import read_numbered_table
+from scdemultiplex.models.workers import Workers
 
 COUNTS = w.pool(cells=90)
 
@@ -204,3 +206,21 @@ def test_rows_are_numbered_as_in_a_spreadsheet(separator, end, tmp_path):
     path = w.put(tmp_path / "t.csv", text.replace(",", separator).replace("\n", end))
     table = read_numbered_table(path, ["pool"], 100)
     assert table["pool"].to_dict() == {5: "a", 7: "b", 10: "c", 11: "d", 12: "e"}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_row_too_wide_is_refused_by_its_line_wherever_a_chunk_starts(threads, tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "CHUNK_VALUES", 20)
+    lines = COUNTS.to_csv().splitlines()
+    for at in range(70, 80):
+        (tmp_path / "counts.csv").write_text("\n".join([*lines[:at], lines[at] + ",7", *lines[at + 1 :]]))
+        with pytest.raises(InputError, match=f"in line {at + 1},"):
+            load_pool(tmp_path / "counts.csv", workers=Workers(threads))
+
+
+def test_no_chunk_ends_inside_quotes(tmp_path, monkeypatch):
+    rows = [["barcode", "remark"], *([f"cell{number}", 'a "two"\nlines'] for number in range(20))]
+    (tmp_path / "cells.csv").write_text(joined(rows))
+    for values in range(1, 12):
+        monkeypatch.setattr(layout, "CHUNK_VALUES", values)
+        assert read_table(tmp_path / "cells.csv").to_numpy().tolist() == rows[1:]

@@ -1,6 +1,8 @@
 """Two Gaussians with separate variances, fitted by EM to distinct values and their frequencies."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -20,33 +22,44 @@ class Mixture:
     means: Floats
     deviations: Floats
 
-    def log_odds(self, powers: Floats) -> Floats:
-        """Of the upper component against the lower: a quadratic, at the values that have these `_powers`."""
-        precisions = self.deviations**-2
-        slopes = self.means * precisions
-        heights = np.log(self.shares / self.deviations) - self.means * slopes / 2
-        lower, upper = np.array([heights, slopes, -precisions / 2]).T
-        return (upper - lower) @ powers
-
     def crossing(self, posterior: float) -> float | None:
         """The point between the means where the upper component reaches that posterior, if there is one."""
         grid = np.linspace(self.means[0], self.means[1], CROSSING_POINTS)
-        odds, wanted = self.log_odds(_powers(grid)), np.log(posterior / (1 - posterior))
+        lower, upper = map(_Gaussian, self.shares, self.means, self.deviations)
+        odds, wanted = _log_odds(lower, upper, _powers(grid)), np.log(posterior / (1 - posterior))
         # Between the means the odds only rise.
         return float(np.interp(wanted, odds, grid)) if odds[0] <= wanted <= odds[-1] else None
+
+
+class _Gaussian(NamedTuple):
+    """In plain numbers: a round's arrays are so short that numpy's calls would be most of its time."""
+
+    cells: float
+    mean: float
+    deviation: float
+
+    def log_density(self) -> tuple[float, float, float]:
+        """The coefficients of a value's `_powers`, but for a constant."""
+        precision = self.deviation**-2
+        height = math.log(self.cells / self.deviation) - precision * self.mean**2 / 2
+        return height, precision * self.mean, -precision / 2
 
 
 def _powers(values: Floats) -> Floats:
     return np.array([np.ones(len(values)), values, values * values])
 
 
-def _maximise(terms: Floats, cells: Floats, upper: Floats) -> Mixture:
-    """`terms` are the values' `_powers`, then their spacing."""
-    sums = terms @ (np.array([1 - upper, upper]) * cells + 1e-12).T
-    means, squares, spacing = sums[1:] / sums[0]
+def _log_odds(lower: _Gaussian, upper: _Gaussian, powers: Floats) -> Floats:
+    odds: Floats = np.subtract(upper.log_density(), lower.log_density()) @ powers
+    return odds
+
+
+def _maximise(terms: Floats, cells: Floats) -> _Gaussian:
+    """`terms` are the values' `_powers`, then their spacing. `cells` are this component's at each value."""
+    total, *sums = (terms @ (cells + 1e-12)).tolist()
+    mean, square, spacing = (each / total for each in sums)
     # Counts are discrete: a component may not be narrower than the gaps between the values that it holds.
-    deviations = np.sqrt(np.maximum(squares - means * means, spacing * spacing / 4))
-    return Mixture(sums[0] / sums[0].sum(), means, deviations)
+    return _Gaussian(total, mean, math.sqrt(max(square - mean**2, (spacing / 2) ** 2)))
 
 
 def fit_mixture(values: Floats, cells: Ints, spacing: Floats, split: float) -> Mixture:
@@ -55,11 +68,19 @@ def fit_mixture(values: Floats, cells: Ints, spacing: Floats, split: float) -> M
     `values`, `cells` and `spacing` have one entry for each distinct value: the value, its frequency, and
     the distance to the value of the next count.
     """
-    terms, weights = np.vstack([_powers(values), spacing]), cells.astype(float)
-    fit = _maximise(terms, weights, (values > split).astype(float))
+    powers = _powers(values)
+    terms, weights = np.vstack([powers, spacing]), cells.astype(float)
+
+    def maximise(upper: Floats) -> tuple[_Gaussian, _Gaussian]:
+        return _maximise(terms, weights - weights * upper), _maximise(terms, weights * upper)
+
+    fit = maximise((values > split).astype(float))
     for _ in range(MAX_STEPS):
-        last, fit = fit, _maximise(terms, weights, expit(fit.log_odds(terms[:3])))
-        if np.maximum(abs(fit.means - last.means), abs(fit.deviations - last.deviations)).max() < TOLERANCE:
+        last, fit = fit, maximise(expit(_log_odds(*fit, powers)))
+        if all(
+            max(abs(new.mean - old.mean), abs(new.deviation - old.deviation)) < TOLERANCE
+            for new, old in zip(fit, last, strict=True)
+        ):
             break
-    order = np.argsort(fit.means)
-    return Mixture(fit.shares[order], fit.means[order], fit.deviations[order])
+    totals, means, deviations = np.array(sorted(fit, key=lambda gaussian: gaussian.mean)).T
+    return Mixture(totals / totals.sum(), means, deviations)
