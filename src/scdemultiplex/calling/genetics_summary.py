@@ -12,7 +12,7 @@ from scdemultiplex.calling.genetics import WellGenetics, has_evidence
 from scdemultiplex.calling.genetics_donors import WellDonors, donor_names
 from scdemultiplex.calling.genetics_names import said_donors
 from scdemultiplex.calling.table import stage_column
-from scdemultiplex.calling.wells import WellFit, gather, join
+from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core.genetics import (
     AlleleCounts,
     Clusters,
@@ -44,7 +44,7 @@ def with_genetics(
     calls, changes = _with_columns(pool, result.calls, fits, found, genetics)
     votes = None
     if isinstance(genetics, AlleleCounts):
-        labels = gather(pool, fits, [fit.calls for fit in fits])
+        labels = join_calls(pool, fits, [fit.calls for fit in fits])
         votes = summed_votes(genetics.ref_reads, genetics.alt_reads, labels, len(pool.labels))
     kinship, contradictions = _kinship(pool, wells, votes), checks.contradictions(pool, wells)
     summary = GeneticsSummary(

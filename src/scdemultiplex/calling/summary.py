@@ -9,7 +9,7 @@ from scdemultiplex.calling.joint_summary import describe_fit
 from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.table import assignment_names, label_names
 from scdemultiplex.calling.tag_levels import describe_untagged, tag_levels
-from scdemultiplex.calling.wells import WellFit, gather, join
+from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
 from scdemultiplex.core.result import (
     SCHEMA_VERSION,
@@ -160,7 +160,7 @@ def _chosen_cutoffs(pool: Pool, wells: int) -> dict[str, float]:
 
 
 def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
-    stages = {name: gather(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
+    stages = {name: join_calls(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
     calls = next(reversed(stages.values()))
     levels = [tag_levels(fit) for fit in wells]
     tags = _tags(pool, list(map(judge_tags, wells, levels)))

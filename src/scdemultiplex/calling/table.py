@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from scdemultiplex.calling.wells import DECIMALS, WellFit, gather, join
+from scdemultiplex.calling.wells import DECIMALS, WellFit, join, join_calls
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 from scdemultiplex.models.arrays import Ints
 
@@ -76,18 +76,20 @@ def stage_column(pool: Pool, wells: list[WellFit], stage: str) -> "pd.Categorica
     """Each cell's assignment by that stage; empty if it did not run."""
     if stage not in wells[0].stages:
         return _named([""], np.zeros(len(pool.barcodes), dtype=np.int8))
-    return _named(assignment_names(pool), gather(pool, wells, [fit.stages[stage] for fit in wells]))
+    return _named(assignment_names(pool), join_calls(pool, wells, [fit.stages[stage] for fit in wells]))
 
 
 def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
     names, tags = assignment_names(pool), [*label_names(pool), ""]
     samples = [*names[:-2], ""]
-    calls = gather(pool, wells, [fit.calls for fit in wells])
-    pair = gather(pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in wells])
+    calls = join_calls(pool, wells, [fit.calls for fit in wells])
+    pair = join_calls(
+        pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in wells]
+    )
     runner_up = _named([""], np.zeros(len(calls), dtype=np.int8))
     probabilities = np.full((2, len(calls)), np.nan)
     if joint := [fit.final for fit in wells if fit.final]:
-        best = gather(pool, wells, [found.best for found in joint])
+        best = join_calls(pool, wells, [found.best for found in joint])
         probabilities = join(pool, wells, [found.probabilities.astype(float) for found in joint]).round(
             DECIMALS
         )
@@ -100,7 +102,7 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
         )
 
     reasons = [reason.name.lower() for reason in Reason]
-    held = gather(pool, wells, [found.pair for found in joint]) if joint else pair
+    held = join_calls(pool, wells, [found.pair for found in joint]) if joint else pair
     columns = {
         "assignment": _named(names, calls),
         "classification": _named(["Singlet", *names[-2:]], _kinds(calls)),

@@ -262,6 +262,6 @@ def join(pool: Pool, wells: list[WellFit], values: list[NDArray[Value]]) -> NDAr
     return joined
 
 
-def gather(pool: Pool, wells: list[WellFit], calls: list[Ints]) -> Ints:
+def join_calls(pool: Pool, wells: list[WellFit], calls: list[Ints]) -> Ints:
     """Join each well's calls into the pool's."""
     return join(pool, wells, [fit.well.in_pool(part) for fit, part in zip(wells, calls, strict=True)])
