@@ -137,9 +137,10 @@ def _refine_usable(
 
 def _sure_calls(decision: Calls, settings: Settings) -> Ints:
     """The calls, with each singlet below --min-probability set aside."""
+    best: Ints = decision.best[0]
     if not settings.min_probability:
-        return decision.best[0]
-    best, probabilities = decision.best[0], decision.probabilities[0].astype(float).round(DECIMALS)
+        return best
+    probabilities = decision.probabilities[0].astype(float).round(DECIMALS)
     return np.where((best >= 0) & (probabilities < settings.min_probability), NEGATIVE, best)
 
 

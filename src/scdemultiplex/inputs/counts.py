@@ -87,7 +87,7 @@ def _copy_columns(
     for tag in sorted(tags):
         _check(matrix, Block(np.broadcast_to(tag, len(barcodes)), barcodes, columns[tag]))
         tag_totals += columns[tag]
-    for other in np.flatnonzero(others):
+    for other in np.flatnonzero(others).tolist():
         other_totals += np.where(np.isfinite(columns[other]), columns[other], 0)
 
     def table(values: list[NDArray[Any]]) -> NDArray[np.int32]:
@@ -121,7 +121,8 @@ def _are_counts(values: NDArray[np.number]) -> Mask:
     if values.dtype.kind in "iu":
         return (values >= 0) & (values <= MAX_COUNT)
     numbers = values.astype(float)
-    return (numbers >= 0) & (numbers <= MAX_COUNT) & (numbers == np.rint(numbers))
+    whole: Mask = numbers == np.rint(numbers)
+    return (numbers >= 0) & (numbers <= MAX_COUNT) & whole
 
 
 def _zero_unless_counts(values: NDArray[np.number]) -> NDArray[np.number]:

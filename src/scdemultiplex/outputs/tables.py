@@ -36,9 +36,11 @@ def _barcode_fields(barcodes: list[str]) -> NDArray[np.bytes_]:
 def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.bytes_]]:
     """Each row's code, and each code's field with the comma before it. A missing value's is empty."""
     codes, values = pd.factorize(column)
-    written = {"f": "{:.4f}".format, "i": str}.get(column.dtype.kind, lambda value: _field(str(value)))
-    texts = [*map(written, values.tolist()), ""]
-    return codes.astype(np.int32), np.array([f",{text}".encode() for text in texts])
+    if column.dtype.kind == "f":
+        texts = [f"{value:.4f}" for value in values.tolist()]
+    else:
+        texts = [str(value) if isinstance(value, int) else _field(str(value)) for value in values.tolist()]
+    return codes.astype(np.int32), np.array([f",{text}".encode() for text in (*texts, "")])
 
 
 def write_calls(calls: pd.DataFrame, path: Path, workers: Workers = ONE_THREAD) -> None:

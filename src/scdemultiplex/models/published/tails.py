@@ -121,4 +121,4 @@ def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: fl
     p_values = np.minimum(cdf, 1 - cdf)
     level = rejection_level(p_values, cells, int(boxes.cells[rejected].sum()), len(hits), fdr)
     fits[~fits] = (p_values > level)[pair_of]
-    return kept[fits]
+    return kept.compress(fits)
