@@ -79,6 +79,8 @@ WRONG = {
     "reads": ("pool,counts,alignments\np,a.h5,p.bam\n", "'alignments' would not be read. Name it 'bam'"),
     "bam_and_genetics": ("pool,counts,bam,genetics\np,a.h5,p.bam,g\n", "row 2: the pool has both 'bam'"),
     "vdj_alone": ("pool,counts,vdj\np,a.h5,outs\n", "row 2: 'vdj' is split together with"),
+    "named_pools": ('pool,counts,name,tags\np,a.h5,first,"A,B"\n', "'name' would make one sample"),
+    "two_spellings": ("pool,counts,sample,tags\np,a.h5,x,A\nP,a.h5,y,B\n", "row 3: the pool 'p' is spelled"),
     "bare_tags": ("pool,counts,tags\np,a.h5,A,B\nq,a.h5,A\n", "'B' is in no column"),
     "bare_tags_only": ("pool,counts,tags\np,a.h5,A,B\n", "'B' is in no column"),
     "line_break": ('pool,counts\n"p\nq",a.h5\n', "row 2: a name holds a line break"),
@@ -140,7 +142,7 @@ def test_a_pool_gets_its_own_rows_with_their_metadata_and_no_paths(read):
 @pytest.mark.parametrize("tags", TAG_HEADERS)
 def test_the_pipeline_and_the_command_read_one_sheet_alike(read, tmp_path, pool, tags):
     files = dict.fromkeys(set(FILE_COLUMNS) - {"samples", "genetics"}, "file")
-    rows = [f"{name},x,{name}_tag,F,{','.join(files.values())}\n" for name in "pq"]
+    rows = [f"{name},x,{name}{tag},F,{','.join(files.values())}\n" for name in "pq" for tag in "12"]
     own = read(f"{pool},Sample ID,{tags},sex,{','.join(files)}\n{''.join(rows)}").pools[1]
     (tmp_path / "own.csv").write_text(own.samples_table)
     through_pipeline, direct = read_samples(tmp_path / "own.csv"), read_samples(tmp_path / "sheet.csv", "q")

@@ -7,6 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +15,7 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
+from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.sheets import pool_columns
 from scdemultiplex.inputs.sheets.pool_columns import FILE_COLUMNS, POOL_COLUMNS, SPELLINGS
 from scdemultiplex.inputs.sheets.samples import read_samples
@@ -56,9 +58,7 @@ class _Row:
 
 def read_pool_sheet(path: Path) -> PoolSheet:
     """Every row is checked, and the error names all that are wrong."""
-    table = side_tables.read_numbered_table(
-        path, [h for headers in SPELLINGS.values() for h in headers], MAX_SHEET_ROWS
-    )
+    table = side_tables.read_numbered_table(path, list(chain(*SPELLINGS.values())), MAX_SHEET_ROWS)
     known = pool_columns.find_columns(table)
     if "pool" not in known or "counts" not in known:
         raise side_tables.missing_columns(path.name, table, "pool,counts")
@@ -69,12 +69,13 @@ def read_pool_sheet(path: Path) -> PoolSheet:
             by_pool.setdefault(row.values["pool"], []).append(row)
 
     problems = pool_columns.header_problems(table, known)
+    problems += _ambiguities(by_pool, known)
     problems += [f"row {row.number}: {problem}" for row in rows for problem in _row_problems(row.values)]
     problems += [f"row {row.number}: {why}" for own in by_pool.values() for row, why in _pool_problems(own)]
     _refuse(path, problems if rows else ["it lists no pool"])
 
-    described = [known[column] for column in known if column in ("pool", *POOL_COLUMNS)]
-    of_samples = table.loc[:, ~table.columns.isin(["", *described])]
+    of_pools = [header for column, header in known.items() if column in ("pool", *POOL_COLUMNS)]
+    of_samples = table.loc[:, ~table.columns.isin(["", *of_pools])]
     samples = {name: _samples_table(own, of_samples) for name, own in by_pool.items()}
     _refuse(path, [problem for own in samples.values() if len(own) and (problem := _samples_problem(own))])
     pools = [_pool(name, own, samples[name]) for name, own in by_pool.items()]
@@ -103,9 +104,22 @@ def _rows(table: pd.DataFrame, known: dict[str, str]) -> Iterator[_Row]:
         typed["tags"] = next(filter(None, (cells[headers.index(header)] for header in tag_headers)), "")
         # R writes NA for an empty cell, but it can be the name of a pool, or of a sample that has tags.
         names = ("pool",) if typed["tags"] in ("", "NA") else ("pool", "sample")
-        yield _Row(
-            number, {key: text for key, text in typed.items() if text and (text != "NA" or key in names)}
+        values = {key: text for key, text in typed.items() if text and (text != "NA" or key in names)}
+        yield _Row(number, values)
+
+
+def _ambiguities(by_pool: dict[str, list[_Row]], known: dict[str, str]) -> Iterator[str]:
+    """Where either reading would give lists, and one of them the wrong ones."""
+    sampled = {name: rows for name, rows in by_pool.items() if _having(rows, "sample")}
+    if sampled and loose(known["sample"]) != "sample" and all(len(rows) == 1 for rows in sampled.values()):
+        yield (
+            f"header: the column '{known['sample']}' would make one sample of all of a pool's tags. "
+            "Name it 'sample' if you meant that, or else something less alike"
         )
+    spellings: dict[str, str] = {}
+    for name, rows in sampled.items():
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            yield f"row {rows[0].number}: the pool '{shorten(first)}' is spelled '{shorten(name)}' here"
 
 
 def _row_problems(values: dict[str, str]) -> Iterator[str]:
