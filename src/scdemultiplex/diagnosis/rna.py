@@ -53,17 +53,19 @@ def _markers(groups: list[RnaGroup], most: int = 5) -> list[str]:
 def _debris(summary: Summary, rna: RnaSummary) -> Finding:
     group = next(group for group in rna["groups"] if group["kind"] == "debris")
     singlets = rna["classes"][0]
-    advice = "Nothing: they are in no list."
-    if group["singlets"]:
-        advice = "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris."
     return finding(
         "debris",
         "warn" if group["singlets"] > DEBRIS_IN_LISTS * singlets["cells"] else "note",
         f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) are debris, and not cells. "
         f"They have no genes of their own, and {group['molecules'] or 0:,.0f} RNA molecules where a singlet "
-        f"has {singlets['molecules'] or 0:,.0f}. Of them, {group['negatives']:,} are negative"
-        + (f", and {group['singlets']:,} are listed for their tags." if group["singlets"] else "."),
-        advice,
+        f"has {singlets['molecules'] or 0:,.0f}. "
+        + (
+            f"The lists hold {group['singlets']:,}, for their tags."
+            if group["singlets"]
+            else "No list has any."
+        ),
+        "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris."
+        * bool(group["singlets"]),
     )
 
 
