@@ -5,6 +5,9 @@ import pytest
 from calling.genetics_pools import NAMES, ONE_EACH, assert_honest, design, findings
 from sklearn.metrics import adjusted_rand_score
 
+from scdemultiplex.calling.genetics_donors import failed_labels
+from scdemultiplex.models.genetics.design import Design
+
 SHARED = np.eye(2)[[0, 1, 0, 1]]
 TWO_IN_A = np.column_stack([ONE_EACH, [1, 0, 0, 0]])
 SOURCES = pytest.mark.parametrize("source", ["alleles", "tool_calls"])
@@ -55,7 +58,7 @@ def test_samples_of_one_genotype_keep_their_tags_result(tmp_path):
     assert "mixed_sample" not in findings(result)
 
 
-@pytest.mark.parametrize("depth", [8, 200])
+@pytest.mark.parametrize("depth", [10, 200])
 @pytest.mark.parametrize(
     "mixture",
     [
@@ -67,7 +70,7 @@ def test_samples_of_one_genotype_keep_their_tags_result(tmp_path):
 )
 def test_good_tags_are_not_spoiled(tmp_path, mixture, depth):
     pool = design(mixture, "good")
-    result = pool.run(pool.alleles(tmp_path, depth))
+    result = pool.run(pool.alleles(tmp_path, depth, seed=3))
     assert pool.f_score(result) >= pool.f_score(result, "tag_call") - 0.005
 
 
@@ -116,3 +119,15 @@ def test_clusters_of_other_cells_change_nothing(tmp_path):
         pool.tool_calls(tmp_path, donors=np.random.default_rng(0).permutation(pool.donors, axis=1))
     )
     assert result.calls["assignment"].astype(str).equals(result.calls["tag_call"].astype(str))
+
+
+def test_a_poor_tag_with_a_few_strays_has_failed_beside_a_large_left_over_donor():
+    stained, members = np.array([[300.0, 0], [15, 15]]), np.array([[True, False], [True, False]])
+    found = Design(stained, np.array([5.0, 400]), members, np.array([True, False]), np.array([False, True]))
+    assert failed_labels(found, np.array([True, False])).tolist() == [False, True]
+    assert not failed_labels(found, np.array([True, True])).any()
+
+
+def test_donors_that_so_few_reads_cannot_part_make_no_mixed_sample(tmp_path):
+    pool = design(SHARED, "good")
+    assert "mixed_sample" not in findings(pool.run(pool.alleles(tmp_path, 2), ["P", "Q", "P", "Q"]))

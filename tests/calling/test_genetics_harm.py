@@ -24,6 +24,7 @@ def rescued(pool, result, truth):
         {"shed": [0.13, 0.6, 0.13, 0.13], "depth": 20},
         {"shed": [0.05, 0.85, 0.05, 0.05]},
         {"shed": [0, 1, 0, 0]},
+        {"shed": [0.03, 0.9, 0.03, 0.03], "ambient": 0.02, "seed": 3},
         {"shed": [0.05, 0.8, 0.1, 0.05], "ambient": 0.002},
         {"shed": [0.8, 0.1, 0.05, 0.05], "ambient": 0.25},
         {"shed": [0.1, 0.1, 0.75, 0.05], "genomes": FAMILY},
@@ -35,6 +36,7 @@ def rescued(pool, result, truth):
         "few reads",
         "mostly one",
         "all one",
+        "nearly all one",
         "clean cells",
         "soupy cells",
         "child",
@@ -47,9 +49,27 @@ def test_debris_is_not_rescued(tmp_path, reads):
     result = pool.run(pool.alleles(tmp_path, **reads), SAID)
     assert rescued(pool, result, "Negative") < 0.06
     assert (result.calls["assignment"][pool.truth == "Negative"] == "Doublet").mean() < 0.1
+    assert result.summary["genetics"]["ambient_droplets"] == pytest.approx(0.2 * len(pool.truth), rel=0.2)
     assert gain(pool, result) > -0.005
     assert_honest(pool, result)
     assert not findings(result).keys() & {"mixed_sample", "unnamed_donors", "donor_in_other_sample"}
+
+
+def test_debris_is_not_rescued_into_a_donor_who_is_most_of_the_pool(tmp_path):
+    pool = design(np.eye(2)[[0, 1, 0, 0]], "fair", debris=0.2)
+    result = pool.run(
+        pool.alleles(tmp_path, shed=[0.97, 0.03]),
+        samples={"A": pool.counts.columns[[0, 2, 3]].tolist(), "B": "HTO_2"},
+    )
+    assert rescued(pool, result, "Negative") < 0.06
+
+
+def test_debris_that_shows_a_tag_leaves_its_list(tmp_path):
+    pool = design(quality="good", debris=0.2)
+    tagged = (pool.truth == "A").to_numpy() & (np.arange(len(pool.truth)) % 8 == 0)
+    pool.donors[:, tagged] = -1
+    calls = pool.run(pool.alleles(tmp_path, 150, shed=[1, 7, 1, 1]), SAID).calls
+    assert (calls["assignment"][tagged] == "Negative").mean() > 0.8
 
 
 def test_debris_that_a_tool_gave_to_a_donor_is_not_rescued(tmp_path):
@@ -116,7 +136,7 @@ def test_wrong_tags_of_every_sample_are_corrected_without_a_warning(tmp_path):
 @pytest.mark.parametrize(("lost", "normal", "said"), [(0.35, 0.1, None), (0.9, 0, ["P1", "P1", "P3", "P4"])])
 def test_a_tumour_is_its_patient(tmp_path, lost, normal, said):
     pool = design(np.array([ONE_EACH[0], [normal, 1 - normal, 0, 0], *ONE_EACH[2:]]), "good")
-    result = pool.run(pool.alleles(tmp_path, genomes=[MOTHER, tumour(MOTHER, lost), *OTHERS]), said)
+    result = pool.run(pool.alleles(tmp_path, 400, genomes=[MOTHER, tumour(MOTHER, lost), *OTHERS]), said)
     assert result.summary["verdict"] == "pass"
     assert pool.f_score(result) > 0.98
 
@@ -148,3 +168,6 @@ def test_a_tools_errors_do_not_spoil_good_tags(tmp_path, fault, share):
     result = pool.run(pool.tool_calls(tmp_path, donors=donors))
     assert gain(pool, result) > (-0.01 if fault == "false doublet" else -0.004)
     assert_honest(pool, result)
+    if fault == "donor":
+        assert result.summary["genetics"]["changes"]["corrected"] <= 2
+        assert result.calls["probability"][result.calls["reason"] == "rescued"].median() < 1.01 - share / 2

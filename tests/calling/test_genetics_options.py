@@ -67,8 +67,8 @@ def test_the_least_probability_applies_to_the_joined_call(pool, alleles):
     assert set(uncertain["donor"]) == {""}
 
 
-def test_a_chosen_cutoff_binds_the_tags_call_only(pool, alleles):
-    result = pool.run(alleles, cutoffs={"HTO_1": 2.0})
+def test_a_chosen_cutoff_binds_the_tags_call_only(pool, tmp_path):
+    result = pool.run(pool.alleles(tmp_path), cutoffs={"HTO_1": 2.0})
     assert (result.calls["tag_call"] == "A").sum() < 0.6 * (pool.truth == "A").sum()
     assert (result.calls["assignment"][pool.truth == "A"] == "A").mean() > 0.85
 
@@ -109,7 +109,14 @@ def test_people_who_changed_tags_between_wells_are_named(tmp_path, source, swapp
     second = np.array([1, 0, 2, 3, -1] if swapped else [0, 1, 2, 3, -1])[one.donors]
     both = one._replace(counts=counts, donors=np.hstack([one.donors, second]))
     sheet = pd.DataFrame({"sample": NAMES, "tags": counts.columns, "well": "1|2"})
-    swap = findings(both.run(getattr(both, source)(tmp_path), samples=sheet)).get("sample_swap")
+    result = both.run(getattr(both, source)(tmp_path), samples=sheet)
+    swap = findings(result).get("sample_swap")
+    assert [sample["purity"] is None for sample in result.summary["samples"]] == [
+        swapped,
+        swapped,
+        False,
+        False,
+    ]
     assert bool(swap) == swapped
     if swap:
         assert (swap["severity"], swap["samples"]) == ("fail" if source == "alleles" else "warn", ["A", "B"])

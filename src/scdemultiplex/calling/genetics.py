@@ -22,6 +22,7 @@ from scdemultiplex.models.genetics.reads import Reads
 from scdemultiplex.models.posterior import ReadLikelihoods
 
 TASK = "Joining tags and genotypes"
+BEYOND_DOUBT = 0.95  # the probability of a cell's donor
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class WellGenetics:
     reads: ReadLikelihoods | None = None  # None if they say nothing of the tags
     donors: WellDonors | None = None  # this and the next are None if there was too little to fit
     cell_donors: Floats | None = None  # (donors, cells) the probability of each, by the cell's reads
+    ambient_droplets: float = 0.0
 
 
 def has_evidence(genetics: Genetics) -> Bools:
@@ -59,7 +61,7 @@ def _fit_link(fit: WellFit, cells: Ints, genetics: Genetics) -> DonorPosterior |
     if isinstance(genetics, Clusters):
         return fit_clusters(tags, genetics.singlets[:, rows], genetics.partners[:, rows], genetics.weighed)
     used_labels = max(int(np.count_nonzero(tags.contents[:-2].sum(axis=1) >= 1)), 1)
-    reads = Reads(genetics.ref_reads[rows], genetics.alt_reads[rows], used_labels)
+    reads = Reads(genetics.ref_reads, genetics.alt_reads, rows, used_labels)
     return fit_alleles(tags, reads, lambda share: progress.advance(TASK, share))
 
 
@@ -81,22 +83,28 @@ def _fit_well(
     informative = found.informative
     heirs = find_heirs(pool, labels, design, failed, identities) if informative else {}
     if isinstance(fitted, AlleleFit):
-        suspects, trust = fitted.like_debris, fitted.trust(design)
+        suspects, trust, debris = fitted.like_debris, fitted.trust(design), fitted.ambient_droplets(design)
         # With no stained cells to go by, nothing tells a fragile donor's cells from its debris.
         heirs = {donor: label for donor, label in heirs.items() if not fitted.fragile[donor]}
     else:
         # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
-        suspects, trust = ~design.members[~well_stained & ~failed].any(axis=0), trust_in_tool(design)
+        suspects, trust, debris = (
+            ~design.members[~well_stained & ~failed].any(axis=0),
+            trust_in_tool(design),
+            0,
+        )
     placed = placed_shares(design, suspects | may_be_lost(pool, labels, design, failed, heirs))
 
     own = own_cells(design, heirs)
     flows = design.wrong_tags * unusual_flows(design) * placed * trust.other_donor * informative
+    sure = found.tags.contents[:-2] @ (cell_donors > BEYOND_DOUBT).T * design.members
     unnamed = design.left_over & ~own.any(axis=0) & informative
     return WellGenetics(
         cells,
         read_likelihoods(cells, found, design, own, placed, trust) if informative else None,
-        WellDonors(labels, own, flows, unnamed, heirs, identities),
+        WellDonors(labels, own, sure, flows, unnamed, heirs, identities),
         cell_donors,
+        debris * informative,
     )
 
 

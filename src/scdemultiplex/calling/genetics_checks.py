@@ -12,8 +12,6 @@ from scdemultiplex.core.genetics import Contradiction, Flow, WellConflict
 from scdemultiplex.core.pool import Label, Pool
 from scdemultiplex.models.arrays import Bools
 
-EXPECTED_SHARE = 0.25  # a sample is another person's if under this share of its cells may be its donor's
-
 
 @dataclass(frozen=True)
 class Kinship:
@@ -101,7 +99,7 @@ def contradictions(pool: Pool, wells: Sequence[WellDonors]) -> list[Contradictio
         known, cells, main = well.identities, well.cells[label], well.main[label]
         if meant := known.meant.get(sample):
             possible = cells @ ~known.different[:, meant].all(axis=1)
-            wrong = possible < EXPECTED_SHARE * cells.sum()
+            wrong = possible < cells.sum() / 2
             expected = "|".join(known.names[at] for at in meant)
         else:  # its donor is not known, but it must not be the known donor of another sample
             others = [at for name, each in known.meant.items() if said_donors(pool, name) for at in each]

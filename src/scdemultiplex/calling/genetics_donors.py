@@ -21,6 +21,7 @@ SECOND_DONOR = 0.05  # a label is mixed if a second donor has this share of the 
 class WellDonors:
     labels: Sequence[Label]
     cells: Floats  # (labels, donors) each label's own singlets
+    sure: Floats  # (labels, donors) those that show the label, and whose donor is beyond doubt
     flows: Floats  # (labels, donors) the cells that left a label for a donor's sample, where that stands out
     unnamed: Bools  # (donors,) left over, and no sample's
     heirs: dict[int, int]  # the label of each left-over donor that has one
@@ -34,7 +35,9 @@ class WellDonors:
     @cached_property
     def holds(self) -> Bools:
         """Shape (labels, donors): its main donor, and any other with many cells."""
-        many = self.cells >= np.maximum(DONOR_CELLS, SECOND_DONOR * self.cells.max(axis=1, keepdims=True))
+        many = (self.sure >= DONOR_CELLS) & (
+            self.cells >= SECOND_DONOR * self.cells.max(axis=1, keepdims=True)
+        )
         return np.asarray(many | (np.arange(self.cells.shape[1]) == self.main[:, None]))
 
     @cached_property

@@ -46,7 +46,7 @@ def with_genetics(
     if isinstance(genetics, AlleleCounts):
         labels = join_calls(pool, fits, [fit.calls for fit in fits])
         votes = summed_votes(genetics.ref_reads, genetics.alt_reads, labels, len(pool.labels))
-    kinship, contradictions = _kinship(pool, wells, votes), checks.contradictions(pool, wells)
+    kinship = _kinship(pool, wells, votes)
     summary = GeneticsSummary(
         source=genetics.source,
         format=genetics.format,
@@ -59,7 +59,8 @@ def with_genetics(
         shared_donors=checks.shared_donors(pool, wells),
         split_donors=checks.split_donors(pool, kinship),
         unnamed_donors=_donor_cells(calls["donor"][calls["reason"] == "unnamed_donor"]),
-        contradictions=contradictions,
+        contradictions=checks.contradictions(pool, wells),
+        ambient_droplets=round(sum(each.ambient_droplets for each in found)),
         well_conflicts=checks.well_conflicts(pool, kinship, votes is not None),
         flows=checks.flows(pool, wells),
         known=_known_names(result, wells, genetics, known),
@@ -67,7 +68,17 @@ def with_genetics(
     genotypes = None
     if isinstance(genetics, AlleleCounts) and genetics.sites is not None:
         genotypes = _genotypes(pool, genetics.sites, votes)
-    return replace(result, calls=calls, summary={**result.summary, "genetics": summary}, genotypes=genotypes)
+    # A list that joins two people is far less pure than each well's cells are.
+    joined = {each["samples"][0] for each in summary["well_conflicts"] if len(set(each["samples"])) == 1}
+    samples = [
+        each | {"purity": None} if each["name"] in joined else each for each in result.summary["samples"]
+    ]
+    return replace(
+        result,
+        calls=calls,
+        summary={**result.summary, "samples": samples, "genetics": summary},
+        genotypes=genotypes,
+    )
 
 
 def _with_columns(

@@ -111,6 +111,7 @@ class GeneticsSummary(TypedDict):
     unnamed_donors: list[DonorCells]
     contradictions: list[Contradiction]
     # Release 0.2.0 wrote none of the rest.
+    ambient_droplets: NotRequired[int]  # they show no tag, and their reads are like ambient RNA
     well_conflicts: NotRequired[list[WellConflict]]
     flows: NotRequired[list[Flow]]
     known: NotRequired[KnownNames | None]

@@ -4,12 +4,12 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
-from calling.genetics_pools import draw_reads, people
+from calling.genetics_pools import draw_reads, people, tumour
 from scipy import sparse
 
 from scdemultiplex.models.decision import chance_of
 from scdemultiplex.models.genetics import reads as reads_module
-from scdemultiplex.models.genetics.ambient import ambient_shares
+from scdemultiplex.models.genetics.ambient import ambient_in_cells, with_debris
 from scdemultiplex.models.genetics.design import learn_design
 from scdemultiplex.models.genetics.donor_evidence import donor_evidence
 from scdemultiplex.models.genetics.likelihoods import Trust, own_cells, read_likelihoods
@@ -20,13 +20,14 @@ from scdemultiplex.models.posterior import CellPrior, Chances, posterior
 
 CELLS = 600
 DONORS = np.array([np.arange(CELLS) % 3, np.full(CELLS, -1)])
+ROWS = np.arange(CELLS)
 EVEN = np.full(3, 1 / 3)
 WEIGHTS = (np.arange(3)[:, None] == DONORS[0]).astype(float)
 
 
 @pytest.fixture(scope="module")
 def reads():
-    return Reads(*draw_reads(DONORS, shed=[0.8, 0.2, 0], ambient=0.1), 3)
+    return Reads(*draw_reads(DONORS, shed=[0.8, 0.2, 0], ambient=0.1), ROWS, 3)
 
 
 def test_doublet_likelihoods(reads, monkeypatch):
@@ -72,7 +73,7 @@ def test_votes_are_those_of_a_dense_comparison(monkeypatch):
 
 def test_a_deep_pool_is_fitted_at_its_best_sites(monkeypatch):
     monkeypatch.setattr(reads_module, "SITES_IN_A_CELL", 20)
-    few = Reads(*draw_reads(DONORS), 3)
+    few = Reads(*draw_reads(DONORS), ROWS, 3)
     assert sum(fold.nnz for fold in few.folds) == pytest.approx(20 * CELLS, rel=0.02)
     assert (few.evidence(WEIGHTS, EVEN).singlets.argmax(axis=0) == DONORS[0]).mean() > 0.97
 
@@ -81,7 +82,7 @@ def test_one_burst_of_reads_does_not_outweigh_the_other_sites():
     ref, alt = (each.toarray() for each in draw_reads(DONORS, depth=30))
     first, second, _ = people(3).mean(axis=1)
     alt[0, np.argmax((ref + alt).sum(axis=0) * (first == 0) * (second == 1))] = 200
-    found = Reads(sparse.csr_array(ref), sparse.csr_array(alt), 3).evidence(WEIGHTS, EVEN)
+    found = Reads(sparse.csr_array(ref), sparse.csr_array(alt), ROWS, 3).evidence(WEIGHTS, EVEN)
     assert found.singlets[:, 0].argmax() == 0
 
 
@@ -139,6 +140,11 @@ def test_trust_shares_out_the_likelihood_and_loses_none_of_it(random_fit, trust)
     assert posterior(random_fit.tags, reads=reads).contents.sum(axis=0) == pytest.approx(1)
 
 
+def test_the_doublets_that_reads_miss_stay_hidden(random_fit):
+    hidden = posterior(random_fit.tags, reads=joined(random_fit, Trust(one_cell=0))).hidden
+    assert hidden == pytest.approx(0.1 * random_fit.two_label_rates[:2].sum(axis=0))
+
+
 def tagged(unstained):
     """Sure tags, which the first cells lack."""
     contents = np.vstack([WEIGHTS, np.zeros((2, CELLS))])
@@ -161,15 +167,15 @@ def test_hidden_doublets_are_counted_once():
         found = posterior(tags, reads=joined(fit_link(tags, evidence, WEIGHTS), Trust()))
         return chance_of(found, [0, 1, 2], DONORS[0])[30:].mean()
 
-    assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), 3).evidence(WEIGHTS, EVEN)) > 0.98
+    assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), ROWS, 3).evidence(WEIGHTS, EVEN)) > 0.98
     singlets = np.log(WEIGHTS + 1e-9)
     assert purity(donor_evidence(singlets, 0 * singlets)) == pytest.approx(0.94, abs=0.025)
 
 
 def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
     votes = reads.votes(WEIGHTS)
-    assert ambient_shares(votes, 0 * votes[0], 0) == pytest.approx([0.8, 0.2, 0], abs=0.15)
-    assert ambient_shares(votes, 0.3 * votes[1] + 0.7 * votes[2], 1000) == pytest.approx(
+    assert ambient_in_cells(votes) == pytest.approx([0.8, 0.2, 0], abs=0.15)
+    assert with_debris(EVEN, votes, 0.3 * votes[1] + 0.7 * votes[2], 1000) == pytest.approx(
         [0, 0.3, 0.7], abs=0.03
     )
 
@@ -177,6 +183,14 @@ def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
 def test_only_groups_of_one_person_are_merged(reads):
     early = np.arange(CELLS) < 300
     assert merged(reads, np.array([WEIGHTS[0] * early, WEIGHTS[1], WEIGHTS[0] * ~early])) == [[0, 2], [1]]
+
+
+def test_a_tumour_is_merged_with_its_patient_but_not_a_strain_with_its_hybrid():
+    person = people(1)[0]
+    reads = Reads(
+        *draw_reads(DONORS, [person, tumour(person, 0.3), tumour(person, 1)], ambient=0.01), ROWS, 3
+    )
+    assert merged(reads, WEIGHTS) == [[0, 1], [2]]
 
 
 def test_only_a_group_of_several_people_is_split(reads):
@@ -190,3 +204,8 @@ def test_a_mix_of_the_others_is_nobody_but_a_dominant_donor_is(reads, new):
     mix, few = np.arange(CELLS) < 150, np.arange(CELLS) >= 540
     groups = np.array([WEIGHTS[0] * ~mix, *(WEIGHTS[1:] * few), mix])
     assert real_people(reads, groups, np.array([new, False, False, new])).tolist() == [0, 1, 2]
+
+
+def test_a_group_without_sure_cells_explains_nobody(reads):
+    groups = np.array([*WEIGHTS, np.full(CELLS, 0.1)])
+    assert real_people(reads, groups, np.zeros(4, bool)).tolist()[:3] == [0, 1, 2]

@@ -7,10 +7,10 @@ import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats
-from scdemultiplex.models.genetics.ambient import ambient_shares
+from scdemultiplex.models.genetics.ambient import ambient_in_cells, with_debris
 from scdemultiplex.models.genetics.design import DONOR_CELLS, Design, learn_design
-from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags
-from scdemultiplex.models.genetics.link import DonorPosterior, fit_link, normalised
+from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags, placed_shares
+from scdemultiplex.models.genetics.link import AMBIENT, STRANGER, DonorPosterior, fit_link, normalised
 from scdemultiplex.models.genetics.people import as_pure, merged, parts_of, real_people
 from scdemultiplex.models.genetics.reads import Reads
 from scdemultiplex.models.posterior import Chances
@@ -19,26 +19,30 @@ MOST_ROUNDS = 8
 SETTLED = 0.02  # by so much a donor's cells may still change in the last round
 TEACHING_CELLS = 3.0  # that a donor needs for its genotype to be learned
 CONFUSED = 0.05  # the mean probability of debris in a donor's unstained droplets, if reads cannot part them
-FRAGILE = 0.6  # a fragile donor leaves the others so much of their share of the ambient RNA, or less
-ALL_BUT_ONE_DONOR = 0.85  # debris with this share of one donor's reads is too like its cells to be seen
+FRAGILE = 0.75  # a fragile donor leaves the others so much of their share of the ambient RNA, or less
 PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads alone
 
 
 @dataclass(frozen=True)
 class AlleleFit:
     found: DonorPosterior
-    ambient: Floats  # (donors,) each one's share of the ambient RNA
+    ambient: Floats  # (donors,) the most of the ambient RNA that each seems to shed
     pure: Bools  # (donors,) the reads part its unstained droplets from debris, and they are like its cells
 
     @property
     def fragile(self) -> Bools:
-        """Shape (donors,): the ambient RNA is mostly this one's, and far more so than the cells are."""
-        return np.asarray((self.ambient >= 0.5) & (1 - self.ambient < FRAGILE * (1 - self.found.link.shares)))
+        """Shape (donors,): far more of the ambient RNA is this one's than of the cells."""
+        return np.asarray(1 - self.ambient < FRAGILE * (1 - self.found.link.shares))
 
     @property
     def like_debris(self) -> Bools:
         """Shape (donors,): its unstained droplets are like ambient RNA, or the ambient RNA is like it."""
-        return ~self.pure | self.fragile | (self.ambient >= ALL_BUT_ONE_DONOR)
+        return ~self.pure | self.fragile
+
+    def ambient_droplets(self, design: Design) -> float:
+        """The expected droplets that show no label, and whose reads do not tell them from debris."""
+        unplaced = design.unstained @ (1 - placed_shares(design, self.like_debris))
+        return float(self.found.cells[NEGATIVE, [STRANGER, AMBIENT]].sum() + unplaced)
 
     def trust(self, design: Design) -> Trust:
         """Plain reads are believed. With few, the genotypes of mixed samples can drift away from them."""
@@ -58,18 +62,22 @@ def fit_alleles(tags: Chances, reads: Reads, advance: Callable[[float], None]) -
         donors, splitting = _regrouped(reads, taught, unexplained, splitting)
         if settled and len(donors) == len(groups) and not splitting:
             break
-        ambient = ambient_shares(reads.votes(donors > 0.5), reads.votes(debris[None])[0], debris.sum())
+        votes = reads.votes(donors > 0.5)
+        in_cells = ambient_in_cells(votes)
+        ambient = with_debris(in_cells, votes, reads.votes(debris[None])[0], debris.sum())
         found = fit_link(tags, reads.evidence(donors, ambient), donors)
         stained, unstained = found.sources(slice(NEGATIVE)), found.sources(slice(NEGATIVE, None))
+        unexplained, debris = (stained + unstained)[-2:].sum(axis=0), unstained[-2:].sum(axis=0)
         # Unstained droplets may be debris, so they teach only a donor that has no others.
         groups = stained[:-2] + learn_design(found).left_over[:, None] * unstained[:-2]
-        unexplained, debris = (stained + unstained)[-2:].sum(axis=0), unstained[-2:].sum(axis=0)
         before, sizes = sizes, (stained + unstained)[:-2].sum(axis=1)
         settled = before.shape == sizes.shape and np.allclose(sizes, before, SETTLED, TEACHING_CELLS)
     if found is None:
         return None
     distinct = unstained[:-2] @ debris < CONFUSED * unstained[:-2].sum(axis=1)
-    return AlleleFit(found, ambient, distinct & as_pure(reads, stained[:-2], unstained[:-2]))
+    return AlleleFit(
+        found, np.maximum(in_cells, ambient), distinct & as_pure(reads, stained[:-2], unstained[:-2])
+    )
 
 
 def _regrouped(reads: Reads, groups: Floats, unexplained: Floats, splitting: bool) -> tuple[Floats, bool]:

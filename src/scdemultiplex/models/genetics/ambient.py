@@ -8,8 +8,8 @@ import numpy as np
 from scdemultiplex.models.arrays import Floats
 from scdemultiplex.models.genetics.link import normalised
 
-PLAIN_VOTES = 8  # cells at a site, for an allele that few of them show to be one that the donor lacks
-LACKING = 0.25  # the share of them that may show it: half way to a heterozygote's
+PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
+LACKING = 0.2  # the share of them that may show it, which is seldom so low in a heterozygote
 USUAL_AMBIENT = 0.01  # of a cell's reads; where less is found, it is taken to be like the pool
 CELLS_SAY = 20  # the ambient RNA within the cells counts for so many droplets of debris
 
@@ -42,20 +42,20 @@ def nearest_mix(donors: Floats, group: Floats) -> Floats:
     shares, depths = _allele_shares(donors), donors.sum(axis=1)
     weights = _mix_shares(shares, group)
     mix = np.tensordot(weights, shares, 1)
-    variances = np.where(depths >= 2, shares.prod(axis=1) / np.maximum(depths - 1, 1), mix.prod(axis=0))
+    # One cell tells no variance. A person's is half of that in a mix of many.
+    lone = (depths > 0) * mix.prod(axis=0) / 2
+    variances = np.where(depths >= 2, shares.prod(axis=1) / np.maximum(depths - 1, 1), lone)
     return np.asarray(mix * (1 + (mix.prod(axis=0) + 1e-3) / (weights**2 @ variances + 1e-6)))
 
 
-def ambient_shares(donors: Floats, debris: Floats, droplets: float) -> Floats:
-    """Shape (donors,): each one's share of the ambient RNA, of which a fragile sample can shed the most.
+def ambient_in_cells(donors: Floats) -> Floats:
+    """Shape (donors,): each one's share of the ambient RNA, of which a fragile sample can shed the most."""
+    return normalised(_shed(donors) + USUAL_AMBIENT * normalised(donors.sum(axis=(1, 2))))
 
-    `debris` has the votes of so many `droplets` that seem to hold nothing else. They can be too like one
-    donor's cells to be noticed, so the ambient RNA within the cells has a say too.
-    """
-    within_cells = _shed(donors) + USUAL_AMBIENT * normalised(donors.sum(axis=(1, 2)))
-    return normalised(
-        CELLS_SAY * normalised(within_cells) + droplets * _mix_shares(_allele_shares(donors), debris)
-    )
+
+def with_debris(ambient: Floats, donors: Floats, debris: Floats, droplets: float) -> Floats:
+    """Refine those shares by the votes of so many `droplets` that seem to hold nothing else."""
+    return normalised(CELLS_SAY * ambient + droplets * _mix_shares(_allele_shares(donors), debris))
 
 
 def _shed(votes: Floats) -> Floats:

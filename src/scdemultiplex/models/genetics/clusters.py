@@ -12,9 +12,10 @@ from scdemultiplex.models.posterior import Chances
 TOOL_ERRORS = 0.01  # of its singlets go to a donor at random, as when it sees one cell of a doublet
 # That also looks just like one cell with two tags. So a tool never overrules two tags that are sure.
 TOOL_SINGLET = 0.5
+# A tool's log-likelihoods are multiplied by one of these, after one of those is added to its doublets'.
 POWERS = (1.0, 0.6, 0.35, 0.2)
 BIASES = (0.0, 1.0, 2.0, 4.0, -2.0, -6.0)
-TRIAL_CELLS = 3000
+TRIAL_CELLS = 3000  # enough to choose them
 
 
 def trust_in_tool(design: Design) -> Trust:

@@ -73,7 +73,7 @@ def _credible_second_donors(found: DonorPosterior) -> Floats:
     labels = normalised(shares[:DOUBLET])
     doublets = shares[DOUBLET] / (1 - labels @ labels + TINY)
     most = found.tags.hidden + doublets * labels + MOST_HIDDEN_DOUBLETS
-    return _credible(found.link.rates[:, TWO_DONORS], np.append(most, 1))
+    return _credible(found.link.rates[:, TWO_DONORS], np.pad(most, (0, 1), constant_values=1))
 
 
 def _doublet_labels(found: DonorPosterior, members: Bools, owners: Floats) -> Ints:

@@ -12,7 +12,7 @@ from scdemultiplex.models.posterior import Chances
 
 ROUNDS = 15
 PRIOR_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
-TAGGED_DEBRIS = 0.1  # at most so much debris shows any one label, for each droplet of it that shows none
+MOSTLY_BOTH_CELLS = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])  # the first guess at `Link.two_labels`
 TINY = 1e-9
 
 # The columns of `Link.rates` after the donors'.
@@ -36,7 +36,7 @@ def normalised(weights: Floats) -> Floats:
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
-def at_most_one_label(tags: Chances) -> Floats:
+def _row_chances(tags: Chances) -> Floats:
     """Shape (labels + 1, cells): the probability of each row of `Link.rates`."""
     return np.delete(tags.contents, DOUBLET, axis=0).astype(float)
 
@@ -57,7 +57,7 @@ class DonorPosterior:
         self.two_label_rates = rates / rates.sum(axis=0)
         self.two_labels = self.two_label_rates * self.two_label_ways()
 
-        shown = at_most_one_label(tags)
+        shown = _row_chances(tags)
         self.total = (shown * self.rows).sum(axis=0) + tags.contents[DOUBLET] * self.two_labels.sum(axis=0)
         self._weights = shown / self.total  # times a likelihood, it is a probability
 
@@ -100,10 +100,8 @@ class DonorPosterior:
     @property
     def informative(self) -> bool:
         """There are several donors, and the tags foretell them twice as well as chance would."""
-        return (
-            len(self.link.shares) > 1
-            and self.gain > len(self.link.shares) * (self.cells.sum(axis=1) >= 1).sum()
-        )
+        donors, rows = len(self.link.shares), int(np.count_nonzero(self.cells.sum(axis=1) >= 1))
+        return donors > 1 and self.gain > donors * rows
 
     @property
     def gain(self) -> float:
@@ -118,32 +116,27 @@ class DonorPosterior:
     def refitted(self) -> Link:
         """The M-step."""
         cells = self.cells.copy()
-        cells[:NEGATIVE, AMBIENT] = cells[:NEGATIVE, AMBIENT].clip(
-            0, TAGGED_DEBRIS * cells[NEGATIVE, AMBIENT]
-        )
         # Debris is much like a doublet too, but unstained doublets come only with unstained cells.
         cells[NEGATIVE, TWO_DONORS] = min(
             cells[NEGATIVE, TWO_DONORS], cells[NEGATIVE, :STRANGER].sum() * self.tags.contents[DOUBLET].mean()
         )
         shares = normalised(cells[:, :STRANGER].sum(axis=0))
         ways = self.two_labels * self.tags.contents[DOUBLET] / self.total
-        labels = self.tags.pair.ravel() % len(cells)
-        seen, expected = (
-            np.bincount(labels, each.ravel(), len(cells)) + PRIOR_CELLS
-            for each in (
-                ways[:2],
-                self.two_label_rates[:2] * ways.sum(axis=0) / self.link.prevailing[self.tags.pair],
-            )
-        )
         return Link(
             normalised(cells + PRIOR_CELLS * _any_droplet(shares)),
-            normalised(ways.sum(axis=1) + PRIOR_CELLS * _MOSTLY_BOTH_CELLS),
-            seen / expected,
+            normalised(ways.sum(axis=1) + PRIOR_CELLS * MOSTLY_BOTH_CELLS),
+            self._prevailing(ways),
             shares,
         )
 
-
-_MOSTLY_BOTH_CELLS = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])
+    def _prevailing(self, ways: Floats) -> Floats:
+        """The droplets with two labels whose reads are of this one alone, over those at the usual rate."""
+        pair, factors = self.tags.pair, self.link.prevailing
+        usual = self.two_label_rates[:2] / factors[pair] * ways.sum(axis=0)
+        seen, expected = (
+            np.bincount(pair.ravel() % len(factors), each.ravel(), len(factors)) for each in (ways[:2], usual)
+        )
+        return (seen + PRIOR_CELLS) / (expected + PRIOR_CELLS)
 
 
 def _any_droplet(shares: Floats) -> Floats:
@@ -154,12 +147,12 @@ def _any_droplet(shares: Floats) -> Floats:
 def fit_link(tags: Chances, reads: DonorEvidence, start: Floats) -> DonorPosterior:
     """Expectation-maximisation, from a guess at each cell's donor of shape (donors, cells)."""
     shares = normalised(start.sum(axis=1))
-    guessed = np.pad(normalised(at_most_one_label(tags) @ start.T), ((0, 0), (0, 3)))
+    guessed = np.pad(normalised(_row_chances(tags) @ start.T), ((0, 0), (0, 3)))
     rates = guessed + 0.02 * _any_droplet(shares)
     rates[:, TWO_DONORS] += tags.hidden  # and there it stays, if the reads cannot see a second donor
     rates[NEGATIVE] = _any_droplet(shares)
     found = DonorPosterior(
-        Link(normalised(rates), _MOSTLY_BOTH_CELLS, np.ones(len(rates)), shares), tags, reads
+        Link(normalised(rates), MOSTLY_BOTH_CELLS, np.ones(len(rates)), shares), tags, reads
     )
     for _ in range(ROUNDS):
         found = DonorPosterior(found.refitted(), tags, reads)

@@ -10,7 +10,12 @@ import numpy as np
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.genetics.ambient import nearest_mix
 from scdemultiplex.models.genetics.design import DONOR_CELLS
-from scdemultiplex.models.genetics.distance import ERRORS_FOR_DIFFERENT, Distances, genotype_distances
+from scdemultiplex.models.genetics.distance import (
+    DIFFERENT_ABOVE,
+    ERRORS_FOR_DIFFERENT,
+    Distances,
+    genotype_distances,
+)
 from scdemultiplex.models.genetics.reads import Reads
 
 # Parts of one person's cells lie under 0.03 apart. Ambient RNA, wrong tags and being mixed bring people
@@ -29,19 +34,22 @@ def _surely_near(found: Distances) -> Bools:
     return found.distance + 2 * found.error < FAR
 
 
+def _one_person(found: Distances) -> Bools:
+    """A group that only lacks some of another's alleles is the same person, as a tumour is."""
+    return (found.lesser_side < SAME_PERSON) & _surely_near(found)
+
+
 def _surely_apart(found: Distances) -> bool:
     """Of two groups."""
     return bool(found.distance[0, 1] > max(ERRORS_FOR_DIFFERENT * found.error[0, 1], SAME_PERSON))
 
 
 def merged(reads: Reads, groups: Floats) -> list[list[int]]:
-    """The groups that are one person, joined nearest first. One that only lacks another's alleles is too."""
+    """The groups that are one person, joined nearest first."""
     people, votes = [[group] for group in range(len(groups))], reads.votes(groups > 0.5)
     while True:
         found = _distances(votes)
-        near = np.where(
-            np.triu((found.lesser_side < SAME_PERSON) & _surely_near(found), 1), found.distance, 1
-        )
+        near = np.where(np.triu(_one_person(found), 1), found.distance, 1)
         if near.min() >= 1:
             return people
         gone: list[int] = []
@@ -60,12 +68,14 @@ def real_people(reads: Reads, groups: Floats, new: Bools) -> Ints:
     A `new` group must prove that it is none. Any other is dropped only on proof that it is one.
     """
     votes, kept = reads.votes(groups > 0.5), np.ones(len(groups), bool)
+    # Cells that were set aside for fitting a donor badly seem further from it than they are.
+    twins = _distances(votes).distance < DIFFERENT_ABOVE
     for group in np.lexsort([groups.sum(axis=1), ~new]):
         if kept.sum() > 1:
             kept[group] = False
             found = _distances(np.array([votes[group], nearest_mix(votes[kept], votes[group])]))
             is_mix = found.distance[0, 1] < SAME_PERSON and _surely_near(found)[0, 1]
-            kept[group] = _surely_apart(found) if new[group] else not is_mix
+            kept[group] = _surely_apart(found) and not twins[group, kept].any() if new[group] else not is_mix
     return np.flatnonzero(kept)
 
 
@@ -96,7 +106,12 @@ def _split(voters: Any, cells: Ints) -> list[Ints]:
     for seen, unseen in (halves, halves[::-1]):
         side = _sides(residuals[:, seen])
         parts = (np.array([side, ~side], np.float32) @ votes).reshape(2, 2, sites)[..., unseen]
-        if min(side.sum(), (~side).sum()) >= DONOR_CELLS and _surely_apart(_distances(parts)):
+        found = _distances(parts)
+        if (
+            min(side.sum(), (~side).sum()) >= DONOR_CELLS
+            and _surely_apart(found)
+            and not _one_person(found)[0, 1]
+        ):
             side = _sides(residuals)
             return _split(voters, cells[side]) + _split(voters, cells[~side]) if side.std() else [cells]
     return [cells]

@@ -11,7 +11,7 @@ from scdemultiplex.models.genetics.donor_evidence import DonorEvidence, donor_ev
 FOLDS = 10  # a cell is scored against genotypes learned without its fold, or it would vote for itself
 MOST_READS = 3  # at a site in one cell; more are mostly copies of the same molecules or the same burst
 # Only the sites at which most cells show the rarer allele are used. Hundreds in a cell leave no doubt.
-SITES_IN_A_CELL = 400  # on average
+SITES_IN_A_CELL = 250  # on average
 MOST_RATES = 2_000_000  # sites x labels
 VOTING_SITES = 5000  # for comparing groups of cells
 GENOTYPE_RATES = (0.03, 0.5, 0.97)
@@ -58,13 +58,13 @@ def _best_sites(ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> In
 class Reads:
     """The allele counts as cells x alleles: each site's reference allele, then each site's other.
 
-    The cells are dealt into folds in the order that they are given.
+    The cells are dealt into folds in the order of `rows`.
     """
 
-    def __init__(self, ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> None:
+    def __init__(self, ref: sparse.csr_array, alt: sparse.csr_array, rows: Ints, labels: int) -> None:
         best = _best_sites(ref, alt, labels)
-        self.cells, self.sites = ref.shape[0], len(best)
-        ref, alt = (reads[:, np.sort(best)].astype(np.float32) for reads in (ref, alt))
+        self.cells, self.sites = len(rows), len(best)
+        ref, alt = (reads[:, np.sort(best)][rows].astype(np.float32) for reads in (ref, alt))
         voting = np.flatnonzero(np.argsort(best) < VOTING_SITES)
         self.voters = cell_votes(ref[:, voting], alt[:, voting])
         scale = ref + alt
@@ -129,11 +129,14 @@ def doublet_logs(matrix: sparse.csr_array, rates: Floats, best: Ints) -> Floats:
         entries, count = slice(edges[0], edges[-1]), edges[-1] - edges[0]
         alleles = matrix.indices[entries]
         theirs = rates.take(alleles, axis=0)
-        ours = rates[alleles, np.repeat(best[start : start + step], np.diff(edges))][:, None]
+        # Repeated for each donor, as broadcasting over so short a last axis is slow.
+        ours = rates[alleles, np.repeat(best[start : start + step], np.diff(edges))].repeat(rates.shape[1])
+        towards_ours = ours.reshape(theirs.shape) - theirs
         by_cell = sparse.csr_array(
-            (matrix.data[entries], np.arange(count), edges - edges[0]), (len(edges) - 1, count)
+            (matrix.data[entries], np.arange(count, dtype=edges.dtype), edges - edges[0]),
+            (len(edges) - 1, count),
         )
         for row, mix in enumerate(MIXES):
-            logs[row, start : start + step] = by_cell @ np.log((1 - mix) * theirs + mix * ours)
+            logs[row, start : start + step] = by_cell @ np.log(theirs + mix * towards_ours)
     mixed: Floats = np.logaddexp.reduce(logs) - np.log(len(MIXES))
     return mixed
