@@ -84,8 +84,7 @@ def _fit_well(
     heirs = find_heirs(pool, labels, design, failed, identities) if informative else {}
     if isinstance(fitted, AlleleFit):
         suspects, trust, debris = fitted.like_debris, fitted.trust(design), fitted.ambient_droplets(design)
-        # With no stained cells to go by, nothing tells a fragile donor's cells from its debris.
-        heirs = {donor: label for donor, label in heirs.items() if not fitted.fragile[donor]}
+        heirs = {donor: label for donor, label in heirs.items() if not fitted.may_be_debris[donor]}
     else:
         # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
         suspects, trust, debris = (

@@ -26,18 +26,23 @@ PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads a
 @dataclass(frozen=True)
 class AlleleFit:
     found: DonorPosterior
-    ambient: Floats  # (donors,) the most of the ambient RNA that each seems to shed
-    pure: Bools  # (donors,) the reads part its unstained droplets from debris, and they are like its cells
+    ambient: Floats  # (donors,) each one's share of the ambient RNA within the cells
+    distinct: Bools  # (donors,) the reads part its unstained droplets from debris
+    pure: Bools  # (donors,) those droplets have no more foreign alleles than its stained cells
 
-    @property
-    def fragile(self) -> Bools:
-        """Shape (donors,): far more of the ambient RNA is this one's than of the cells."""
-        return np.asarray(1 - self.ambient < FRAGILE * (1 - self.found.link.shares))
+    def _sheds(self, left: float) -> Bools:
+        """Shape (donors,): it leaves the others under so much of their share of the ambient RNA."""
+        return np.asarray(1 - self.ambient < left * (1 - self.found.link.shares))
 
     @property
     def like_debris(self) -> Bools:
         """Shape (donors,): its unstained droplets are like ambient RNA, or the ambient RNA is like it."""
-        return ~self.pure | self.fragile
+        return ~(self.distinct & self.pure) | self._sheds(FRAGILE)
+
+    @property
+    def may_be_debris(self) -> Bools:
+        """The same for a donor with no stained cells to go by, which is doubted only on plain evidence."""
+        return self._sheds(FRAGILE) & ~self.distinct | self._sheds(1 / 2)
 
     def ambient_droplets(self, design: Design) -> float:
         """The expected droplets that show no label, and whose reads do not tell them from debris."""
@@ -75,9 +80,7 @@ def fit_alleles(tags: Chances, reads: Reads, advance: Callable[[float], None]) -
     if found is None:
         return None
     distinct = unstained[:-2] @ debris < CONFUSED * unstained[:-2].sum(axis=1)
-    return AlleleFit(
-        found, np.maximum(in_cells, ambient), distinct & as_pure(reads, stained[:-2], unstained[:-2])
-    )
+    return AlleleFit(found, in_cells, distinct, as_pure(reads, stained[:-2], unstained[:-2]))
 
 
 def _regrouped(reads: Reads, groups: Floats, unexplained: Floats, splitting: bool) -> tuple[Floats, bool]:
