@@ -56,6 +56,7 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
 def _way_to_cleaner_lists(pool: PoolView, calls: pd.DataFrame, impure: list[SampleSummary]) -> str:
     if pool.summary["parameters"]["method"] != "joint":
         return "For cleaner lists, run again with --method joint, the default."
+    calls = calls.reset_index(drop=True)  # or each choice of rows would hash the barcodes
     singlets = calls.loc[calls["classification"] == "Singlet", ["assignment", "probability"]]
     theirs = singlets["probability"][singlets["assignment"].isin([sample["name"] for sample in impure])]
     cleaned = theirs[theirs >= ADVISED_PROBABILITY]

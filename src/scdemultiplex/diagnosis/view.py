@@ -203,7 +203,7 @@ def samples_of(tags: Iterable[TagView]) -> list[str]:
 
 
 def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
-    uncertain = calls["runner_up"][calls["reason"] == "uncertain"].value_counts()
+    uncertain = calls["runner_up"][(calls["reason"] == "uncertain").to_numpy()].value_counts()
     set_aside = {str(name): int(cells) for name, cells in uncertain.items() if cells}
     by_rna = {well["well"]: well["explained"] for well in summary["rna"]["wells"]} if "rna" in summary else {}
     pool, owners = PoolView(summary, [], set_aside), _owners(summary)

@@ -15,6 +15,14 @@ TINY = np.float32(1e-16)  # keeps a divisor above zero, and its square clear of 
 LOOKUP_LIMIT = 1 << 16  # counts below this go through a table, the rare larger ones through a search
 
 
+def tags_of(labels: Labels, tags: int) -> Floats:
+    """Shape (tags, labels): 1 where the label carries the tag."""
+    carries = np.zeros((tags, len(labels)), dtype=np.float32)
+    for column, label in enumerate(labels):
+        carries[list(label), column] = 1
+    return carries
+
+
 def tally(counts: Ints) -> tuple[Ints, Ints]:
     """The distinct counts, ascending, and how many cells have each."""
     if counts.max(initial=0) >= LOOKUP_LIMIT:

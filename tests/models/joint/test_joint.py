@@ -158,7 +158,7 @@ def test_the_background_fit_finds_its_level_slope_and_shape():
         first_background(cells, grid.counts, sizes, talk), slopes=np.full(3, 0.8), most_shapes=np.full(3, 300)
     )
     for _ in range(8):
-        fit = fit_background(fit, cells, grid.counts, sizes, talk, np.zeros(3, dtype=bool))
+        fit = fit_background(fit, cells, grid.counts, sizes, talk)
     assert fit.means(sizes, talk) == pytest.approx(means, rel=0.01)
     assert fit.shapes == pytest.approx(shapes, rel=0.11)  # shapes move in steps of a fifth
 

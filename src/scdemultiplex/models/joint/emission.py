@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Bools, Floats, Ints
+from scdemultiplex.models.arrays import TINY, Bools, Floats, Ints
 from scdemultiplex.models.evidence import CLEAR_DEVIATIONS
 from scdemultiplex.models.joint.grids import LOG_STEP, CountGrid
-from scdemultiplex.models.joint.terms import debris
 from scdemultiplex.models.joint.terms.background import Background, first_background, fit_background
 from scdemultiplex.models.joint.terms.cross_talk import Channels
+from scdemultiplex.models.joint.terms.debris import Debris, first_debris
 from scdemultiplex.models.joint.terms.signal import Signal, first_signal, fit_signal
 
 OUTLIER_RATE = 1e-4  # counts that nothing explains, spread evenly over the log scale
-OVERSTAINED_RATE = 0.01  # the same above the typical signal, in cells that hold the tag
 CLUMP_SHAPE = 3.0  # of the tags' scatter within a clump
 
 
@@ -28,25 +27,23 @@ class Emission:
     used: Bools  # (tags,) those that can be present
     background: Background
     signal: Signal
-    debris_rates: Floats  # (tags, ramps)
+    debris: Debris
 
     @cached_property
     def plain(self) -> Floats:
         """The part of `absent` that is background alone."""
         clean = self.grid.negative_binomial(self._means, self.background.channel_shapes(self.talk))
-        clean *= (1 - self.debris_rates.sum(axis=1))[self.talk.tags, None, None]
+        clean *= (1 - self.debris.by_size.sum(axis=1)).clip(0)[self.talk.tags, :, None]
         return clean
 
     @cached_property
     def absent(self) -> Floats:
-        masses = np.einsum("tr,trsa->tsa", self.debris_rates.astype(np.float32), self._ramps)
+        masses = np.einsum("trs,trsa->tsa", self.debris.by_size, self._ramps)
         return self.plain + self._to_counts(masses) + np.float32(OUTLIER_RATE * self.grid.log_widths)
 
     @cached_property
     def present(self) -> Floats:
-        counts, typical = self.grid.counts, self.background.typical + self.signal.typical
-        rates = OVERSTAINED_RATE * (counts > typical[self.talk.tags, None, None])
-        outliers = (rates + OUTLIER_RATE * (counts > self._means[..., None])) * self.grid.log_widths
+        outliers = OUTLIER_RATE * (self.grid.counts > self._means[..., None]) * self.grid.log_widths
         return self._to_counts(self._signal_masses.sum(axis=1)) + outliers.astype(np.float32)
 
     @cached_property
@@ -59,7 +56,7 @@ class Emission:
 
     def refit(self, absent: Floats, present: Floats, most_whole: Floats) -> "Emission":
         """The M-step, for histograms of the cells without and with each tag."""
-        cells = self._signal_masses * self._to_amounts(present / (self.present + 1e-20))[:, None]
+        cells = self._signal_masses * self._to_amounts(present / (self.present + TINY))[:, None]
         # A signal that the background's scatter hides could not be told from no stain.
         least = CLEAR_DEVIATIONS * self.background.deviations
         signal = fit_signal(self.signal, cells, self.grid.log_amounts, self.sizes, least)
@@ -68,14 +65,14 @@ class Emission:
     def refit_absent(self, absent: Floats, most_whole: Floats) -> "Emission":
         """The part of the M-step that fits the background and the debris."""
         weights, talk = absent / self.absent, self.talk
-        on_ramps = self.debris_rates * np.einsum("trsa,tsa->tr", self._ramps, self._to_amounts(weights))
+        on_ramps = self.debris.by_size * np.einsum("trsa,tsa->trs", self._ramps, self._to_amounts(weights))
         return replace(
             self,
             background=fit_background(
-                self.background, weights * self.plain, self.grid.counts, self.sizes, talk, self.used
+                self.background, weights * self.plain, self.grid.counts, self.sizes, talk
             ),
-            debris_rates=debris.fit_rates(
-                on_ramps, talk.by_tag(absent.sum(axis=(1, 2))), np.where(self.used, most_whole, 1)
+            debris=self.debris.refit(
+                on_ramps, talk.by_tag(absent.sum(axis=2)), np.where(self.used, most_whole, 1)
             ),
         )
 
@@ -85,7 +82,7 @@ class Emission:
 
     @cached_property
     def _ramps(self) -> Floats:
-        return debris.ramps(self.grid.log_amounts, self.sizes, self.background, self.signal, self.used)
+        return self.debris.ramps(self.grid.log_amounts, self.sizes, self.background, self.signal, self.used)
 
     @cached_property
     def _signal_masses(self) -> Floats:
@@ -140,5 +137,5 @@ def first_emission(
     """From a guess at the histograms of the cells without and with each tag."""
     background = first_background(absent, grid.counts, sizes, talk)
     signal = first_signal(talk.by_tag(present.sum(axis=1)), grid.counts - background.typical[:, None])
-    emission = Emission(grid, sizes, talk, used, background, signal, debris.first_rates(len(used)))
+    emission = Emission(grid, sizes, talk, used, background, signal, first_debris(len(used), len(sizes)))
     return emission.refit(absent, present, most_whole).refit(absent, present, most_whole)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, otsu_split, tally
+from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, otsu_split, tags_of, tally
 from scdemultiplex.models.evidence import CLEAR_DEVIATIONS, PLAIN_FOLD
 
 ALIKE = 0.05  # guesses that differ in fewer of the cells lead to one fit
@@ -26,16 +26,18 @@ def log_folds(counts: Floats | Ints, backgrounds: Floats) -> Floats:
 
 def _medians(counts: Floats, *choices: Bools) -> Floats:
     """Of each tag, in the first choice of cells that has any, or else in all."""
-    picks = ([*(row[cells[tag]] for cells in choices), row] for tag, row in enumerate(counts))
-    return np.array([np.median(next(each for each in pick if len(each))) for pick in picks])
+    chosen = np.ones(counts.shape, dtype=bool)
+    for cells in reversed(choices):
+        chosen = np.where(cells.any(axis=1, keepdims=True), cells, chosen)
+    ordered, number = np.sort(np.where(chosen, counts, np.inf), axis=1), chosen.sum(axis=1)
+    medians: Floats = ordered[np.arange(len(counts)), [(number - 1) // 2, number // 2]].mean(axis=0)
+    return medians
 
 
 def _leading(folds: Floats, labels: Labels) -> Bools:
     """Shape (tags, cells): the tags of the label that stands highest."""
-    carries = np.array([[tag in label for label in labels] for tag in range(len(folds))])
-    leads: Bools = carries.take(
-        np.argmax([folds[list(label)].mean(axis=0) for label in labels], axis=0), axis=1
-    )
+    carries = tags_of(labels, len(folds))
+    leads: Bools = (carries > 0).take((folds.T @ (carries / carries.sum(axis=0))).argmax(axis=1), axis=1)
     return leads
 
 
@@ -113,7 +115,7 @@ def _among_large(counts: Floats, labels: Labels) -> Iterator[Bools]:
 def guesses(counts: Floats, labels: Labels, known: Bools | None) -> Iterator[Guess]:
     """The distinct guesses for counts of shape (tags, cells). `known` is another tool's."""
     whole = [label for label in labels if not any(set(label) < set(other) for other in labels)]
-    used = np.array([[any(tag in label for label in labels)] for tag in range(len(counts))])
+    used = tags_of(labels, len(counts)).any(axis=1, keepdims=True)
     given: list[Bools] = []
     for present in (
         _by_leader(counts, whole),

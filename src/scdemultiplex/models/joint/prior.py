@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.models.arrays import TINY, Floats, Ints, Labels
+from scdemultiplex.models.arrays import TINY, Floats, Ints, Labels, tags_of
 
 MOST_DOUBLETS = 0.6  # of the droplets hold several cells, however overloaded the well
 
@@ -32,14 +32,14 @@ class Contents:
 
 def list_contents(labels: Labels, tags: int) -> Contents:
     pieces = {label: index for index, label in enumerate(labels)}
-    rests = np.full((len(labels), len(labels)), -1)
-    for row, first in enumerate(labels):
-        for column, second in enumerate(labels):
-            rest = tuple(tag for tag in second if tag not in first)
-            if rest and len(second) - len(rest) < len(first):
-                rests[row, column] = pieces.setdefault(rest, len(pieces))
-    carries = np.array([[tag in piece for piece in pieces] for tag in range(tags)], dtype=np.float64)
-    return Contents(list(pieces), carries, rests)
+    rests = np.tile(np.arange(len(labels)), (len(labels), 1))
+    whole = tags_of(labels, tags)
+    for row, column in np.argwhere(whole.T @ whole).tolist():  # those that share a tag
+        first, second = labels[row], labels[column]
+        rest = tuple(tag for tag in second if tag not in first)
+        nested = not rest or len(second) - len(rest) == len(first)
+        rests[row, column] = -1 if nested else pieces.setdefault(rest, len(pieces))
+    return Contents(list(pieces), tags_of(list(pieces), tags), rests)
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,22 @@
 """Try several starts and accounts of a well, and keep the one with the highest objective."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scdemultiplex.core.pool import DOUBLET
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
+from scdemultiplex.models.evidence import TRACE
 from scdemultiplex.models.joint.em import TRIAL_ROUNDS, Fit, Trainer
 from scdemultiplex.models.joint.fitted_cells import FITTED_CELLS, FittedCells, choose_cells, strata
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import guesses
+from scdemultiplex.models.joint.likelihood import Model
+from scdemultiplex.models.joint.prior import fit_prior
 from scdemultiplex.models.joint.self_check import Departure, departures
 from scdemultiplex.models.joint.suspects import MOST_PAIRS, Suspects, one_way
-from scdemultiplex.models.joint.tag_use import find_unused, objective, without
+from scdemultiplex.models.joint.tag_use import find_unused, objective, price, without
 from scdemultiplex.models.joint.terms.cross_talk import can_unmix, spill_into, tabulate
 from scdemultiplex.models.workers import Workers
 
@@ -123,15 +127,26 @@ def _merged(labels: Labels, a: int, b: int) -> Labels:
     return [*(label for label in labels if label not in first + second), tuple(sorted(first[0] + second[0]))]
 
 
-def _finish(trainer: Trainer, trial: Fit) -> Fit | None:
+def _finish(trainer: Trainer, model: Model) -> Fit | None:
     """Fit to the end, dropping the tags that mark no sample."""
-    fit: Fit | None = trainer.expect(trial.model)
+    fit: Fit | None = trainer.expect(model)
     while fit:
         fit = trainer.improve(fit)
         if not (unused := find_unused(trainer, fit)).any():
             break
         fit = without(trainer, fit, unused)
     return fit
+
+
+def _sticky(trainer: Trainer, fit: Fit) -> Fit:
+    """The fit with sticky cells, if that pays. It starts with few doublets, which must prove themselves."""
+    model, cells = fit.model, fit.expected.contents.copy()
+    cells[DOUBLET] *= TRACE
+    emission = replace(model.emission, debris=replace(model.emission.debris, sticky=True))
+    prior = fit_prior(cells, fit.expected.clumps, model.contents, model.prior)
+    trial = _finish(trainer, Model(emission, model.contents, prior))
+    cost = price(fit.expected.contents[DOUBLET].sum(), fit.expected.cells) / fit.expected.cells
+    return trial if trial and objective(trial) > objective(fit) + cost else fit
 
 
 def best_fit(counts: Ints, labels: Labels, grid: CountGrid, known: Bools | None, workers: Workers) -> Found:
@@ -142,11 +157,15 @@ def best_fit(counts: Ints, labels: Labels, grid: CountGrid, known: Bools | None,
     trial = search.explore()
     while True:
         trainer = Trainer(cells, grid, trial.model.emission.talk, workers)
-        fit = _finish(trainer, trial)
+        fit = _finish(trainer, trial.model)
         left = departures(trainer, fit.model) if fit else []
         for each in left[:2]:  # the next ones get their turn if these are explained
             if len(each.tags) == 2:
                 search.propose(each.tags[0], each.tags[1], cells.counts[:, each.cells])
         last, trial = trial, search.explore() if left else trial
         if trial is last:
-            return Found(fit, search.reached, left)
+            break
+    if fit and left:
+        fit = _sticky(trainer, fit)
+        left = departures(trainer, fit.model)
+    return Found(fit, search.reached, left)

@@ -9,8 +9,8 @@ from scdemultiplex.models.joint.em import TRIAL_ROUNDS, Fit, Trainer
 from scdemultiplex.models.joint.emission import Emission
 from scdemultiplex.models.joint.likelihood import AnyLabels, Model, by_row
 from scdemultiplex.models.joint.prior import fit_prior, list_contents
-from scdemultiplex.models.joint.terms import debris
 from scdemultiplex.models.joint.terms.background import first_background
+from scdemultiplex.models.joint.terms.debris import FIRST_RATE, RAMPS
 
 PRICE = 3.0  # in log-likelihood: odds of 20 to 1, which one plainly stained cell can pay
 CELL_PRICE = 0.05  # no model fits exactly, so in a large pool even noise gains a little with each cell
@@ -38,8 +38,8 @@ def _never_present(fit: Fit, tags: Bools) -> Emission:
     shares = emission.talk.by_tag(moved.sum(axis=(1, 2)))[:, None] / expected.cells
     rates = np.where(
         tags[:, None],
-        debris.first_rates(len(tags)) + np.minimum(shares, 1 - shares) / (2 * debris.RAMPS),
-        emission.debris_rates,
+        (FIRST_RATE + np.minimum(shares, 1 - shares) / 2) / RAMPS,
+        emission.debris.rates,
     )
     cells, last = expected.absent + moved, emission.background
     typical = np.where(
@@ -48,10 +48,13 @@ def _never_present(fit: Fit, tags: Bools) -> Emission:
         last.typical,
     )
     emission = replace(
-        emission, used=emission.used & ~tags, background=replace(last, typical=typical), debris_rates=rates
+        emission,
+        used=emission.used & ~tags,
+        background=replace(last, typical=typical),
+        debris=replace(emission.debris, rates=rates),
     )
     for _ in range(TRIAL_ROUNDS):
-        emission = emission.refit_absent(cells, emission.debris_rates[:, -1])
+        emission = emission.refit_absent(cells, emission.debris.rates[:, -1])
     return emission
 
 
@@ -63,7 +66,7 @@ def _gain_over_no_sample(trainer: Trainer, fit: Fit) -> float:
         table = np.zeros_like(model.prior.table)
         table[-1] = (expected.contents.sum(axis=0) + 1) / (expected.cells + table.shape[1])
         expected = trainer.expect(Model(emission, model.contents, replace(model.prior, table=table))).expected
-        emission = emission.refit_absent(expected.absent, emission.debris_rates[:, -1])
+        emission = emission.refit_absent(expected.absent, emission.debris.rates[:, -1])
     return (fit.expected.likelihood - expected.likelihood) * expected.cells
 
 

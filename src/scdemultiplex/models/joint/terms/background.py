@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln, ndtr
 
-from scdemultiplex.models.arrays import TINY, Bools, Floats
+from scdemultiplex.models.arrays import TINY, Floats
 from scdemultiplex.models.joint.grids import LOG_STEP, SHAPES
 from scdemultiplex.models.joint.terms.cross_talk import Channels
 
@@ -13,7 +13,6 @@ from scdemultiplex.models.joint.terms.cross_talk import Channels
 # size would take all of it, and unstained cells would then look stained. So one of two tags keeps half of
 # its log count's variance, up to this. What it keeps falls as the square of the number of other tags.
 TWO_TAG_SCATTER = 1 / 15
-WIDEST = 3.0  # times the other tags' variance: a wider background would take in its own sample's dim cells
 SLOPES = (0.5, 1.5)  # on the size: all backgrounds follow it, or it could stand in for one tag's signal
 
 
@@ -63,7 +62,7 @@ def first_background(cells: Floats, counts: Floats, sizes: Floats, talk: Channel
 
 
 def fit_background(
-    last: Background, cells: Floats, counts: Floats, sizes: Floats, talk: Channels, used: Bools
+    last: Background, cells: Floats, counts: Floats, sizes: Floats, talk: Channels
 ) -> Background:
     """One step uphill on the histograms `cells`, of shape (channels, sizes, bins)."""
     n, sums = cells.sum(axis=2), cells @ counts
@@ -78,7 +77,7 @@ def fit_background(
         return talk.by_tag((by_bin * gammaln(counts + shapes)).sum(axis=1) + by_size.sum(axis=1))
 
     limits = {
-        "shapes": (np.maximum(SHAPES[0], used * np.median(last.shapes) / WIDEST), last.most_shapes),
+        "shapes": (SHAPES[0], last.most_shapes),
         "spill_shapes": SHAPES,
     }
     for name in list(limits)[: 1 + talk.ratios.any()]:

@@ -12,7 +12,6 @@ from scdemultiplex.models.arrays import Floats
 
 SCATTER = 0.5  # of the log amount within a kind of cell, before any is seen
 PRIOR_CELLS = 3.0  # cells' worth of that, which a rare sample depends on
-REACH = 1.5  # deviations below its centre, down to which a tag's own kind of cell is still clear of the noise
 MOST_SLOPE = 1.0  # a signal grows no faster than the droplet, or two dim cells would pass for one small one
 
 
@@ -70,8 +69,4 @@ def fit_signal(last: Signal, cells: Floats, log_amounts: Floats, sizes: Floats, 
     variances[:, 0] = (scatter[:, 0].sum() + PRIOR_CELLS * SCATTER**2) / (dim.sum() + PRIOR_CELLS)
     dim_share, own = (dim.sum() + 0.5) / (totals.sum() + 1), totals[:, 1:] + PRIOR_CELLS
     shares = np.insert(own * (1 - dim_share) / own.sum(axis=1, keepdims=True), 0, dim_share, axis=1)
-    deviations = np.sqrt(variances)
-    deviations[:, 1:] = np.minimum(
-        deviations, np.maximum((centres - np.log(least)[:, None]) / REACH, SCATTER / 2)
-    )[:, 1:]
-    return Signal(shares, centres, deviations, slopes)
+    return Signal(shares, centres, np.sqrt(variances), slopes)
