@@ -12,6 +12,7 @@ from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.diagnosis import diagnose
+from scdemultiplex.models.workers import Workers
 
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors
@@ -48,7 +49,6 @@ def call_pool(
         check_genetics_method(settings)
     wells = fit_wells(pool, settings)
     require_signal(pool, wells)
-    curves = tuple(curve for well in wells for curve in tag_curves(pool, well))
 
     if expression is not None:
         from scdemultiplex.calling.rna import fit_rna, with_rna
@@ -69,7 +69,11 @@ def call_pool(
             for fit, found in zip(wells, donors, strict=True)
         ]
 
-    result = Result(calls_table(pool, wells), summarise(pool, wells, settings), pool, curves)
+    summary, (calls, curves) = Workers(settings.threads).both(
+        lambda: summarise(pool, wells, settings),
+        lambda: (calls_table(pool, wells), tuple(curve for fit in wells for curve in tag_curves(pool, fit))),
+    )
+    result = Result(calls, summary, pool, curves)
     require_hashtags(pool, result.summary)
     if expression is not None:
         result = with_rna(result, wells, rna)
