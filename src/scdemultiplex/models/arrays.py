@@ -65,8 +65,8 @@ def bin_edges(largest: int, ratio: float) -> Ints:
 
 def bin_of(counts: Ints, edges: Ints) -> NDArray[np.int16]:
     """For each count, the `i` with `edges[i] <= count < edges[i + 1]`."""
-    table = np.searchsorted(edges, np.arange(min(edges[-1], LOOKUP_LIMIT)), side="right") - 1
-    bins = table.astype(np.int16).take(counts, mode="clip")
+    table = np.arange(len(edges) - 1, dtype=np.int16).repeat(np.diff(np.minimum(edges, LOOKUP_LIMIT)))
+    bins = table.take(counts, mode="clip")
     if edges[-1] > LOOKUP_LIMIT:
         large = counts >= LOOKUP_LIMIT
         bins[large] = np.searchsorted(edges, counts[large], side="right") - 1
