@@ -9,10 +9,7 @@ from unittest.mock import patch
 import scdemultiplex.models.joint
 
 # These set the speed or guard the arithmetic, or belong to the cutoff stage, or are codes.
-NOT_OF_THE_MODEL = {
-    *("BLOCK_VALUES", "LEAST_BLOCK", "BLOCKS_PER_STEP", "LEAST_RATIO", "LEAST_LOG_SIZE"),
-    *("MOST_PAIRS", "CHANCE", "NEGATIVE", "DOUBLET"),
-}
+NOT_OF_THE_MODEL = {"BLOCK_CELLS", "MOST_PAIRS", "CHANCE", "NEGATIVE", "DOUBLET", "RESCUE_COST"}
 
 
 def _modules() -> list[ModuleType]:

@@ -88,7 +88,56 @@ def swapped_in_one_capture(pool: Accident, rng: np.random.Generator) -> Accident
     return replace(pool, counts=counts)
 
 
-KINDS: list[Kind] = [
+def dying_sample(pool: Accident, rng: np.random.Generator) -> Accident:
+    """One sample's cells shed most of their tag, and soak up every tag's background."""
+    own, cells = pool.free[0], pool.truth == pool.free[0]
+    changed = _restain(pool, {own: log_uniform(0.03, 0.3, rng)}, rng)
+    uptake = pd.Series(rng.lognormal(np.log(4), 0.7, cells.sum()), pool.truth.index[cells])
+    for tag in pool.free:
+        changed = changed.plus(tag, uptake * pool.backgrounds[tag] * rng.lognormal(0, 0.4, len(uptake)), rng)
+    return changed
+
+
+def wandering_tags(pool: Accident, rng: np.random.Generator) -> Accident:
+    """After pooling, 10 to 40% of the cells got one more tag, of any sample."""
+    cells = pool.truth.index[_some(pool, 0.1, 0.4, rng)]
+    amounts = pd.Series(rng.lognormal(np.log(log_uniform(0.1, 1, rng)), 0.7, len(cells)), cells)
+    for tag, each in amounts.groupby(rng.choice(pool.free, len(cells))):
+        pool = pool.plus(tag, each * pool.signal(tag), rng)
+    return pool
+
+
+def misjoined_tables(pool: Accident, rng: np.random.Generator) -> Accident:
+    """Half of the tags were counted apart, and joined to the wrong barcodes in 15 to 50% of the rows."""
+    tags, cells, counts = list(pool.free[::2]), _some(pool, 0.15, 0.5, rng), pool.counts.copy()
+    counts.loc[cells, tags] = rng.permutation(counts.loc[cells, tags].to_numpy())
+    return replace(pool, counts=counts)
+
+
+def mixed_while_staining(pool: Accident, rng: np.random.Generator) -> Accident:
+    """One sample's tube got a second reagent too, and the sample of that reagent got a third."""
+    first, second, third = pool.free[:3]
+    pool = _restain(pool, {first: 1, second: log_uniform(0.3, 2, rng)}, rng)
+    return _restain(replace(pool, free=(second,)), {third: 1, first: log_uniform(0.1, 1, rng)}, rng)
+
+
+def a_cell_type_binds_a_tag(pool: Accident, rng: np.random.Generator) -> Accident:
+    """The brightest cells of every sample bind one antibody, by far more than their own tag."""
+    tag, heights = pool.free[0], pool.counts.max(axis=1).groupby(pool.truth).rank(pct=True)
+    cells = heights.index[heights > rng.uniform(0.6, 0.9)]
+    amounts = pd.Series(rng.lognormal(np.log(log_uniform(1, 10, rng)), 0.5, len(cells)), cells)
+    return pool.plus(tag, amounts * pool.signal(tag), rng)
+
+
+# The self-check was built with these in view.
+SEEN: list[Kind] = [
     *(second_tag_in_part, wrong_tag_and_a_trace, wrong_tag_diluted, two_wrong_tags, stained_after_pooling),
     *(leftover_reagent, shuffled_tag, protein_for_a_tag, two_captures, swapped_in_one_capture),
+]
+UNSEEN: list[Kind] = [
+    dying_sample,
+    wandering_tags,
+    misjoined_tables,
+    mixed_while_staining,
+    a_cell_type_binds_a_tag,
 ]

@@ -53,6 +53,51 @@ def test_cross_talk_is_learned_and_called_through(paths):
     assert "cross_talk" in codes(result)
 
 
+@pytest.mark.parametrize(
+    "paths",
+    [
+        {(0, 1): 0.9, (1, 2): 0.7},
+        {(0, 1): 1.0, (1, 2): 0.4, (2, 3): 1.0, (3, 4): 0.3},
+        {(0, 1): 0.5, (1, 2): 0.6, (2, 0): 0.3},
+    ],
+)
+def test_chains_and_rings_of_cross_talk_are_called_through(paths):
+    clean, truth = pool()
+    counts = clean.copy()
+    for (source, target), ratio in paths.items():
+        counts[f"HTO_{target}"] = with_spill(clean, f"HTO_{source}", f"HTO_{target}", ratio)[f"HTO_{target}"]
+    result = call(counts)
+    assert (numbers(result) == truth).mean() >= 0.97
+    assert {(int(t["tag"][-1]), int(t["carries"][-1])) for t in fit_of(result)["cross_talk"]} == set(paths)
+    assert fit_of(result)["paired_tags"] == fit_of(result)["misfits"] == []
+
+
+def test_a_faint_tags_plain_doublets_are_doublets():
+    counts, truth = pool(tags=4, cells=3000, background=30, shape=100, signal=1000, sizes=0.1, doublets=0.2)
+    counts["HTO_3"] = pool(tags=4, cells=3000, background=30, shape=100, signal=100, sizes=0.1, doublets=0.2)[
+        0
+    ]["HTO_3"]
+    assert (numbers(call(counts)) == DOUBLET)[truth == DOUBLET].mean() >= 0.9
+
+
+def test_two_tags_on_a_high_and_narrow_background_keep_their_dim_cells():
+    counts, truth = pool(
+        tags=2, cells=3000, background=70, shape=80, sizes=0.1, signal=150, scatter=0.9, unstained=0
+    )
+    assert (numbers(call(counts)) == NEGATIVE)[truth >= 0].mean() < 0.04
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_two_tags_are_called_among_much_small_debris(seed):
+    counts, truth = pool(
+        seed, tags=2, background=55, shape=50, sizes=0.15, signal=200, scatter=0.7, unstained=0
+    )
+    rng = np.random.default_rng(seed)
+    empty = rng.random(2000) < 0.45
+    counts[empty] = rng.poisson(1.2 * rng.lognormal(0, 0.6, (empty.sum(), 1)), (empty.sum(), 2))
+    assert (numbers(call(counts)) == np.where(empty, NEGATIVE, truth)).mean() >= 0.95
+
+
 def test_two_tags_may_spill_into_each_other():
     clean, truth = pool()
     counts = with_spill(clean, "HTO_0", "HTO_1", 0.4)

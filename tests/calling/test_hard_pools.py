@@ -201,3 +201,10 @@ def test_one_samples_own_cells_are_not_split_in_two(seed):
     counts, _ = pool(seed, cells=1500, tags=3, shares=[1], unstained=0, shape=30, scatter=0.3)
     with pytest.raises(InputError, match="already split"):
         call(counts)
+
+
+def test_an_unused_tag_that_is_a_little_higher_in_unstained_cells_is_no_sample():
+    counts, truth = pool(cells=8000, tags=5, shares=[1] * 4, unstained=0.3, background=30, shape=30)
+    rng, higher = np.random.default_rng(1), np.where(truth == NEGATIVE, 1.07, 1)
+    counts["HTO_4"] = rng.poisson(counts["HTO_4"] * higher * rng.lognormal(0, 0.4, 8000))
+    assert statuses(call(counts))[4] == "absent"

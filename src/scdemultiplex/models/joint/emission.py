@@ -102,9 +102,7 @@ class Emission:
         """Shape (channels, sizes, amounts): the tabulated mean below background + amount, and the way on."""
         grid = self.grid
         logs = np.log(self._means[..., None].astype(np.float32) + np.exp(grid.log_amounts, dtype=np.float32))
-        places = ((logs - np.float32(grid.log_means[0])) * (2 / LOG_STEP)).clip(
-            0, len(grid.log_means) - 1.001
-        )
+        places = ((logs - np.float32(grid.log_means[0])) * (2 / LOG_STEP)).clip(0, len(grid.log_means) - 2)
         below = np.floor(places)
         rows = np.arange(self._means.size).reshape(*self._means.shape, 1)
         return below.astype(np.intp) + rows * len(grid.log_means), places - below

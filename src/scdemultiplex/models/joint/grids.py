@@ -3,7 +3,7 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln, ndtri
+from scipy.special import gammaln, ndtr
 
 from scdemultiplex.models.arrays import TINY, Floats, Ints, bin_edges
 
@@ -60,8 +60,8 @@ class CountGrid:
 
 def size_grid(guesses: Floats) -> Floats:
     """Log sizes that are close where most droplets are, and reach the rare large and small ones."""
-    low, lower, middle, upper, high = np.quantile(guesses, [0.001, 0.25, 0.5, 0.75, 0.999])
-    spread = max((upper - lower) / (2 * ndtri(0.75)), LOG_STEP)
+    low, lower, middle, upper, high = np.quantile(guesses, ndtr(np.array([-3, -1, 0, 1, 3])))
+    spread = max((upper - lower) / 2, LOG_STEP)
     ends = np.array([min(low - middle, -2 * spread), max(high - middle, 2 * spread)])
     first, last = np.arcsinh(ends / (2 * spread))
     sizes: Floats = middle + 2 * spread * np.sinh(np.linspace(first, last, SIZES))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -69,7 +70,7 @@ def _by_leader(counts: Floats, labels: Labels) -> Bools:
             present[tag] = folds[tag] > np.log(PLAIN_FOLD)
             continue
         raised = counts[tag] >= backgrounds[tag] + LEAST_EXCESS
-        low, middle = np.quantile(heights[~leads[tag]], [ndtr(-1), 0.5])
+        low, middle = np.quantile(heights[~leads[tag]], ndtr([-1, 0]))
         noise = middle + CLEAR_DEVIATIONS * (middle - low)
         clear = leads[tag] & raised & (heights > noise)
         halfway = (np.median(heights[clear]) if clear.any() else noise) / 2
@@ -90,13 +91,11 @@ def _by_majority(counts: Floats, labels: Labels) -> Iterator[Bools]:
     folds = log_folds(counts, np.median(counts, axis=1))
     plain = folds - np.median(folds, axis=0) * (len(counts) > 2) > np.log(PLAIN_FOLD)
     elsewhere = plain.sum(axis=0) > plain
+    lowest = partial(np.quantile, q=0.05, axis=-1)
     lows = np.array(
-        [
-            np.quantile(row[cells], 0.05) if cells.any() else np.inf
-            for row, cells in zip(folds, elsewhere, strict=True)
-        ]
+        [lowest(row[cells]) if cells.any() else np.inf for row, cells in zip(folds, elsewhere, strict=True)]
     )
-    drops = np.quantile(folds, 0.05, axis=1) - lows
+    drops = lowest(folds) - lows
     label = list(max(labels, key=lambda label: drops[list(label)].mean()))
     if drops[label].min() > 0:
         plain[label] = ~elsewhere[label] | (folds[label] > lows[label, None] / 2)

@@ -71,7 +71,7 @@ def fit_prior(cells: Floats, clumps: float, contents: Contents, last: Prior | No
     cells[-2] *= min(1, MOST_DOUBLETS * visible * cells[:-1].sum() / cells[-2].sum())
     trends = last.trends if last and len(last.trends) == len(cells) else np.zeros((len(cells), 2))
     table, trends = _fit_trends(cells, trends)
-    clump = (clumps + 0.5) / (cells.sum() + clumps + 0.5) if visible and cells.shape[1] > 1 else 0.0
+    clump = (clumps + 1) / (cells.sum() + clumps + 1) if visible and cells.shape[1] > 1 else 0.0
     return Prior(table * (1 - clump) / table.sum(), clump, 2 * pairs / (visible or 1), visible, trends)
 
 

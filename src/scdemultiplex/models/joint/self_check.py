@@ -41,7 +41,9 @@ def _valley(values: Floats) -> tuple[float, float]:
     places = np.linspace(*np.quantile(values, [FOREIGN_SHARE / 2, 1 - FOREIGN_SHARE / 2]))
     density = np.exp(-2 * ((places[:, None] - values) / SCATTER) ** 2).sum(axis=1)
     depths = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) - density
-    return float(depths.sum() / density.sum() - len(values) ** -0.5 / 2), float(places[depths.argmax()])
+    return float(depths.sum() / density.sum() - 1 / (2 * np.sqrt(len(values)))), float(
+        places[depths.argmax()]
+    )
 
 
 class _Cells:
@@ -83,7 +85,7 @@ class _Cells:
     def mixed_lists(self) -> Iterator[Departure]:
         """A list's cells differ in a tag that is not theirs. That tag's own list is in doubt too."""
         for label, cells in self.lists.items():
-            residuals, error = self._residuals(cells), len(cells) ** -0.5
+            residuals, error = self._residuals(cells), 1 / np.sqrt(len(cells))
             tail = FOREIGN_SHARE + error
             low, high = np.quantile(residuals, [tail, 1 - tail], axis=1)
             spreads = (high - low) / (2 * ndtri(1 - tail))
@@ -117,8 +119,9 @@ class _Cells:
         chance, pairs = np.outer(singlets, singlets) + TINY, np.triu(self.visible)
         if pairs.sum() < 2:
             return
-        order = np.argsort((met / chance)[pairs])
-        expected = chance * quantile((met / chance)[pairs][order], np.sqrt(chance[pairs][order]), 0.5)
+        rates = ((met + 1) / chance)[pairs]  # in a small pool, most pairs have not met
+        order = np.argsort(rates)
+        expected = chance * quantile(rates[order], np.sqrt(chance[pairs][order]), 0.5)
         excess = met - TOLERATED**2 * expected
         frequent: Bools = pairs & (excess > FOREIGN_SHARE * np.minimum.outer(singlets, singlets))
         partners = (frequent | frequent.T).sum(axis=1)

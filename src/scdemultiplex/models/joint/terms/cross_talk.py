@@ -51,8 +51,9 @@ def spill_into(counts: Ints, ratios: Floats, backgrounds: Floats) -> Floats:
     """Shape (tags, cells): the counts that each tag is expected to get from the others."""
     excess = (counts - backgrounds[:, None]).clip(0)
     own = (np.linalg.inv(np.eye(len(ratios)) + ratios.T) @ excess).clip(0)
-    # An excess that is small beside the background is mostly its noise, which brings nothing along.
-    spill: Floats = ratios.T @ (own**3 / (own**2 + (backgrounds[:, None] + 1) ** 2 / 4))
+    # An excess that is small beside the background and the spill is mostly their noise, and spills nothing.
+    noise = (backgrounds[:, None] + 1 + ratios.T @ own) / 2
+    spill: Floats = ratios.T @ (own**3 / (own**2 + noise**2))
     return spill
 
 

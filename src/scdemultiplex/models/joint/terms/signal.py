@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.models.arrays import Floats
+from scdemultiplex.models.arrays import TINY, Floats
+from scdemultiplex.models.joint.grids import floored_exp
 
 SCATTER = 0.5  # of the log amount within a kind of cell, before any is seen
 PRIOR_CELLS = 3.0  # cells' worth of that, which a rare sample depends on
@@ -32,26 +33,26 @@ class Signal:
         """Shape (tags, kinds, sizes, amounts): the probability of each kind and amount."""
         centres = self.centres[..., None] + (self.slopes[:, None] * sizes)[:, None]
         scores = ((log_amounts - centres[..., None]) / self.deviations[..., None, None]).astype(np.float32)
-        masses: Floats = np.exp(np.maximum(-0.5 * scores * scores, -30))
+        masses = floored_exp(scores * scores / -2)
         masses *= self.shares[..., None, None] / masses.sum(axis=3, keepdims=True)
         return masses
 
 
 def first_signal(cells: Floats, excess: Floats) -> Signal:
     """From each tag's stained `cells` and their counts above the background, both of shape (tags, bins)."""
-    logs, total = np.log(np.maximum(excess, 0.5)), cells.sum(axis=1, keepdims=True) + 1e-9
+    logs, total = np.log(np.maximum(excess, 1)), cells.sum(axis=1, keepdims=True) + TINY
     mean = (cells * logs).sum(axis=1, keepdims=True) / total
     variance = ((cells * (logs - mean) ** 2).sum(axis=1, keepdims=True) + SCATTER**2) / (total + 1)
     # A guess holds the clear cases only, so the dim kind starts well below them.
-    centres = mean + np.sqrt(variance) * [0, -0.6, 0.6] - [2, 0, 0]
-    shares = np.tile([0.15, 0.425, 0.425], (len(cells), 1))
-    return Signal(shares, centres, 0.8 * np.sqrt(variance).repeat(3, axis=1), np.zeros(len(cells)))
+    centres = mean + np.sqrt(variance) / 2 * [0, -1, 1] - [2, 0, 0]
+    shares = np.tile(np.array([1, 3, 3]) / 7, (len(cells), 1))
+    return Signal(shares, centres, 0.8 * np.sqrt(variance) * np.ones_like(shares), np.zeros(len(cells)))
 
 
 def fit_signal(last: Signal, cells: Floats, log_amounts: Floats, sizes: Floats, least: Floats) -> Signal:
     """The M-step, for expected `cells` in the shape of `masses`. No kind is centred below `least`."""
     n, sums, squares = (cells @ log_amounts**power for power in range(3))
-    totals = n.sum(axis=2) + 1e-9
+    totals = n.sum(axis=2) + TINY
     offsets = sizes - (n @ sizes / totals)[..., None]
     weights = offsets / last.deviations[..., None] ** 2
     slopes = ((weights * sums).sum(axis=(1, 2)) / ((weights * n * offsets).sum(axis=(1, 2)) + 1)).clip(
@@ -67,6 +68,6 @@ def fit_signal(last: Signal, cells: Floats, log_amounts: Floats, sizes: Floats, 
     scatter = (squares - 2 * centres * sums + centres**2 * totals).clip(0)
     variances = (scatter + PRIOR_CELLS * SCATTER**2) / (totals + PRIOR_CELLS)
     variances[:, 0] = (scatter[:, 0].sum() + PRIOR_CELLS * SCATTER**2) / (dim.sum() + PRIOR_CELLS)
-    dim_share, own = (dim.sum() + 0.5) / (totals.sum() + 1), totals[:, 1:] + PRIOR_CELLS
+    dim_share, own = (dim.sum() + 1) / (totals.sum() + 2), totals[:, 1:] + PRIOR_CELLS
     shares = np.insert(own * (1 - dim_share) / own.sum(axis=1, keepdims=True), 0, dim_share, axis=1)
     return Signal(shares, centres, np.sqrt(variances), slopes)

@@ -1,0 +1,99 @@
+"""Accidents that the model has no term for are noticed, and sound pools are not."""
+
+import numpy as np
+import pytest
+from calling.pools import DOUBLET, call, numbers, pool
+
+
+def misfits(result):
+    return {(each["kind"], *each["tags"]) for each in result.summary["wells"][0]["joint"]["misfits"]}
+
+
+def doubted(result):
+    """The lists that have cells, but state no purity. None of them may pass."""
+    samples = [each for each in result.summary["samples"] if each["cells"] and each["purity"] is None]
+    assert all(each["verdict"] != "pass" for each in samples)
+    return {each["name"] for each in samples}
+
+
+def restained(strengths):
+    """Sample 5 got these tags in place of its own."""
+    counts, truth = pool(cells=3000, signal=1000, doublets=0, unstained=0)
+    rng, cells = np.random.default_rng(1), truth == 5
+    stain = counts["HTO_5"][cells]
+    counts.loc[cells, "HTO_5"] = rng.choice(counts["HTO_5"][~cells], cells.sum())
+    for tag, strength in strengths.items():
+        counts.loc[cells, tag] += rng.poisson(strength * stain)
+    return counts, truth
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {},
+        {"cells": 200},
+        {"dim": 0.3},
+        {"large": 0.1},
+        {"doublets": 0.5},
+        {"tags": 3},
+        {"shares": [20, 5, 1, 1]},
+    ],
+)
+def test_a_sound_pool_fits(kind):
+    assert misfits(call(pool(**kind)[0])) == set()
+
+
+def test_a_list_whose_cells_differ_in_another_tag():
+    result = call(restained({"HTO_0": 1, "HTO_1": 0.05})[0])
+    assert ("mixed_list", "HTO_0", "HTO_1") in misfits(result)
+    assert doubted(result) == {"HTO_0", "HTO_1"}
+
+
+def test_a_list_with_two_levels_of_its_own_tag():
+    result = call(restained({"HTO_0": 0.06})[0])
+    assert misfits(result) == {("two_hills", "HTO_0")}
+    assert doubted(result) == {"HTO_0"}
+
+
+def test_two_tags_that_meet_too_often():
+    counts, truth = pool(cells=3000)
+    rng = np.random.default_rng(1)
+    cells = (truth == 0) & (rng.random(3000) < 0.2)
+    counts.loc[cells, "HTO_1"] = rng.choice(counts["HTO_1"][truth == 1], cells.sum())
+    result = call(counts)
+    assert {(kind, *sorted(tags)) for kind, *tags in misfits(result)} >= {("frequent_pair", "HTO_0", "HTO_1")}
+    assert doubted(result) == {"HTO_0", "HTO_1"}
+
+
+def test_a_misfit_is_proposed_to_the_search():
+    counts, truth = restained({"HTO_0": 1, "HTO_5": 0.15})
+    result = call(counts)
+    assert (numbers(result) == truth).mean() >= 0.98
+    assert misfits(result) == set()
+
+
+def test_sticky_cells_echoes_of_a_faint_tag_are_no_doublets():
+    rng, cells = np.random.default_rng(0), 4000
+    counts, truth = pool(
+        cells=cells,
+        tags=8,
+        shares=[1, 1, 1],
+        background=20,
+        shape=40,
+        signal=1000,
+        sizes=0,
+        doublets=0.03,
+        unstained=0.5,
+    )
+    sizes, faint = rng.lognormal(0, 0.35, cells), truth == -1
+    means = counts.to_numpy() * sizes[:, None]
+    means[:, 3] += faint * rng.lognormal(np.log(50), 0.7, cells)
+    for tag in range(4):
+        gathers = rng.random(cells) < 0.3 * sizes**2
+        means[:, tag] += (
+            gathers * sizes * np.exp(rng.uniform(np.log(15), np.log(90 if tag == 3 else 180), cells))
+        )
+    counts[:] = rng.poisson(means)
+    result = call(counts)
+    assert (numbers(result) == DOUBLET)[truth >= 0].mean() < 0.05
+    assert "HTO_3" in doubted(result)
