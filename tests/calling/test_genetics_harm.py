@@ -52,7 +52,15 @@ def test_debris_is_not_rescued(tmp_path, reads):
     assert result.summary["genetics"]["ambient_droplets"] == pytest.approx(0.2 * len(pool.truth), rel=0.2)
     assert gain(pool, result) > -0.005
     assert_honest(pool, result)
-    assert not findings(result).keys() & {"mixed_sample", "unnamed_donors", "donor_in_other_sample"}
+    false_alarms = {"mixed_sample", "unnamed_donors", "donor_in_other_sample", "missing_tag"}
+    assert not findings(result).keys() & false_alarms
+    assert "ambient RNA" in findings(result)["many_negatives"]["message"]
+
+
+def test_doublets_with_the_cells_of_failed_tags_leave_the_lists(tmp_path):
+    pool = design(quality="fair", failed=(0, 2))
+    calls = pool.run(pool.alleles(tmp_path), SAID).calls["assignment"]
+    assert (pool.truth[calls.isin(["B", "D"])] == "Doublet").mean() < 0.03
 
 
 def test_debris_is_not_rescued_into_a_donor_who_is_most_of_the_pool(tmp_path):

@@ -173,6 +173,7 @@ def test_genetics_rescue_an_unstained_cell_and_no_debris(pool, tmp_path):
     result = pool.unstain(debris | unstained).empty(debris).call(genetics=tmp_path / "reads")
     right = result.calls["assignment"].to_numpy() == pool.counts.columns[pool.samples[0]]
     assert right[unstained].mean() > 0.85
+    assert "unstained_cell_type" in codes(result) - set(alarms(result))
     assert listed(result)[debris].mean() < 0.03
 
 

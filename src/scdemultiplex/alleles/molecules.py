@@ -27,7 +27,7 @@ _CODE_OF = {letter: BASES.find(letter) % BASE_CODES for letter in "=ACMGRSVTWYHK
 _ALIGNED, _GAPS, _UNALIGNED = {0, 7, 8}, {2, 3}, {1, 4}  # CIGAR's M = X, D N, and I S
 _PAST_THE_END = 1 << 62
 
-Numbers = NDArray[np.int64]
+Int64s = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -40,20 +40,20 @@ class ReadTags:
     cells: int
 
 
-class Tally(NamedTuple):
-    keys: Numbers  # (site x cells + cell) x BASE_CODES + base; a key may recur
-    molecules: Numbers
+class MoleculeTally(NamedTuple):
+    keys: Int64s  # (site x cells + cell) x BASE_CODES + base; a key may recur
+    molecules: Int64s
 
 
 class _Batch(NamedTuple):
-    keys: Numbers  # as in `Tally`, for each read at each site
-    umis: Numbers  # hashed
+    keys: Int64s  # as in `MoleculeTally`, for each read at each site
+    umis: Int64s  # hashed
     open_site: int  # later reads cover no site before it
 
 
 def count_molecules(
     fetch: Callable[[], Iterable["AlignedSegment"]], positions: list[int], tags: ReadTags
-) -> list[Tally]:
+) -> list[MoleculeTally]:
     """`fetch` gives the reads in order. If molecules pile up, each half of the cells gets a pass."""
     tallies, held, size = [], [], 0
     for batch in _observations(fetch(), positions, tags):
@@ -63,7 +63,7 @@ def count_molecules(
             continue
         keys, umis = _first_reads(held)
         closed = np.searchsorted(keys, batch.open_site * tags.cells * BASE_CODES)
-        tallies.append(Tally(*np.unique(keys[:closed], return_counts=True)))
+        tallies.append(MoleculeTally(*np.unique(keys[:closed], return_counts=True)))
         held, size = [_Batch(keys[closed:], umis[closed:], batch.open_site)], len(keys) - int(closed)
         if size > MAX_OPEN_MOLECULES and len(tags.columns) > 1:
             del held, keys, umis, tallies
@@ -73,7 +73,7 @@ def count_molecules(
     return tallies
 
 
-def _first_reads(batches: list[_Batch]) -> tuple[Numbers, Numbers]:
+def _first_reads(batches: list[_Batch]) -> tuple[Int64s, Int64s]:
     """One read for each molecule at each site, in the order of the sites."""
     keys = np.concatenate([batch.keys for batch in batches])
     umis = np.concatenate([batch.umis for batch in batches])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from scdemultiplex.alleles.molecules import BASE_CODES, Numbers, Tally
+from scdemultiplex.alleles.molecules import BASE_CODES, Int64s, MoleculeTally
 from scdemultiplex.alleles.sites import BASES
 from scdemultiplex.core.settings import Counting
 
@@ -16,7 +16,7 @@ class SiteCounts(NamedTuple):
 
     contig: str
     positions: NDArray[np.int32]  # (sites,) from 0
-    alleles: Numbers  # (2, sites) REF and ALT, as indexes into BASES
+    alleles: Int64s  # (2, sites) REF and ALT, as indexes into BASES
     entries: NDArray[
         np.int32
     ]  # (5, rows) site, cell, then its molecules of ALT, of REF or ALT, and of neither
@@ -25,7 +25,7 @@ class SiteCounts(NamedTuple):
 
 
 def site_counts(
-    contig: str, sites: NDArray[np.void], tallies: Sequence[Tally], cells: int, counting: Counting
+    contig: str, sites: NDArray[np.void], tallies: Sequence[MoleculeTally], cells: int, counting: Counting
 ) -> SiteCounts:
     """Of several alternative alleles, a site keeps the one with the most molecules."""
     keys, molecules = (np.concatenate(parts) for parts in zip(*tallies, strict=True))

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.calling.genetics_donors import WellDonors, failed_labels, find_heirs, may_be_lost, may_hold
+from scdemultiplex.calling.genetics_donors import (
+    WellDonors,
+    failed_labels,
+    may_be_lost,
+    may_hold,
+    recover_samples,
+)
 from scdemultiplex.calling.genetics_names import Identities, identities_by_genotype, identities_by_tool
 from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.wells import WellFit
@@ -81,27 +87,24 @@ def _fit_well(
     identities = _identities(pool, fit.well.rows[cells], cell_donors, genetics, known)
     failed = failed_labels(design, well_stained)
     informative = found.informative
-    heirs = find_heirs(pool, labels, design, failed, identities) if informative else {}
+    recovered = recover_samples(pool, labels, design, failed, identities) if informative else {}
     if isinstance(fitted, AlleleFit):
         suspects, trust, debris = fitted.like_debris, fitted.trust(design), fitted.ambient_droplets(design)
-        heirs = {donor: label for donor, label in heirs.items() if not fitted.may_be_debris[donor]}
+        recovered = {donor: label for donor, label in recovered.items() if not fitted.may_be_debris[donor]}
     else:
         # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
-        suspects, trust, debris = (
-            ~design.members[~well_stained & ~failed].any(axis=0),
-            trust_in_tool(design),
-            0,
-        )
-    placed = placed_shares(design, suspects | may_be_lost(pool, labels, design, failed, heirs))
+        suspects = ~design.members[~well_stained & ~failed].any(axis=0)
+        trust, debris = trust_in_tool(design), 0
+    placed = placed_shares(design, suspects | may_be_lost(pool, labels, design, failed, recovered))
 
-    own = own_cells(design, heirs)
+    own = own_cells(design, recovered)
     flows = design.wrong_tags * unusual_flows(design) * placed * trust.other_donor * informative
     sure = found.tags.contents[:-2] @ (cell_donors > BEYOND_DOUBT).T * design.members
     unnamed = design.left_over & ~own.any(axis=0) & informative
     return WellGenetics(
         cells,
         read_likelihoods(cells, found, design, own, placed, trust) if informative else None,
-        WellDonors(labels, own, sure, flows, unnamed, heirs, identities),
+        WellDonors(labels, own, sure, flows, unnamed, recovered, identities),
         cell_donors,
         debris * informative,
     )

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from scdemultiplex.calling.genetics_donors import WellDonors
-from scdemultiplex.calling.genetics_names import said_donors
+from scdemultiplex.calling.genetics_names import stated_donors
 from scdemultiplex.core.genetics import Contradiction, Flow, WellConflict
 from scdemultiplex.core.pool import Label, Pool
 from scdemultiplex.models.arrays import Bools
@@ -27,9 +27,9 @@ class Kinship:
                 yield self.labels[first], self.labels[second]
 
 
-def _said_alike(pool: Pool, first: Label, second: Label) -> bool:
-    said = said_donors(pool, first.sample)
-    return len(said) == 1 and said == said_donors(pool, second.sample)
+def _one_stated_donor(pool: Pool, first: Label, second: Label) -> bool:
+    said = stated_donors(pool, first.sample)
+    return len(said) == 1 and said == stated_donors(pool, second.sample)
 
 
 def _in_order(pool: Pool, groups: Sequence[set[str]]) -> list[list[str]]:
@@ -40,7 +40,7 @@ def _in_order(pool: Pool, groups: Sequence[set[str]]) -> list[list[str]]:
 def shared_donors(pool: Pool, wells: Sequence[WellDonors]) -> list[list[str]]:
     """The samples of a well that are one person."""
     groups = [
-        {well.labels[at].sample for at in np.flatnonzero(well.large & ~well.mixed & (well.main == donor))}
+        {label.sample for label in compress(well.labels, well.large & ~well.mixed & (well.main == donor))}
         for well in wells
         for donor in np.unique(well.main)
     ]
@@ -51,8 +51,8 @@ def split_donors(pool: Pool, kinship: Kinship) -> list[list[str]]:
     """The samples of a well that are different people, although the table gives them one donor."""
     groups: dict[tuple[int, tuple[str, ...]], set[str]] = {}
     for first, second in kinship.pairs(kinship.different):
-        if first.well == second.well and _said_alike(pool, first, second):
-            key = first.well, said_donors(pool, first.sample)
+        if first.well == second.well and _one_stated_donor(pool, first, second):
+            key = first.well, stated_donors(pool, first.sample)
             groups.setdefault(key, set()).update([first.sample, second.sample])
     return _in_order(pool, list(groups.values()))
 
@@ -62,7 +62,7 @@ def well_conflicts(pool: Pool, kinship: Kinship, by_genotype: bool) -> list[Well
     labels = kinship.labels
     wells = np.array([label.well for label in labels])
     alike = np.array(
-        [[a.sample == b.sample or _said_alike(pool, a, b) for b in labels] for a in labels], bool
+        [[a.sample == b.sample or _one_stated_donor(pool, a, b) for b in labels] for a in labels], bool
     )
     alike = alike.reshape(kinship.same.shape) & (wells[:, None] != wells)
     # Pooled tags may mark different people, so a label is in doubt only if nothing there agrees with it.
@@ -72,12 +72,12 @@ def well_conflicts(pool: Pool, kinship: Kinship, by_genotype: bool) -> list[Well
         return []  # a tool that ran on each well by itself numbers its clusters anew
     conflicts = []
     for first, second in zip(*np.nonzero(clashing & (wells[:, None] < wells)), strict=True):
-        twins = np.flatnonzero(kinship.same[second] & (wells == wells[first]))
+        twins = compress(labels, kinship.same[second] & (wells == wells[first]))
         conflicts.append(
             WellConflict(
                 samples=[labels[first].sample, labels[second].sample],
                 wells=[labels[first].well, labels[second].well],
-                matches=[labels[at].sample for at in twins],
+                matches=[label.sample for label in twins],
             )
         )
     return conflicts
@@ -102,8 +102,8 @@ def contradictions(pool: Pool, wells: Sequence[WellDonors]) -> list[Contradictio
             wrong = possible < cells.sum() / 2
             expected = "|".join(known.names[at] for at in meant)
         else:  # its donor is not known, but it must not be the known donor of another sample
-            others = [at for name, each in known.meant.items() if said_donors(pool, name) for at in each]
-            expected = "|".join(said_donors(pool, sample))
+            others = [at for name, each in known.meant.items() if stated_donors(pool, name) for at in each]
+            expected = "|".join(stated_donors(pool, sample))
             wrong = bool(expected) and known.same[main, others].any() and not well.mixed[label]
         if (
             wrong
@@ -130,7 +130,7 @@ def flows(pool: Pool, wells: Sequence[WellDonors]) -> list[Flow]:
     found = []
     for well in wells:
         for label, donor in zip(*np.nonzero(well.flows >= 1), strict=True):
-            owners = {well.labels[at].sample for at in np.flatnonzero(well.holds[:, donor])}
+            owners = {owner.sample for owner in compress(well.labels, well.holds[:, donor])}
             if (sample := well.labels[label].sample) not in owners and owners:
                 to = [name for name in pool.samples if name in owners]
                 found.append(Flow(sample=sample, to=to, cells=round(float(well.flows[label, donor]))))

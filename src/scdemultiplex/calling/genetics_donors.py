@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from scdemultiplex.calling.genetics_names import Identities, said_donors
+from scdemultiplex.calling.genetics_names import Identities, stated_donors
 from scdemultiplex.core.genetics import Clusters
 from scdemultiplex.core.pool import Label, Pool
 from scdemultiplex.models.arrays import Bools, Floats, Ints
@@ -24,7 +24,7 @@ class WellDonors:
     sure: Floats  # (labels, donors) those that show the label, and whose donor is beyond doubt
     flows: Floats  # (labels, donors) the cells that left a label for a donor's sample, where that stands out
     unnamed: Bools  # (donors,) left over, and no sample's
-    heirs: dict[int, int]  # the label of each left-over donor that has one
+    recovered: dict[int, int]  # the label of each left-over donor that has one
     identities: Identities | None
 
     @cached_property
@@ -52,7 +52,7 @@ class WellDonors:
 
 def may_hold(pool: Pool, labels: Sequence[Label]) -> Bools:
     """Shape (labels, labels): the samples table gives the first all the donors of the second."""
-    said = [set(said_donors(pool, label.sample)) for label in labels]
+    said = [set(stated_donors(pool, label.sample)) for label in labels]
     return np.array([[bool(theirs) and theirs <= ours for theirs in said] for ours in said])
 
 
@@ -62,30 +62,30 @@ def failed_labels(design: Design, well_stained: Bools) -> Bools:
     return np.asarray(~design.private & (design.stained.sum(axis=1) < np.maximum(DONOR_CELLS / 2, strays)))
 
 
-def find_heirs(
+def recover_samples(
     pool: Pool, labels: Sequence[Label], design: Design, failed: Bools, identities: Identities | None
 ) -> dict[int, int]:
     """The label of each left-over donor that can only be one sample."""
     samples, left_over = [label.sample for label in labels], np.flatnonzero(design.left_over).tolist()
     stained = {sample for sample, dead in zip(samples, failed, strict=True) if not dead}
-    taken = {donor for sample in stained for donor in said_donors(pool, sample)}
+    taken = {donor for sample in stained for donor in stated_donors(pool, sample)}
     claims = {
         label.sample: samples.index(label.sample)
         for label in labels
         if label.declared
         and label.sample not in stained
-        and not taken.issuperset(said_donors(pool, label.sample) or [""])
+        and not taken.issuperset(stated_donors(pool, label.sample) or [""])
     }
-    heirs, meant = {}, identities.meant if identities else {}
+    recovered, meant = {}, identities.meant if identities else {}
     for donor in left_over if identities else ():
         assert identities
         named = [
             label for sample, label in claims.items() if identities.same[donor, meant.get(sample, [])].any()
         ]
         if len(named) == 1:
-            heirs[donor] = named[0]
-    rest = [donor for donor in left_over if donor not in heirs]
-    waiting = [sample for sample, label in claims.items() if label not in heirs.values()]
+            recovered[donor] = named[0]
+    rest = [donor for donor in left_over if donor not in recovered]
+    waiting = [sample for sample, label in claims.items() if label not in recovered.values()]
     if len(rest) == len(waiting) == 1:
         (donor,), (sample,) = rest, waiting
         # Where the names are those of the samples table, another name is another person.
@@ -93,17 +93,20 @@ def find_heirs(
         if not (
             another or (identities and sample in meant and identities.different[donor, meant[sample]].all())
         ):
-            heirs[donor] = claims[sample]
-    return heirs
+            recovered[donor] = claims[sample]
+    return recovered
 
 
 def may_be_lost(
-    pool: Pool, labels: Sequence[Label], design: Design, failed: Bools, heirs: dict[int, int]
+    pool: Pool, labels: Sequence[Label], design: Design, failed: Bools, recovered: dict[int, int]
 ) -> Bools:
     """Shape (donors,): its unstained cells may be a failed sample's. The table's donors narrow that."""
-    has_sheet, found = any(label.declared for label in labels), {labels[at].sample for at in heirs.values()}
+    has_sheet, found = (
+        any(label.declared for label in labels),
+        {labels[at].sample for at in recovered.values()},
+    )
     lost = failed & [label.declared == has_sheet and label.sample not in found for label in labels]
-    said = [set(said_donors(pool, label.sample)) for label in labels]
+    said = [set(stated_donors(pool, label.sample)) for label in labels]
     suspects = [
         any(not ours or not said[at] or ours & said[at] for at in np.flatnonzero(lost)) for ours in said
     ]
@@ -112,7 +115,7 @@ def may_be_lost(
 
 def donor_names(pool: Pool, wells: Sequence[WellDonors | None], clusters: Clusters | None) -> list[list[str]]:
     """For each well's donors: a known person's name, else the samples table's, else a number."""
-    taken = {donor for sample in pool.samples for donor in said_donors(pool, sample)}
+    taken = {donor for sample in pool.samples for donor in stated_donors(pool, sample)}
     numbered: dict[Hashable, str] = {}
 
     def number(word: str, key: Hashable) -> str:
@@ -126,10 +129,12 @@ def donor_names(pool: Pool, wells: Sequence[WellDonors | None], clusters: Cluste
         order = np.array([pool.labels.index(label) for label in well.labels])[:, None]
         for donor in np.argsort(np.where(well.holds, order, len(pool.labels)).min(axis=0), kind="stable"):
             # A donor of the same samples in another well gets the same number.
-            samples = frozenset(well.labels[at].sample for at in np.flatnonzero(well.holds[:, donor]))
+            samples = frozenset(
+                well.labels[at].sample for at in np.flatnonzero(well.holds[:, donor]).tolist()
+            )
             seen.append(samples)
-            alone = np.flatnonzero(well.holds[:, donor] & ~well.mixed)
-            said = {said_donors(pool, well.labels[at].sample) for at in alone} - {()}
+            alone = np.flatnonzero(well.holds[:, donor] & ~well.mixed).tolist()
+            said = {stated_donors(pool, well.labels[at].sample) for at in alone} - {()}
             if well.identities and (known := well.identities.name_of(donor)):
                 names[donor] = known
             elif [len(each) for each in said] == [1]:

@@ -28,10 +28,10 @@ class Identities:
 
     def name_of(self, donor: int) -> str | None:
         """Twins have both their names."""
-        return " or ".join(self.names[at] for at in np.flatnonzero(self.same[donor])) or None
+        return " or ".join(self.names[at] for at in np.flatnonzero(self.same[donor]).tolist()) or None
 
 
-def said_donors(pool: Pool, sample: str) -> tuple[str, ...]:
+def stated_donors(pool: Pool, sample: str) -> tuple[str, ...]:
     return pool.sample_facts.get(sample, SampleFacts()).donors
 
 
@@ -66,7 +66,7 @@ def match_names(ours: Iterable[str], theirs: Sequence[str]) -> dict[str, int]:
 
 def _meant(pool: Pool, names: Sequence[str]) -> dict[str, list[int]]:
     """A sample with no donor goes by its own name."""
-    said = {sample: said_donors(pool, sample) or (sample,) for sample in pool.samples}
+    said = {sample: stated_donors(pool, sample) or (sample,) for sample in pool.samples}
     places = match_names((name for each in said.values() for name in each), names)
     return {
         sample: [places[name] for name in each] for sample, each in said.items() if places.keys() >= set(each)
@@ -93,9 +93,8 @@ def identities_by_genotype(
         np.vstack([ref.toarray(), np.nan_to_num(KNOWN_CELLS * (1 - shares))]),
         np.vstack([alt.toarray(), np.nan_to_num(KNOWN_CELLS * shares)]),
     )
-    same, different, lesser_side = (
-        each[:count, count:] for each in (found.same, found.different, found.lesser_side)
-    )
+    pairs = slice(count), slice(count, None)
+    same, different, lesser_side = found.same[pairs], found.different[pairs], found.lesser_side[pairs]
     # With few reads, or in a tumour, it is enough that one person is near and all the others are ruled out.
     left = (lesser_side < SAME_PERSON) & (
         different.sum(axis=1, keepdims=True) == max(len(known.names) - 1, 1)

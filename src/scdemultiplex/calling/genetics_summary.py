@@ -1,6 +1,7 @@
 """What the genetics add to a result: columns, a part of the summary, and each sample's alleles."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scdemultiplex.calling import genetics_checks as checks
 from scdemultiplex.calling.genetics import WellGenetics, has_evidence
 from scdemultiplex.calling.genetics_donors import WellDonors, donor_names
-from scdemultiplex.calling.genetics_names import said_donors
+from scdemultiplex.calling.genetics_names import stated_donors
 from scdemultiplex.calling.table import stage_column
 from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core.genetics import (
@@ -86,10 +87,8 @@ def _with_columns(
 ) -> tuple[pd.DataFrame, dict[str, int]]:
     """The table with its reasons, `tag_call` and `donor`, and the cells that have each new reason."""
     clusters = genetics if isinstance(genetics, Clusters) else None
-    names, donors = (
-        donor_names(pool, [each.donors for each in found], clusters),
-        list(map(_cell_donors, fits, found)),
-    )
+    names = donor_names(pool, [each.donors for each in found], clusters)
+    donors = list(map(_cell_donors, fits, found))
     named = [np.array([*each, ""], object)[cells] for each, cells in zip(names, donors, strict=True)]
     cases = list(map(_reasons, fits, donors))
     reasons: Any = pd.Categorical(calls["reason"]).add_categories(list(cases[0]))
@@ -148,7 +147,7 @@ def _sample_donors(pool: Pool, calls: pd.DataFrame, wells: list[WellDonors]) -> 
         mixed |= {
             name for name in samples if well.holds[(samples == name) & well.large].any(axis=0).sum() > 1
         }
-    recovered = {well.labels[label].sample for well in wells for label in well.heirs.values()}
+    recovered = {well.labels[label].sample for well in wells for label in well.recovered.values()}
     by_sample = dict(iter(calls["donor"].groupby(calls["assignment"], observed=True)))
     tag_cells = calls["tag_call"].value_counts()
     return [
@@ -165,7 +164,7 @@ def _sample_donors(pool: Pool, calls: pd.DataFrame, wells: list[WellDonors]) -> 
 
 def _kinship(pool: Pool, wells: list[WellDonors], votes: Any) -> checks.Kinship:
     """By the labels' `votes`, as `combine` compares pools; without them, by a tool's clusters."""
-    plain = [(well, at) for well in wells for at in np.flatnonzero(well.large & ~well.mixed)]
+    plain = [(well, at) for well in wells for at in np.flatnonzero(well.large & ~well.mixed).tolist()]
     plain.sort(key=lambda each: pool.labels.index(each[0].labels[each[1]]))
     labels = [well.labels[at] for well, at in plain]
     if votes is None:
@@ -186,11 +185,8 @@ def _known_names(
         source, names = known.source, list(known.names)
         listed = [name for name in listed if name in pool.sample_facts] or listed
     elif isinstance(genetics, Clusters) and any(genetics.named):
-        source, names = (
-            genetics.source,
-            [n for n, named in zip(genetics.names, genetics.named, strict=True) if named],
-        )
-        listed = [name for name in listed if said_donors(pool, name)]
+        source, names = genetics.source, list(compress(genetics.names, genetics.named))
+        listed = [name for name in listed if stated_donors(pool, name)]
     else:
         return None
     return KnownNames(source=source, names=names, unchecked=checks.unchecked_samples(pool, wells, listed))

@@ -1,4 +1,4 @@
-"""Hear the RNA: sort the cells into groups, give each well its prior, and add to the result."""
+"""Use the RNA: sort the cells into groups, give each well its prior, and add to the result."""
 
 from dataclasses import dataclass, replace
 

@@ -13,8 +13,8 @@ from scdemultiplex.models.rna.markers import markers
 from scdemultiplex.models.rna.sex import find_sexes
 
 if TYPE_CHECKING:
-    from scdemultiplex.models.rna.groups import Groups
-    from scdemultiplex.models.rna.unstained import Staining
+    from scdemultiplex.models.rna.groups import RnaGroups
+    from scdemultiplex.models.rna.unstained import GroupStaining
 
 NAMING_MARKERS = 2
 MIXED_KINDS = ("debris", "doublets")  # no gene marks these
@@ -48,8 +48,8 @@ class NamedGroups:
         return np.bincount(pairs, minlength=size * groups).reshape(size, groups)
 
 
-def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
-    """Groups that would read alike become one: all debris, all doublets, and any with no other markers
+def name_groups(groups: "RnaGroups", staining: "GroupStaining") -> NamedGroups:
+    """RnaGroups that would read alike become one: all debris, all doublets, and any with no other markers
     than a larger one has.
     """
     genes, likeliest = groups.genes, groups.memberships.argmax(axis=1)
@@ -77,7 +77,7 @@ def name_groups(groups: "Groups", staining: "Staining") -> NamedGroups:
     )
 
 
-def _kind(staining: "Staining", group: int, has_markers: bool) -> GroupKind:
+def _kind(staining: "GroupStaining", group: int, has_markers: bool) -> GroupKind:
     if staining.debris[group] or staining.doublets[group]:
         return "debris" if staining.debris[group] else "doublets"
     return "unstained" if staining.unstained[group] and has_markers else "cells"

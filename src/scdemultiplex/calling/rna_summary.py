@@ -20,7 +20,7 @@ from scdemultiplex.core.rna import (
 from scdemultiplex.models.arrays import Bools, Ints
 from scdemultiplex.models.rna.sex import find_sexes
 
-CLASSES = ["Singlet", "Doublet", "Negative"]
+CLASSIFICATIONS = ["Singlet", "Doublet", "Negative"]
 NO_SEX_GENES = "No sex was judged, as the matrix has no Y genes or XIST of humans or mice."
 
 
@@ -50,14 +50,14 @@ def summarise_rna(
 ) -> RnaSummary:
     calls, samples = result.calls, result.summary["samples"]
     lists = _codes(calls["assignment"], [sample["name"] for sample in samples])
-    classes = _codes(calls["classification"], CLASSES)
+    classes = _codes(calls["classification"], CLASSIFICATIONS)
     untagged = join(result.pool, wells, [fit.free_calls == NEGATIVE for fit in wells])
     debris = unstained = np.zeros(len(calls), bool)
     if groups:
         groups = with_lost_sample(groups, genes, result, lists, untagged)
         debris, unstained = groups.cells_of("debris"), groups.cells_of("unstained")
     explained = untagged & (debris | unstained)
-    negative = (classes == CLASSES.index("Negative")) & (calls["reason"] != "uncertain").to_numpy()
+    negative = (classes == CLASSIFICATIONS.index("Negative")) & (calls["reason"] != "uncertain").to_numpy()
     whole = _quality(genes, np.zeros(len(calls), int), [""])[0]
     stages = [fit.stages for fit in wells if "rna" in fit.stages]
     return RnaSummary(
@@ -67,7 +67,7 @@ def summarise_rna(
         molecules=whole["molecules"],
         genes=whole["genes"],
         mitochondrial=whole["mitochondrial"],
-        classes=_quality(genes, classes, CLASSES),
+        classes=_quality(genes, classes, CLASSIFICATIONS),
         samples=_samples(result, genes, lists),
         groups=_groups(genes, groups, classes) if groups else [],
         wells=[RnaWell(well=fit.well.number, explained=int(explained[fit.well.rows].sum())) for fit in wells],
@@ -105,7 +105,7 @@ def _samples(result: Result, genes: GeneCounts, lists: Ints) -> list[RnaSample]:
 
 
 def _groups(genes: GeneCounts, groups: NamedGroups, classes: Ints) -> list[RnaGroup]:
-    singlets, doublets, negatives = groups.count(classes, len(CLASSES)).tolist()
+    singlets, doublets, negatives = groups.count(classes, len(CLASSIFICATIONS)).tolist()
     return [
         RnaGroup(
             **quality,

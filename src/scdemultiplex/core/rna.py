@@ -23,9 +23,7 @@ class GeneCounts:
     xist: NDArray[np.int64] | None
     variable: NDArray[np.uint8]  # (cells, variable genes) molecules, up to 255
     variable_names: tuple[str, ...]
-    sampled: NDArray[
-        np.intp
-    ]  # a bounded sample of the rows with molecules, chosen and ordered by barcode alone
+    sampled: NDArray[np.intp]  # a bounded sample of the rows with molecules, in an order set by barcode
 
 
 @dataclass(frozen=True)

@@ -8,25 +8,25 @@ from scdemultiplex.core.result import Summary
 from scdemultiplex.core.wording import counted, listed
 
 FEW_WITH_EVIDENCE = 0.8  # of the cells
-MOST_TOLD = 8  # cases in one message
+MOST_CASES = 8  # cases in one message
 
 
 def about_genetics(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
-    said = {sample["name"]: sample["donor"] for sample in summary["samples"]}
+    stated = {sample["name"]: sample["donor"] for sample in summary["samples"]}
     yield from _swaps(genetics)
     yield from _swaps_between_wells(genetics)
     yield from _unchecked(genetics)
     yield from _flows(genetics)
-    yield from _left_over(genetics)
-    yield from _kinship(genetics, said)
-    yield from _mixed(genetics, said)
-    cells, heard = summary["cells"], genetics["cells_with_evidence"]
-    if heard < FEW_WITH_EVIDENCE * cells:
+    yield from _left_over(genetics, stated)
+    yield from _kinship(genetics, stated)
+    yield from _mixed(genetics, stated)
+    cells, judged = summary["cells"], genetics["cells_with_evidence"]
+    if judged < FEW_WITH_EVIDENCE * cells:
         missing = cells - genetics["matched_cells"]
         yield finding(
             "few_cells_with_genetics",
             "warn" if missing > (1 - FEW_WITH_EVIDENCE) * cells else "note",
-            f"{genetics['source']} says nothing of {cells - heard:,} of the {cells:,} cells, and lacks the "
+            f"{genetics['source']} says nothing of {cells - judged:,} of the {cells:,} cells, and lacks the "
             f"barcodes of {missing:,}. Their calls rest on the tags alone.",
             "If barcodes are lacking, check that the file is whole, and was made for these cells.",
         )
@@ -68,14 +68,14 @@ def _swaps_between_wells(genetics: GeneticsSummary) -> Iterator[Finding]:
     if not (conflicts := genetics.get("well_conflicts")):
         return
     told = []
-    for each in conflicts[:MOST_TOLD]:
+    for each in conflicts[:MOST_CASES]:
         (first, second), (early, late) = each["samples"], each["wells"]
         match = f", and matches {listed(each['matches'])} there" if each["matches"] else ""
         told.append(f"{second} in well {late} is another person than {first} in well {early}{match}")
     yield finding(
         "sample_swap",
         "fail" if genetics["allele_counts"] else "warn",
-        f"The wells contradict each other: {'; '.join(told)}{'; and more' * (len(conflicts) > MOST_TOLD)}.",
+        f"The wells contradict each other: {'; '.join(told)}{'; and more' * (len(conflicts) > MOST_CASES)}.",
         "A sample's list joins its wells, so it now holds several people. Check the lab's notes, give each "
         "well its own rows in --samples, and run again.",
         samples=[name for each in conflicts for name in each["samples"]],
@@ -101,7 +101,7 @@ def _flows(genetics: GeneticsSummary) -> Iterator[Finding]:
         told = [
             f"about {counted(flow['cells'], 'cell')} with the tag of {flow['sample']} are of the donor of "
             f"{listed(flow['to'])}"
-            for flow in flows[:MOST_TOLD]
+            for flow in flows[:MOST_CASES]
         ]
         yield finding(
             "donor_in_other_sample",
@@ -114,17 +114,24 @@ def _flows(genetics: GeneticsSummary) -> Iterator[Finding]:
         )
 
 
-def _left_over(genetics: GeneticsSummary) -> Iterator[Finding]:
+def _left_over(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
+    known = genetics.get("known")
     for sample in genetics["samples"]:
         if sample["recovered"]:
             cells = sum(donor["cells"] for donor in sample["donors"])
+            whose = "a donor whom no other tag marks, and who can be no other sample in the samples table"
+            advice = (
+                "The name rests on that table being complete. Confirm it by the donor's sex or known "
+                "genotype if you can."
+            )
+            if known and stated[sample["name"]] and sample["name"] not in known["unchecked"]:
+                whose = f"its donor in {known['source']}"
+                advice = "The list rests on the genotypes alone, so it lacks any cells with few reads."
             yield finding(
                 "sample_recovered",
                 "warn",
-                f"The tag of {sample['name']} failed. Its {counted(cells, 'cell')} are those of a donor whom "
-                "no other tag marks, and who can be no other sample in the samples table.",
-                "The name rests on that table being complete. Confirm it by the donor's sex or known "
-                "genotype if you can.",
+                f"The tag of {sample['name']} failed. Its {counted(cells, 'cell')} are those of {whose}.",
+                advice,
                 samples=[sample["name"]],
             )
     if unnamed := genetics["unnamed_donors"]:
@@ -139,14 +146,14 @@ def _left_over(genetics: GeneticsSummary) -> Iterator[Finding]:
         )
 
 
-def _kinship(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator[Finding]:
+def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
     swapped = {each["sample"] for each in genetics["contradictions"]}
     for group in genetics["split_donors"]:
         if swapped.isdisjoint(group):
             yield finding(
                 "donor_differs",
                 "fail" if genetics["allele_counts"] else "warn",
-                f"The samples table gives one donor, {said[group[0]]}, to {listed(group)}, but these cells "
+                f"The samples table gives one donor, {stated[group[0]]}, to {listed(group)}, but these cells "
                 "are of different people.",
                 "Two tags may be swapped: check the lab's notes and correct --samples."
                 + " Or the tool was told of too many donors." * (not genetics["allele_counts"]),
@@ -154,7 +161,7 @@ def _kinship(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator
             )
     # Inbred animals are different donors with one genotype, which `genetics_unused` covers.
     groups = genetics["shared_donors"] if genetics["used"] else []
-    clashing = [group for group in groups if len({said[name] for name in group} - {None}) > 1]
+    clashing = [group for group in groups if len({stated[name] for name in group} - {None}) > 1]
     merged = " Or the tool merged two donors or missed a rare one." * (not genetics["allele_counts"])
     if clashing := [group for group in clashing if swapped.isdisjoint(group)]:
         yield finding(
@@ -166,7 +173,7 @@ def _kinship(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator
             samples=[name for group in clashing for name in group],
         )
     if news := [
-        group for group in groups if any(said[name] is None for name in group) and group not in clashing
+        group for group in groups if any(stated[name] is None for name in group) and group not in clashing
     ]:
         yield finding(
             "shared_donor",
@@ -177,7 +184,7 @@ def _kinship(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator
         )
 
 
-def _mixed(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator[Finding]:
+def _mixed(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
     mixed = [sample["name"] for sample in genetics["samples"] if sample["mixed"]]
     advice = (
         "Each sample and donor has a list of its own. If such a sample should be one person, "
@@ -186,7 +193,7 @@ def _mixed(genetics: GeneticsSummary, said: dict[str, str | None]) -> Iterator[F
         * (not genetics["allele_counts"])
     )
     for unexpected in (True, False):
-        if names := [name for name in mixed if ("|" not in (said[name] or "|")) == unexpected]:
+        if names := [name for name in mixed if ("|" not in (stated[name] or "|")) == unexpected]:
             yield finding(
                 "mixed_sample",
                 "warn" if unexpected else "note",

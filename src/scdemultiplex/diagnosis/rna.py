@@ -12,6 +12,7 @@ NOTABLE_SHARE = 0.01  # of the pool: every run has a little debris, and some red
 NOTABLE_CELLS = 20
 DEBRIS_IN_LISTS = 0.05  # of the singlets
 SEX_SLACK = 0.03  # of a list: ambient RNA differs between droplets, and a purity errs by about this
+NO_BIAS = 0.05  # of a cell type: lists that lack no more of it than this can be compared
 UNSTATED_PURITY = 0.9
 HEALTHY_DEPTH = 0.25  # of a singlet's molecules: the samples of one pool can differ threefold
 _BOTH_SEXES = re.compile(r"mix|both|pool|[/|+&,;]|\band\b", re.IGNORECASE)
@@ -82,12 +83,17 @@ def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: float) ->
         f"About {untagged / cells:.0%} of them carry no tag, so this method has put many into wrong lists. "
         "Run again with --method joint, the default. "
     )
+    message = (
+        f"{'A cell type' if len(groups) == 1 else 'Some cell types'} took the stain poorly: "
+        f"{'; '.join(kinds)}{'; and others' * (len(groups) > len(kinds))}. "
+        f"The lists lack {lacking(groups):.0%} of these cells, and {lacking(others):.0%} of the others."
+    )
+    if "genetics" in summary and lacking(groups) < lacking(others) + NO_BIAS:
+        return finding("unstained_cell_type", "note", f"{message} Their genotypes placed them.")
     return finding(
         "unstained_cell_type",
         "warn" if untagged >= notable else "note",
-        f"{'A cell type' if len(groups) == 1 else 'Some cell types'} took the stain poorly: "
-        f"{'; '.join(kinds)}{'; and others' * (len(groups) > len(kinds))}. "
-        f"The lists lack {lacking(groups):.0%} of these cells, and {lacking(others):.0%} of the others.",
+        message,
         published * (lacking(groups) < untagged / cells / 2 and summary["parameters"]["method"] != "joint")
         + "Do not compare the samples' shares of such cells."
         + " If the donors differ, --genetics can place them." * ("genetics" not in summary)

@@ -70,11 +70,15 @@ def _could_be_one_sample(well: WellView) -> bool:
 
 
 def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
-    """A finding if the untagged droplets have too little RNA to be cells, or else too little background."""
+    """A finding if the untagged droplets are no cells by their RNA, or else their alleles or background."""
     depth = pool.summary["rna"]["negatives"]["other_molecules"] if pool.has_rna else None
     background = well.summary["untagged"]["background"]
+    ambient = pool.summary["genetics"].get("ambient_droplets", 0) if pool.has_genetics else 0
     if depth is not None and depth < HEALTHY_DEPTH:
         evidence, advice = rna_sentence(pool), ""
+    elif depth is None and 2 * ambient > sum(each.untagged for each in pool.wells):
+        evidence = " Most have the alleles of ambient RNA, as debris does, and so were not rescued."
+        advice = "Give the genes' matrix as --rna to be sure. " * ("rna" not in pool.summary)
     elif depth is None and background is not None and background < EMPTY_BACKGROUND:
         evidence = (
             f" They hold only {background:.0%} of a cell's background, as empty droplets and debris do."

@@ -4,7 +4,7 @@ from typing import Any
 
 from scdemultiplex.core.result import Result, shown_samples
 
-MOST_SAMPLES = 128  # rows
+MOST_RNA_ROWS = 128
 KINDS = {
     "doublets": "Two cells' genes",
     "debris": "Debris",
@@ -29,13 +29,13 @@ def rna_section(result: Result) -> dict[str, Any]:
         if each["code"] == "sex_mismatch"
         for name in each["samples"]
     }
-    samples.sort(key=lambda sample: len(samples) > MOST_SAMPLES and sample["name"] not in doubted)
+    samples.sort(key=lambda sample: len(samples) > MOST_RNA_ROWS and sample["name"] not in doubted)
     classes = zip(rna["classes"], CLASS_TITLES, strict=True)
     return {
         "summary": rna,
         "kinds": KINDS,
-        "samples": samples[:MOST_SAMPLES],
-        "more_samples": len(samples) > MOST_SAMPLES,
+        "samples": samples[:MOST_RNA_ROWS],
+        "more_samples": len(samples) > MOST_RNA_ROWS,
         "classes": [{**each, "name": title} for each, title in classes if each["cells"]],
         "doubted": doubted,
         "with_sex": any(sample["sex"] != "unknown" for sample in rna["samples"]),

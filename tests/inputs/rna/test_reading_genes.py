@@ -13,7 +13,7 @@ from scdemultiplex.inputs import load_pool, open_matrix
 from scdemultiplex.inputs.barcodes import translate
 from scdemultiplex.inputs.formats import hdf5
 from scdemultiplex.inputs.rna import read_genes, stored_entries
-from scdemultiplex.inputs.rna.gene_names import Role, gene_roles
+from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles
 from scdemultiplex.simulation import simulate_counts
 
 H5 = "filtered_feature_bc_matrix.h5"
@@ -82,6 +82,27 @@ def test_a_table_of_tags_has_no_genes(table):
     assert load_pool(table.iloc[:, -6:], genes=True).expression is None
 
 
+def test_a_panel_of_no_stated_type_is_known_by_its_genes(table):
+    data = annotated(table.iloc[:, :-6])
+    data.obsm["HTO"] = table.iloc[:, -6:]
+    check(load_pool(data, genes=True).expression.counts, table)
+    data.var_names = [f"CD{number}" for number in range(data.n_vars)]
+    assert load_pool(data, genes=True).expression is None
+
+
+def test_peaks_are_no_genes(table, pool):
+    data = annotated(table)
+    data.var_names = [f"chr1:{1000 * at}-{1000 * at + 500}" for at in range(data.n_vars)]
+    assert "no genes" in read_genes(data, pool).notes[0]
+
+
+def test_rounded_counts_per_million_are_left_out(table, pool):
+    genes = table.iloc[:, :-6]
+    read = read_genes(annotated((1e6 * genes.div(genes.sum(axis=1), axis=0)).round()), pool)
+    assert read.counts is None
+    assert "not raw counts" in read.notes[0]
+
+
 def test_another_pools_matrix_is_refused(simulated):
     other = load_pool(simulate_counts(500, 3, seed=9)[0])
     with pytest.raises(InputError, match="Give --rna the matrix of the same pool"):
@@ -118,12 +139,14 @@ def test_a_full_disk_costs_only_the_rna(simulated, table, monkeypatch):
 
 
 NAMES = {
-    Role.Y: "RPS4Y1 Ddx3y Eif2s3y ENSG00000129824 ENSG00000067048.17 ENSMUSG00000069049.11 GRCh38_UTY "
+    GeneRole.Y: "RPS4Y1 Ddx3y Eif2s3y ENSG00000129824 ENSG00000067048.17 ENSMUSG00000069049.11 GRCh38_UTY "
     "mm10___Kdm5d GRCh38-RPS4Y1 hg19_ENSG00000198692 ENSG00000012817_KDM5D",
-    Role.XIST: "XIST Xist ENSG00000229807.12 ENSMUSG00000086503 mm10---Xist GRCm39_Xist",
-    Role.MITOCHONDRIAL: "MT-CO1 mt-Nd1 MT.CYB GRCh38_MT-ND4L mm10___mt-Co1 ENSG00000198804 "
+    GeneRole.XIST: "XIST Xist ENSG00000229807.12 ENSMUSG00000086503 mm10---Xist GRCm39_Xist "
+    "XIST|7503 XIST-ENSG00000229807 ENSG00000229807:XIST XIST|NR_001564.2|Reference_end",
+    GeneRole.MITOCHONDRIAL: "MT-CO1 mt-Nd1 MT.CYB GRCh38_MT-ND4L mm10___mt-Co1 ENSG00000198804 "
     "ENSMUSG00000064351",
-    Role.OTHER: "MT1A MTOR RPS4X DDX3X TSIX UTY-AS1 XISTP NMT-1 Gene12 ENSG00000129825 ENSDARG00000067048",
+    GeneRole.OTHER: "MT1A MTOR RPS4X DDX3X TSIX UTY-AS1 XISTP NMT-1 Gene12 ENSG00000129825 "
+    "ENSDARG00000067048",
 }
 
 
@@ -136,4 +159,4 @@ def test_genes_are_known_by_any_usual_spelling(role):
 
 def test_another_species_has_no_sex_genes():
     features = pd.DataFrame({"id": ["ENSGALG00000016236", "ENSG00000183878"], "name": "UTY"})
-    assert gene_roles(features).tolist() == [Role.OTHER, Role.Y]
+    assert gene_roles(features).tolist() == [GeneRole.OTHER, GeneRole.Y]

@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, stats
 
 from scdemultiplex.core.rna import GeneCounts
-from scdemultiplex.models.rna.groups import Groups
+from scdemultiplex.models.rna.groups import RnaGroups
 from scdemultiplex.models.rna.profiles import fit_profiles
 from scdemultiplex.models.rna.sex import find_sexes
 from scdemultiplex.models.rna.unstained import fit_shares, judge_groups
@@ -52,7 +52,7 @@ def test_shallow_cells_of_a_known_type_are_debris_only_if_most_lack_a_tag(share,
     counts = np.random.default_rng(0).poisson(rates * molecules[:, None]).astype(np.float32)
     profiles = fit_profiles(counts, molecules, clusters)
     genes = GeneCounts(np.ones(300, bool), molecules, None, None, None, None, counts, (), None)
-    groups = Groups(profiles, genes, profiles.likelihoods(profiles.rates, counts, molecules), 1000)
+    groups = RnaGroups(profiles, genes, profiles.likelihoods(profiles.rates, counts, molecules), 1000)
     staining = judge_groups(groups, np.array([0.02, 0.02, share]), np.zeros(300))
     assert staining.debris.tolist() == [False, False, is_debris]
     assert not staining.unstained.any()

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
@@ -115,7 +114,7 @@ def _read_matrix(path: Path, rows: Indexes) -> sparse.csr_array:
     header = mtx.read_header(path)
     cell_of = np.full(header.columns, -1, np.int32)
     cell_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    columns: list[list[NDArray[np.int32]]] = [[], [], []]  # grown as entries come, as a header may lie
+    columns = [bytearray() for _ in range(3)]  # grown in place as entries come, as a header may lie
     for block in mtx.entries(path, header):
         if not (
             (block.count >= 0) & (block.count <= MAX_COUNT) & (block.count == np.rint(block.count))
@@ -124,8 +123,8 @@ def _read_matrix(path: Path, rows: Indexes) -> sparse.csr_array:
         cell = cell_of[block.barcode]
         kept = np.flatnonzero((cell >= 0) & (block.count > 0))
         for column, values in zip(columns, (cell, block.feature, block.count), strict=True):
-            column.append(values[kept].astype(np.int32))
-    cells, sites, reads = (np.concatenate([np.empty(0, np.int32), *columns.pop(0)]) for _ in range(3))
+            column.extend(values[kept].astype(np.int32).data)
+    cells, sites, reads = (np.frombuffer(column, np.int32) for column in columns)
     return sparse.csr_array((reads, (cells, sites)), (len(rows), header.rows))
 
 

@@ -14,7 +14,7 @@ from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.genetics.donor_tables import donor_column, read_donor_table
 from scdemultiplex.inputs.genetics.sources import WHAT_IS_READ, Source
-from scdemultiplex.inputs.genetics.tool_table import Numbers, Reading, ToolTable, indexes, split_pairs
+from scdemultiplex.inputs.genetics.tool_table import Reading, Scores, ToolTable, indexes, split_pairs
 from scdemultiplex.inputs.matrix import Strings
 
 CALL_STRENGTH = 9.0  # what a bare call stands for, as a log-likelihood; the model fits how often it is wrong
@@ -90,7 +90,7 @@ def _calls(
     return np.where(kinds == words[0], best, np.where(kinds == words[1], DOUBLET, NEGATIVE)).astype(np.int32)
 
 
-def _partners(singlets: Numbers, pair: NDArray[np.int32], likelihood: Numbers) -> Numbers:
+def _partners(singlets: Scores, pair: NDArray[np.int32], likelihood: Scores) -> Scores:
     """From the best pair's log-likelihood alone. Another partner loses half of what it does as a singlet."""
     clusters, cells = np.arange(len(singlets))[:, None], np.arange(singlets.shape[1])
     best = singlets.argmax(axis=0)
@@ -122,7 +122,7 @@ def _two_best(
     best: Strings,
     second: Strings,
     pair: tuple[Strings, Strings],
-    scores: list[Numbers],
+    scores: list[Scores],
 ) -> Reading:
     """For the tools that give the log-likelihoods of their two best donors and their best pair."""
     names = table.cluster_names([*best, *second])

@@ -25,7 +25,7 @@ _HEADERS = (*BARCODE_HEADERS, "donor", "donor_id", "status", "assignment", "BEST
 _NO_NUMBER = re.compile(r"(?i)[-+]?(nan?|inf)|\.")
 _SOUPORCELL_HEADER = b"barcode\tstatus\tassignment\tlog_prob_singleton\tlog_prob_doublet\tcluster0"
 
-Numbers = NDArray[np.float64]
+Scores = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Reading:
     format: str
     names: list[str]
     calls: NDArray[np.int32]
-    singlets: Numbers | None = None
-    partners: Numbers | None = None
+    singlets: Scores | None = None
+    partners: Scores | None = None
 
 
 class ToolTable:
@@ -70,7 +70,7 @@ class ToolTable:
             raise damaged(self.name, f"the row of '{shorten(gaps[0])}' has no {header}")
         return values
 
-    def numbers(self, header: str) -> Numbers:
+    def numbers(self, header: str) -> Scores:
         """A column; NaN where the tool had no number."""
         texts = pd.Series(self.texts(header), dtype=object)
         values = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)

@@ -17,9 +17,11 @@ from scdemultiplex.inputs.formats.detect import open_source
 from scdemultiplex.inputs.limits import MAX_TAGS
 from scdemultiplex.inputs.matrix import GENE, Indexes, Mask, Matrix, Strings
 from scdemultiplex.inputs.rna.gene_counts import count_genes
+from scdemultiplex.inputs.rna.gene_names import look_like_genes
 from scdemultiplex.inputs.rna.stored_entries import StoredEntries
 
 LEAST_GENES = 100  # fewer say little of a cell's type, or of how much RNA it has
+SCALED_SPREAD = 0.01  # quartiles of the cells' molecules that lie so close were scaled to one total
 
 
 class OwnGenes:
@@ -52,12 +54,16 @@ def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None
 
 
 def _gene_matrix(places: list[Matrix], most_others: int) -> Matrix | None:
-    """The place with the genes, as raw counts if any has them. Features of no type are genes if many."""
+    """The place with the genes, as raw counts if any has them. Features of no type may be genes."""
     arrays = [place for place in places if not place.annotations]
     typed = [place for place in arrays if (place.features["type"] == GENE).any()]
     sizes = [int((place.features["type"] == "").sum()) for place in arrays]
-    least = max(most_others, max(sizes, default=0) // 100)  # a table of tags or of components is far narrower
-    found = typed or [place for place, size in zip(arrays, sizes, strict=True) if size > least]
+    least = max(sizes, default=0) // 100  # a table of tags or of components is far narrower
+    found = typed or [
+        place
+        for place, size in zip(arrays, sizes, strict=True)
+        if size > least and look_like_genes(place.features, size > most_others)
+    ]
     if len(found) > 1:
         with suppress(InputError):  # damage is met again, and told, when the matrix is read
             return next(filter(Matrix.starts_whole, found), found[0])
@@ -92,6 +98,9 @@ def _expression(
         return _left_out(matrix, f"its temporary copy could not be read ({error.strerror})")
     if 2 * np.count_nonzero(counts.molecules) < max(counts.found.sum(), 1):
         return _left_out(matrix, "most of the cells have no molecule in it")
+    low, high = np.percentile(counts.molecules[counts.found], [25, 75])
+    if high - low < SCALED_SPREAD * high:
+        return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
     lacking = int((~counts.found).sum())
     notes = [f"{matrix.name} lacks {counted(lacking, 'cell')}, which the tags alone call."] * bool(lacking)
     return Expression(matrix.name, counts, tuple(notes))

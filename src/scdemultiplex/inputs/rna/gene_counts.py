@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.rna import GeneCounts
 from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
-from scdemultiplex.inputs.rna.gene_names import Role, gene_roles
+from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles
 from scdemultiplex.inputs.rna.stored_entries import Runs, StoredEntries
 
 SAMPLED_CELLS = 3000  # a type with a hundredth of the cells still has 30 among them
@@ -14,7 +14,7 @@ VARIABLE_GENES = 1000
 MOST_MOLECULES = 255  # of a variable gene in a cell, so that each takes a byte
 LEAST_CELLS_WITH_GENE = 5  # of the sample: a rarer gene marks no group
 ORDINARY_VARIATION = 0.2  # the squared share by which any gene's level differs among like cells
-NO_GENE = len(Role)  # the role of a tag, a protein or a peak
+NO_GENE = len(GeneRole)  # the role of a tag, a protein or a peak
 
 
 def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: Strings) -> GeneCounts:
@@ -30,12 +30,13 @@ def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: 
     sampled = filled[np.argsort(pd.util.hash_array(barcodes[filled], categorize=False))[:SAMPLED_CELLS]]
 
     # Sex genes would split each type by sample, and mitochondrial ones pass damaged cells off as a type.
-    scores = _variation(stored, columns[sampled], molecules[sampled]) * (roles == Role.OTHER)
+    scores = _variation(stored, columns[sampled], molecules[sampled]) * (roles == GeneRole.OTHER)
     ranked = features.assign(score=-scores).reset_index(drop=True)[scores > 0]
     ranked = ranked.nsmallest(VARIABLE_GENES, "score", keep="all").sort_values(["score", "id", "name"])
     chosen = ranked.head(VARIABLE_GENES)
     mitochondrial, y, xist = (
-        by_role[role] if (roles == role).any() else None for role in (Role.MITOCHONDRIAL, Role.Y, Role.XIST)
+        by_role[role] if (roles == role).any() else None
+        for role in (GeneRole.MITOCHONDRIAL, GeneRole.Y, GeneRole.XIST)
     )
     variable = _dense(stored, chosen.index.to_numpy(), row_of, len(columns))
     return GeneCounts(
@@ -50,11 +51,11 @@ def _totals(
     by_role, detected = np.zeros((NO_GENE + 1, cells + 1), np.int64), np.zeros(cells + 1, np.int64)
     for runs in stored:
         detected[row_of[runs.barcodes]] += np.diff(runs.bounds)
-        features, barcodes, counts = runs.of_features(roles != Role.OTHER)
+        features, barcodes, counts = runs.of_features(roles != GeneRole.OTHER)
         np.add.at(by_role, (roles[features], row_of[barcodes]), counts.astype(np.int64))
         np.subtract.at(detected, row_of[barcodes[roles[features] == NO_GENE]], 1)
-    by_role[Role.OTHER, row_of] = stored.totals
-    by_role[Role.OTHER] -= by_role[Role.OTHER + 1 :].sum(axis=0)
+    by_role[GeneRole.OTHER, row_of] = stored.totals
+    by_role[GeneRole.OTHER] -= by_role[GeneRole.OTHER + 1 :].sum(axis=0)
     return by_role[:, :cells], detected[:cells]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 
-class Role(IntEnum):
+class GeneRole(IntEnum):
     OTHER = 0
     MITOCHONDRIAL = 1
     Y = 2
@@ -34,31 +34,40 @@ _MITOCHONDRIAL_IDS = (
     + _mouse(*range(64336, 64373), 65947)
 )
 _ROLES = (
-    dict.fromkeys([*_Y_NAMES, *_Y_IDS], Role.Y)
-    | dict.fromkeys(["XIST", *_XIST_IDS], Role.XIST)
-    | dict.fromkeys(_MITOCHONDRIAL_IDS, Role.MITOCHONDRIAL)
+    dict.fromkeys([*_Y_NAMES, *_Y_IDS], GeneRole.Y)
+    | dict.fromkeys(["XIST", *_XIST_IDS], GeneRole.XIST)
+    | dict.fromkeys(_MITOCHONDRIAL_IDS, GeneRole.MITOCHONDRIAL)
 )
 # A reference of two species puts the genome first, as in GRCh38_XIST or mm10___Xist. Seurat makes dashes of
-# the underscores, and R dots of the dashes. An id may end in its version.
+# the underscores, and R dots of the dashes. An id may end in its version, and be joined to the gene's name.
 _GENOME = r"(?:(?:GRC[HM]|HG|MM)\d+[\w.]*?[-_.]+|[^_\n]*_+)?"
+_ENDING = r"(?:\.\d+)?(?:(?:[_|: ]|[-.]ENS).*)?"
 _KNOWN = re.compile(
-    rf"^{_GENOME}(?:(XIST|{'|'.join(_Y_NAMES)}|ENS(?:MUS)?G\d{{11}})(?:\.\d+)?(?:_.*)?|(MT[-.:])[A-Z].*)$"
+    rf"^{_GENOME}(?:(XIST|{'|'.join(_Y_NAMES)}|ENS(?:MUS)?G\d{{11}}){_ENDING}|(MT[-.:])[A-Z].*)$"
 )
+_PEAK = re.compile(r"[\w.]+[-:_]\d+[-_]\d{3,}")  # of ATAC, as chr1:9772-10660
 _OTHER_SPECIES = re.compile(r"ENS(?!MUS)[A-Z]{3}G\d{11}")
 
 
 def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
-    """Each feature's `Role`. Another species may use a Y gene's name for a gene that both sexes have."""
+    """Each feature's `GeneRole`. Another species may use a Y gene's name for a gene that both sexes have."""
     ids = features["id"].tolist()
     roles = np.array([_role(name) for name in features["name"].tolist()], np.uint8)
     roles = np.maximum(roles, np.array([_role(identifier) for identifier in ids], np.uint8))
-    for gene in np.flatnonzero(roles > Role.MITOCHONDRIAL):
+    for gene in np.flatnonzero(roles > GeneRole.MITOCHONDRIAL):
         if _OTHER_SPECIES.search(ids[gene]):
-            roles[gene] = Role.OTHER
+            roles[gene] = GeneRole.OTHER
     return roles
+
+
+def look_like_genes(features: pd.DataFrame, plainly_many: bool) -> bool:
+    """Whether features of no stated type are genes. A panel of a few hundred may be of proteins."""
+    if all(map(_PEAK.fullmatch, features["name"].head())):
+        return False
+    return plainly_many or bool(gene_roles(features).any())
 
 
 def _role(text: str) -> int:
     if not (match := _KNOWN.match(text.upper())):
-        return Role.OTHER
-    return Role.MITOCHONDRIAL if match[2] else _ROLES.get(match[1], Role.OTHER)
+        return GeneRole.OTHER
+    return GeneRole.MITOCHONDRIAL if match[2] else _ROLES.get(match[1], GeneRole.OTHER)

@@ -16,7 +16,7 @@ from scdemultiplex.models.genetics.reads import Reads
 from scdemultiplex.models.posterior import Chances
 
 MOST_ROUNDS = 8
-SETTLED = 0.02  # by so much a donor's cells may still change in the last round
+SETTLED_SIZE = 0.02  # by so much a donor's cells may still change in the last round
 TEACHING_CELLS = 3.0  # that a donor needs for its genotype to be learned
 CONFUSED = 0.05  # the mean probability of debris in a donor's unstained droplets, if reads cannot part them
 FRAGILE = 0.75  # a fragile donor leaves the others so much of their share of the ambient RNA, or less
@@ -76,7 +76,7 @@ def fit_alleles(tags: Chances, reads: Reads, advance: Callable[[float], None]) -
         # Unstained droplets may be debris, so they teach only a donor that has no others.
         groups = stained[:-2] + learn_design(found).left_over[:, None] * unstained[:-2]
         before, sizes = sizes, (stained + unstained)[:-2].sum(axis=1)
-        settled = before.shape == sizes.shape and np.allclose(sizes, before, SETTLED, TEACHING_CELLS)
+        settled = before.shape == sizes.shape and np.allclose(sizes, before, SETTLED_SIZE, TEACHING_CELLS)
     if found is None:
         return None
     distinct = unstained[:-2] @ debris < CONFUSED * unstained[:-2].sum(axis=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scdemultiplex.models.arrays import Bools, Floats
-from scdemultiplex.models.genetics.link import STRANGER, TINY, DonorPosterior
+from scdemultiplex.models.genetics.link import EPSILON, STRANGER, DonorPosterior
 
 DONOR_CELLS = 10  # fewer cannot be told from wrong tags or from debris
 # A label reaches a share of each donor's cells. Of its own donors it reaches much the same share.
@@ -30,7 +30,7 @@ class Design:
 def learn_design(found: DonorPosterior, may_hold: Bools | None = None) -> Design:
     """`may_hold`, of shape (labels, labels), says that the first may hold cells of the second's donor."""
     stained, unstained = found.cells[:-1, :STRANGER], found.cells[-1, :STRANGER]
-    sizes, donor_sizes = stained.sum(axis=1, keepdims=True) + TINY, stained.sum(axis=0) + TINY
+    sizes, donor_sizes = stained.sum(axis=1, keepdims=True) + EPSILON, stained.sum(axis=0) + EPSILON
     owns = (stained > sizes / 2) & (stained > donor_sizes / 2)
     left_over = (unstained > np.maximum(donor_sizes, DONOR_CELLS)) & ~(owns & (stained > DONOR_CELLS)).any(
         axis=0

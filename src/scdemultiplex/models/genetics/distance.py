@@ -14,6 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scdemultiplex.models.arrays import Bools, Floats
+
 # Ambient RNA and wrong calls blur both ends. Where they make up 30% of a sample, one donor is still below
 # 0.07, and siblings are at about 0.15.
 SAME_BELOW = 0.12
@@ -28,8 +30,7 @@ RUN = 5
 LEAST_DISAGREEMENT = 10
 LEAST_BLOCKS = 20
 
-Floats = NDArray[np.float32]
-Counts = NDArray[np.integer] | NDArray[np.floating]
+Votes = NDArray[np.integer] | NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -45,25 +46,25 @@ class Distances:
         return np.minimum(self.sides, self.sides.T)
 
     @property
-    def mutual(self) -> NDArray[np.bool_]:
+    def mutual(self) -> Bools:
         """Each has alleles that the other lacks."""
         return self.lesser_side > self.distance / 2
 
     @property
-    def same(self) -> NDArray[np.bool_]:
+    def same(self) -> Bools:
         return self.distance + ERRORS_FOR_SAME * self.error < SAME_BELOW
 
     @property
-    def apart(self) -> NDArray[np.bool_]:
+    def apart(self) -> Bools:
         return self.distance - ERRORS_FOR_DIFFERENT * self.error > DIFFERENT_ABOVE
 
     @property
-    def different(self) -> NDArray[np.bool_]:
+    def different(self) -> Bools:
         """They are different people. A mix of people may lack no allele, and so be only `apart`."""
         return self.apart & self.mutual
 
 
-def genotype_distances(first: Counts, second: Counts) -> Distances:
+def genotype_distances(first: Votes, second: Votes) -> Distances:
     """From the cells that show each site's first and second allele: (samples, sites), in genome order."""
     samples, sites = first.shape
     blocks = np.arange(sites) // RUN % BLOCKS
@@ -84,7 +85,7 @@ def genotype_distances(first: Counts, second: Counts) -> Distances:
     return Distances(distance, error, sides / between)
 
 
-def _disagreement(first: Counts, second: Counts) -> tuple[Floats, Floats]:
+def _disagreement(first: Votes, second: Votes) -> tuple[Floats, Floats]:
     """The chance that a cell of each sample disagree: its excess over that in the row's sample, and itself.
 
     Both are summed over the sites at which each of the two samples has two cells or more.

@@ -6,7 +6,9 @@ import numpy as np
 
 from scdemultiplex.models.arrays import Floats
 
-DEEPEST = 30.0  # a log-likelihood further below the cell's best is raised to this, as no read is that sure
+MOST_LOG_GAP = (
+    30.0  # a log-likelihood further below the cell's best is raised to this, as no read is that sure
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ def donor_evidence(singlets: Floats, partners: Floats, nobody: Floats | None = N
     second = partners.argmax(axis=0)
     nobody = np.full((2, len(cells)), -np.inf) if nobody is None else nobody
     top = np.max([singlets[best, cells], partners[second, cells], *nobody], axis=0)
-    singlets, partners = (np.maximum(logs - top, -DEEPEST) for logs in (singlets, partners))
+    singlets, partners = (np.maximum(logs - top, -MOST_LOG_GAP) for logs in (singlets, partners))
     lead = (partners[second, cells] + (singlets[best, cells] - singlets[second, cells]) / 2) / 2
     halves = partners - lead
     halves[best, cells] = lead

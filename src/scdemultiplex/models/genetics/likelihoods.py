@@ -11,7 +11,14 @@ import numpy as np
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile, top_two
 from scdemultiplex.models.genetics.design import Design
-from scdemultiplex.models.genetics.link import AMBIENT, STRANGER, TINY, TWO_DONORS, DonorPosterior, normalised
+from scdemultiplex.models.genetics.link import (
+    AMBIENT,
+    EPSILON,
+    STRANGER,
+    TWO_DONORS,
+    DonorPosterior,
+    normalised,
+)
 from scdemultiplex.models.posterior import ReadLikelihoods
 
 MOST_WRONG_TAGS = 0.08  # of a typical label's cells; where the reads disagree more often, they are wrong
@@ -33,13 +40,13 @@ class Trust:
 
 def _credible(rate: Floats | float, most: Floats | float) -> Floats:
     """All of a rate up to the most that is credible, and ever less of one that is past belief."""
-    return np.asarray(np.minimum(most / (np.asarray(rate) + TINY), 1) ** 2)
+    return np.asarray(np.minimum(most / (np.asarray(rate) + EPSILON), 1) ** 2)
 
 
 def usual_wrong_tags(design: Design) -> float:
     """The share of the cells with a wrong tag, in the median cell's label."""
     sizes = design.stained.sum(axis=1)
-    rates = design.wrong_tags[:, ~design.left_over].sum(axis=1) / (sizes + TINY)
+    rates = design.wrong_tags[:, ~design.left_over].sum(axis=1) / (sizes + EPSILON)
     return quantile(np.sort(rates), sizes[np.argsort(rates)], 0.5)
 
 
@@ -53,26 +60,31 @@ def placed_shares(design: Design, suspects: Bools) -> Floats:
     For a suspect donor, the others may be debris, or the cells of a sample whose tag failed. The reads cannot
     tell which, so only its usual number of unstained cells is believed.
     """
-    rates = design.unstained / (design.stained.sum(axis=0) + TINY)
+    rates = design.unstained / (design.stained.sum(axis=0) + EPSILON)
     marked = design.members.any(axis=0)
     usual = np.quantile(rates[marked], 0.5, method="lower") if marked.any() else 0.0
     return np.where(suspects & marked, _credible(rates, UNSTAINED_EXCESS * usual + UNSTAINED_MARGIN), 1)
 
 
-def own_cells(design: Design, heirs: Mapping[int, int]) -> Floats:
-    """Shape (labels, donors): each label's expected singlets. `heirs` gives left-over donors their labels."""
+def own_cells(design: Design, recovered: Mapping[int, int]) -> Floats:
+    """Shape (labels, donors): each label's expected singlets. `recovered` has left-over donors' labels."""
     cells = design.stained * design.members
-    for donor, label in heirs.items():
+    for donor, label in recovered.items():
         cells[label, donor] = design.stained[:, donor].sum() + design.unstained[donor]
     return cells
 
 
-def _credible_second_donors(found: DonorPosterior) -> Floats:
-    """Shape (labels + 1,). A doublet shows one label if its second cell is unstained, or of that sample."""
+def _credible_second_donors(found: DonorPosterior, design: Design) -> Floats:
+    """Shape (labels + 1,). A doublet shows one label if its second cell is unstained, or of that sample.
+
+    The tags cannot be sure that untagged droplets are cells. Those of a left-over donor are.
+    """
     shares = found.tags.contents.mean(axis=1)
     labels = normalised(shares[:DOUBLET])
-    doublets = shares[DOUBLET] / (1 - labels @ labels + TINY)
-    most = found.tags.hidden + doublets * labels + MOST_HIDDEN_DOUBLETS
+    doublets = shares[DOUBLET] / (1 - labels @ labels + EPSILON)
+    lost = design.unstained[design.left_over].sum() / (design.stained.sum() + EPSILON)
+    beside_lost = 2 * lost * doublets / (1 - shares[NEGATIVE] + EPSILON)
+    most = np.maximum(found.tags.hidden, beside_lost) + doublets * labels + MOST_HIDDEN_DOUBLETS
     return _credible(found.link.rates[:, TWO_DONORS], np.pad(most, (0, 1), constant_values=1))
 
 
@@ -92,7 +104,7 @@ def read_likelihoods(
     """`own` and `placed` are from `own_cells` and `placed_shares`."""
     link, donors, labels = found.link, found.reads.singlets, len(own)
     members = np.pad(design.members, ((0, 1), (0, 0)))  # with a last row for no label
-    owners = own * (own.sum(axis=0) >= 1) / (own.sum(axis=0) + TINY)
+    owners = own * (own.sum(axis=0) >= 1) / (own.sum(axis=0) + EPSILON)
     placed = placed * (1 - (1 - trust.other_donor) * usual_wrong_tags(design))
     rows = np.append(np.arange(labels), NEGATIVE)
 
@@ -104,7 +116,7 @@ def read_likelihoods(
     )
     other_cell[NEGATIVE] = link.rates[NEGATIVE, :STRANGER]
     two_donors, no_cell = np.zeros((2, labels + 2, donors.shape[1]))
-    two_donors[rows] = _credible_second_donors(found)[:, None] * found.two_donors
+    two_donors[rows] = _credible_second_donors(found, design)[:, None] * found.two_donors
     no_cell[rows] = link.rates[:, [AMBIENT]] * found.reads.nobody[1]
     shown = (found.row_donors * members) @ donors
     lone = found.two_label_rates[:2]

@@ -10,10 +10,10 @@ from scdemultiplex.models.arrays import Floats
 from scdemultiplex.models.genetics.donor_evidence import DonorEvidence
 from scdemultiplex.models.posterior import Chances
 
-ROUNDS = 15
-PRIOR_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
+LINK_ROUNDS = 15
+ADDED_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
 MOSTLY_BOTH_CELLS = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])  # the first guess at `Link.two_labels`
-TINY = 1e-9
+EPSILON = 1e-9
 
 # The columns of `Link.rates` after the donors'.
 STRANGER, AMBIENT, TWO_DONORS = -3, -2, -1
@@ -32,7 +32,7 @@ class Link:
 
 
 def normalised(weights: Floats) -> Floats:
-    weights = weights + TINY
+    weights = weights + EPSILON
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
@@ -48,7 +48,7 @@ class DonorPosterior:
         self.link, self.tags, self.reads = link, tags, reads
         self.row_donors = donors = normalised(link.rates[:, :STRANGER])
         # Likelihoods of the reads, each times its rate. These two have shape (labels + 1, cells).
-        two_donors = link.rates[:, TWO_DONORS] / (1 - donors @ link.shares + TINY)
+        two_donors = link.rates[:, TWO_DONORS] / (1 - donors @ link.shares + EPSILON)
         self.two_donors = two_donors[:, None] * reads.pairs(donors, link.shares)
         self.one_source = np.vstack([reads.singlets, reads.nobody])
         self.rows = link.rates[:, :TWO_DONORS] @ self.one_source + self.two_donors
@@ -123,8 +123,8 @@ class DonorPosterior:
         shares = normalised(cells[:, :STRANGER].sum(axis=0))
         ways = self.two_labels * self.tags.contents[DOUBLET] / self.total
         return Link(
-            normalised(cells + PRIOR_CELLS * _any_droplet(shares)),
-            normalised(ways.sum(axis=1) + PRIOR_CELLS * MOSTLY_BOTH_CELLS),
+            normalised(cells + ADDED_CELLS * _any_droplet(shares)),
+            normalised(ways.sum(axis=1) + ADDED_CELLS * MOSTLY_BOTH_CELLS),
             self._prevailing(ways),
             shares,
         )
@@ -136,7 +136,7 @@ class DonorPosterior:
         seen, expected = (
             np.bincount(pair.ravel() % len(factors), each.ravel(), len(factors)) for each in (ways[:2], usual)
         )
-        return (seen + PRIOR_CELLS) / (expected + PRIOR_CELLS)
+        return (seen + ADDED_CELLS) / (expected + ADDED_CELLS)
 
 
 def _any_droplet(shares: Floats) -> Floats:
@@ -154,6 +154,6 @@ def fit_link(tags: Chances, reads: DonorEvidence, start: Floats) -> DonorPosteri
     found = DonorPosterior(
         Link(normalised(rates), MOSTLY_BOTH_CELLS, np.ones(len(rates)), shares), tags, reads
     )
-    for _ in range(ROUNDS):
+    for _ in range(LINK_ROUNDS):
         found = DonorPosterior(found.refitted(), tags, reads)
     return found

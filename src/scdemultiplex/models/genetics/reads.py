@@ -17,8 +17,8 @@ VOTING_SITES = 5000  # for comparing groups of cells
 GENOTYPE_RATES = (0.03, 0.5, 0.97)
 GENOTYPE_READS = 10.0  # the weight of the likeliest genotypes' rate, beside a donor's own reads
 LEAST_RATE = 0.01
-SOUPY_CELLS = 0.05  # the share of the cells that have much ambient RNA,
-SOUP_SHARE = 0.3  # which is this share of their reads
+CONTAMINATED_CELLS = 0.05  # the share of the cells that have much ambient RNA,
+CONTAMINATION = 0.3  # which is this share of their reads
 MIXES = (0.45, 0.8)  # of a doublet's reads that come from its likelier donor
 BLOCK_VALUES = 1 << 17  # entries x donors at a time, which stay in the processor's cache
 BLOCK_CELLS = 4000
@@ -33,10 +33,10 @@ def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array
     )
 
 
-def summed_votes(ref: sparse.csr_array, alt: sparse.csr_array, groups: Ints, count: int) -> tuple[Any, Any]:
+def summed_votes(ref: Any, alt: Any, groups: Ints, count: int) -> tuple[Any, Any]:
     """Each allele's votes, as sparse groups x sites. `groups` has each cell's group, or a negative number."""
     cells = np.flatnonzero(groups >= 0)
-    members = sparse.csc_array(
+    members: Any = sparse.csc_array(
         (np.ones(len(cells), np.float32), (groups[cells], cells)), (count, len(groups))
     )
     sums: Any = sparse.csr_array((count, 2 * ref.shape[1]), dtype=np.float32)
@@ -50,9 +50,10 @@ def _best_sites(ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> In
     """The sites that are worth their time, best first. Two cells at least show each allele."""
     seen = np.array([np.bincount(reads.indices, minlength=reads.shape[1]) for reads in (ref, alt)])
     rarer = seen.min(axis=0)
-    sites = np.flatnonzero(rarer >= 2)
+    sites: Ints = np.flatnonzero(rarer >= 2)
     sites = sites[np.argsort(-rarer[sites], kind="stable")[: MOST_RATES // labels]]
-    return sites[seen[:, sites].sum(axis=0).cumsum() <= SITES_IN_A_CELL * ref.shape[0]]
+    affordable: Bools = seen[:, sites].sum(axis=0).cumsum() <= SITES_IN_A_CELL * ref.shape[0]
+    return sites[affordable]
 
 
 class Reads:
@@ -61,7 +62,7 @@ class Reads:
     The cells are dealt into folds in the order of `rows`.
     """
 
-    def __init__(self, ref: sparse.csr_array, alt: sparse.csr_array, rows: Ints, labels: int) -> None:
+    def __init__(self, ref: Any, alt: Any, rows: Ints, labels: int) -> None:
         best = _best_sites(ref, alt, labels)
         self.cells, self.sites = len(rows), len(best)
         ref, alt = (reads[:, np.sort(best)][rows].astype(np.float32) for reads in (ref, alt))
@@ -89,12 +90,14 @@ class Reads:
             counts = (total - taught[fold]).clip(0).reshape(2, self.sites, -1)
             pooled = (counts[..., -1] + 0.5) / (counts[..., -1].sum(axis=0) + 1)
             rates = allele_rates(counts[..., :-1], pooled[1])
-            soup = rates @ ambient.astype(np.float32)[:, None]
-            clean = matrix @ np.log(rates) + np.log1p(-SOUPY_CELLS)
-            soupy = matrix @ np.log((1 - SOUP_SHARE) * rates + SOUP_SHARE * soup) + np.log(SOUPY_CELLS)
-            singlets = np.logaddexp(clean, soupy)
+            ambient_rates = rates @ ambient.astype(np.float32)[:, None]
+            clean = matrix @ np.log(rates) + np.log1p(-CONTAMINATED_CELLS)
+            contaminated = matrix @ np.log(
+                (1 - CONTAMINATION) * rates + CONTAMINATION * ambient_rates
+            ) + np.log(CONTAMINATED_CELLS)
+            singlets = np.logaddexp(clean, contaminated)
             partners = doublet_logs(matrix, rates, singlets.argmax(axis=1))
-            nobody = np.hstack([pooled.reshape(-1, 1).clip(LEAST_RATE, 1 - LEAST_RATE), soup])
+            nobody = np.hstack([pooled.reshape(-1, 1).clip(LEAST_RATE, 1 - LEAST_RATE), ambient_rates])
             logs[:, fold::FOLDS] = np.hstack([singlets, partners, matrix @ np.log(nobody)]).T
         return donor_evidence(*np.split(logs, [len(donors), -2]))
 

@@ -20,14 +20,16 @@ COMPONENTS = 15
 CLUSTERS = 20  # more than a tissue has large types; those that no gene tells apart are joined again
 CELLS_PER_CLUSTER = 25  # in a small pool
 LEAST_GROUP_CELLS = 10  # of the sample: fewer give no profile
-ROUNDS = 3  # of moving cells to the likeliest profile, which sorts shallow cells better than k-means does
+REASSIGNMENTS = (
+    3  # of moving cells to the likeliest profile, which sorts shallow cells better than k-means does
+)
 TELLING_GENES = 2  # one gene alone may be an antibody's chain, or a state
-SHALLOW = 1 / 3  # of a stained cell's molecules: debris has less, and so have small cells
+SHALLOW_SHARE = 1 / 3  # of a stained cell's molecules: debris has less, and so have small cells
 UNLIKE_STAIN = 0.25  # groups whose shares of unstained droplets differ by this stay apart
 
 
 @dataclass(frozen=True)
-class Groups:
+class RnaGroups:
     profiles: Profiles
     genes: GeneCounts
     likelihoods: Floats  # (cells, groups) of the cell's genes, as the log of the ratio to the pool's profile
@@ -52,23 +54,23 @@ class Groups:
         means: Floats = sums / cells.clip(1)
         return means
 
-    def by_depth(self, debris: Bools, doublets: Bools) -> "Groups":
+    def by_depth(self, debris: Bools, doublets: Bools) -> "RnaGroups":
         """Debris and doublets both have mixed genes, and only their depth tells them apart."""
         deep = self.genes.molecules[:, None] > 2 * self.shallow_depth
         return replace(self, ruled_out=np.where(deep, debris, doublets))
 
 
-def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
+def find_groups(genes: GeneCounts, unstained: Floats) -> RnaGroups:
     """`unstained` has each cell's probability, by its tags, that it carries none."""
     counts, molecules = genes.variable[genes.sampled].astype(np.float32), genes.molecules[genes.sampled]
     unstained = unstained[genes.sampled]
     order = np.argsort(molecules, kind="stable")
-    shallow_depth = SHALLOW * quantile(molecules[order], 1 - unstained[order], 0.5)
+    shallow_depth = SHALLOW_SHARE * quantile(molecules[order], 1 - unstained[order], 0.5)
     shallow = molecules < shallow_depth
     with threadpool_limits(1):  # sums in another order could move a cell
         # Debris starts as a cluster of its own, which k-means would deny it where it is rare.
         clusters = np.where(shallow & (unstained > 0.5), CLUSTERS, _cluster(counts, molecules))
-        for _ in range(ROUNDS):
+        for _ in range(REASSIGNMENTS):
             clusters = _reassign(counts, molecules, clusters)
         clusters = _join_alike(counts, molecules, clusters, unstained)
         burst = _burst_cells(clusters, shallow, unstained)
@@ -76,7 +78,7 @@ def find_groups(genes: GeneCounts, unstained: Floats) -> Groups:
         likelihoods = profiles.likelihoods(profiles.rates, genes.variable, genes.molecules)
     if burst.any():  # they may be of any of their types, so depth alone tells them apart
         likelihoods[:, -1] = likelihoods[:, np.unique(clusters[burst])].max(axis=1)
-    return Groups(profiles, genes, likelihoods, shallow_depth)
+    return RnaGroups(profiles, genes, likelihoods, shallow_depth)
 
 
 def _cluster(counts: Floats, molecules: Ints) -> Ints:

@@ -7,10 +7,8 @@ import numpy as np
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 
 LEAST_SIZE = 0.25  # of a typical sample: fewer cells are no sample
-ALIKE = 0.7  # of their cells that two samples of one tissue have in the same groups
-ONE_KIND_EACH = (
-    0.5  # of the groups' differences that lie between samples: cell lines give more, treatments less
-)
+SAME_TISSUE = 0.7  # of their cells that two samples of one tissue have in the same groups
+ONE_KIND_EACH = 0.5  # of the groups' differences lie between samples: more for cell lines, less for drugs
 BOTH_SEXES = 0.15  # a share of the rarer sex that doublets and ambient RNA do not give
 
 
@@ -43,7 +41,7 @@ def _like_a_sample(makeup: Makeup, least: float) -> bool:
     """Whether all the untagged cells fall into the groups much as some listed sample's cells do."""
     samples = makeup.listed[makeup.listed.sum(axis=1) >= least]
     shared = np.minimum(samples / samples.sum(axis=1, keepdims=True), makeup.untagged / makeup.untagged.sum())
-    return bool(shared.sum(axis=1).max() > ALIKE)
+    return bool(shared.sum(axis=1).max() > SAME_TISSUE)
 
 
 def _between_samples(makeup: Makeup) -> float:

@@ -13,11 +13,13 @@ from scipy.special import expit, logit
 from scdemultiplex.core.rna import GeneCounts, Sex
 from scdemultiplex.models.arrays import Floats, Ints
 
-LEAST_RATE = 3e-5  # of a cell's molecules: a third of a mouse's Y genes, and far above reads that map wrongly
+LEAST_SEX_GENE_RATE = (
+    3e-5  # of a cell's molecules: a third of a mouse's Y genes, and far above reads that map wrongly
+)
 MOST_AMBIENT = 0.3  # of a typical droplet's molecules, as among nuclei
 SHAPE = 4  # of the negative binomial: the rate differs by about half between cells, types and people
 DEPTH_STEP = 0.1  # cells whose log depths round alike are fitted as one
-ROUNDS = 60
+SEX_ROUNDS = 60
 SHARES = np.linspace(0, 1, 201)
 BY_CHANCE = 4.5  # the log-likelihood at three standard errors
 MAJORITY = 2  # a list has the sex of which it has so many times more cells
@@ -94,18 +96,18 @@ def _carriers(genes: Ints, molecules: Ints, lists: Ints, wells: Ints, count: int
 
     sizes = np.bincount(in_list, cells, count)
     rates = np.bincount(in_list, cells * counts, count) / np.bincount(in_list, cells * depths, count).clip(1)
-    rate, ambient = max(rates[sizes >= np.median(sizes) / 2].max(), LEAST_RATE), most_ambient / 3
+    rate, ambient = max(rates[sizes >= np.median(sizes) / 2].max(), LEAST_SEX_GENE_RATE), most_ambient / 3
     shares = (rates / rate).clip(0.05, 0.95)
-    for _ in range(ROUNDS):
+    for _ in range(SEX_ROUNDS):
         leads = _log_chances(counts, rate * depths) - _log_chances(counts, ambient[in_well] * ambient_depths)
         carrying = cells * expit(leads + logit(shares)[in_list])
         shares = (np.bincount(in_list, carrying, count) + 0.01) / (sizes + 0.02)
-        rate = max(carrying @ counts / (carrying @ depths + 1), LEAST_RATE)
+        rate = max(carrying @ counts / (carrying @ depths + 1), LEAST_SEX_GENE_RATE)
         seen, exposed = (
             np.bincount(in_well, (cells - carrying) * part) + 1 for part in (counts, ambient_depths)
         )
         ambient = np.minimum(seen / exposed, most_ambient)
-    if rate == LEAST_RATE:
+    if rate == LEAST_SEX_GENE_RATE:
         return None
 
     chances = expit(leads).clip(1e-9, 1 - 1e-9)

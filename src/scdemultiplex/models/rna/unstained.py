@@ -8,11 +8,11 @@ from scipy.special import expit
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
 from scdemultiplex.models.posterior import CellPrior
-from scdemultiplex.models.rna.groups import TELLING_GENES, UNLIKE_STAIN, Groups
+from scdemultiplex.models.rna.groups import TELLING_GENES, UNLIKE_STAIN, RnaGroups
 from scdemultiplex.models.rna.markers import enriched, plentiful
 
-ROUNDS = 30
-PRIOR_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
+SHARE_ROUNDS = 30
+STARTING_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
 WELL_STAINED = 0.2  # the share of the cells whose groups show what the stain does when it works
 # A speck of another cell is explained away beside a cell's own tag, but not where there is none. Specks are
 # about as common as second cells.
@@ -21,7 +21,7 @@ AMBIENT_LEAD = 3  # nats by which the pool's profile must beat every cell's, as 
 
 
 @dataclass(frozen=True)
-class Staining:
+class GroupStaining:
     """How the groups took the stain, in the whole pool. The first four have shape (groups,)."""
 
     shares: Floats  # of unstained droplets
@@ -35,8 +35,8 @@ def fit_shares(memberships: Floats, negative: Floats, well_share: Floats | float
     """Shape (groups,), by EM. `negative` are the tags' probabilities, which took `well_share` for all."""
     shares = np.full(memberships.shape[1], np.mean(well_share))
     groups, known = memberships.argmax(axis=1), memberships.any(axis=1)
-    start, cells = PRIOR_CELLS * shares, np.bincount(groups, known, len(shares)) + PRIOR_CELLS
-    for _ in range(ROUNDS):
+    start, cells = STARTING_CELLS * shares, np.bincount(groups, known, len(shares)) + STARTING_CELLS
+    for _ in range(SHARE_ROUNDS):
         chances = _with_odds(negative, _odds(shares)[groups] / _odds(well_share))
         shares = (np.bincount(groups, chances * known, len(shares)) + start) / cells
     return shares
@@ -56,7 +56,7 @@ def _with_odds(chances: Floats, factors: Floats) -> Floats:
     return np.asarray(raised / (raised + (1 - chances).clip(0)))
 
 
-def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
+def judge_groups(groups: RnaGroups, shares: Floats, doublet: Floats) -> GroupStaining:
     """Debris is shallow and has no genes of its own. It mostly lacks a tag or, if ambient, often does.
 
     `doublet` has each cell's probability, by its tags, that it is one.
@@ -75,10 +75,10 @@ def judge_groups(groups: Groups, shares: Floats, doublet: Floats) -> Staining:
     ambient = expit(-groups.likelihoods[:, ~remains & ~doublets].max(axis=1) - AMBIENT_LEAD)
     debris = remains & ((shares > (1 + ordinary) / 2) | (groups.means(ambient) > 0.5))
     unstained = lacking & ~remains & plentiful(profiles, ~lacking).any(axis=1)
-    return Staining(shares, debris, doublets, unstained, ambient)
+    return GroupStaining(shares, debris, doublets, unstained, ambient)
 
 
-def cell_prior(groups: Groups, staining: Staining, rows: Ints, contents: Floats) -> CellPrior:
+def cell_prior(groups: RnaGroups, staining: GroupStaining, rows: Ints, contents: Floats) -> CellPrior:
     """The prior of one well's cells, which are these `rows` of the pool, and have the tags' `contents`."""
     memberships, negative, whole = groups.memberships[rows], contents[NEGATIVE], well_share(contents)
     shares = fit_shares(memberships, negative, whole)
