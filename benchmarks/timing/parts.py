@@ -130,11 +130,14 @@ def outliers(bench: Bench) -> list[Target]:
 
 
 def matrix(bench: Bench) -> list[Target]:
+    """Finding the tags among the genes. The part `rna` times the default, which reads the genes too."""
     folder = generated(bench.programs, "matrix")
     commands = {
         "Decompress the `.h5` once": bench.decompress(folder / "raw.h5"),
-        "`run` on the `.h5`, with `--cells`": bench.run(folder / "raw.h5", "--cells", folder / "cells.txt"),
-        "`run` on its cells' matrix folder": bench.run(folder / "filtered"),
+        "`run --no-rna` on the `.h5`, with `--cells`": bench.run(
+            folder / "raw.h5", "--cells", folder / "cells.txt", "--no-rna"
+        ),
+        "`run --no-rna` on its cells' matrix folder": bench.run(folder / "filtered", "--no-rna"),
     }
     title = "3 million droplets, 36,000 genes, 100 million entries; 20,000 cells hold 60 million"
     floor, ours, of_folder = bench.compare(title, commands, against="Decompress the `.h5` once").values()

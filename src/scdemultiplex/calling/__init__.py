@@ -69,10 +69,11 @@ def call_pool(
             for fit, found in zip(wells, donors, strict=True)
         ]
 
-    summary, (calls, curves) = Workers(settings.threads).both(
+    summary, calls = Workers(settings.threads).both(
         lambda: summarise(pool, wells, settings),
-        lambda: (calls_table(pool, wells), tuple(curve for fit in wells for curve in tag_curves(pool, fit))),
+        lambda: calls_table(pool, wells),
     )
+    curves = tuple(curve for fit in wells for curve in tag_curves(pool, fit))
     result = Result(calls, summary, pool, curves)
     require_hashtags(pool, result.summary)
     if expression is not None:

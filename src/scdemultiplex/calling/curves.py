@@ -11,7 +11,7 @@ from scdemultiplex.models.arrays import Floats, Ints, bin_edges, bin_of
 from scdemultiplex.models.evidence import TagState
 from scdemultiplex.models.published.cutoff import Cutoff
 
-BIN_RATIO = 1.12
+HISTOGRAM_RATIO = 1.12
 
 
 def _mixture_curves(cutoff: Cutoff, edges: Ints, observed: Ints) -> Floats:
@@ -32,7 +32,7 @@ def tag_curves(pool: Pool, fit: WellFit) -> list[TagCurve]:
     curves = []
     for tag in np.argsort(fit.well.columns):
         counts = fit.well.counts[tag]
-        edges = fit.joint.edges if fit.decision else bin_edges(int(counts.max()), BIN_RATIO)
+        edges = fit.joint.edges if fit.decision else bin_edges(int(counts.max()), HISTOGRAM_RATIO)
         edges = edges[: np.searchsorted(edges, counts.max(), side="right") + 1]
         observed = np.bincount(bin_of(counts, edges), minlength=len(edges) - 1)
         if fit.decision:

@@ -72,7 +72,8 @@ def _choose(chances: Chances, samples: Sequence[int], merged: Floats, likeliest:
     # A rival counts as far as the droplet is surely stained. In a faint one, every sample has some chance.
     rivals = (1 - own - doublet - ruled_out - faint) * (1 - faint) ** 4
     listed = (own > doublet + ruled_out + SWAP_COST * rivals) & (support > faint)
-    return np.where(listed, sample, len(merged) - 1 - (doublet > unshown))
+    rows: Ints = np.where(listed, sample, len(merged) - 1 - (doublet > unshown))
+    return rows
 
 
 def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None) -> Calls:

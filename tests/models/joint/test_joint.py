@@ -96,6 +96,9 @@ def test_the_sums_for_single_tags_equal_those_for_any_labels(design, signal):
     )
     assert quick == pytest.approx(slow, abs=1e-3)
     assert (np.sort(top_two(quick_ranks), axis=0) == np.sort(top_two(slow_ranks), axis=0)).mean() >= 0.99
+    quick, slow = (weigher(model).by_tag(block) for weigher in (SingleTags, AnyLabels))
+    for name in ("present", "other_singlets", "negative"):
+        np.testing.assert_allclose(getattr(quick, name), getattr(slow, name), atol=1e-3)
 
 
 @pytest.mark.parametrize("design", DESIGNS)

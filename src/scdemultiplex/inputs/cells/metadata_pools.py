@@ -23,7 +23,7 @@ _NO_SAMPLE = re.compile(
     r"|ambiguous|true|false"
 )
 _MISSING = ["", "NA", "nan"]
-_LEAST_STAINED = 10  # cells of a group that carry a tag, for it to be used there
+_LEAST_CARRIERS = 10  # cells of a group that carry a tag, for it to be used there
 _LEAST_OF_TOP_SHARE = 0.25  # of the tag's top share in any group, or of the group's top tag; noise is less
 _ONE_SAMPLE = 2 / 3  # a group with so much of one tag is a sample, and no pool
 
@@ -83,10 +83,10 @@ def _share_tags(stained: NDArray[np.bool_], codes: Indexes, names: list[str], ce
     known = codes >= 0
     groups = pd.DataFrame(stained[known]).groupby(codes[known])
     cells, shares = groups.sum(), groups.mean()
-    if certain and len(cells) > 1 and not (cells >= _LEAST_STAINED).any(axis=None):
+    if certain and len(cells) > 1 and not (cells >= _LEAST_CARRIERS).any(axis=None):
         return True  # too faint to tell
     top = np.minimum.outer(shares.max(axis=1).to_numpy(), shares.max(axis=0).to_numpy())
-    used = (cells >= _LEAST_STAINED) & (shares >= _LEAST_OF_TOP_SHARE * top)
+    used = (cells >= _LEAST_CARRIERS) & (shares >= _LEAST_OF_TOP_SHARE * top)
     if not certain:  # it may hold earlier calls
         classes = np.array([bool(_NO_SAMPLE.fullmatch(loose(names[code]))) for code in cells.index], bool)
         used = used[(cells.max(axis=1) < _ONE_SAMPLE * cells.sum(axis=1)) & ~classes]

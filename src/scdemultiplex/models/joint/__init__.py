@@ -12,7 +12,7 @@ from scdemultiplex.models.joint.all_cells import chances_of_cells
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import LEAST_EXCESS
 from scdemultiplex.models.joint.paired_tags import Spill, label_for, marks_of, spills_of
-from scdemultiplex.models.joint.search import Found, best_fit
+from scdemultiplex.models.joint.search import SearchResult, best_fit
 from scdemultiplex.models.joint.self_check import Departure
 from scdemultiplex.models.joint.tag_use import objective
 from scdemultiplex.models.posterior import Chances
@@ -67,7 +67,7 @@ def fit_joint(
     found = (
         best_fit(fitted, whole + parts, grid, None if known is None else known[tags], workers)
         if tags
-        else Found(None, [], [])
+        else SearchResult(None, [], [])
     )
     fit, starts = found.fit, found.reached
     marks = [[tags[row] for row in rows] for rows in marks_of(fit)] if fit else []

@@ -69,7 +69,7 @@ class Sizes:
 
 
 @dataclass(frozen=True)
-class Tally:
+class BlockTally:
     """The expected numbers of a block's weighted cells."""
 
     histograms: Floats  # (2, channels x bins, sizes) all cells, and those with the tag
@@ -89,9 +89,9 @@ class _Emissions:
 
     def sizes(self, block: CellBlock, total: Floats) -> Sizes:
         """`total` is the sum over the contents of prior times ratio, of shape (cells, sizes)."""
-        logs, sizes = block.by_cell @ self._logs, total.shape[1]
-        logs[:, :sizes] += np.log(total)
-        logs = np.ascontiguousarray(logs.T)  # as sums along a short last axis are slow
+        logs = np.ascontiguousarray((block.by_cell @ self._logs).T)  # sums along a short last axis are slow
+        sizes = total.shape[1]
+        logs[:sizes] += np.log(total).T
         logs[sizes:] += self._log_clump
         highest = logs.max(axis=0)
         chances = floored_exp(logs - highest)
@@ -101,9 +101,9 @@ class _Emissions:
         return Sizes(highest + np.log(whole), chances[sizes:].sum(axis=0), by_size, by_size / total)
 
 
-def _tally(sizes: Sizes, histograms: Floats, contents: Floats, weights: Floats) -> Tally:
+def _tally(sizes: Sizes, histograms: Floats, contents: Floats, weights: Floats) -> BlockTally:
     likelihood = float(weights @ sizes.likelihoods.astype(float))
-    return Tally(histograms, contents.astype(float), float(weights @ sizes.clump), likelihood)
+    return BlockTally(histograms, contents.astype(float), float(weights @ sizes.clump), likelihood)
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,14 @@ class Posterior:
     contents: Floats  # (labels + 2, cells, sizes) each label's singlet, then doublet and negative
     paired: Floats  # (labels, cells, sizes) a doublet with the label
     present: Floats  # (tags, cells, sizes)
+
+
+@dataclass(frozen=True)
+class ByTag:
+    sizes: Sizes
+    present: Floats  # (tags, cells, sizes)
+    other_singlets: Floats  # (tags, cells, sizes) a singlet without the tag
+    negative: Floats  # (cells, sizes)
 
 
 class AnyLabels:
@@ -147,12 +155,18 @@ class AnyLabels:
         present = np.tensordot(self._contents.carries.astype(self._type), held, 1)
         return Posterior(sizes, contents, paired, present)
 
-    def tally(self, block: CellBlock, weights: Floats) -> Tally:
+    def tally(self, block: CellBlock, weights: Floats) -> BlockTally:
         found = self.posterior(block)
         histograms = block.histograms(
             found.sizes.chances * weights[:, None], found.present * weights[:, None]
         )
         return _tally(found.sizes, histograms, weights @ found.contents, weights)
+
+    def by_tag(self, block: CellBlock) -> ByTag:
+        found = self.posterior(block)
+        lacks = 1 - self._contents.carries[:, : len(self._partners)].astype(np.float32)
+        others = np.tensordot(lacks, found.contents[:-2], 1)
+        return ByTag(found.sizes, found.present, others, found.contents[-1])
 
     def by_cell(self, block: CellBlock) -> tuple[Floats, Floats, Sizes]:
         """Shape (labels + 2, cells): each content's probability, with a clump as a doublet.
@@ -191,7 +205,7 @@ class SingleTags:
         sizes = self._emissions.sizes(block, alone + doublet + self._negative)
         return sizes, doublet * sizes.scale, paired
 
-    def tally(self, block: CellBlock, weights: Floats) -> Tally:
+    def tally(self, block: CellBlock, weights: Floats) -> BlockTally:
         sizes, doublet, paired = self._sums(block)
         by_cell = np.hstack([sizes.chances, sizes.scale, sizes.scale * paired]) * weights[:, None]
         cells, scales, partners = np.hsplit(block.by_cell.T @ by_cell, 3)
@@ -200,6 +214,17 @@ class SingleTags:
         by_tag = self._talk.by_tag(singlets.reshape(len(self._talk.tags), -1, cells.shape[1]).sum(axis=1))
         contents = np.vstack([by_tag[self._tags], weights @ doublet, weights @ sizes.scale * self._negative])
         return _tally(sizes, np.array([cells, singlets + doublets]), contents, weights)
+
+    def by_tag(self, block: CellBlock) -> ByTag:
+        sizes, _, paired = self._sums(block)
+        singlets, own = self._alone.take(block.rows, axis=0), self._paired.take(block.rows, axis=0)
+        singlets *= sizes.scale
+        present = paired - own  # each tag's partners. The steps are in place, as these arrays are large.
+        present *= own
+        present *= 2 * self._doublet * sizes.scale
+        present += singlets
+        others = np.subtract(singlets.sum(axis=0), singlets, out=own)
+        return ByTag(sizes, present, others, sizes.scale * self._negative)
 
     def by_cell(self, block: CellBlock) -> tuple[Floats, Floats, Sizes]:
         sizes, doublet, paired = self._sums(block)

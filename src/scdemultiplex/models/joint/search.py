@@ -22,7 +22,7 @@ from scdemultiplex.models.workers import Workers
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     fit: Fit | None  # None if no tag marks a sample
     reached: list[float]  # the objective of each trial
     departures: list[Departure]  # what no account explained
@@ -149,7 +149,9 @@ def _sticky(trainer: Trainer, fit: Fit) -> Fit:
     return trial if trial and objective(trial) > objective(fit) + cost else fit
 
 
-def best_fit(counts: Ints, labels: Labels, grid: CountGrid, known: Bools | None, workers: Workers) -> Found:
+def best_fit(
+    counts: Ints, labels: Labels, grid: CountGrid, known: Bools | None, workers: Workers
+) -> SearchResult:
     """Search, fit and check. What the check finds is proposed to the search, for as long as that gains."""
     groups = strata(counts)
     cells = choose_cells(counts, groups, FITTED_CELLS)
@@ -168,4 +170,4 @@ def best_fit(counts: Ints, labels: Labels, grid: CountGrid, known: Bools | None,
     if fit and left:
         fit = _sticky(trainer, fit)
         left = departures(trainer, fit.model)
-    return Found(fit, search.reached, left)
+    return SearchResult(fit, search.reached, left)

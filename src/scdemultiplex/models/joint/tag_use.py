@@ -7,7 +7,7 @@ import numpy as np
 from scdemultiplex.models.arrays import TINY, Bools, Floats
 from scdemultiplex.models.joint.em import TRIAL_ROUNDS, Fit, Trainer
 from scdemultiplex.models.joint.emission import Emission
-from scdemultiplex.models.joint.likelihood import AnyLabels, Model, by_row
+from scdemultiplex.models.joint.likelihood import Model, by_row, tables
 from scdemultiplex.models.joint.prior import fit_prior, list_contents
 from scdemultiplex.models.joint.terms.background import first_background
 from scdemultiplex.models.joint.terms.debris import FIRST_RATE, RAMPS
@@ -80,7 +80,7 @@ def find_unused(trainer: Trainer, fit: Fit) -> Bools:
         # With no other sample to hold them, the sizes bend until a split of one population looks real.
         cost = price(fit.expected.contents[0].sum(), fit.expected.cells)
         return model.emission.used & (_gain_over_no_sample(trainer, fit) < cost)
-    prior, tables = model.prior, AnyLabels(model)
+    prior, weigher = model.prior, tables(model)
     changes = by_row(_never_present(fit, model.emission.used).absent / model.emission.absent)
     carries = model.contents.carries[:, : len(prior.pairs)].astype(np.float32)
     lost = carries @ prior.table[:-2]
@@ -89,12 +89,12 @@ def find_unused(trainer: Trainer, fit: Fit) -> Bools:
     more_singlets = (paired / (prior.table[:-2].sum(axis=0) - lost + TINY)).astype(carries.dtype)
     gains, weighted, cells = np.zeros((3, len(carries)))
     for block, rows in zip(trainer.blocks, trainer.slices, strict=True):
-        found = tables.posterior(block)
-        present, singlets = found.present, np.tensordot(1 - carries, found.contents[:-2], 1)
-        absent = (found.sizes.chances - present).clip(0)
-        absent += more_negatives[:, None] * found.contents[-1] + more_singlets[:, None] * singlets
-        ratios = np.einsum("tcs,tcs->tc", absent, changes.take(block.rows, axis=0)) + found.sizes.clump
-        held = np.einsum("tcs->tc", present)
+        found, change = weigher.by_tag(block), changes.take(block.rows, axis=0)
+        absent = np.maximum(found.sizes.chances - found.present, 0)
+        ratios = np.einsum("tcs,tcs->tc", absent, change) + found.sizes.clump
+        ratios += np.einsum("tcs,tcs,ts->tc", found.other_singlets, change, more_singlets)
+        ratios += np.einsum("cs,tcs,ts->tc", found.negative, change, more_negatives)
+        held = np.einsum("tcs->tc", found.present)
         gains -= np.log(ratios + TINY) @ trainer.weights[rows]
         weighted += held @ trainer.weights[rows]
         cells += held.sum(axis=1)

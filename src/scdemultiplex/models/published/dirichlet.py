@@ -8,9 +8,9 @@ from scdemultiplex.models.arrays import Floats, Ints
 MAX_PRECISION = 1e6  # counts no more spread than a multinomial's have no finite maximum
 MIN_PRECISION = 1e-3  # nor have those where each cell holds one tag only
 START_PRECISION = 20.0
-MAX_STEPS = 100
+MAX_NEWTON_STEPS = 100
 MAX_LOG_STEP = 1.0
-TOLERANCE = 1e-4  # Newton's last step in log alpha; the error left is about its square
+LAST_LOG_STEP = 1e-4  # Newton's last step in log alpha; the error left is about its square
 
 
 def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
@@ -27,13 +27,13 @@ def fit_dirichlet(counts: Ints, start: Floats | None = None) -> Floats:
     # The cells' totals enter the likelihood like one more tag, whose parameter is the precision.
     values, cells, starts = _tally_rows(counts[seen], counts.sum(axis=0))
     lengths = np.diff(starts, append=len(values))
-    for _ in range(MAX_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         shifted = np.append(alpha, alpha.sum()).repeat(lengths) + values
         slope = np.add.reduceat(cells * digamma(shifted), starts)
         bend = -np.add.reduceat(cells * _trigamma(shifted), starts)
         step = _newton_step(alpha, alpha * (slope[:-1] - slope[-1]), bend[:-1], bend[-1])
         alpha = alpha * np.exp(step)
-        if abs(step).max() < TOLERANCE or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:
+        if abs(step).max() < LAST_LOG_STEP or not MIN_PRECISION < alpha.sum() < MAX_PRECISION:
             break
     fitted[seen] = alpha * np.clip(alpha.sum(), MIN_PRECISION, MAX_PRECISION) / alpha.sum()
     return fitted

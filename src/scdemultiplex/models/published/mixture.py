@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from scdemultiplex.models.arrays import Floats, Ints
 
-MAX_STEPS = 500
-TOLERANCE = 1e-6  # change of the means and deviations, on the CLR scale, at which EM stops
+MAX_EM_STEPS = 500
+SETTLED_CHANGE = 1e-6  # change of the means and deviations, on the CLR scale, at which EM stops
 CROSSING_POINTS = 4096  # the grid on which a posterior's crossing is sought, then interpolated
 
 
@@ -75,10 +75,10 @@ def fit_mixture(values: Floats, cells: Ints, spacing: Floats, split: float) -> M
         return _maximise(terms, weights - weights * upper), _maximise(terms, weights * upper)
 
     fit = maximise((values > split).astype(float))
-    for _ in range(MAX_STEPS):
+    for _ in range(MAX_EM_STEPS):
         last, fit = fit, maximise(expit(_log_odds(*fit, powers)))
         if all(
-            max(abs(new.mean - old.mean), abs(new.deviation - old.deviation)) < TOLERANCE
+            max(abs(new.mean - old.mean), abs(new.deviation - old.deviation)) < SETTLED_CHANGE
             for new, old in zip(fit, last, strict=True)
         ):
             break

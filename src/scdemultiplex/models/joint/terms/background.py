@@ -76,7 +76,7 @@ def fit_background(
         )
         return talk.by_tag((by_bin * gammaln(counts + shapes)).sum(axis=1) + by_size.sum(axis=1))
 
-    limits = {
+    limits: dict[str, tuple[float, float | Floats]] = {
         "shapes": (SHAPES[0], last.most_shapes),
         "spill_shapes": SHAPES,
     }
