@@ -23,7 +23,7 @@ def test_broken_pools_say_why_and_spare_the_others(tmp_path):
     cut_bam.write_bytes((DATA / "pool1.bam").read_bytes()[:5000])
     shutil.copyfile(DATA / "pool1.bam.bai", tmp_path / "reads.bam.bai")
     pools = [
-        {"pool": "reads", "counts": DATA / "pool1.h5", "bam": cut_bam, "variants": DATA / "donors.vcf"},
+        {"pool": "reads", "counts": DATA / "pool1.h5", "bam": cut_bam, "variants": DATA / "sites.vcf"},
         {"pool": "cut", "counts": cut, "rna": cut},
         {"pool": "misspelt", "counts": DATA / "pool1.h5", "tags": "HTO_1,no_such_tag"},
         {"pool": "good", "counts": DATA / "pool1.h5"},
@@ -84,7 +84,7 @@ def test_every_wrong_path_is_named_with_its_row_before_any_pool_starts(tmp_path)
             ({"genetics": DATA / "pool1.bam"}, "counting pool1.bam needs the sites"),
             ({"bam": "bare.bam"}, ".*bare.bam has no index"),
             ({"bam": folder}, "'sheets' is no BAM file"),
-            ({"variants": DATA / "donors.vcf"}, "'launch.h5' is no BAM file"),
+            ({"variants": DATA / "sites.vcf"}, "'launch.h5' is no BAM file"),
             ({"rna": "launch.h5", "vdj": folder}, "vdj .* holds no V.D.J table"),
             ({"counts": f"{url}/outs"}, "counts .* is a web page or a folder"),
             ({"cells": f"{url}/outs/"}, "cells .* is a web page or a folder"),

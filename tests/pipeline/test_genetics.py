@@ -32,10 +32,10 @@ def run(tmp_path_factory):
         (folder / pool / "cellsnp/reads.bam").touch()
         files = {"counts": f"{pool}/outs", "rna": f"{pool}/outs"}
         files |= {} if pool == "second" else {"genetics": f"{pool}/cellsnp"}
-        settings = {"second": {"min_probability": 0.99}}.get(pool, {})
+        settings = {"second": {"min_probability": 0.99, "known_donors": "second/donors.vcf"}}.get(pool, {})
         rows += [
             {"pool": pool, "sample": name, "tags": f"HTO_{tag}", "Cell line": f"line {name}"}
-            | {"stained_pool": "tube", **files, **settings}
+            | {"donor": f"P{'ABC'.index(name) + 1}", "stained_pool": "tube", **files, **settings}
             for tag, name in enumerate(donors, start=1)
         ]
     split_as_multi_does(folder / "second/outs")
@@ -50,6 +50,7 @@ def run(tmp_path_factory):
 def test_the_lists_are_the_commands(run, tmp_path):
     pool, sheet = run.folder / "second", run.folder / "project.csv"
     options = ("--samples", sheet, "--pool", "second", "--variants", pool / "sites.vcf")
+    options += ("--known-donors", pool / "donors.vcf")
     expected = plain_lists(tmp_path, pool / "outs", *options, "--min-probability", "0.99")
     assert lists_in(run.results / "second") == expected
     assert "tag_call" in (run.results / "second/second.calls.csv").read_text().splitlines()[0]
@@ -65,6 +66,11 @@ def test_only_the_counting_gets_a_bam(run):
     assert [bam.name for bam in bams] == ["sample_alignments.bam"] * 2
     assert "count-alleles" in (task / ".command.sh").read_text()
     assert not list(run.folder.glob("work/**/raw_feature_bc_matrix.h5"))
+
+
+def test_the_known_donors_reach_the_calling(run):
+    known = run.summary("second")["genetics"]["known"]
+    assert (known["source"], known["unchecked"]) == ("donors.vcf", [])
 
 
 def test_a_pool_without_reads_is_named(run):

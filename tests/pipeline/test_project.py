@@ -23,7 +23,7 @@ def run(tmp_path_factory):
     [
         (
             "pool1",
-            [DATA / "pool1.h5", "--genetics", DATA / "pool1.bam", "--known-donors", DATA / "donors.vcf"],
+            [DATA / "pool1.h5", "--genetics", DATA / "pool1.bam", "--variants", DATA / "sites.vcf"],
         ),
         ("pool2", [DATA / "pool2.csv"]),
     ],

@@ -133,7 +133,7 @@ def test_remote_inputs_are_staged_with_their_companions(tmp_path):
         "rna": "pool1.h5",
         "initial_calls": "GMM_full.csv",
         "bam": "pool1.bam",
-        "variants": "donors.vcf",
+        "variants": "sites.vcf",
     }
     write_rows(site / "pools.csv", [{"pool": "pool1", **files}])
     with serving(site) as url:
@@ -142,7 +142,7 @@ def test_remote_inputs_are_staged_with_their_companions(tmp_path):
         "--genetics",
         site / "pool1.bam",
         "--variants",
-        site / "donors.vcf",
+        site / "sites.vcf",
         "--rna",
         site / "pool1.h5",
     )

@@ -18,7 +18,7 @@ def test_a_bare_clone_runs_from_reads_to_calls(tmp_path):
     env = {"PATH": f"{decoy}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
     run = nextflow(clone, "run", ".", "-profile", "test,conda", env=env)
 
-    options = ("--genetics", DATA / "pool1.bam", "--known-donors", DATA / "donors.vcf")
+    options = ("--genetics", DATA / "pool1.bam", "--variants", DATA / "sites.vcf")
     sheet = ("--samples", DATA / "project.csv", "--pool", "pool1")
     assert lists_in(run.results / "pool1") == plain_lists(
         tmp_path / "plain", DATA / "pool1.h5", *sheet, *options

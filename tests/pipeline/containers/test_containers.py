@@ -13,7 +13,7 @@ TOOL = os.environ["CONTAINER_TOOL"]  # docker or podman: the one that built the 
 IMAGE = f"scdemultiplex.invalid/scdemultiplex:{__version__}"
 SIF = ROOT / "containers" / f"scdemultiplex.invalid-scdemultiplex-{__version__}.img"
 REAL = ROOT.parent / "shared/cases/real_cellranger_outs/outs"
-SIMULATED, BAM, DONORS = DATA / "pool1.h5", DATA / "pool1.bam", DATA / "donors.vcf"
+SIMULATED, BAM, SITES = DATA / "pool1.h5", DATA / "pool1.bam", DATA / "sites.vcf"
 NOBODY = 54321
 
 # Nothing is pulled. Where root itself lacks some capabilities, Apptainer starts only with --no-privs.
@@ -34,8 +34,8 @@ def require(program):
 def pools(tmp_path_factory):
     """Each pool's row, and the lists that the plain command gives it. The public one needs ../shared."""
     folder = tmp_path_factory.mktemp("plain")
-    row = {"pool": "simulated", "counts": SIMULATED, "rna": SIMULATED, "bam": BAM, "variants": DONORS}
-    pools = [(row, plain_lists(folder / "simulated", SIMULATED, "--genetics", BAM, "--variants", DONORS))]
+    row = {"pool": "simulated", "counts": SIMULATED, "rna": SIMULATED, "bam": BAM, "variants": SITES}
+    pools = [(row, plain_lists(folder / "simulated", SIMULATED, "--genetics", BAM, "--variants", SITES))]
     if REAL.exists():
         pools.append(({"pool": "real", "counts": REAL, "rna": REAL}, plain_lists(folder / "real", REAL)))
     return pools
@@ -93,7 +93,7 @@ def test_any_user_read_only_with_no_home_and_no_network(tmp_path, pools):
         tmp_path,
         "for tool in ps awk date grep sed tail tee; do command -v $tool; done;"
         "trap 'chmod -R a+rwX out' EXIT;"
-        "scdemultiplex run pool1.h5 --genetics pool1.bam --variants donors.vcf --threads 2 --outdir out -q;"
+        "scdemultiplex run pool1.h5 --genetics pool1.bam --variants sites.vcf --threads 2 --outdir out -q;"
         "scdemultiplex split pool1.h5 --calls out/pool.calls.csv --outdir out --format h5ad --quiet",
     )
     assert done.stderr == ""
