@@ -40,7 +40,7 @@ def test_one_bad_tag_in_every_list_is_one_sentence(summary, judge):
 def given_anothers_tag():
     """The sample of HTO_3 got HTO_2."""
     counts, truth = simulate_counts(3000, 6)
-    wrong = counts["HTO_3"] > counts.loc[truth == "HTO_3", "HTO_3"].quantile(0.001) - 1
+    wrong = counts["HTO_3"] > counts.loc[truth == "HTO_3", "HTO_3"].min() / 2
     rng, before = np.random.default_rng(0), counts.copy()
     counts.loc[wrong, "HTO_2"] += before.loc[wrong, "HTO_3"]
     counts.loc[wrong, "HTO_3"] = rng.choice(before.loc[~wrong, "HTO_3"], wrong.sum())
@@ -50,9 +50,29 @@ def given_anothers_tag():
 def test_a_list_that_is_large_enough_for_a_vanished_sample_does_not_pass():
     counts = given_anothers_tag()
     assert list(flagged(demultiplex(counts, samples=SHEET).summary)) == ["B", "C"]
-    assert told(demultiplex(counts).summary)[0] == ("shared_tag", "warn", ["HTO_3", "HTO_2"])
+    (note,) = demultiplex(counts).summary["findings"]
+    assert (note["code"], note["tags"]) == ("unused_tag", ["HTO_3"])
+    assert "two samples carry HTO_2." in note["advice"]
     others = {name: tag for name, tag in SHEET.items() if name != "C"}
     assert demultiplex(counts, samples=others).summary["verdict"] == "pass"
+
+
+@pytest.mark.parametrize("unused", [1, 2])
+def test_an_uneven_pool_with_unused_tags_passes_unless_the_sheet_names_one(unused):
+    counts, truth = simulate_counts(5000, 8)
+    rng = np.random.default_rng(0)
+    loaded = dict(zip(counts, [1, 0.9, 0.5, 0.45, 0.4, 0.35, 0.4 * (unused == 1), 0], strict=True))
+    chance = np.where(truth == "Negative", 0.2, 1)
+    for tag, share in loaded.items():
+        own = counts.loc[truth == tag, tag]
+        chance *= np.where(counts[tag] > own.quantile(0.1) / 4, share, np.where(truth == tag, 0, 1))
+    counts = counts[rng.random(len(counts)) < chance]
+    silent = [tag for tag, share in loaded.items() if not share]
+    sheet = {f"S{tag}": tag for tag in loaded if tag not in silent}
+    for samples in (None, sheet):
+        assert told(demultiplex(counts, samples=samples).summary) == [("unused_tag", "note", silent)]
+    named = demultiplex(counts, samples=sheet | {"lost": "HTO_8"}).summary
+    assert ("shared_tag", "warn", ["HTO_8", "HTO_1"]) in [(*rest, tags[:2]) for *rest, tags in told(named)]
 
 
 def test_every_output_says_that_the_purity_cannot_be_estimated(tmp_path):

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted, listed
-from scdemultiplex.diagnosis.shared_tag import about_shared_tag
+from scdemultiplex.diagnosis.shared_tag import about_shared_tag, enough_for_two
 from scdemultiplex.diagnosis.untagged import (
     about_untagged,
     could_hide_a_sample,
@@ -28,7 +28,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
         unlisted = [tag for tag in well.used if pool.has_sheet and not tag.declared and not tag.paired]
         faint = [tag for tag in well.tags if _faint(pool, well, tag)]
         silent = [tag for tag in faint if tag not in well.used]
-        failed, shared = [], None
+        failed = []
 
         lost = [tag for tag in silent if tag.declared and _has_no_list(pool, tag)]
         if lost and unlisted:
@@ -43,9 +43,8 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
                 yield _failed_stain(pool, well, failed, lost=any(tag in lost for tag in failed))
             else:
                 yield from about_untagged(pool, well)
-            if not could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG, dim_cells(well)):
-                shared = about_shared_tag(pool, well, silent)
-            if shared:
+            all_dim = not could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG, dim_cells(well))
+            if all_dim and (shared := about_shared_tag(pool, well, silent)):
                 yield shared
 
         rest = [tag for tag in silent if tag not in lost and tag not in failed]
@@ -56,7 +55,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
             tag
             for tag in rest
             if not (tag.declared or tag.seldom_alone or tag in filled or tag.name in carried)
-            and (pool.has_sheet or not (tag.cells or shared))
+            and (pool.has_sheet or not tag.cells)
         ]
     if unused:
         yield _unused(pool, unused)
@@ -147,6 +146,9 @@ def _no_signal(tags: list[TagView]) -> Finding:
 
 def _unused(pool: PoolView, tags: list[TagView]) -> Finding:
     strays = sum(tag.cells for tag in tags)
+    wells = [well for well in pool.wells if any(tag in tags for tag in well.tags)]
+    large = [tag.title for well in wells for tag in enough_for_two(pool, well)]
+    suspects = f": enough cells for two samples carry {listed(large)}" if large else ""
     why = (
         "The samples table does not list them"
         if pool.has_sheet
@@ -157,7 +159,10 @@ def _unused(pool: PoolView, tags: list[TagView]) -> Finding:
         "note",
         f"These tags seem not to have been used: {listed([tag.title for tag in tags])}. {why}"
         + (f", and they mark only {counted(strays, 'cell')}." if strays else "."),
-        "If one was used, its sample was lost, or got another sample's tag. A samples table says which were."
+        (
+            f"If one was used, its sample was lost, or got another sample's tag{suspects}. "
+            "A samples table says which were used."
+        )
         * (not pool.has_sheet),
         tags=[tag.name for tag in tags],
     )

@@ -1,6 +1,7 @@
 """A sample that left neither tagged nor untagged cells may have been given another sample's tag.
 
-No count shows that. The only trace is a list that is large enough for two.
+No count shows that. The only trace is a list that is large enough for two, and an uneven pool with an unused
+tag has one too. So it is a warning only if the samples table says that the silent tag was used.
 """
 
 from scdemultiplex.core.findings import Finding, finding
@@ -8,14 +9,12 @@ from scdemultiplex.core.wording import listed
 from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
 
 TWO_SAMPLES = 1.5  # times a list's due size: nearer to two samples than to one
-PANEL = 1 / 3  # as many silent tags for each used one are a kit's unused ones, unless a sheet names them
 
 
 def about_shared_tag(pool: PoolView, well: WellView, silent: list[TagView]) -> Finding | None:
     """`silent` are the tags that mark next to no cells, where the untagged cells may all be dim ones."""
-    lost = [tag for tag in silent if (tag.declared or not pool.has_sheet) and not tag.seldom_alone]
-    large = [tag for tag in well.used if tag.cells >= TWO_SAMPLES * _due(pool, well, tag)]
-    if not (lost and large) or (not pool.has_sheet and len(lost) > PANEL * len(well.used)):
+    lost = [tag for tag in silent if tag.declared and not tag.seldom_alone]
+    if not (lost and (large := enough_for_two(pool, well))):
         return None
     sizes = [f"{tag.name} ({tag.cells / _due(pool, well, tag):.1f} times its share)" for tag in large]
     return finding(
@@ -23,11 +22,15 @@ def about_shared_tag(pool: PoolView, well: WellView, silent: list[TagView]) -> F
         "warn",
         f"A sample may have been given another's tag{well.place}: next to no cells carry "
         f"{listed([tag.name for tag in lost])}, and enough for two samples carry {listed(sizes)}.",
-        "Check the lab's notes, or these lists' donors with --genetics or --variants."
-        + " If the silent tag was never used, list the ones that were in --samples." * (not pool.has_sheet),
+        "Check the lab's notes, or these lists' donors with --genetics or --variants.",
         samples=samples_of(large),
         tags=[tag.name for tag in (*lost, *large)],
     )
+
+
+def enough_for_two(pool: PoolView, well: WellView) -> list[TagView]:
+    """The tags that mark enough cells for two samples."""
+    return [tag for tag in well.used if tag.cells >= TWO_SAMPLES * _due(pool, well, tag)]
 
 
 def _due(pool: PoolView, well: WellView, tag: TagView) -> float:
