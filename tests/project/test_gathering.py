@@ -95,6 +95,7 @@ def test_a_place_with_no_result_is_refused(tmp_path, given, message):
         (dict.clear, "damaged"),
         (lambda summary: summary.pop("classes"), "damaged"),
         (lambda summary: summary["samples"][0].update(cells="many"), "damaged"),
+        (lambda summary: summary["samples"][0].pop("file"), "names no barcode lists"),
         (lambda summary: summary["samples"][0].update(purity=float("nan")), "damaged"),
         (lambda summary: summary["tags"][0]["wells"][0].pop("signal"), "damaged"),
     ],

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import scdemultiplex.splitting
-from scdemultiplex import InputError
+from scdemultiplex import InputError, demultiplex
 from scdemultiplex.job import Job, run_job
 from scdemultiplex.outputs.bundle import Outputs
 from scdemultiplex.splitting import split_matrix
@@ -59,6 +59,15 @@ def test_single_files_need_the_summary_named_and_a_genetic_donor_keeps_its_own_c
     split("staged.csv", kind="h5ad", summary=tmp_path / "out/pool.summary.json")
     obs = anndata.read_h5ad(tmp_path / "out/pool.matrices/A.h5ad").obs
     assert (set(obs["donor"]), set(obs["genetic_donor"])) == ({"007"}, {"0"})
+
+
+def test_a_result_saved_from_python_is_split_though_it_names_no_files(simulated, split, tmp_path):
+    (tmp_path / "sheet.csv").write_text(SHEET)
+    result = demultiplex(simulated / "outs", samples=tmp_path / "sheet.csv", rna=False)
+    result.calls.to_csv(tmp_path / "saved.calls.csv")
+    (tmp_path / "saved.summary.json").write_text(json.dumps(result.summary))
+    split("saved.calls.csv")
+    assert set(pd.read_csv(tmp_path / "out/pool.matrices/A/calls.csv", dtype=str)["donor"]) == {"007"}
 
 
 @pytest.mark.parametrize(

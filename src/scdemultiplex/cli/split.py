@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from scdemultiplex.cli.console import say, showing_progress, warn
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX
 
 
 def split(
@@ -44,7 +45,9 @@ def split(
     from scdemultiplex.splitting import split_matrix
 
     if prefix is None:
-        prefix = calls.name.removesuffix(".calls.csv") if calls.name.endswith(".calls.csv") else "pool"
+        prefix = (
+            calls.name.removesuffix(CALLS_SUFFIX) if calls.name.endswith(CALLS_SUFFIX) else DEFAULT_PREFIX
+        )
     try:
         check_prefix(prefix)
     except InputError as error:

@@ -13,6 +13,9 @@ from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
 
+DEFAULT_PREFIX = "pool"
+SUMMARY_SUFFIX = ".summary.json"
+CALLS_SUFFIX = ".calls.csv"
 RECORD_VERSION = 1
 RECORD_SUFFIX = ".scdemultiplex.json"
 # A file of this name is in the folder from before the first file is replaced until after the last.
@@ -29,9 +32,7 @@ class Record:
     """The files that one command wrote, relative to their folder."""
 
     files: list[Path]
-    made_from: dict[str, str] = field(
-        default_factory=dict
-    )  # the SHA-256 of each result that it read, by name
+    made_from: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each result that it read
 
     def as_json(self) -> str:
         files = [file.as_posix() for file in self.files]
@@ -68,7 +69,7 @@ def read_record(folder: Path, name: str) -> Record | None:
 
 def _unstated_source(name: str) -> dict[str, str]:
     """0.1.0 did not record which calls it split. They are taken for those of the same name."""
-    return {f"{name.removesuffix('.split')}.calls.csv": ""} if name.endswith(".split") else {}
+    return {f"{name.removesuffix('.split')}{CALLS_SUFFIX}": ""} if name.endswith(".split") else {}
 
 
 def digests(paths: Iterable[Path]) -> dict[Path, str]:
@@ -86,7 +87,7 @@ def check_whole(path: Path) -> None:
     The file need not exist, since it may be one of those that are missing. Links are followed.
     """
     for place in dict.fromkeys([path, path.resolve()]):
-        folder, ending = (place, ".calls.csv") if place.is_dir() else (place.parent, f"/{place.name}")
+        folder, ending = (place, CALLS_SUFFIX) if place.is_dir() else (place.parent, f"/{place.name}")
         for name, files in _incomplete(folder).items():
             if any(f"/{file}".endswith(ending) for file in files):
                 raise InputError(

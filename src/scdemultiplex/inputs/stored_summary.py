@@ -12,9 +12,6 @@ from scdemultiplex.core.result import SCHEMA_VERSION, Summary
 from scdemultiplex.diagnosis import with_new_keys
 from scdemultiplex.inputs.files import read_bytes
 
-SUMMARY_SUFFIX = ".summary.json"
-CALLS_SUFFIX = ".calls.csv"
-
 _NUMBER = (int, float, type(None))
 _TEXT = (str, type(None))
 # What is read of a summary: a type, a list of one shape, or the shapes of some keys.
@@ -32,7 +29,7 @@ _SHAPE = {
         {"code": str, "severity": str, "samples": [str], "tags": [str], "message": str, "advice": str}
     ],
     "samples": [
-        {"name": str, "file": str, "cells": int, "tags": [str], "labels": [{"tags": str, "well": int}]}
+        {"name": str, "cells": int, "tags": [str], "labels": [{"tags": str, "well": int}]}
         | {"declared": bool, "status": str, "donor": _TEXT, "sex": _TEXT, "metadata": dict}
         | dict.fromkeys(["purity", "same_sample_doublets", "expected_cells"], _NUMBER)
     ],

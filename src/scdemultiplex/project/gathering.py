@@ -8,10 +8,9 @@ from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.progress import advance
-from scdemultiplex.core.records import NOTICE_SUFFIX, check_whole
+from scdemultiplex.core.records import NOTICE_SUFFIX, SUMMARY_SUFFIX, check_whole
 from scdemultiplex.core.wording import listing, shorten
 from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.inputs.stored_summary import SUMMARY_SUFFIX
 from scdemultiplex.project.pools_table import (
     STAINED_POOL,
     ListedPool,

@@ -14,12 +14,11 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.progress import advance
-from scdemultiplex.core.records import check_whole, digests
+from scdemultiplex.core.records import CALLS_SUFFIX, check_whole, digests
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import listed, shorten
 from scdemultiplex.inputs import open_matrix
 from scdemultiplex.inputs.sheets.assignments import Assignments
-from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.outputs.matrices import Blocks
 from scdemultiplex.project.features import SortedFeatures, join_genes, sort_features

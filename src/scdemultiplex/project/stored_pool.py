@@ -7,12 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import Summary
 from scdemultiplex.diagnosis import diagnose_stored
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
-from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX, SUMMARY_SUFFIX, read_summary, reading_summary
-
-DEFAULT_PREFIX = "pool"
+from scdemultiplex.inputs.stored_summary import read_summary, reading_summary
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,10 @@ def read_pool(path: Path) -> StoredPool | None:
     """From its summary, with a verdict even if its release gave none. None for the summary of a project."""
     if not (summary := read_summary(path)):
         return None
+    if not all(isinstance(sample.get("file"), str) for sample in summary["samples"]):
+        raise InputError(
+            f"{path} names no barcode lists, so `run` did not write it. Run that pool with the command."
+        )
     prefix = path.name.removesuffix(SUMMARY_SUFFIX)
     in_sheet = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
     pool = StoredPool(str(in_sheet or prefix), path, summary)

@@ -7,11 +7,12 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES
+from scdemultiplex.core.records import CALLS_SUFFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.core.wording import listing
 from scdemultiplex.inputs.sheets.assignments import Assignments
-from scdemultiplex.inputs.stored_summary import CALLS_SUFFIX, SUMMARY_SUFFIX, read_summary
+from scdemultiplex.inputs.stored_summary import read_summary
 
 # These hold names, which stay text even if every sample is called by a number.
 _NAME_COLUMNS = ("assignment", "call", "_tag", "_sample", "runner_up", "reason", "donor")
