@@ -34,6 +34,13 @@ def test_named_samples_and_donors_are_summed_across_pools(tmp_path):
     assert project.pools["singlets"].sum() == project.samples["cells"].sum() == both[list("ABCD")].sum()
 
 
+def test_a_mix_of_donors_has_one_total_in_whatever_order_it_is_typed(tmp_path):
+    store(tmp_path, "a", donor=["P1|P2", None, None, None])
+    store(tmp_path, "b", donor=["P2 | P1", None, None, None])
+    (total,) = combine(tmp_path).summary["donor_totals"]
+    assert (total["name"], total["pools"]) == ("P1|P2", ["a", "b"])
+
+
 def test_a_sample_named_only_by_its_tag_is_never_summed(tmp_path):
     store(tmp_path, "a", None)
     store(tmp_path, "b", None, seed=1)

@@ -9,7 +9,7 @@ from scdemultiplex.core.result import ClassCounts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.project.gathering import natural_order
-from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import (
     SCHEMA_VERSION,
     Checks,
@@ -69,7 +69,7 @@ def summarise_project(
         pools=[_pool_row(name, pool, about[name]) for name, pool in pools.items()],
         samples=samples,
         sample_totals=_totals(samples, lambda row: row["name"] if row["declared"] else None),
-        donor_totals=_totals(samples, lambda row: row["donor"]),
+        donor_totals=_totals(samples, lambda row: donor_key(row["donor"])),
         tags=tags,
         checks=checks,
         matrices=matrices,

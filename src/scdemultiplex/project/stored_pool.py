@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import Summary
 from scdemultiplex.diagnosis import diagnose_stored
@@ -51,6 +52,11 @@ class StoredPool:
                 f"{path} has {len(calls.table):,} cells, but its summary has {cells:,}. Run that pool again."
             )
         return calls
+
+
+def donor_key(donor: str | None) -> str:
+    """One spelling for a sample's donors, so that `P2 | P1` is `P1|P2`. Empty if the sheet names none."""
+    return "|".join(sorted(SampleFacts(donor).donors))
 
 
 def read_pool(path: Path) -> StoredPool | None:

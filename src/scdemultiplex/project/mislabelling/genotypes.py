@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
-from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
 from scdemultiplex.project.mislabelling.shared_sites import shared_counts
-from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 LEAST_PURITY = 0.7  # with more wrong cells than this leaves, a list could pass for another donor
@@ -100,8 +99,8 @@ def _members(pool: StoredPool) -> list[Member]:
         Member(
             pool.name,
             sample["name"],
-            "|".join(sorted(donors := SampleFacts(sample["donor"]).donors)) or None,
-            sample["name"] in mixed or len(donors) > 1 or (sample["purity"] or 0) < LEAST_PURITY,
+            (donors := donor_key(sample["donor"])) or None,
+            sample["name"] in mixed or "|" in donors or (sample["purity"] or 0) < LEAST_PURITY,
         )
         for sample in pool.summary["samples"]
         if sample["declared"] and sample["cells"]

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scdemultiplex.core.findings import finding
-from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
-from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
 
 
@@ -28,7 +27,7 @@ def sexed_samples(pools: Sequence[StoredPool]) -> list[SexedSample]:
         for sample in pool.summary["samples"]
         if (sex := pool.sexes.get(sample["name"])) in ("female", "male")
         and sample["declared"]
-        and len(SampleFacts(sample["donor"]).donors) <= 1
+        and "|" not in donor_key(sample["donor"])
     ]
 
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from scdemultiplex.core.findings import Finding, finding
-from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import listed
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
 from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
-from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 NAME, DONOR = "sample", "donor"  # the columns that say who a sample is; any other is metadata
@@ -95,7 +94,7 @@ def _rows(pool: StoredPool) -> dict[str, SampleSummary]:
 
 def _value(sample: SampleSummary, column: str) -> str:
     if column == DONOR:
-        return "|".join(sorted(SampleFacts(sample["donor"]).donors))
+        return donor_key(sample["donor"])
     return sample["name"] if column == NAME else sample["metadata"].get(column, "")
 
 
