@@ -13,6 +13,7 @@ PHRASES = [
     "by hand",
     "below",
     "gene expression",
+    "BAM file",
     "Allele counts",
 ]
 
@@ -42,6 +43,12 @@ def test_genetics(tmp_path):
     write_pool(tmp_path, 600, 3, sites=300)
     result = demultiplex(simulate_counts(600, 3)[0], genetics=tmp_path / "cellsnp")
     assert phrases(result) == ["probabilities", "Allele counts"]
+
+
+def test_alleles_that_the_run_counted_itself(tmp_path):
+    write_pool(tmp_path, 200, 2, sites=100, sites_per_cell=30, bam=True)
+    result = demultiplex(tmp_path / "outs", variants=tmp_path / "sites.vcf", rna=False)
+    assert phrases(result) == ["probabilities", "BAM file", "Allele counts"]
 
 
 def test_the_rna_unless_it_is_left_unread(tmp_path):

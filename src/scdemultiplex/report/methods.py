@@ -1,6 +1,7 @@
 """A paragraph for a paper's methods, written from what the run did."""
 
 from scdemultiplex.core.result import Summary
+from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import counted, listed
 
 CITATION = "Huang et al., Comput Struct Biotechnol J 21:4044-4055 (2023), doi:10.1016/j.csbj.2023.08.013"
@@ -22,7 +23,7 @@ def _calling(summary: Summary) -> str:
     tags = counted(sum(tag["status"] != "absent" for tag in summary["tags"]), "hashtag")
     separately = f", in each of {wells} wells separately," * (wells > 1)
     opening = f"The counts of {tags} were demultiplexed{separately} with scdemultiplex {summary['version']}"
-    cutoffs = "a cutoff on each hashtag's centred log ratio (CLR), from a mixture of two Gaussians"
+    cutoffs = "a cutoff on each hashtag's centred log ratio (CLR), set by a mixture of two Gaussians"
     if parameters["method"] == "joint":
         return (
             f"{opening}, which extends scDemultiplex ({CITATION}) with a joint model. That model fits all "
@@ -81,7 +82,12 @@ def _genetics(summary: Summary) -> list[str]:
         changed = counted(summary["stages"][-1]["changed"], "call")
         effect = f"were combined with the hashtags, which changed {changed}"
     compared = bool(counts and genetics.get("known"))
+    counting = (
+        f"Each cell's alleles were counted in the BAM file, at the given sites that had at least "
+        f"{Counting.min_count} molecules and a second allele in {Counting.min_maf:.0%} of them."
+    )
     return [
+        *[counting] * (genetics["format"] == "BAM file"),
         f"{evidence} {effect}.",
         *["The samples were compared with the donors' known genotypes."] * compared,
     ]
@@ -100,7 +106,12 @@ def _outcome(summary: Summary) -> list[str]:
     ]
     if purities := [sample["purity"] for sample in lists if sample["purity"] is not None]:
         span = " to ".join(dict.fromkeys(f"{purity:.1%}" for purity in (min(purities), max(purities))))
-        sentences.append(f"The joint model estimated the samples' purity at {span}.")
+        model = (
+            "The joint model"
+            if summary["parameters"]["method"] == "joint"
+            else "A joint model of all hashtags"
+        )
+        sentences.append(f"{model} estimated the samples' purity at {span}.")
     if unknown := [sample["name"] for sample in lists if sample["purity"] is None]:
         sentences.append(
             f"The purity of {listed(unknown)} could not be estimated, as the model fitted poorly."
