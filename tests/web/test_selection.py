@@ -2,7 +2,7 @@
 
 import pytest
 
-from scdemultiplex.web.selection import File, combine, needed
+from scdemultiplex.web.selection import ChosenFile, add_files, needed
 
 CELLSNP = ["cellSNP.tag.DP.mtx", "cellSNP.samples.tsv", "cellSNP.tag.AD.mtx"]
 MATRIX = ["barcodes.tsv.gz", "matrix.mtx.gz", "features.tsv.gz"]
@@ -30,5 +30,5 @@ MATRIX = ["barcodes.tsv.gz", "matrix.mtx.gz", "features.tsv.gz"]
 def test_parts_add_up_and_anything_else_replaces(role, arrivals, read):
     held = []
     for path in arrivals:
-        held = combine(role, held, [File(path=path, size=1)])
+        held = add_files(role, held, [ChosenFile(path=path, size=1)])
     assert sorted(file.path for file in needed(role, held, False)) == sorted(read)

@@ -8,7 +8,7 @@ from scdemultiplex.core.wording import listed
 from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
 
 REASONS_SHOWN = 4
-SHALLOW = 0.5  # of the scatter of a tag's counts: if counting noise is more, it is what limits the calls
+MOSTLY_COUNTING_NOISE = 0.5  # of the scatter of a tag's counts: if it is more, it is what limits the calls
 
 
 def about_tags(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
@@ -109,7 +109,7 @@ def _seldom_alone(tags: list[TagView]) -> Iterator[Finding]:
 
 def _weak_stain(weak: list[TagView], has_genetics: bool) -> Iterator[Finding]:
     """One finding for each cure."""
-    shallow = [tag for tag in weak if (tag.fit["counting_noise"] or 0) > SHALLOW]
+    shallow = [tag for tag in weak if (tag.fit["counting_noise"] or 0) > MOSTLY_COUNTING_NOISE]
     unknown = [tag for tag in weak if tag.fit["counting_noise"] is None]
     cures = {
         "The limit is too few counts, so sequencing the hashtag library more deeply would help. ": shallow,

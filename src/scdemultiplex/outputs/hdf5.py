@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 
 import h5py
 
-Block = TypeVar("Block")
+Piece = TypeVar("Piece")
 
 
 def write_hdf5(
     path: Path,
-    write: Callable[[h5py.File, Iterator[Block]], None],
-    blocks: Iterable[Block] = (),
+    write: Callable[[h5py.File, Iterator[Piece]], None],
+    blocks: Iterable[Piece] = (),
     **options: object,
 ) -> None:
     """Call `write(file, blocks)` on a new or existing file. After a failure, the blocks end early."""

@@ -35,7 +35,7 @@ _COLUMNS: dict[str, tuple[str, str, Mapping[str, object]]] = {
     "findings": ("Findings", "The code of each finding above a note", _TEXT),
     "flagged_samples": ("Samples to check", "Samples that do not pass", _TEXT),
 }
-HEADERS = {
+_COLUMN_STYLES = {
     key: {"title": title, "description": text, **style} for key, (title, text, style) in _COLUMNS.items()
 }
 
@@ -91,7 +91,7 @@ def render_multiqc(result: Result, name: str) -> str:
         "description": "Hashtag demultiplexing: how each pool's cells were called, and how its tags stained.",
         "plot_type": "table",
         "pconfig": {"id": "scdemultiplex_pools", "title": "scdemultiplex: pools", "col1_header": "Pool"},
-        "headers": HEADERS,
+        "headers": _COLUMN_STYLES,
         "data": {escape(name): row},  # MultiQC puts a row's name in its page as it is
     }
     return json.dumps(content, indent=2) + "\n"

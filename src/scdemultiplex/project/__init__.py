@@ -13,7 +13,7 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import digests
 from scdemultiplex.outputs.staging import staged
-from scdemultiplex.project.gathering import find_pools
+from scdemultiplex.project.find_results import find_pools
 from scdemultiplex.project.mislabelling import find_mislabelling
 from scdemultiplex.project.overview import summarise_project
 from scdemultiplex.project.page import render_page
@@ -79,8 +79,8 @@ def combine(
         raise InputError(f"--h5ad must be 'project' or 'samples', not {h5ad!r}.")
     if h5ad and outdir is None:
         raise InputError("--h5ad needs an --outdir to write to.")
-    gathered = find_pools(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
-    stored = [pool for pool in gathered.values() if pool]
+    by_name = find_pools(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
+    stored = [pool for pool in by_name.values() if pool]
     findings, checks = find_mislabelling(stored)
     with nullcontext() if outdir is None else _staged(Path(outdir), stored) as folder:
         matrices: list[MatrixFile] = []
@@ -89,7 +89,7 @@ def combine(
 
             matrices, remarks = write_singlets(stored, folder, by_sample=h5ad == "samples")
             findings += remarks
-        summary = summarise_project(gathered, findings, checks, matrices)
+        summary = summarise_project(by_name, findings, checks, matrices)
         project = Project(summary, pools_table(summary), samples_table(summary), tags_table(summary))
         if folder:
             _write(project, folder)

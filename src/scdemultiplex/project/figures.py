@@ -11,13 +11,13 @@ from scdemultiplex.report.style import (
     GREY,
     LEGEND_ABOVE,
     MUTED,
+    ORANGE,
     VERMILION,
     Figure,
     named_axis,
     short,
 )
 
-ORANGE = "#e69f00"
 # Shapes too, for print in grey.
 POINT_STYLES = (
     {"color": BLUE, "symbol": "circle"},
@@ -30,7 +30,7 @@ CHIP_RATES = {"Next GEM": 0.008, "GEM-X and HT": 0.004}
 SPREAD = 0.7  # the height of a tag's row that its pools fill, in their order
 
 
-def doublets_figure(pools: Sequence[PoolRow]) -> Figure:
+def doublet_rates_figure(pools: Sequence[PoolRow]) -> Figure:
     """A point for each pool, and lines for the rates that loading alone explains."""
     points = [
         (
@@ -94,7 +94,7 @@ def doublets_figure(pools: Sequence[PoolRow]) -> Figure:
     }
 
 
-def tags_figure(tags: Mapping[str, Sequence[TagRow]]) -> Figure:
+def tag_signals_figure(tags: Mapping[str, Sequence[TagRow]]) -> Figure:
     """A row for each tag, with a point for each pool that uses it."""
     points = [
         (use, max(use["signal_over_background"] or 1, 1), row + SPREAD * ((at + 0.5) / len(uses) - 0.5))

@@ -8,10 +8,10 @@ from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_t
 from scdemultiplex.core.result import ClassCounts
 from scdemultiplex.core.wording import listed
 from scdemultiplex.outputs.file_names import file_stems
-from scdemultiplex.project.gathering import natural_order
+from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import (
-    SCHEMA_VERSION,
+    PROJECT_SCHEMA_VERSION,
     Checks,
     MatrixFile,
     PoolRow,
@@ -55,7 +55,7 @@ def summarise_project(
     samples = [row for pool in stored for row in _sample_rows(pool, stems[pool.name], about[pool.name])]
     classes = [pool.summary["classes"] for pool in stored]
     return ProjectSummary(
-        schema_version=SCHEMA_VERSION,
+        schema_version=PROJECT_SCHEMA_VERSION,
         version=__version__,
         verdict=verdict_of(findings),
         findings=findings,

@@ -6,8 +6,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 
 from scdemultiplex.core.wording import CALLED_DOUBLETS, DOUBLET_RATES, TRUE_DOUBLETS, counted, listed
-from scdemultiplex.project.figures import doublets_figure, tags_figure
-from scdemultiplex.project.gathering import natural_order
+from scdemultiplex.project.figures import doublet_rates_figure, tag_signals_figure
+from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.pools_table import is_stained_pool
 from scdemultiplex.project.summary import ProjectSummary, SampleRow, TagRow, grouped
 from scdemultiplex.report.page import environment, plotly_script
@@ -17,7 +17,7 @@ MOST_OPEN = 6  # with more findings, each pool is folded to one line
 ROWS_BEFORE_SCROLLING = 30
 MOST_LINES = 12  # of findings or pools to attend to; the rest are folded away
 MOST_TAGS = 60  # in the figure
-MOST_FACTS = 3  # columns of metadata; the table of samples has them all
+MOST_METADATA_COLUMNS = 3  # the table of samples has them all
 
 
 def render_page(summary: ProjectSummary) -> str:
@@ -51,9 +51,9 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
         tags = dict(sorted(tags.items(), key=lambda item: _signal(item[1])))
     figures = {}
     if summary["cells"]:
-        figures["doublet-rates"] = doublets_figure(pools)
+        figures["doublet-rates"] = doublet_rates_figure(pools)
     if tags:
-        figures["tag-signals"] = tags_figure(dict(list(tags.items())[:MOST_TAGS]))
+        figures["tag-signals"] = tag_signals_figure(dict(list(tags.items())[:MOST_TAGS]))
     return {
         "summary": summary,
         "headline": project_headline(summary),
@@ -97,4 +97,6 @@ def _facts(named: dict[str, list[SampleRow]]) -> dict[str, dict[str, str]]:
                 if value and not is_stained_pool(key):
                     columns.setdefault(key, {}).setdefault(name, set()).add(value)
     fixed = [key for key, values in columns.items() if all(len(each) == 1 for each in values.values())]
-    return {key: {name: min(each) for name, each in columns[key].items()} for key in fixed[:MOST_FACTS]}
+    return {
+        key: {name: min(each) for name, each in columns[key].items()} for key in fixed[:MOST_METADATA_COLUMNS]
+    }

@@ -7,7 +7,7 @@ from scdemultiplex.core.findings import Finding, Verdict
 from scdemultiplex.core.result import ClassCounts, Status
 from scdemultiplex.core.wording import listed
 
-SCHEMA_VERSION = 1
+PROJECT_SCHEMA_VERSION = 1
 
 _Row = TypeVar("_Row")
 

@@ -21,7 +21,7 @@ CELLS_OF_EACH_CALL = 20  # drawn at the least, so that a rare sample shows
 UMAP_NEIGHBOURS = 30  # as in Seurat, which drew the paper's maps
 UMAP_EPOCHS = 200
 HALFWAY = 0.6  # the CLR value above background that brings a cell halfway to its pole on the ring
-SCATTER = 0.06  # of the gap between poles; cleanly stained cells would otherwise lie on one line
+JITTER = 0.06  # of the gap between poles; cleanly stained cells would otherwise lie on one line
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def embed(result: Result, embedding: Embedding) -> Places:
         xy = np.column_stack([*axes, rng.random(len(cells))])[:, :2]
         return Places("counts", cells, xy, [result.pool.tag_names(labels[0]) for labels in poles])
     xy = _ring(_profiles(result, cells, counts), result.pool.wells[cells], poles)
-    xy += rng.normal(0, SCATTER * min(2 * np.pi / len(poles), 0.3), xy.shape)
+    xy += rng.normal(0, JITTER * min(2 * np.pi / len(poles), 0.3), xy.shape)
     shares = Counter(labels[0].sample for labels in poles)
     names = [
         first.sample if shares[first.sample] == 1 else result.pool.tag_names(first) for first, *_ in poles

@@ -24,7 +24,7 @@ from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
 from scdemultiplex.splitting.spool import Spool
 from scdemultiplex.splitting.vdj import VdjFile, called_tables, write_tables
 
-SCHEMA_VERSION = 1
+SPLIT_SCHEMA_VERSION = 1
 MAX_SAMPLES = 10_000  # more is a column of something else, and would fill the disk with feature lists
 
 Format = Literal["mtx", "h5ad"]
@@ -121,7 +121,7 @@ def split_matrix(
             total_count=int(totals.sum() - totals[columns].sum()),
         )
         summary = SplitSummary(
-            schema_version=SCHEMA_VERSION,
+            schema_version=SPLIT_SCHEMA_VERSION,
             version=__version__,
             format=kind,
             calls_sha256=made_from.get(calls),

@@ -22,7 +22,7 @@ from scdemultiplex.web.download import zip_pieces
 from scdemultiplex.web.guard import Guard
 from scdemultiplex.web.preview import preview
 from scdemultiplex.web.runs import Run
-from scdemultiplex.web.selection import File, Role
+from scdemultiplex.web.selection import ChosenFile, Role
 from scdemultiplex.web.snapshot import Snapshot
 from scdemultiplex.web.workspace import Workspace
 
@@ -100,7 +100,7 @@ def _add_pools(app: FastAPI, workspace: Workspace) -> None:
         return HTMLResponse(pages.pool_page(this))
 
     @app.post("/pools/{key}/inputs/{role}")
-    def choose(this: This, role: Role, files: list[File], choices: Choices) -> dict[str, Any]:
+    def choose(this: This, role: Role, files: list[ChosenFile], choices: Choices) -> dict[str, Any]:
         """Answers with the files to send, which a cell list may change for the counts."""
         new = workspace.change(this, role, files, choices)
         replaced = new.choices is not choices

@@ -11,7 +11,7 @@ from scdemultiplex.web.runs import Run
 from scdemultiplex.web.uploads import Upload, place
 
 PACKED = (".gz", ".bz2", ".h5", ".h5ad", ".h5mu")
-PIECE_BYTES = 1 << 20
+SENT_BYTES = 1 << 20  # at a time
 
 
 class _Pipe(io.RawIOBase):
@@ -53,7 +53,7 @@ def zip_pieces(upload: Upload, run: Run, with_genotypes: bool) -> Iterator[bytes
         for name in names:
             archive.compresslevel = 0 if name.suffix in PACKED else 1
             with every[name].open("rb") as file, archive.open(name.as_posix(), "w", force_zip64=True) as copy:
-                while piece := file.read(PIECE_BYTES):
+                while piece := file.read(SENT_BYTES):
                     copy.write(piece)
                     yield pipe.take()
     yield pipe.take()

@@ -26,7 +26,7 @@ class Run:
     result: Result
 
 
-def run(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Run:
+def run_upload(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Run:
     """Write the choices as the command's side files, and run the command's job on them."""
     if found.obstacle:
         raise InputError(found.obstacle)

@@ -26,7 +26,7 @@ NO_BAM = (
 )
 
 
-class File(BaseModel, frozen=True):
+class ChosenFile(BaseModel, frozen=True):
     """What a page announces before it sends a file."""
 
     path: str  # its name, after those of its folders if a folder was chosen
@@ -52,12 +52,12 @@ def _is_plain(name: str) -> bool:
     return name not in ("", "..") and Path(name).name == name
 
 
-def folder_of(files: list[File]) -> str | None:
+def folder_of(files: list[ChosenFile]) -> str | None:
     """The name of the folder that was chosen, if one was."""
     return next((file.parts[0] for file in files if len(file.parts) > 1), None)
 
 
-def combine(role: Role, held: list[File], new: list[File]) -> list[File]:
+def add_files(role: Role, held: list[ChosenFile], new: list[ChosenFile]) -> list[ChosenFile]:
     """A field's files once `new` arrive. The missing parts of a set add up; anything else replaces."""
     if len(new) > MAX_FILES:
         raise InputError(f"That folder holds over {MAX_FILES:,} files. Choose the one in it that is meant.")
@@ -84,7 +84,7 @@ def combine(role: Role, held: list[File], new: list[File]) -> list[File]:
     return new if role == "genetics" and _is_another_result(held + new, new) else held + new
 
 
-def _are_parts(role: Role, files: list[File]) -> bool:
+def _are_parts(role: Role, files: list[ChosenFile]) -> bool:
     """Whether each is a different part of a matrix, or of a genetic tool's result."""
     if role == "genetics":
         names = {re.sub(r"\.(gz|bz2)$", "", file.path.casefold()) for file in files}
@@ -92,23 +92,23 @@ def _are_parts(role: Role, files: list[File]) -> bool:
     return role not in TABLES and len({matrix_part(file.path) for file in files} - {None}) == len(files)
 
 
-def _is_another_result(joined: list[File], new: list[File]) -> bool:
+def _is_another_result(joined: list[ChosenFile], new: list[ChosenFile]) -> bool:
     """Whether a genetic tool's files are whole by themselves, and the others are no part of them."""
-    alone: list[File] = []
+    alone: list[ChosenFile] = []
     with suppress(InputError):
         alone = _read_among("genetics", new, False)
         return not set(alone) < set(_read_among("genetics", joined, False))
     return bool(alone)
 
 
-def missing_parts(files: list[File]) -> list[str]:
+def missing_parts(files: list[ChosenFile]) -> list[str]:
     """What some loose files of a matrix still lack."""
     held = {matrix_part(file.path) for file in files}
     lacking = [name for part, name in MATRIX_PARTS.items() if part not in held]
     return [] if folder_of(files) or None in held else lacking
 
 
-def needed(role: Role, files: list[File], unfiltered: bool) -> list[File]:
+def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[ChosenFile]:
     """Those that will be read. `unfiltered` is for a run's folder that comes with a cell list."""
     if folder_of(files):
         return _read_among(role, files, unfiltered)
@@ -118,7 +118,7 @@ def needed(role: Role, files: list[File], unfiltered: bool) -> list[File]:
     return files
 
 
-def _read_among(role: Role, files: list[File], unfiltered: bool) -> list[File]:
+def _read_among(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[ChosenFile]:
     """Ask the readers themselves, about empty files of the same names."""
     with tempfile.TemporaryDirectory(prefix="scdemultiplex-") as temporary:
         paths = {Path(temporary, file.path): file for file in files if not file.is_bam}
@@ -135,7 +135,7 @@ def _read_among(role: Role, files: list[File], unfiltered: bool) -> list[File]:
     return [paths[path] for path in read if path in paths]
 
 
-def argument(role: Role, files: list[File]) -> PurePosixPath:
+def argument(role: Role, files: list[ChosenFile]) -> PurePosixPath:
     """The file or folder that the command is given, inside the field's own folder."""
     if folder := folder_of(files):
         return PurePosixPath(folder)

@@ -10,7 +10,7 @@ import anyio
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.web import selection
-from scdemultiplex.web.selection import File, Role
+from scdemultiplex.web.selection import ChosenFile, Role
 
 
 def place(role: Role) -> Path:
@@ -24,8 +24,8 @@ class Upload:
 
     folder: Path
     limit_mb: int
-    chosen: dict[Role, list[File]] = field(default_factory=dict)
-    needed: dict[Role, list[File]] = field(default_factory=dict)
+    chosen: dict[Role, list[ChosenFile]] = field(default_factory=dict)
+    needed: dict[Role, list[ChosenFile]] = field(default_factory=dict)
     kept: bool = False  # a run or a second page has it, so it stays when the first page changes its files
 
     def argument(self, role: Role) -> Path | None:
@@ -34,14 +34,14 @@ class Upload:
             return None
         return self.folder / place(role) / selection.argument(role, self.chosen[role])
 
-    def missing(self) -> list[tuple[Role, File]]:
+    def missing(self) -> list[tuple[Role, ChosenFile]]:
         """The files that are needed and have not arrived."""
         every = [(role, file) for role, files in self.needed.items() for file in files]
         return [(role, file) for role, file in every if not self._path(role, file).is_file()]
 
-    def changed(self, role: Role, new: list[File], folder: Path) -> "Upload":
+    def changed(self, role: Role, new: list[ChosenFile], folder: Path) -> "Upload":
         """Another upload, which expects these files or has that field empty, and shares the rest."""
-        chosen = self.chosen | {role: selection.combine(role, self.chosen.get(role, []), new)}
+        chosen = self.chosen | {role: selection.add_files(role, self.chosen.get(role, []), new)}
         chosen = {name: files for name, files in chosen.items() if files}
         needed = {
             name: selection.needed(name, files, name == "counts" and "cells" in chosen)
@@ -89,5 +89,5 @@ class Upload:
         finally:
             partial.unlink(missing_ok=True)
 
-    def _path(self, role: Role, file: File) -> Path:
+    def _path(self, role: Role, file: ChosenFile) -> Path:
         return self.folder / place(role) / file.path

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from scdemultiplex.web import runs
 from scdemultiplex.web.choices import Choices
 from scdemultiplex.web.inspection import inspect
-from scdemultiplex.web.selection import File, Role
+from scdemultiplex.web.runs import run_upload
+from scdemultiplex.web.selection import ChosenFile, Role
 from scdemultiplex.web.snapshot import Snapshot, new_key
 from scdemultiplex.web.tasks import Task
 from scdemultiplex.web.uploads import Upload
@@ -30,7 +30,7 @@ class Workspace:
     def new_pool(self) -> Snapshot:
         return self._add(Snapshot(Upload(self.folder / new_key(), self.limit_mb)))
 
-    def change(self, old: Snapshot, role: Role, files: list[File], choices: Choices) -> Snapshot:
+    def change(self, old: Snapshot, role: Role, files: list[ChosenFile], choices: Choices) -> Snapshot:
         """Expect these files in a field, or empty it if there are none."""
         upload = old.upload.changed(role, files, self.folder / new_key())
         before, after = (set(each.chosen.get("counts", ())) for each in (old.upload, upload))
@@ -55,7 +55,7 @@ class Workspace:
             found = old.found if old.found and len(asked) == 1 else inspect(old.upload, choices)
             folder = self.folder / new_key()
             try:
-                run = runs.run(old.upload, found, choices, folder)
+                run = run_upload(old.upload, found, choices, folder)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise

@@ -13,10 +13,10 @@ from scdemultiplex.core.progress import advance
 
 MOST_SITES = 20_000  # a few hundred tell two donors apart; this bounds a large project's time and memory
 
-Counts = NDArray[np.int32]
+AlleleTotals = NDArray[np.int32]
 
 
-def shared_counts(files: Mapping[Path, Sequence[str]]) -> tuple[Counts, Counts]:
+def shared_counts(files: Mapping[Path, Sequence[str]]) -> tuple[AlleleTotals, AlleleTotals]:
     """The counts of the first and second allele: (these samples of each file in turn, sites in genome order).
 
     The files are read twice, one at a time: to choose the sites, and to take their counts.
@@ -48,7 +48,7 @@ def _choose_sites(files: Mapping[Path, Sequence[str]]) -> "pd.Index[int]":
     return best.index.sort_values()
 
 
-def _read(path: Path, samples: Sequence[str]) -> tuple["pd.Index[int]", Counts]:
+def _read(path: Path, samples: Sequence[str]) -> tuple["pd.Index[int]", AlleleTotals]:
     """Each site's key, and the counts (2, samples, sites), with the alleles in alphabetical order."""
     genotypes = read_genotypes(path)
     if not set(samples) <= set(genotypes.samples):
