@@ -27,6 +27,7 @@ MOST_HIDDEN_DOUBLETS = 0.03  # of a label's droplets, beside those that the doub
 # A donor's unstained cells are at most this multiple of the usual, plus this share of its stained ones.
 UNSTAINED_EXCESS = 2.0
 UNSTAINED_MARGIN = 0.02
+UNSTAINED_BY_CHANCE = 2  # cells more, which matter only for a donor of a few dozen
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ def placed_shares(design: Design, suspects: Bools) -> Floats:
     rates = design.unstained / (design.stained.sum(axis=0) + EPSILON)
     marked = design.members.any(axis=0)
     usual = np.quantile(rates[marked], 0.5, method="lower") if marked.any() else 0.0
-    return np.where(suspects & marked, _credible(rates, UNSTAINED_EXCESS * usual + UNSTAINED_MARGIN), 1)
+    most = (UNSTAINED_EXCESS * usual + UNSTAINED_MARGIN) * design.stained.sum(axis=0) + UNSTAINED_BY_CHANCE
+    return np.where(suspects & marked, _credible(design.unstained, most), 1)
 
 
 def own_cells(design: Design, recovered: Mapping[int, int]) -> Floats:
