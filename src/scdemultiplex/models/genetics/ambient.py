@@ -9,7 +9,7 @@ from scdemultiplex.models.arrays import Floats
 from scdemultiplex.models.genetics.link import normalised
 
 PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
-FOREIGN_SHARE = 0.2  # the share of them that may show it, which is seldom so low in a heterozygote
+LACKED_BELOW = 0.2  # the share of them that may show it, which is seldom so low in a heterozygote
 USUAL_AMBIENT = 0.01  # of a cell's reads; where less is found, it is taken to be like the pool
 CELLS_SAY = 20  # the ambient RNA within the cells counts for so many droplets of debris
 
@@ -65,7 +65,7 @@ def _shed(votes: Floats) -> Floats:
     cells that show such an allele is regressed on how common that is in each other donor.
     """
     shares, depths = _allele_shares(votes), votes.sum(axis=1, keepdims=True)
-    lacking = (shares < FOREIGN_SHARE) & (depths >= PLAIN_VOTES)
+    lacking = (shares < LACKED_BELOW) & (depths >= PLAIN_VOTES)
     # The last row is that of the errors, which can give any allele.
     shares, foreign, chances = (
         np.pad(each.reshape(len(votes), -1), ((0, 1), (0, 0)), constant_values=last)
