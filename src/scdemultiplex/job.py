@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Settings
-from scdemultiplex.models.workers import Workers
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.request import Request, read_and_call
 

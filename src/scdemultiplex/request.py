@@ -11,10 +11,10 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Counting, Settings
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.inputs import load_pool
 from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.rna import read_genes
-from scdemultiplex.models.workers import Workers
 
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors

@@ -50,7 +50,9 @@ def given_anothers_tag():
 def test_a_list_that_is_large_enough_for_a_vanished_sample_does_not_pass():
     counts = given_anothers_tag()
     assert list(flagged(demultiplex(counts, samples=SHEET).summary)) == ["B", "C"]
-    (note,) = demultiplex(counts).summary["findings"]
+    assert [code for code, _, _ in told(demultiplex(counts).summary)] == ["shared_tag"]
+    never_added = counts.assign(**{counts.sum().idxmin(): 0})
+    (note,) = demultiplex(never_added).summary["findings"]
     assert (note["code"], note["tags"]) == ("unused_tag", ["HTO_3"])
     assert "two samples carry HTO_2." in note["advice"]
     others = {name: tag for name, tag in SHEET.items() if name != "C"}
@@ -58,7 +60,7 @@ def test_a_list_that_is_large_enough_for_a_vanished_sample_does_not_pass():
 
 
 @pytest.mark.parametrize("unused", [1, 2])
-def test_an_uneven_pool_with_unused_tags_passes_unless_the_sheet_names_one(unused):
+def test_an_uneven_pool_with_unused_tags_passes_unless_one_of_them_was_used(unused):
     counts, truth = simulate_counts(5000, 8)
     rng = np.random.default_rng(0)
     loaded = dict(zip(counts, [1, 0.9, 0.5, 0.45, 0.4, 0.35, 0.4 * (unused == 1), 0], strict=True))
@@ -69,6 +71,9 @@ def test_an_uneven_pool_with_unused_tags_passes_unless_the_sheet_names_one(unuse
     counts = counts[rng.random(len(counts)) < chance]
     silent = [tag for tag, share in loaded.items() if not share]
     sheet = {f"S{tag}": tag for tag in loaded if tag not in silent}
+    assert "shared_tag" in [code for code, _, _ in told(demultiplex(counts).summary)]  # by its background
+    assert told(demultiplex(counts, samples=sheet).summary) == [("unused_tag", "note", silent)]
+    counts = counts.assign(**{tag: rng.poisson(0.05, len(counts)) for tag in silent})
     for samples in (None, sheet):
         assert told(demultiplex(counts, samples=samples).summary) == [("unused_tag", "note", silent)]
     named = demultiplex(counts, samples=sheet | {"lost": "HTO_8"}).summary

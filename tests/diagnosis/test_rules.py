@@ -176,3 +176,13 @@ def test_same_sample_doublets_are_as_many_as_were_loaded():
     counts = pool(cells=8000, tags=2, shares=[0.7, 0.3], doublets=0.2, unstained=0)[0]
     found = [sample["same_sample_doublets"] for sample in call(counts).summary["samples"]]
     assert found == pytest.approx([1600 * 0.49, 1600 * 0.09], rel=0.2)
+
+
+def test_of_two_samples_one_unclear_tag_puts_both_lists_in_doubt(summary, judge):
+    for sample, purity in zip(summary["samples"], [0.85, 0.95, *[None] * 9], strict=False):
+        sample["purity"] = purity
+    first, second = (sample["name"] for sample in summary["samples"][:2])
+    assert [each["samples"] for each in judge()["findings"] if each["code"] == "low_purity"] == [
+        [first],
+        [second],
+    ]

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models import decision
 from scdemultiplex.models.decision import chance_of, decide, keep_to_cutoffs
 from scdemultiplex.models.posterior import CellPrior, Chances, posterior
-from scdemultiplex.models.workers import Workers
 
 
 def chances(*contents, **more):

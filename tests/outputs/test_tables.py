@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scdemultiplex.models.workers import Workers
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.outputs import tables
 
 

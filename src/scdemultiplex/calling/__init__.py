@@ -11,8 +11,8 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.diagnosis import diagnose
-from scdemultiplex.models.workers import Workers
 
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors

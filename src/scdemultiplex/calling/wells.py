@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core import progress
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.settings import Method, Refine, Settings
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.decision import (
     Calls,
@@ -24,7 +25,6 @@ from scdemultiplex.models.joint import Joint, fit_joint
 from scdemultiplex.models.posterior import CellPrior, Chances, ReadLikelihoods, posterior
 from scdemultiplex.models.published.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.published.cutoff import Cutoff, classify, fit_cutoffs, positives
-from scdemultiplex.models.workers import Workers
 
 Value = TypeVar("Value", bound=np.generic)
 

@@ -46,6 +46,7 @@ def about_lost_samples(pool: PoolView) -> Iterator[Finding]:
             all_dim = not could_hide_a_sample(well, LEAST_UNTAGGED_BY_A_SILENT_TAG, dim_cells(well))
             if all_dim and (shared := about_shared_tag(pool, well, silent)):
                 yield shared
+                silent = [tag for tag in silent if tag.declared or tag.name not in shared["tags"]]
 
         rest = [tag for tag in silent if tag not in lost and tag not in failed]
         if filled := [tag for tag in rest if not tag.signal and not _has_no_list(pool, tag)]:

@@ -42,6 +42,16 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
                 ),
                 samples=impure,
             )
+    if len(purities) == 2 and min(purities.values()) < LOW_PURITY <= max(purities.values()):
+        impure_name, other = sorted(purities, key=purities.__getitem__)
+        yield finding(
+            "low_purity",
+            "warn",
+            f"{other}'s list may be less pure than it states. Its doublets show only by the tag of the one "
+            f"other sample, {impure_name}, which is unclear.",
+            "Run a doublet finder on the capture's RNA, or add genotypes.",
+            samples=[other],
+        )
     if lists and not any(well.summary["joint"] for well in pool.wells):
         yield finding(
             "unknown_purity",

@@ -10,6 +10,7 @@ from typing import Any
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.wording import shorten
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.inputs.cells.cell_list import read_cells
 from scdemultiplex.inputs.cells.tag_counts import read_tag_counts
 from scdemultiplex.inputs.cells.wells import wells_of
@@ -25,7 +26,6 @@ from scdemultiplex.inputs.sheets.labels import build_labels
 from scdemultiplex.inputs.sheets.samples import SampleSheet, read_samples
 from scdemultiplex.inputs.tags.confirm import check_not_proteins
 from scdemultiplex.inputs.tags.shortlist import guessed_tags, shortlists
-from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 
 def load_pool(

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, top_two
 from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.published.cutoff import classify
-from scdemultiplex.models.workers import Workers
 
 # A cell is listed if its sample is more probable than each of these risks, times its cost.
 SWAP_COST = 4.0  # another sample's cell becomes a false result, where a doublet or debris costs 1

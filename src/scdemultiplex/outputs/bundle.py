@@ -9,7 +9,7 @@ from scdemultiplex.core.findings import finding, with_findings
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding, Export
 from scdemultiplex.core.wording import listing
-from scdemultiplex.models.workers import ONE_THREAD, Workers
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.outputs.exports import SUFFIXES, export_findings, render_export
 from scdemultiplex.outputs.file_names import check_prefix, file_stems
 from scdemultiplex.outputs.multiqc import render_multiqc

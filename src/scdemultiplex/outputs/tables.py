@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.spreadsheets import FORMULA_STARTS, spreadsheet_safe
-from scdemultiplex.models.workers import ONE_THREAD, Workers
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 
 BLOCK_BYTES = 1 << 21  # of lines at a time, which stay in the processor's cache
 _QUOTED = ',"\r\n'

@@ -8,10 +8,10 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.inputs import barcode_column, find_column, load_pool, read_table
 from scdemultiplex.inputs.tables import layout
 from scdemultiplex.inputs.tables.side_tables import read_numbered_table
-from scdemultiplex.models.workers import Workers
 
 COUNTS = w.pool(cells=90)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import bin_of, top_two
 from scdemultiplex.models.joint.em import SETTLED, Trainer
 from scdemultiplex.models.joint.fitted_cells import FittedCells, choose_cells, strata
@@ -15,7 +16,6 @@ from scdemultiplex.models.joint.initialise import guesses
 from scdemultiplex.models.joint.likelihood import AnyLabels, CellBlock, SingleTags
 from scdemultiplex.models.joint.terms.background import first_background, fit_background
 from scdemultiplex.models.joint.terms.cross_talk import spill_into, tabulate
-from scdemultiplex.models.workers import Workers
 
 
 def begun(labels, tags, spill=0.0, signal=3):

@@ -10,6 +10,7 @@ import pandas as pd
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.inputs.barcodes import hold_sequences, look_like_barcodes
 from scdemultiplex.inputs.files import PIECE_BYTES, read_bytes
 from scdemultiplex.inputs.formats.long_table import read_long_table
@@ -39,7 +40,6 @@ from scdemultiplex.inputs.tables.layout import (
     trimmed,
 )
 from scdemultiplex.inputs.vocabulary import is_hashtag, may_name_pools
-from scdemultiplex.models.workers import Workers
 
 _POINTED = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
 _TAG_ROW_HEADERS = {"tag", "tags", "hashtag", "hto", "feature", "features", "name", "antibody"}

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.inputs.files import reading, unpacked
 from scdemultiplex.inputs.foreign_files import FROM_ANNDATA
 from scdemultiplex.inputs.formats import mtx
@@ -19,7 +20,6 @@ from scdemultiplex.inputs.formats.run_folders import Found, find_matrix, is_unfi
 from scdemultiplex.inputs.formats.run_records import records_of, with_records
 from scdemultiplex.inputs.matrix import GENE, Matrix
 from scdemultiplex.inputs.tables.columns import frame_matrix
-from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 

@@ -14,13 +14,13 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.spreadsheets import GUARDED
 from scdemultiplex.core.wording import shorten
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.inputs.barcodes import look_like_barcodes
 from scdemultiplex.inputs.files import reading
 from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.header import Row, find_header, positions_of
-from scdemultiplex.models.workers import ONE_THREAD, Workers
 
 BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),

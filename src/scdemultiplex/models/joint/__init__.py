@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from scdemultiplex.core.pool import NEGATIVE
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.evidence import PLAIN_FOLD, TRACE, TagState
 from scdemultiplex.models.joint.all_cells import chances_of_cells
@@ -16,7 +17,6 @@ from scdemultiplex.models.joint.search import SearchResult, best_fit
 from scdemultiplex.models.joint.self_check import Departure
 from scdemultiplex.models.joint.tag_use import objective
 from scdemultiplex.models.posterior import Chances
-from scdemultiplex.models.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Ints, top_two
 from scdemultiplex.models.joint.likelihood import CellBlock, Model, block_slices, tables
 from scdemultiplex.models.posterior import Chances
-from scdemultiplex.models.workers import Workers
 
 
 def chances_of_cells(

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Floats, Labels
 from scdemultiplex.models.joint.emission import first_emission
 from scdemultiplex.models.joint.fitted_cells import FittedCells
@@ -12,7 +13,6 @@ from scdemultiplex.models.joint.initialise import Guess
 from scdemultiplex.models.joint.likelihood import CellBlock, Model, block_slices, tables
 from scdemultiplex.models.joint.prior import fit_prior, list_contents, most_whole_debris
 from scdemultiplex.models.joint.terms.cross_talk import Channels
-from scdemultiplex.models.workers import Workers
 
 SETTLED = 0.001  # the change in log-likelihood for each cell, below which a round is the last
 TRIAL_ROUNDS = 6  # by then a start has shown where it leads

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.evidence import TRACE
 from scdemultiplex.models.joint.em import TRIAL_ROUNDS, Fit, Trainer
@@ -18,7 +19,6 @@ from scdemultiplex.models.joint.self_check import Departure, departures
 from scdemultiplex.models.joint.suspects import MOST_PAIRS, Suspects, one_way
 from scdemultiplex.models.joint.tag_use import find_unused, objective, price, without
 from scdemultiplex.models.joint.terms.cross_talk import can_unmix, spill_into, tabulate
-from scdemultiplex.models.workers import Workers
 
 
 @dataclass(frozen=True)

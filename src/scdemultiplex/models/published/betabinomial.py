@@ -7,10 +7,10 @@ from itertools import repeat
 
 import numpy as np
 
+from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
 from scdemultiplex.models.published.dirichlet import fit_dirichlet
 from scdemultiplex.models.published.tails import box_cells, fitting_cells
-from scdemultiplex.models.workers import Workers
 
 # The published stop rule: one label took at least this many singlets from each of this many others.
 TAKEN_SINGLETS = 3

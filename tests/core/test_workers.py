@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from scdemultiplex.models.workers import PIECES_AHEAD, Workers
+from scdemultiplex.core.workers import PIECES_AHEAD, Workers
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3])
