@@ -11,6 +11,10 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from scdemultiplex.cli import app
+
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "assets" / "test"
 TIMEOUT_SECONDS = 600
@@ -100,6 +104,7 @@ def lists_in(folder):
 
 
 def plain_lists(outdir, *arguments):
-    command = ["scdemultiplex", "run", *arguments, "--outdir", outdir, "--no-report", "--quiet"]
-    subprocess.run(command, check=True)
+    """In this process, which saves loading the libraries each time."""
+    done = CliRunner().invoke(app, ["run", *map(str, arguments), "--outdir", str(outdir), "--no-report"])
+    assert done.exit_code == 0, done.exception
     return lists_in(outdir)

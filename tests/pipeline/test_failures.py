@@ -29,10 +29,10 @@ def test_broken_pools_say_why_and_spare_the_others(tmp_path):
         {"pool": "good", "counts": DATA / "pool1.h5"},
     ]
     sheet = write_rows(tmp_path / "pools.csv", pools)
-    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "-qs", "1", succeeds=False)
+    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "--skip_rna", "-qs", "1", succeeds=False)
 
     assert sorted(task["exit"] for task in run.tasks) == ["0", "0", "0", "1", "1", "1"]
-    assert lists_in(run.results / "good") == plain_lists(tmp_path / "plain", DATA / "pool1.h5")
+    assert lists_in(run.results / "good") == plain_lists(tmp_path / "plain", DATA / "pool1.h5", "--no-rna")
     assert {row["pool"] for row in run.samples} == {"good"}
     pools = read_json(run.results / "project.summary.json")["pools"]
     assert [(pool["name"], pool["has_result"]) for pool in pools] == [

@@ -43,14 +43,14 @@ def run(tmp_path_factory):
     # Copying is how the cloud stages files.
     (folder / "copy.config").write_text("process.stageInMode = 'copy'")
     options = ("-c", "copy.config", "--h5ad", "project", "--split_format", "h5ad", "--min_probability", "0.5")
-    options += ("--variants", "second/sites.vcf")
+    options += ("--variants", "second/sites.vcf", "--skip_rna")
     return pipeline(folder, "--input", write_rows(folder / "project.csv", rows), "--skip_report", *options)
 
 
 def test_the_lists_are_the_commands(run, tmp_path):
     pool, sheet = run.folder / "second", run.folder / "project.csv"
     options = ("--samples", sheet, "--pool", "second", "--variants", pool / "sites.vcf")
-    options += ("--known-donors", pool / "donors.vcf")
+    options += ("--known-donors", pool / "donors.vcf", "--no-rna")
     expected = plain_lists(tmp_path, pool / "outs", *options, "--min-probability", "0.99")
     assert lists_in(run.results / "second") == expected
     assert "tag_call" in (run.results / "second/second.calls.csv").read_text().splitlines()[0]

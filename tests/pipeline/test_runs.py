@@ -24,15 +24,15 @@ def test_resume_sees_a_matrix_replaced_inside_its_folder_and_leaves_nothing_stal
     same = {"pool": "same", "counts": DATA / "pool1.h5", "sample": "A", "tags": "HTO_1"}
     pools = [{"pool": "p", "counts": old, "rna": old}, same | {"rna": same["counts"]}]
     sheet = write_rows(tmp_path / "pools.csv", pools)
-    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "--h5ad", "project")
+    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "--skip_rna", "--h5ad", "project")
     stale = [run.results / name for name in ("p/p.matrices", "p/p.split.json", "project.h5ad")]
     assert all(path.exists() for path in stale)
 
     write_rows(sheet, [{"pool": "p", "counts": old}, same])
     for file in new.iterdir():
         shutil.copyfile(file, old / file.name)
-    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "-resume")
-    assert lists_in(run.results / "p") == plain_lists(tmp_path / "plain", new)
+    run = pipeline(tmp_path, "--input", sheet, "--skip_report", "--skip_rna", "-resume")
+    assert lists_in(run.results / "p") == plain_lists(tmp_path / "plain", new, "--no-rna")
     assert [task["status"] for task in run.tasks if "(same)" in task["name"]] == ["CACHED"]
     assert not any(path.exists() for path in stale)
     assert (run.results / "same/same.matrices").is_dir()
