@@ -198,6 +198,13 @@ def test_all_droplets_are_refused_however_rich_their_ambient_counts(cells, tags,
     assert "not every droplet" in load_pool(counts, cells=counts.index).warnings[0]
 
 
+@pytest.mark.parametrize(("tags", "ambient", "signal"), [(3, 1.5, 4), (2, 60, 45)])
+def test_a_large_pool_of_faint_cells_is_not_ambient(tags, ambient, signal):
+    rng, counts = np.random.default_rng(1), rich_ambient(0, 12_000, tags, ambient)
+    own = np.arange(12_000)[:, None] % tags == np.arange(tags)
+    assert load_pool(counts + rng.poisson(own * rng.lognormal(np.log(signal), 1, (12_000, 1)))).warnings == ()
+
+
 def test_a_small_pool_that_is_mostly_unstained_is_called_with_a_warning():
     assert "may hold empty droplets" in load_pool(rich_ambient(500, 2500, 4, 30)).warnings[0]
 

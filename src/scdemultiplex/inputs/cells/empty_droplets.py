@@ -21,7 +21,7 @@ _UNFILTERED_BY_ONE_TAG = 0.95  # the other sample is unstained on purpose
 _STAINED_FOLD = 8  # over a tag's median; empty droplets differ less in size
 _LEAST_STAINED = 20
 _NOISE = 3  # added to counts, so that a few stray ones are no fold
-_MOST_LEAD = 1.7  # of the median barcode's first tag over its second: 1.2 if ambient, over 2 in faint pools
+_MOST_LEAD = 1.5  # of the median barcode's first tag over its second: 1.2 if ambient, 1.6 in faint pools
 _MOST_DEPARTURE = 0.25  # the share of its counts that lie in other tags than usual: about 0.1 if ambient
 _MOST_ONE_TAG = 0.8  # of the median barcode's counts; beyond it, they are that tag's cells
 _LEAST_RICH_DROPLETS = 10_000  # a run has more droplets; fewer may be cells that took no stain
@@ -64,6 +64,8 @@ def look_ambient(counts: NDArray[np.int32]) -> Mask:
     if len(counts) < _LEAST_BARCODES or counts.shape[1] < 2:
         return none
     usual = np.median(sample, axis=0)
+    if np.median(usual) <= 2 * _NOISE:  # at so few counts, a shallow pool's cells look alike too
+        return none
     stained_above = _STAINED_FOLD * (usual + 1)
     stained = sample > stained_above
     rest, cells = sample[~stained.any(axis=1)], stained.sum(axis=0)
