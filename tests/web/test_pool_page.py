@@ -251,6 +251,7 @@ def test_the_rna_is_used_as_the_command_uses_it(visit, simulated, tmp_path):
     is_the_commands("--cutoffs", tmp_path / "cutoffs.csv")
 
     visit.get_by_role("link", name="Change files, tags or names").click()
+    expect(visit.get_by_label("Use the RNA")).to_be_checked()  # so the page has its script
     visit.get_by_label("Use the RNA").uncheck()
     run(visit)
     is_the_commands("--cutoffs", tmp_path / "cutoffs.csv", "--no-rna")
