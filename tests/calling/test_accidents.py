@@ -82,9 +82,9 @@ def test_a_faint_tags_plain_doublets_are_doublets():
 
 def test_two_tags_on_a_high_and_narrow_background_keep_their_dim_cells():
     counts, truth = pool(
-        tags=2, cells=3000, background=70, shape=80, sizes=0.1, signal=150, scatter=0.9, unstained=0
+        tags=2, cells=3000, background=70, shape=80, sizes=0.1, signal=70, scatter=0.9, unstained=0
     )
-    assert (numbers(call(counts)) == NEGATIVE)[truth >= 0].mean() < 0.04
+    assert (numbers(call(counts)) == NEGATIVE)[truth >= 0].mean() < 0.015
 
 
 @pytest.mark.parametrize("seed", range(2))
