@@ -6,7 +6,7 @@ import pandas as pd
 from scdemultiplex.calling.rna_groups import NamedGroups, with_lost_sample
 from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core.pool import NEGATIVE
-from scdemultiplex.core.result import Result
+from scdemultiplex.core.result import Result, places_among
 from scdemultiplex.core.rna import (
     Expression,
     GeneCounts,
@@ -49,8 +49,8 @@ def summarise_rna(
     groups: NamedGroups | None,
 ) -> RnaSummary:
     calls, samples = result.calls, result.summary["samples"]
-    lists = _codes(calls["assignment"], [sample["name"] for sample in samples])
-    classes = _codes(calls["classification"], CLASSIFICATIONS)
+    lists = places_among(calls["assignment"], [sample["name"] for sample in samples])
+    classes = places_among(calls["classification"], CLASSIFICATIONS)
     untagged = join(result.pool, wells, [fit.free_calls == NEGATIVE for fit in wells])
     debris = unstained = np.zeros(len(calls), bool)
     if groups:
@@ -74,11 +74,6 @@ def summarise_rna(
         negatives=_negatives(genes, lists >= 0, negative, debris, unstained),
         unlisted=sum(int(((each["joint"] >= 0) & (each["rna"] < 0)).sum()) for each in stages),
     )
-
-
-def _codes(column: "pd.Series[str]", names: list[str]) -> Ints:
-    """Each cell's place among the names, or -1."""
-    return pd.Index(names).get_indexer(column.cat.categories)[column.cat.codes.to_numpy()]
 
 
 def _quality(genes: GeneCounts, codes: Ints, names: list[str]) -> list[RnaQuality]:

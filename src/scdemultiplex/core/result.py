@@ -236,3 +236,8 @@ def other_sex_shares(summary: Summary) -> dict[str, float]:
     """For each list where the RNA could measure it, the share that is of the other sex."""
     samples = summary["rna"]["samples"] if "rna" in summary else []
     return {sample["name"]: sample["other_sex"] for sample in samples if sample["other_sex"] is not None}
+
+
+def places_among(column: "pd.Series[str]", names: list[str]) -> NDArray[np.intp]:
+    """Each value's place among the names, or -1."""
+    return np.asarray(column.astype("category").cat.set_categories(names).cat.codes, dtype=np.intp)

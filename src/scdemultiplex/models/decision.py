@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.core.workers import Workers
+from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, top_two
 from scdemultiplex.models.posterior import Chances
 from scdemultiplex.models.published.cutoff import classify
@@ -135,7 +135,7 @@ def keep_to_cutoffs(
     above = counts[bound] > np.array(list(cutoffs.values()))[:, None]
     overruled = (above != present[bound]).any(axis=0) & ~(free.debris | chances.has_reads)
     present[bound] = above
-    forced = decide(chances, samples, Workers(), np.where(overruled, classify(present, labels), calls))
+    forced = decide(chances, samples, ONE_THREAD, np.where(overruled, classify(present, labels), calls))
     shown = top_two(np.array([present[list(label)].mean(axis=0) for label in labels]))
     pair = np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair)
     return replace(forced, pair=pair, overruled=overruled)
@@ -144,7 +144,9 @@ def keep_to_cutoffs(
 def without_new_doublets(calls: Calls, before: Ints, chances: Chances, samples: Sequence[int]) -> Calls:
     """A prior can take a cell off its list, but only tags and reads can make it a doublet."""
     new = (calls.best[0] == DOUBLET) & (before != DOUBLET) & ~np.asarray(chances.has_reads)
-    return decide(chances, samples, Workers(), np.where(new, NEGATIVE, calls.best[0])) if new.any() else calls
+    return (
+        decide(chances, samples, ONE_THREAD, np.where(new, NEGATIVE, calls.best[0])) if new.any() else calls
+    )
 
 
 def as_cutoffs_show(chances: Chances, calls: Calls, cells: Ints) -> Chances:

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import to_clr
-from scdemultiplex.core.result import MOST_UNUSED, Result
+from scdemultiplex.core.result import MOST_UNUSED, Result, places_among
 from scdemultiplex.report.bars import named_bars
 from scdemultiplex.report.style import (
     BLUES,
@@ -29,7 +28,7 @@ def tags_figure(result: Result) -> Figure:
     """Each tag's mean CLR value in the cells of each call. Absent tags are left out if they are many."""
     pool = result.pool
     calls = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
-    codes = _codes(result.calls["assignment"], calls)
+    codes = places_among(result.calls["assignment"], calls)
     cells = np.bincount(codes, minlength=len(calls))
     wells, well_of_cell = np.unique(pool.wells, return_inverse=True)
     tags = [tag for tag in result.summary["tags"] if tag["status"] != "absent"]
@@ -60,7 +59,9 @@ def tags_figure(result: Result) -> Figure:
 def doublets_figure(result: Result) -> Figure:
     """Doublets for each pair of samples, as a lower triangle; or as bars, where there are few pairs."""
     names = [sample["name"] for sample in result.summary["samples"]]
-    first, second = (_codes(result.calls[column], names) for column in ("first_sample", "second_sample"))
+    first, second = (
+        places_among(result.calls[column], names) for column in ("first_sample", "second_sample")
+    )
     paired = (first >= 0) & (second >= 0)
     first, second = first[paired], second[paired]
     cells = np.array([sample["cells"] for sample in result.summary["samples"]])
@@ -98,11 +99,6 @@ def doublets_figure(result: Result) -> Figure:
         unit="Doublets",
         number="%{z:,}",
     )
-
-
-def _codes(column: "pd.Series[Any]", names: list[str]) -> NDArray[np.intp]:
-    """Each value's place among the names, or -1."""
-    return np.asarray(column.astype("category").cat.set_categories(names).cat.codes, dtype=np.intp)
 
 
 def _largest(cells: NDArray[np.intp]) -> list[int]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import listing
-from scdemultiplex.inputs.barcodes import match_barcodes, translate
+from scdemultiplex.inputs.barcodes import SEQUENCE, match_barcodes, translate
 from scdemultiplex.inputs.cells.cell_list import enough_overlap, little_overlap
 from scdemultiplex.inputs.matrix import Indexes, Strings
 
@@ -20,9 +20,7 @@ def rows_of_cells(cells: Strings, pool_name: str, barcodes: Strings, name: str) 
     """Each cell's place in `barcodes`, or -1. Of several lanes, the one that has the cells is taken."""
     if (rows := _rows(cells, barcodes)) is not None:
         return rows
-    lane_of, marks = pd.factorize(
-        pd.Series(barcodes, dtype=object).str.replace("[ACGTN]{12,}", "...", regex=True)
-    )
+    lane_of, marks = pd.factorize(pd.Series(barcodes, dtype=object).str.replace(SEQUENCE, "...", regex=True))
     if not 1 < len(marks) <= MAX_LANES or not all("..." in mark for mark in marks):
         found = int((match_barcodes(cells, barcodes) >= 0).sum())
         refusal = little_overlap(pool_name, cells, name, barcodes, found)
