@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import Clusters
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs import find_column, match_barcodes, read_table
 from scdemultiplex.inputs.genetics.matching import rows_of_cells
 from scdemultiplex.inputs.genetics.sources import find_source
@@ -71,7 +71,7 @@ class Evaluation:
         unknown = self.confusion.columns.difference([*self.samples.index, *CLASSES])
         if self.clusters and not (unknown.empty and uncalled.empty):
             return [
-                f"The clusters and the samples do not match: {listing([*unknown, *uncalled])} "
+                f"The clusters and the samples do not match: {abridged_list([*unknown, *uncalled])} "
                 "have no partner. If samples share a donor, give them one name with --groups."
             ]
         if uncalled.empty or unknown.empty:

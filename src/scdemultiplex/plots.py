@@ -7,7 +7,7 @@ from plotly.graph_objects import Figure
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.report import bars, heatmaps, maps, style
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import histogram_figure, histograms
@@ -38,12 +38,12 @@ def histogram(result: Result, tag: str, *, well: int | None = None) -> Figure:
         If the result has no such tag or well, or has several wells and none is given.
     """
     if tag not in result.pool.tags:
-        raise InputError(f"There is no tag {tag!r}. The tags are {listed(result.pool.tags)}.")
+        raise InputError(f"There is no tag {tag!r}. The tags are {join_with_and(result.pool.tags)}.")
     found = {each.curve.well: each for each in histograms(result) if each.curve.tag == tag}
     if well is None and len(found) == 1:
         (well,) = found
     if well not in found:
-        raise InputError(f"Give one of this result's wells as well=: {listed(list(map(str, found)))}.")
+        raise InputError(f"Give one of this result's wells as well=: {join_with_and(list(map(str, found)))}.")
     figure = _figure(histogram_figure(found[well]))
     figure.update_layout(showlegend=True, height=320)
     return figure

@@ -5,11 +5,11 @@ from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models import decision
 from scdemultiplex.models.decision import chance_of, decide, keep_to_cutoffs
-from scdemultiplex.models.posterior import CellPrior, Chances, posterior
+from scdemultiplex.models.posterior import CellPrior, Posterior, posterior
 
 
 def chances(*contents, **more):
-    return Chances(np.array([contents]).T, np.array([[0], [1]]), np.array([False]), **more)
+    return Posterior(np.array([contents]).T, np.array([[0], [1]]), np.array([False]), **more)
 
 
 def prior(unstained=1.0, no_cell=0.0):
@@ -62,7 +62,7 @@ def test_debris_is_not_listed_whatever_its_tags_or_the_cutoffs():
 
 def test_blocks_and_threads_change_no_call(monkeypatch):
     rng = np.random.default_rng(0)
-    tags = Chances(rng.dirichlet([0.3] * 5, 100).T, rng.integers(3, size=(2, 100)), rng.random(100) < 0.1)
+    tags = Posterior(rng.dirichlet([0.3] * 5, 100).T, rng.integers(3, size=(2, 100)), rng.random(100) < 0.1)
     found = posterior(tags, CellPrior(rng.lognormal(size=100), rng.random(100) ** 4))
     whole = decided(found, [0, 1, 0])
     monkeypatch.setattr(decision, "BLOCK_CELLS", 7)

@@ -17,7 +17,7 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import read_record
 from scdemultiplex.core.settings import Counting
-from scdemultiplex.core.wording import counted, listing
+from scdemultiplex.core.wording import abridged_list, counted
 from scdemultiplex.inputs.cells.cell_list import read_cells
 from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.remarks import Remarks
@@ -75,7 +75,7 @@ def count_bams(
     bams, barcodes = find_bams(paths), cells.barcodes.tolist()
     for bam in bams:
         check_bam(bam)
-    source = listing(dict.fromkeys(bam.name for bam in bams))
+    source = abridged_list(dict.fromkeys(bam.name for bam in bams))
     sites = read_sites(variants)
     regions = plan_regions(sites, bams)
     tags = survey(bams, regions, cells, counting)

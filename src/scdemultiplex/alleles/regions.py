@@ -23,7 +23,7 @@ from scdemultiplex.alleles.sites import Sites
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genotypes import chromosome_name
 from scdemultiplex.core.settings import Counting
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 
 if TYPE_CHECKING:
     from pysam import AlignmentFile
@@ -52,7 +52,7 @@ def plan_regions(sites: Sites, bams: Sequence[Path]) -> list[Region]:
             if not (contigs := contigs_in(bam.references, regions)):
                 raise InputError(
                     f"{sites.name} and {short_name(path)} share no contig: the variants are on "
-                    f"{listing(sites.of_contig, 4)}, and the reads on {listing(bam.references, 4)}. Give the "
+                    f"{abridged_list(sites.of_contig, 4)}, and the reads on {abridged_list(bam.references, 4)}. Give the "
                     "variants of this genome, or rename their contigs with bcftools annotate --rename-chrs."
                 )
         shared.update(contigs)

@@ -14,7 +14,7 @@ from scdemultiplex.alleles.molecules import ReadTags
 from scdemultiplex.alleles.regions import Region, contigs_in
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.settings import Counting
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.barcodes import translate
 from scdemultiplex.inputs.matrix import CellList
 
@@ -32,7 +32,7 @@ _BARCODE = re.compile(r"(.*?)([ACGTN]{12,})(?:[-._](\d+))?(.*)")
 
 def survey(bams: Sequence[Path], regions: Sequence[Region], cells: CellList, counting: Counting) -> ReadTags:
     """Refuse files whose reads are not of these cells."""
-    name = listing(dict.fromkeys(map(short_name, bams)), 3)
+    name = abridged_list(dict.fromkeys(map(short_name, bams)), 3)
     barcodes: Counter[str] = Counter()
     with_umi, example = 0, None
     for example in (read for path in bams for read in _some_reads(path, regions)):
@@ -42,7 +42,9 @@ def survey(bams: Sequence[Path], regions: Sequence[Region], cells: CellList, cou
     del barcodes["-"]  # STARsolo's word for none
     if example is None:
         raise InputError(f"{name} has no aligned reads on the chromosomes of the variants. Check the file.")
-    present = f"One has the tags {listing((tag for tag, *_ in example.get_tags()), 30) or 'of no name'}."
+    present = (
+        f"One has the tags {abridged_list((tag for tag, *_ in example.get_tags()), 30) or 'of no name'}."
+    )
     if not barcodes:
         raise InputError(
             f"The reads in {name} have no cell barcode tag {counting.cell_tag}. {present} Give the BAM file "

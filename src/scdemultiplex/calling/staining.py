@@ -9,7 +9,7 @@ from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core.errors import InputError, unclear_hashtags
 from scdemultiplex.core.pool import DOUBLET, Pool
 from scdemultiplex.core.result import Status, Summary, TagInWell
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.diagnosis import seldom_alone
 from scdemultiplex.models.arrays import Ints
 from scdemultiplex.models.evidence import NO_SIGNAL, PLAIN_FOLD, TagState
@@ -115,6 +115,6 @@ def require_hashtags(pool: Pool, summary: Summary) -> None:
         raise unclear_hashtags(
             pool.source,
             pool.tags,
-            f"these seldom mark a cell alone: {listing(doubted, 40)}",
+            f"these seldom mark a cell alone: {abridged_list(doubted, 40)}",
             "Name all the hashtags with --tags, or give a sample with two tags as A+B in --samples.",
         )

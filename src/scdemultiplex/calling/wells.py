@@ -22,7 +22,7 @@ from scdemultiplex.models.decision import (
 )
 from scdemultiplex.models.evidence import NO_SIGNAL, TagState
 from scdemultiplex.models.joint import Joint, fit_joint
-from scdemultiplex.models.posterior import CellPrior, Chances, ReadLikelihoods, posterior
+from scdemultiplex.models.posterior import CellPrior, Posterior, ReadLikelihoods, posterior
 from scdemultiplex.models.published.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.published.cutoff import Cutoff, classify, fit_cutoffs, positives
 
@@ -63,7 +63,7 @@ class WellFit:
     joint: Joint  # fitted under every method and free of the settings, as it judges the stain and the lists
     free_calls: Ints  # the joint model's calls from the tags alone, which no method or setting changes
     decision: Calls | None  # the joint method's calls from the tags alone, before --min-probability
-    posterior: Chances  # given all the evidence
+    posterior: Posterior  # given all the evidence
     final: Calls | None  # the joint method's calls from that, before --min-probability
 
     @property

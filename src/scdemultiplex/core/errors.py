@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 
 NAME_THE_HASHTAGS = "Name all the hashtags with --tags, or their samples with --samples."
 
@@ -20,5 +20,5 @@ def unclear_hashtags(
 ) -> InputError:
     return InputError(
         f"Nothing in {source} says which features are hashtags, and {doubt}. "
-        f"The candidates are: {listing(names, 40)}. {way_out}"
+        f"The candidates are: {abridged_list(names, 40)}. {way_out}"
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from scdemultiplex.core.settings import FailOn
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 
 if TYPE_CHECKING:
     from scdemultiplex.core.result import SampleSummary, Summary
@@ -105,10 +105,10 @@ def headline(summary: "Summary") -> str:
     most = len(named) > max(used / 2, 1)
     if verdict == "fail":
         if named and not most:
-            return f"Do not use the result for {listed(named, 3)} as it is."
+            return f"Do not use the result for {join_with_and(named, 3)} as it is."
         return "Do not use these lists as they are."
     if most:
         return "The hashing is doubtful: most samples need care."
     if named:
-        return f"Take care with {listed(named, 3)}."
+        return f"Take care with {join_with_and(named, 3)}."
     return f"Check {counted(len(summary['warnings']), 'point')} before you use the lists."

@@ -12,7 +12,7 @@ DOUBLET_RATES = (
 UNKNOWN_PURITY = "cannot be estimated"
 
 
-def listed(names: Sequence[str], most: int = 8) -> str:
+def join_with_and(names: Sequence[str], most: int = 8) -> str:
     """A, B and C; or A, B and 5 more."""
     if len(names) > most:
         return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
@@ -24,7 +24,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def abridged_list(names: Iterable[object], most: int = 12) -> str:
     """Names for a message: the first few, and the number of the rest."""
     shown = [shorten(name) for name in names]
     rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""

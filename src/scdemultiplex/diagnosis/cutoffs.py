@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.view import EMPTIED, PoolView, TagView, samples_of
 
 MUCH_CHANGED = 0.25  # of a tag's singlets: a cutoff anywhere in the valley of its histogram changes fewer
@@ -31,7 +31,7 @@ def about_cutoffs(pool: PoolView) -> Iterator[Finding]:
             "doubtful_cutoff",
             "fail" if emptied or pool.has_few_singlets else "warn",
             " ".join(map(_fault, blamed[:TAGS_SHOWN]))
-            + f" So these tags have other numbers of singlets than the joint model finds: {listed(sizes)}.",
+            + f" So these tags have other numbers of singlets than the joint model finds: {join_with_and(sizes)}.",
             "Move the cutoff into the valley of the tag's histogram, or leave it out. Do that before you "
             "look for a fault in the lab."
             if chosen

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.genetics import GeneticsSummary
 from scdemultiplex.core.result import Summary
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 
 FEW_WITH_EVIDENCE = 0.8  # of the cells
 MOST_CASES = 8  # cases in one message
@@ -70,7 +70,7 @@ def _swaps_between_wells(genetics: GeneticsSummary) -> Iterator[Finding]:
     told = []
     for each in conflicts[:MOST_CASES]:
         (first, second), (early, late) = each["samples"], each["wells"]
-        match = f", and matches {listed(each['matches'])} there" if each["matches"] else ""
+        match = f", and matches {join_with_and(each['matches'])} there" if each["matches"] else ""
         told.append(f"{second} in well {late} is another person than {first} in well {early}{match}")
     yield finding(
         "sample_swap",
@@ -88,8 +88,8 @@ def _unchecked(genetics: GeneticsSummary) -> Iterator[Finding]:
         yield finding(
             "donors_unchecked",
             "warn",
-            f"No donor in {known['source']} confirms {listed(samples)}, so a swap would not show. Its donors "
-            f"are {listed(known['names'])}.",
+            f"No donor in {known['source']} confirms {join_with_and(samples)}, so a swap would not show. Its donors "
+            f"are {join_with_and(known['names'])}.",
             "Spell the donor column of --samples as that file does. If the names agree, there are too few "
             "cells, or too few reads at its sites: check that it is of the same genome build.",
             samples=samples,
@@ -100,7 +100,7 @@ def _flows(genetics: GeneticsSummary) -> Iterator[Finding]:
     if flows := genetics.get("flows"):
         told = [
             f"about {counted(flow['cells'], 'cell')} with the tag of {flow['sample']} are of the donor of "
-            f"{listed(flow['to'])}"
+            f"{join_with_and(flow['to'])}"
             for flow in flows[:MOST_CASES]
         ]
         yield finding(
@@ -140,7 +140,7 @@ def _left_over(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iter
             "unnamed_donors",
             "warn",
             "No tag marks these donors, so their cells are negative: "
-            f"{listed(sizes)}. Each has a list of its own.",
+            f"{join_with_and(sizes)}. Each has a list of its own.",
             "A tag failed or is missing from the counts. If only one did, list every sample in --samples, "
             "and the donor is given to it. To name several, give --known-donors.",
         )
@@ -153,7 +153,7 @@ def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterat
             yield finding(
                 "donor_differs",
                 "fail" if genetics["allele_counts"] else "warn",
-                f"The samples table gives one donor, {stated[group[0]]}, to {listed(group)}, but these cells "
+                f"The samples table gives one donor, {stated[group[0]]}, to {join_with_and(group)}, but these cells "
                 "are of different people.",
                 "Two tags may be swapped: check the lab's notes and correct --samples."
                 + " Or the tool was told of too many donors." * (not genetics["allele_counts"]),
@@ -168,7 +168,7 @@ def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterat
             "same_genotype",
             "warn",
             "The samples table gives different donors to samples that have one genotype: "
-            f"{'; '.join(map(listed, clashing))}.",
+            f"{'; '.join(map(join_with_and, clashing))}.",
             f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
             samples=[name for group in clashing for name in group],
         )
@@ -178,7 +178,7 @@ def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterat
         yield finding(
             "shared_donor",
             "note",
-            f"These samples have one donor, so only tags tell them apart: {'; '.join(map(listed, news))}.",
+            f"These samples have one donor, so only tags tell them apart: {'; '.join(map(join_with_and, news))}.",
             f"If they should be different people, one was pooled twice.{merged}",
             samples=[name for group in news for name in group],
         )
@@ -197,7 +197,7 @@ def _mixed(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator
             yield finding(
                 "mixed_sample",
                 "warn" if unexpected else "note",
-                f"These samples each hold several donors: {listed(names)}."
+                f"These samples each hold several donors: {join_with_and(names)}."
                 + " The samples table gives them one." * unexpected,
                 advice,
                 samples=names,

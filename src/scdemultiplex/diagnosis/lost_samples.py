@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from scdemultiplex.core.findings import Finding, finding
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.shared_tag import about_shared_tag, enough_for_two
 from scdemultiplex.diagnosis.untagged import (
     about_untagged,
@@ -78,11 +78,11 @@ def _has_no_list(pool: PoolView, tag: TagView) -> bool:
 
 
 def _with_cells(tags: list[TagView]) -> str:
-    return listed([f"{tag.name} ({counted(tag.cells, 'cell')})" for tag in tags])
+    return join_with_and([f"{tag.name} ({counted(tag.cells, 'cell')})" for tag in tags])
 
 
 def _wrong_tag(well: WellView, lost: list[TagView], unlisted: list[TagView]) -> Finding:
-    given = listed([f"{tag.name} to {listed(samples_of([tag]))}" for tag in lost])
+    given = join_with_and([f"{tag.name} to {join_with_and(samples_of([tag]))}" for tag in lost])
     names = [tag.name for tag in unlisted]
     meant = list(dict.fromkeys(get_close_matches(tag.name, names, 1, 0)[0] for tag in lost))
     otherwise = "the stain failed or the sample was not pooled"
@@ -93,7 +93,7 @@ def _wrong_tag(well: WellView, lost: list[TagView], unlisted: list[TagView]) -> 
         "fail",
         f"The samples table gives {given}, but next to no cells{well.place} carry "
         f"{'that tag' if len(lost) == 1 else 'those tags'}. It does not list {_with_cells(unlisted)}. "
-        f"Did you mean {listed(meant)}?",
+        f"Did you mean {join_with_and(meant)}?",
         f"Check the lab's notes, correct --samples and run again. If the table is right, {otherwise}.",
         samples=samples_of([*lost, *unlisted]),
         tags=[tag.name for tag in (*lost, *unlisted)],
@@ -118,7 +118,7 @@ def _failed_stain(pool: PoolView, well: WellView, tags: list[TagView], *, lost: 
         marks = f"marks only {counted(tags[0].cells, 'cell')}" if tags[0].signal else "has no signal"
         what = f"The stain with {tags[0].name} seems to have failed: it {marks}"
     else:
-        what = f"A stain seems to have failed: {listed([tag.name for tag in tags])} mark few cells or none"
+        what = f"A stain seems to have failed: {join_with_and([tag.name for tag in tags])} mark few cells or none"
     return finding(
         "failed_stain",
         "fail" if lost else "warn",
@@ -137,8 +137,8 @@ def _no_signal(tags: list[TagView]) -> Finding:
     return finding(
         "no_signal",
         "warn",
-        f"There is no signal from {listed([tag.title for tag in tags])}. The cells listed for "
-        f"{listed(samples_of(tags))} rest on something else: another tag or well, genotypes or a cutoff.",
+        f"There is no signal from {join_with_and([tag.title for tag in tags])}. The cells listed for "
+        f"{join_with_and(samples_of(tags))} rest on something else: another tag or well, genotypes or a cutoff.",
         "Check the lab's notes and the histogram. If cells were stained with such a tag, the stain failed.",
         samples=samples_of(tags),
         tags=[tag.name for tag in tags],
@@ -149,7 +149,7 @@ def _unused(pool: PoolView, tags: list[TagView]) -> Finding:
     strays = sum(tag.cells for tag in tags)
     wells = [well for well in pool.wells if any(tag in tags for tag in well.tags)]
     large = [tag.title for well in wells for tag in enough_for_two(pool, well)]
-    suspects = f": enough cells for two samples carry {listed(large)}" if large else ""
+    suspects = f": enough cells for two samples carry {join_with_and(large)}" if large else ""
     why = (
         "The samples table does not list them"
         if pool.has_sheet
@@ -158,7 +158,7 @@ def _unused(pool: PoolView, tags: list[TagView]) -> Finding:
     return finding(
         "unused_tag",
         "note",
-        f"These tags seem not to have been used: {listed([tag.title for tag in tags])}. {why}"
+        f"These tags seem not to have been used: {join_with_and([tag.title for tag in tags])}. {why}"
         + (f", and they mark only {counted(strays, 'cell')}." if strays else "."),
         (
             f"If one was used, its sample was lost, or got another sample's tag{suspects}. "

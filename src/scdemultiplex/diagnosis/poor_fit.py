@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.misfit import Misfit, misfit_groups
 from scdemultiplex.core.result import Summary
-from scdemultiplex.core.wording import UNKNOWN_PURITY, listed
+from scdemultiplex.core.wording import UNKNOWN_PURITY, join_with_and
 from scdemultiplex.diagnosis.purity import UNUSABLE_PURITY
 from scdemultiplex.diagnosis.view import PoolView, WellView
 
@@ -42,7 +42,7 @@ def without_purity(summary: Summary, names: Collection[str]) -> Summary:
 def _message(well: WellView, misfits: list[Misfit], lists: list[str]) -> str:
     groups = misfit_groups(misfits)
     return (
-        f"The model does not describe these cells{well.place}, so the purity of {listed(lists)} "
+        f"The model does not describe these cells{well.place}, so the purity of {join_with_and(lists)} "
         f"{UNKNOWN_PURITY}, and many calls may be wrong. "
         + " ".join(map(_sentence, groups[:MOST_TOLD]))
         + " The summary file lists more." * (len(groups) > MOST_TOLD)
@@ -50,13 +50,13 @@ def _message(well: WellView, misfits: list[Misfit], lists: list[str]) -> str:
 
 
 def _sentence(group: list[Misfit]) -> str:
-    first, lists = group[0], listed([misfit["samples"][0] for misfit in group], 4)
+    first, lists = group[0], join_with_and([misfit["samples"][0] for misfit in group], 4)
     if first["kind"] == "two_hills":
         return f"The cells of {lists} have two levels of their own tag, where the other samples have one."
     if first["kind"] == "mixed_list":
         part = f"{first['share']:.0%}" if len(group) == 1 else "some"
         return f"The cells of {lists} are of two kinds: {part} have more {first['tags'][1]} than the rest."
-    partners = listed([misfit["tags"][1] for misfit in group], 4)
+    partners = join_with_and([misfit["tags"][1] for misfit in group], 4)
     return f"{first['tags'][0]} is in one droplet with {partners} far more often than cells meet by chance."
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from scdemultiplex.core.findings import Finding, Severity, finding
 from scdemultiplex.core.result import SampleSummary
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.view import EMPTIED, STRAY_SIZE, PoolView
 
 LOW_PURITY = 0.9
@@ -29,7 +29,7 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
     ]
     for severity, low, high in bands:
         if impure := {name: purity for name, purity in purities.items() if low <= purity < high}:
-            named = listed([f"{name} ({purity:.1%})" for name, purity in impure.items()])
+            named = join_with_and([f"{name} ({purity:.1%})" for name, purity in impure.items()])
             yield finding(
                 "low_purity",
                 severity,
@@ -98,7 +98,7 @@ def _set_aside(pool: PoolView) -> Finding:
         "fail" if emptied else "warn" if gutted else "note",
         f"As you asked, {counted(cells, 'singlet')} ({share:.0%}) with a probability below "
         f"{pool.summary['parameters']['min_probability']} count as negatives."
-        + (f" That {harm} {listed(names)}." if names else ""),
+        + (f" That {harm} {join_with_and(names)}." if names else ""),
         "The cells that are left may not stand for all cell types. Lower --min-probability to keep more."
         * bool(names),
         samples=[sample["name"] for sample in gutted],

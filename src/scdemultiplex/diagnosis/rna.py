@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary, Summary
 from scdemultiplex.core.rna import RnaGroup, RnaSample, RnaSummary
-from scdemultiplex.core.wording import listed, shorten
+from scdemultiplex.core.wording import join_with_and, shorten
 
 NOTABLE_SHARE = 0.01  # of the pool: every run has a little debris, and some red blood cells
 NOTABLE_CELLS = 20
@@ -34,7 +34,7 @@ def untagged_cells(rna: RnaSummary) -> str:
     """What the RNA says of the negatives that are neither debris nor an unstained type."""
     if lost := [group for group in rna["groups"] if group["kind"] == "lost_sample"]:
         return (
-            f"By their RNA many are one kind of cell, marked by {listed(_markers(lost))}. That may be a "
+            f"By their RNA many are one kind of cell, marked by {join_with_and(_markers(lost))}. That may be a "
             "sample of its own, or a cell type that took no stain."
         )
     depth = rna["negatives"]["other_molecules"]
@@ -77,7 +77,9 @@ def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: float) ->
 
     cells = sum(group["cells"] for group in groups)
     untagged = sum(group["cells"] * group["unstained"] for group in groups)
-    kinds = [f"marked by {listed(_markers([group], 4))} ({group['cells']:,} cells)" for group in groups[:3]]
+    kinds = [
+        f"marked by {join_with_and(_markers([group], 4))} ({group['cells']:,} cells)" for group in groups[:3]
+    ]
     others = [group for group in summary["rna"]["groups"] if group["kind"] == "cells"]
     published = (
         f"About {untagged / cells:.0%} of them carry no tag, so this method has put many into wrong lists. "
@@ -127,7 +129,7 @@ def _sexes(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Finding]:
             "sex_mismatch",
             "warn",
             "These lists hold more cells of the other sex than their purity allows: "
-            f"{listed([*mixed.values()])}. Cells of the same sex may be wrong too, unseen.",
+            f"{join_with_and([*mixed.values()])}. Cells of the same sex may be wrong too, unseen.",
             "Samples may have been mixed before staining, which no tag can show. "
             "If a sample holds both sexes on purpose, give its sex as 'mixed' in --samples.",
             samples=mixed,

@@ -5,7 +5,7 @@ from math import sqrt
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.view import SMALL_SIZE, PoolView, samples_of
 
 FAR_FROM_EXPECTED = 2.0  # times more or fewer: counting and pipetting cells err by less
@@ -46,7 +46,7 @@ def _tags(pool: PoolView, samples: list[SampleSummary]) -> list[str]:
 
 
 def _empty(pool: PoolView, samples: list[SampleSummary]) -> Finding:
-    named = listed([f"{sample['name']} ({', '.join(sample['tags'])})" for sample in samples])
+    named = join_with_and([f"{sample['name']} ({', '.join(sample['tags'])})" for sample in samples])
     return finding(
         "empty_sample",
         "fail",
@@ -60,7 +60,7 @@ def _empty(pool: PoolView, samples: list[SampleSummary]) -> Finding:
 
 
 def _few_cells(pool: PoolView, samples: list[SampleSummary]) -> Finding:
-    named = listed([f"{sample['name']} ({counted(pool.size(sample), 'cell')})" for sample in samples])
+    named = join_with_and([f"{sample['name']} ({counted(pool.size(sample), 'cell')})" for sample in samples])
     return finding(
         "few_cells",
         "warn",
@@ -80,7 +80,7 @@ def _unexpected_share(pool: PoolView, samples: list[SampleSummary]) -> Finding:
     return finding(
         "unexpected_share",
         "warn",
-        f"These samples are far from their expected share of the cells recovered: {listed(named)}.",
+        f"These samples are far from their expected share of the cells recovered: {join_with_and(named)}.",
         "Check the lab's notes. If one sample has too many and another too few, their tags may be swapped in "
         "the samples table. Otherwise cells were miscounted, or lost before loading.",
         samples=[sample["name"] for sample in samples],

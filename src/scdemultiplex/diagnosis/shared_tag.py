@@ -6,7 +6,7 @@ none and the tag's background shows that its reagent was in the pool.
 """
 
 from scdemultiplex.core.findings import Finding, finding
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
 
 TWO_SAMPLES = 1.5  # times a list's due size: nearer to two samples than to one
@@ -23,7 +23,7 @@ def about_shared_tag(pool: PoolView, well: WellView, silent: list[TagView]) -> F
         "shared_tag",
         "warn",
         f"A sample may have been given another's tag{well.place}: next to no cells carry "
-        f"{listed([tag.name for tag in lost])}, and enough for two samples carry {listed(sizes)}.",
+        f"{join_with_and([tag.name for tag in lost])}, and enough for two samples carry {join_with_and(sizes)}.",
         "Check the lab's notes, or these lists' donors with --genetics or --variants."
         + " If a tag was not used, a samples table says so." * (not pool.has_sheet),
         samples=samples_of(large),

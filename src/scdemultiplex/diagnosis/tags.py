@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import CrossTalk
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.diagnosis.view import PoolView, TagView, WellView, samples_of
 
 REASONS_SHOWN = 4
@@ -35,8 +35,10 @@ def _paired_tags(well: WellView) -> Iterator[Finding]:
         yield finding(
             "paired_tags",
             "fail" if clash else "warn",
-            f"The same cells{well.place} carry {listed(names)}, so they were called as one sample, "
-            f"{listed(kept)}." + f" The samples table gives these tags to {listed(declared)}." * clash,
+            f"The same cells{well.place} carry {join_with_and(names)}, so they were called as one sample, "
+            f"{join_with_and(kept)}."
+            + f" The samples table gives these tags to {join_with_and(declared)}."
+            * clash,
             f"If one sample was given these tags, write them as {'+'.join(names)} in --samples. If they "
             "were meant for different samples, the list may be either sample or a mixture: check the lab's "
             "notes, or the donors with --genetics.",
@@ -86,7 +88,7 @@ def _one_sample(well: WellView) -> Iterator[Finding]:
             "one_sample",
             "warn",
             f"The samples table gives all the tags in use{well.place} to one sample, {sample['name']}: "
-            f"{listed(names)}. Their cells are in one list.",
+            f"{join_with_and(names)}. Their cells are in one list.",
             "If the tags mark different donors or conditions, give each its own name in --samples. If one "
             "sample was split among the tags on purpose, the list is right.",
             samples=samples,
@@ -100,7 +102,7 @@ def _seldom_alone(tags: list[TagView]) -> Iterator[Finding]:
             "seldom_alone",
             "warn",
             "These tags seldom mark a cell alone, so their cells are called doublets or by another tag: "
-            f"{listed([tag.title for tag in tags])}.",
+            f"{join_with_and([tag.title for tag in tags])}.",
             "Leave a protein out of --tags, and give a sample with two tags as A+B in --samples.",
             samples=samples_of(tags),
             tags=[tag.name for tag in tags],
@@ -130,7 +132,7 @@ def _weak_stain(weak: list[TagView], has_genetics: bool) -> Iterator[Finding]:
             yield finding(
                 "weak_stain",
                 "note" if has_genetics else "warn",
-                f"The stain with {listed([tag.title for tag in tags])} is weak."
+                f"The stain with {join_with_and([tag.title for tag in tags])} is weak."
                 + "".join(reasons) * (len(tags) <= REASONS_SHOWN),
                 cure + meanwhile,
                 samples=samples_of(tags),

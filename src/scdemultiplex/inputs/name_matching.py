@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 
 # After a tag's name: CITE-seq-Count's sequence, the reagent in 10x's references, BD's species and kind.
 _SUFFIX = re.compile(
@@ -57,7 +57,7 @@ class NameIndex:
         found = self.matches(name)
         if len(found) > 1:
             raise InputError(
-                f"{where}: '{shorten(name)}' fits several features: {listing(self.names[i] for i in found)}. "
+                f"{where}: '{shorten(name)}' fits several features: {abridged_list(self.names[i] for i in found)}. "
                 "Spell it exactly, or use the feature's id."
             )
         if not found:
@@ -67,8 +67,8 @@ class NameIndex:
     def suggest(self, name: str) -> str:
         keys = {loose(without_suffix(known)): known for known in self.names}
         if near := difflib.get_close_matches(loose(name)[:100], keys, n=5):
-            return f"The nearest are: {listing(keys[key] for key in near)}. Correct its spelling."
-        return f"Use one of: {listing(self.names, 30)}."
+            return f"The nearest are: {abridged_list(keys[key] for key in near)}. Correct its spelling."
+        return f"Use one of: {abridged_list(self.names, 30)}."
 
 
 def _positions(spellings: Iterable[Iterable[str]]) -> dict[str, list[int]]:

@@ -8,7 +8,7 @@ import numpy as np
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, top_two
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 from scdemultiplex.models.published.cutoff import classify
 
 # A cell is listed if its sample is more probable than each of these risks, times its cost.
@@ -24,7 +24,7 @@ class Calls:
 
     best: Ints  # (2, cells) the call and the runner-up: a label, DOUBLET or NEGATIVE
     probabilities: Floats  # (2, cells) of those, each summed over its sample's labels
-    pair: Ints  # (2, cells) as in `Chances`, but a singlet's own label leads
+    pair: Ints  # (2, cells) as in `Posterior`, but a singlet's own label leads
     incomplete: Bools  # (cells,) it is negative because it holds only part of a combination
     debris: Bools  # (cells,) it is negative because it most probably holds no cell
     overruled: Bools  # (cells,) a chosen cutoff set its call
@@ -38,13 +38,13 @@ def _by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
     return (np.arange(rows.max() + 1)[:, None] == rows).astype(contents.dtype) @ contents, rows
 
 
-def _with_hidden_doublets(chances: Chances, singlet: Floats) -> tuple[Floats, Floats]:
+def _with_hidden_doublets(chances: Posterior, singlet: Floats) -> tuple[Floats, Floats]:
     """What is left of a singlet's probability, and the doublet's probability with all the hidden ones."""
     doublet, negative = chances.contents[-2:]
     return singlet * (1 - chances.hidden), doublet + chances.hidden * (1 - doublet - negative)
 
 
-def chance_of(chances: Chances, samples: Sequence[int], calls: Ints) -> Floats:
+def chance_of(chances: Posterior, samples: Sequence[int], calls: Ints) -> Floats:
     """Shape (cells,): the probability that each of any method's calls is right, as a list's purity counts it.
 
     `samples` numbers each label's sample.
@@ -55,7 +55,7 @@ def chance_of(chances: Chances, samples: Sequence[int], calls: Ints) -> Floats:
     return np.select([calls >= 0, calls == DOUBLET], [singlet, doublet], called).clip(0, 1)
 
 
-def _choose(chances: Chances, samples: Sequence[int], merged: Floats, likeliest: Ints) -> Ints:
+def _choose(chances: Posterior, samples: Sequence[int], merged: Floats, likeliest: Ints) -> Ints:
     """Shape (cells,): each call's row in `merged`."""
     sample, unlisted = likeliest[0].copy(), likeliest[0] >= len(merged) - 2
     sample[unlisted] = merged[:-2, unlisted].argmax(axis=0)
@@ -76,7 +76,7 @@ def _choose(chances: Chances, samples: Sequence[int], merged: Floats, likeliest:
     return rows
 
 
-def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None) -> Calls:
+def _decide_block(chances: Posterior, samples: Sequence[int], forced: Ints | None) -> Calls:
     merged, rows = _by_sample(chances.contents, samples)
     likeliest = top_two(merged)
     chosen = _choose(chances, samples, merged, likeliest) if forced is None else rows[forced]
@@ -102,7 +102,7 @@ def _decide_block(chances: Chances, samples: Sequence[int], forced: Ints | None)
     )
 
 
-def decide(chances: Chances, samples: Sequence[int], workers: Workers, forced: Ints | None = None) -> Calls:
+def decide(chances: Posterior, samples: Sequence[int], workers: Workers, forced: Ints | None = None) -> Calls:
     """List a cell if that is worth the risk, unless `forced` gives the calls."""
 
     def block(start: int) -> Calls:
@@ -116,7 +116,7 @@ def decide(chances: Chances, samples: Sequence[int], workers: Workers, forced: I
 
 def keep_to_cutoffs(
     free: Calls,
-    chances: Chances,
+    chances: Posterior,
     samples: Sequence[int],
     labels: Labels,
     counts: Ints,
@@ -141,7 +141,7 @@ def keep_to_cutoffs(
     return replace(forced, pair=pair, overruled=overruled)
 
 
-def without_new_doublets(calls: Calls, before: Ints, chances: Chances, samples: Sequence[int]) -> Calls:
+def without_new_doublets(calls: Calls, before: Ints, chances: Posterior, samples: Sequence[int]) -> Calls:
     """A prior can take a cell off its list, but only tags and reads can make it a doublet."""
     new = (calls.best[0] == DOUBLET) & (before != DOUBLET) & ~np.asarray(chances.has_reads)
     return (
@@ -149,7 +149,7 @@ def without_new_doublets(calls: Calls, before: Ints, chances: Chances, samples: 
     )
 
 
-def as_cutoffs_show(chances: Chances, calls: Calls, cells: Ints) -> Chances:
+def as_cutoffs_show(chances: Posterior, calls: Calls, cells: Ints) -> Posterior:
     """For those of these cells whose call a chosen cutoff set, that call is what the tags show."""
     cells = cells[calls.overruled[cells]]
     if not len(cells):

@@ -11,7 +11,7 @@ from scdemultiplex.models.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Chances:
+class Posterior:
     """What each droplet may hold. The last axis is the cells, and a number stands for all of them."""
 
     contents: Floats  # (labels + 2, cells) each label's singlet, then doublet and negative: indexed by a call
@@ -24,8 +24,8 @@ class Chances:
     has_reads: Bools | bool = False  # reads have shared its unstained cells out among the labels
     moved: Floats | None = None  # the part of `contents` that only the reads give to a label
 
-    def of_cells(self, cells: Ints | slice) -> "Chances":
-        return Chances(*(value[..., cells] if np.ndim(value) else value for value in vars(self).values()))
+    def of_cells(self, cells: Ints | slice) -> "Posterior":
+        return Posterior(*(value[..., cells] if np.ndim(value) else value for value in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class CellPrior:
 class ReadLikelihoods:
     """The likelihood of a droplet's reads, given what its tags show, in parts by what it truly holds.
 
-    The arrays of shape (labels + 2, ...) have a row for each thing that the tags can show, as in `Chances`.
+    The arrays of shape (labels + 2, ...) have a row for each thing that the tags can show, as in `Posterior`.
     """
 
     as_shown: Floats  # (labels + 2, cells) it holds what the tags show
@@ -58,13 +58,15 @@ class ReadLikelihoods:
     cells: Ints  # (cells,) where these are in the well
 
 
-def posterior(tags: Chances, prior: CellPrior | None = None, reads: ReadLikelihoods | None = None) -> Chances:
+def posterior(
+    tags: Posterior, prior: CellPrior | None = None, reads: ReadLikelihoods | None = None
+) -> Posterior:
     """Multiply the tags' probabilities by whatever else is known."""
     chances = tags if prior is None else _with_prior(tags, prior)
     return chances if reads is None else _with_reads(chances, reads)
 
 
-def _with_prior(tags: Chances, prior: CellPrior) -> Chances:
+def _with_prior(tags: Posterior, prior: CellPrior) -> Posterior:
     no_cell, negative = prior.no_cell.astype(np.float32), tags.contents[NEGATIVE]
     unstained = negative * prior.unstained.astype(np.float32) + np.finfo(np.float32).tiny
     scale = (1 - no_cell) / (tags.contents[:NEGATIVE].sum(axis=0) + unstained)
@@ -74,7 +76,7 @@ def _with_prior(tags: Chances, prior: CellPrior) -> Chances:
     return replace(tags, contents=contents, no_cell=no_cell)
 
 
-def _with_reads(chances: Chances, reads: ReadLikelihoods) -> Chances:
+def _with_reads(chances: Posterior, reads: ReadLikelihoods) -> Posterior:
     tags = chances.of_cells(reads.cells)
     shown = tags.contents.astype(float)
     shown[NEGATIVE] = (shown[NEGATIVE] - tags.no_cell).clip(1e-30)  # debris stays debris, whatever its reads

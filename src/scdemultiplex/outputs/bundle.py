@@ -8,7 +8,7 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.findings import finding, with_findings
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding, Export
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.outputs.exports import SUFFIXES, export_findings, render_export
 from scdemultiplex.outputs.file_names import check_prefix, file_stems
@@ -65,7 +65,7 @@ def as_written(result: Result, outputs: Outputs) -> Result:
                 "apostrophe_added",
                 "warn",
                 "In CSV files these get a leading apostrophe, so that spreadsheets keep them as text: "
-                f"{listing(names)}.",
+                f"{abridged_list(names)}.",
                 "Remove it when a program reads the table, or start each name with a letter or digit.",
             )
         )

@@ -13,7 +13,7 @@ import pandas as pd
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Label, Pool
 from scdemultiplex.core.result import Result
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 
 _ID = re.compile(r"(?!(blank|multiplet|unassigned)$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 _UNSTAINED = ("no_signal", "no_counts", "refined")  # other negatives carry a tag, but no sure one
@@ -64,7 +64,7 @@ def cellranger_findings(result: Result) -> list[Finding]:
             finding(
                 "export_unassigned",
                 "warn",
-                f"Cell Ranger needs a tag of its own for each sample, and there is none for {listing(left)}. "
+                f"Cell Ranger needs a tag of its own for each sample, and there is none for {abridged_list(left)}. "
                 f"In its file their {sum(cells[name] for name in left):,} cells are Unassigned.",
                 "To get a BAM file for every sample, use --export sinto.",
             )
@@ -74,7 +74,7 @@ def cellranger_findings(result: Result) -> list[Finding]:
             finding(
                 "export_tag_ids",
                 "warn",
-                f"Cell Ranger refuses these as a hashtag's id: {listing(unfit)}. It takes only "
+                f"Cell Ranger refuses these as a hashtag's id: {abridged_list(unfit)}. It takes only "
                 "letters, digits, _ and -, and not Blank, Multiplet or Unassigned.",
                 "Change the ids alike in its feature reference, its config and the exported file.",
             )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from html import escape
 
 from scdemultiplex.core.result import Result, Summary, other_sex_shares
-from scdemultiplex.core.wording import CALLED_DOUBLETS, TRUE_DOUBLETS, UNKNOWN_PURITY, listing
+from scdemultiplex.core.wording import CALLED_DOUBLETS, TRUE_DOUBLETS, UNKNOWN_PURITY, abridged_list
 
 MOST_NAMES = 4
 _COUNT = {"min": 0, "format": "{:,.0f}"}
@@ -63,13 +63,13 @@ def _row(summary: Summary) -> dict[str, object]:
         "samples": len(filled),
         # The list with no purity may be the least pure.
         "lowest_purity": None if unknown else _percent(min(purities, default=None)),
-        "unknown_purity": escape(listing(unknown, MOST_NAMES)) or None,
+        "unknown_purity": escape(abridged_list(unknown, MOST_NAMES)) or None,
         "other_sex": _percent(max(other_sex_shares(summary).values(), default=None)),
         "weak_tags": statuses.count("weak"),
         "absent_tags": statuses.count("absent"),
         "warnings": len(summary["warnings"]),
         "findings": ", ".join(dict.fromkeys(codes)),
-        "flagged_samples": escape(listing(flagged, MOST_NAMES)),
+        "flagged_samples": escape(abridged_list(flagged, MOST_NAMES)),
     }
     if "rna" in summary and (rna := summary["rna"])["used"]:
         row |= {

@@ -25,7 +25,7 @@ from scdemultiplex.core.records import (
     record_names,
     scratch_prefix,
 )
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 
 # The lock of a command that was killed on another machine is taken over after this long.
 LEASE_SECONDS = 60
@@ -91,7 +91,7 @@ def _check_undisturbed(scratch: Path, sources: dict[Path, str]) -> None:
     now = digests(sources)
     if changed := [path.name for path, digest in sources.items() if now.get(path) != digest]:
         raise InputError(
-            f"{listing(changed)} changed while this command ran, so nothing was written. Run it again."
+            f"{abridged_list(changed)} changed while this command ran, so nothing was written. Run it again."
         )
 
 
@@ -112,7 +112,7 @@ def _replace(outdir: Path, name: str, scratch: Path, made_from: dict[str, str]) 
                 (outdir / folder).rmdir()
     if removed := sorted({file.parts[0] for gone in stale.values() for file in gone.files}):
         _log.warning(
-            "Removed, as they were made from the results that are now replaced: %s.", listing(removed)
+            "Removed, as they were made from the results that are now replaced: %s.", abridged_list(removed)
         )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
-from scdemultiplex.core.wording import listed, shorten
+from scdemultiplex.core.wording import join_with_and, shorten
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, in_pools
@@ -75,7 +75,7 @@ def join_genes(
         if known.sum() < LEAST_SHARED * min(len(ids), len(names)):
             raise InputError(
                 f"The genes of the pool '{shorten(pool.name)}' cannot be joined with those of "
-                f"{listed(list(sizes), 3)}: only {known.sum():,} of its {len(ids):,} ids match. "
+                f"{join_with_and(list(sizes), 3)}: only {known.sum():,} of its {len(ids):,} ids match. "
                 f"Its ids look like '{shorten(ids[~known][0])}', theirs like '{shorten(names.index[0])}'. "
                 "Count all pools against one reference, or combine them without --h5ad."
             )
@@ -97,14 +97,16 @@ def join_genes(
     if short := [name for name, size in sizes.items() if size < len(var)]:
         message = (
             f"The pools' lists of genes differ. Of {len(var):,} in all, "
-            f"{int((~var['in_every_pool']).sum()):,} are missing from one or more of {listed(short, 4)}, "
+            f"{int((~var['in_every_pool']).sum()):,} are missing from one or more of {join_with_and(short, 4)}, "
             "where the .h5ad counts them as 0."
         )
         advice = "Keep the genes that var marks as in_every_pool, or count all pools against one reference."
         findings.append(in_pools(short, finding("genes_differ", "warn", message, advice)))
     if left_out:
         types = sorted({kind for kinds in left_out.values() for kind in kinds})
-        message = f"The .h5ad holds genes, tags and proteins, but not the features of type {listed(types)}."
+        message = (
+            f"The .h5ad holds genes, tags and proteins, but not the features of type {join_with_and(types)}."
+        )
         advice = "Take those from the pools' own matrices."
         findings.append(in_pools(left_out, finding("features_left_out", "note", message, advice)))
     return var, findings

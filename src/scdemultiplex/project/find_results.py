@@ -9,7 +9,7 @@ from pathlib import Path
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import NOTICE_SUFFIX, SUMMARY_SUFFIX, check_whole
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.project.pools_table import (
     STAINED_POOL,
@@ -106,7 +106,7 @@ def _only_result(name: str, given: Path) -> StoredPool:
     if len(pools) > 1:
         raise InputError(
             f"The result of the pool '{shorten(name)}' is given as {given}, which holds several: "
-            f"{listing(pool.path.name for pool in pools)}. Give one of these files."
+            f"{abridged_list(pool.path.name for pool in pools)}. Give one of these files."
         )
     return replace(pools[0], name=name)
 
@@ -133,7 +133,7 @@ def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
     if len(stained) > 1 and not row.stained_pool and len(pool.summary["wells"]) == 1:
         raise InputError(
             f"The samples of the pool '{shorten(pool.name)}' name more than one {STAINED_POOL}: "
-            f"{listing(sorted(stained.values()))}. Correct its sheet and run again, or give one in --pools."
+            f"{abridged_list(sorted(stained.values()))}. Correct its sheet and run again, or give one in --pools."
         )
     here = Path(os.path.relpath(pool.path.parent.resolve(), outdir.resolve())).as_posix()
     return replace(

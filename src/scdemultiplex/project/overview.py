@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from scdemultiplex import __version__
 from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_text, verdict_of
 from scdemultiplex.core.result import ClassCounts
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
@@ -174,7 +174,7 @@ def _tag_rows(pool: StoredPool) -> Iterator[TagRow]:
 
 def _about_lost_pools(pools: Mapping[str, StoredPool | None]) -> Iterator[ProjectFinding]:
     if lost := [name for name, pool in pools.items() if not pool]:
-        message = f"There is no result for {listed(lost)}, so the project's numbers lack those cells."
+        message = f"There is no result for {join_with_and(lost)}, so the project's numbers lack those cells."
         advice = (
             "See why the run stopped, and run it again. If it did finish, check the spelling of its name."
         )
@@ -194,7 +194,7 @@ def _about_reagents(pools: list[StoredPool], rows: list[TagRow]) -> Iterator[Pro
         if again and len(poor) / len(used) >= max(OFTEN_POOR, TIMES_THE_OTHERS * usual):
             message = (
                 f"The tag {tag} is weak or has no signal in {len(poor)} of the {len(used)} pools that use "
-                f"it: {listed(poor, 4)}. For the other tags of its pools, that share is {usual:.0%}."
+                f"it: {join_with_and(poor, 4)}. For the other tags of its pools, that share is {usual:.0%}."
             )
             advice = "If these were stained separately, suspect the reagent: titrate it or use a new vial."
             yield in_pools(poor, finding("failing_reagent", "warn", message, advice, tags=[tag]))

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, PackageLoader
 
-from scdemultiplex.core.wording import CALLED_DOUBLETS, DOUBLET_RATES, TRUE_DOUBLETS, counted, listed
+from scdemultiplex.core.wording import CALLED_DOUBLETS, DOUBLET_RATES, TRUE_DOUBLETS, counted, join_with_and
 from scdemultiplex.project.figures import doublet_rates_figure, tag_signals_figure
 from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.pools_table import is_stained_pool
@@ -37,7 +37,7 @@ def project_headline(summary: ProjectSummary) -> str:
     if not names:
         return "No pool needs attention."
     if len(names) <= 3:
-        return f"{listed(names)} need{'s' * (len(names) == 1)} attention."
+        return f"{join_with_and(names)} need{'s' * (len(names) == 1)} attention."
     return f"{len(names):,} of the {counted(len(pools), 'pool')} need attention."
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.side_tables import (
     check_single,
@@ -47,7 +47,7 @@ def read_pools_table(path: Path) -> list[ListedPool]:
             if is_given(value) and spelling(facts.setdefault(key, value)) != spelling(value):
                 raise InputError(
                     f"{path.name} gives the pool '{shorten(name)}' more than one {key}: "
-                    f"{listing([facts[key], value])}. Keep one."
+                    f"{abridged_list([facts[key], value])}. Keep one."
                 )
     if not pools:
         raise InputError(f"{path.name} has a header but no pools. Give it a row for each pool.")

@@ -16,7 +16,7 @@ from scdemultiplex.core.findings import finding
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import CALLS_SUFFIX, check_whole, digests
 from scdemultiplex.core.result import SampleSummary
-from scdemultiplex.core.wording import listed, shorten
+from scdemultiplex.core.wording import join_with_and, shorten
 from scdemultiplex.inputs import open_matrix
 from scdemultiplex.inputs.sheets.assignments import Assignments
 from scdemultiplex.outputs.file_names import file_stems
@@ -49,7 +49,7 @@ def write_singlets(
         )
     var, findings = join_genes((pool, _features(sources[pool.name])) for pool in pools)
     if lacking:
-        message = f"The .h5ad lacks the cells of {listed(lacking)}, for which no RNA matrix was given."
+        message = f"The .h5ad lacks the cells of {join_with_and(lacking)}, for which no RNA matrix was given."
         advice = "Split each such pool into the folder of its result, or name its matrix in an rna column."
         findings.append(in_pools(lacking, finding("no_matrix", "warn", message, advice)))
 

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, TypeVar
 
 from scdemultiplex.core.findings import Finding, Verdict
 from scdemultiplex.core.result import ClassCounts, Status
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 
 PROJECT_SCHEMA_VERSION = 1
 
@@ -135,4 +135,4 @@ def with_pools(found: ProjectFinding) -> ProjectFinding:
     """For a line that stands alone. A pool's own message does not say which pool it is about."""
     if found["scope"] == "project":
         return found
-    return {**found, "message": f"{listed(found['pools'], 4)}: {found['message']}"}
+    return {**found, "message": f"{join_with_and(found['pools'], 4)}: {found['message']}"}

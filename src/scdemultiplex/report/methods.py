@@ -2,7 +2,7 @@
 
 from scdemultiplex.core.result import Summary
 from scdemultiplex.core.settings import Counting
-from scdemultiplex.core.wording import counted, listed
+from scdemultiplex.core.wording import counted, join_with_and
 
 CITATION = "Huang et al., Comput Struct Biotechnol J 21:4044-4055 (2023), doi:10.1016/j.csbj.2023.08.013"
 
@@ -45,7 +45,7 @@ def _calling(summary: Summary) -> str:
 def _settings(summary: Summary) -> list[str]:
     parameters, sentences = summary["parameters"], []
     if cutoffs := [f"{tag} (CLR {value:.2f})" for tag, value in parameters["cutoffs"].items()]:
-        sentences.append(f"Cutoffs were set by hand for {listed(cutoffs)}.")
+        sentences.append(f"Cutoffs were set by hand for {join_with_and(cutoffs)}.")
     if least := parameters["min_probability"]:
         sentences.append(f"Singlets with a probability below {least:g} were counted as negative.")
     return sentences
@@ -114,6 +114,6 @@ def _outcome(summary: Summary) -> list[str]:
         sentences.append(f"{model} estimated the samples' purity at {span}.")
     if unknown := [sample["name"] for sample in lists if sample["purity"] is None]:
         sentences.append(
-            f"The purity of {listed(unknown)} could not be estimated, as the model fitted poorly."
+            f"The purity of {join_with_and(unknown)} could not be estimated, as the model fitted poorly."
         )
     return sentences

@@ -11,7 +11,7 @@ from scdemultiplex.core import wording
 from scdemultiplex.core.findings import headline, shown_verdict
 from scdemultiplex.core.result import MOST_UNUSED, Result, SampleSummary, other_sex_shares, shown_samples
 from scdemultiplex.core.settings import Embedding
-from scdemultiplex.core.wording import listed, shorten, well_title
+from scdemultiplex.core.wording import join_with_and, shorten, well_title
 from scdemultiplex.report import bars, heatmaps, maps
 from scdemultiplex.report.embedding import embed
 from scdemultiplex.report.histograms import Histogram, histogram_figure, histograms
@@ -60,7 +60,7 @@ def environment() -> Environment:
     templates.filters["percent"] = lambda value: "" if value is None else f"{value:.1%}"
     templates.filters["sentence"] = lambda words: words[:1].upper() + words[1:].rstrip(".") + "."
     templates.globals["wording"] = wording
-    templates.filters["listed"] = listed
+    templates.filters["join_with_and"] = join_with_and
     templates.filters["shown_verdict"] = shown_verdict
     templates.filters["well_title"] = lambda well: well_title(well["well"], well["name"])
     return templates

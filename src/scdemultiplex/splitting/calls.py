@@ -10,7 +10,7 @@ from scdemultiplex.core.pool import CLASS_NAMES
 from scdemultiplex.core.records import CALLS_SUFFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.sheets.assignments import Assignments
 from scdemultiplex.inputs.stored_summary import read_summary
 
@@ -33,7 +33,7 @@ def read_summary_samples(path: Path, assignments: Assignments) -> list[SampleSum
     called = set(assignments.names) - set(CLASS_NAMES.values())
     if called and _facts(samples) and not called & names:
         raise InputError(
-            f"{path.name} has none of the samples of {assignments.source}: {listing(sorted(called), 3)}. "
+            f"{path.name} has none of the samples of {assignments.source}: {abridged_list(sorted(called), 3)}. "
             "Give the calls' own summary with --summary, or move this one away."
         )
     return samples

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.limits import MAX_TABLE_ROWS
 from scdemultiplex.inputs.tables.side_tables import check_single, column_values, find_column, read_table
 
@@ -79,7 +79,7 @@ def _read_table(path: Path) -> ContigTable | None:
     else:
         raise InputError(
             f"{path.name} is not a V(D)J table, which has the columns barcode and contig_id, or cell_id and "
-            f"sequence_id. It has: {listing(column or '(unnamed)' for column in rows.columns)}. "
+            f"sequence_id. It has: {abridged_list(column or '(unnamed)' for column in rows.columns)}. "
             f"Give {FILTERED} or {AIRR}."
         )
     check_single(path.name, rows, barcode)

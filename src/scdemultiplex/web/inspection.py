@@ -9,7 +9,7 @@ import numpy as np
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.inputs import Candidate, list_features, load_pool, sheet_pools
 from scdemultiplex.inputs.cells.cell_list import read_cells
 from scdemultiplex.inputs.cells.empty_droplets import look_empty
@@ -86,7 +86,7 @@ def inspect(upload: Upload, choices: Choices) -> Inspection:
             _ask_for_cells(found, upload, pool)
     if "counts" in found.problems and (parts := missing_parts(upload.chosen["counts"])):
         found.incomplete = True
-        found.forbid_run("counts", f"A matrix has three files. Add its {listed(parts)}.")
+        found.forbid_run("counts", f"A matrix has three files. Add its {join_with_and(parts)}.")
     genetics = " ".join(file.path.lower() for file in upload.needed.get("genetics", ()))
     if "donor_ids.tsv" in genetics and "prob_singlet.tsv" not in genetics:
         found.cautions.append(("genetics", VIREO_ALONE))

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, NonNegativeInt
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs import files_read, matrix_part
 from scdemultiplex.inputs.genetics import genetics_files, is_genetics_file
 
@@ -76,7 +76,7 @@ def add_files(role: Role, held: list[ChosenFile], new: list[ChosenFile]) -> list
         raise InputError(NO_BAM)
     if len(new) > 1 and not _are_parts(role, new):
         raise InputError(
-            f"These files are not parts of one input: {listing(repr(file.path) for file in new)}. "
+            f"These files are not parts of one input: {abridged_list(repr(file.path) for file in new)}. "
             "Put each in its own field, or choose their folder."
         )
     if not new or folder_of(held) or not _are_parts(role, held + new):

@@ -16,7 +16,7 @@ from scdemultiplex.models.genetics.likelihoods import Trust, own_cells, read_lik
 from scdemultiplex.models.genetics.link import DonorPosterior, Link, fit_link
 from scdemultiplex.models.genetics.people import merged, parts_of, real_people
 from scdemultiplex.models.genetics.reads import MIXES, Reads, doublet_logs, summed_votes
-from scdemultiplex.models.posterior import CellPrior, Chances, posterior
+from scdemultiplex.models.posterior import CellPrior, Posterior, posterior
 
 CELLS = 600
 DONORS = np.array([np.arange(CELLS) % 3, np.full(CELLS, -1)])
@@ -89,7 +89,7 @@ def test_one_burst_of_reads_does_not_outweigh_the_other_sites():
 @pytest.fixture
 def random_fit():
     rng, labels, donors, cells = np.random.default_rng(0), 2, 3, 5
-    tags = Chances(
+    tags = Posterior(
         rng.dirichlet(np.ones(labels + 2), cells).T, np.tile([[1], [0]], cells), np.zeros(cells, bool), 0.1
     )
     rates, two_labels, shares = (
@@ -149,7 +149,7 @@ def tagged(unstained):
     """Sure tags, which the first cells lack."""
     contents = np.vstack([WEIGHTS, np.zeros((2, CELLS))])
     contents[:, :unstained] = np.array([[0, 0, 0, 0, 1]]).T
-    return Chances(contents, np.array([DONORS[0], DONORS[1]]), np.zeros(CELLS, bool), 0.06)
+    return Posterior(contents, np.array([DONORS[0], DONORS[1]]), np.zeros(CELLS, bool), 0.06)
 
 
 def test_reads_rescue_an_unstained_cell_but_no_debris(reads):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import check_whole
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.barcodes import (
     check_barcodes,
     hold_sequences,
@@ -82,7 +82,7 @@ def _from_text(path: Path, remarks: Remarks) -> CellList:
         table = pd.DataFrame(rows, columns=[""] * table.shape[1], dtype=object)
     listed = _from_table(side_tables.cell_rows(table), path.name, remarks)
     if look_like_barcodes(listed.barcodes) and not (sequences := hold_sequences(listed.barcodes)).all():
-        skipped = listing(f"'{line}'" for line in listed.barcodes[~sequences])
+        skipped = abridged_list(f"'{line}'" for line in listed.barcodes[~sequences])
         remarks.warnings.append(f"Skipped the rows of {path.name} that hold no barcode: {skipped}.")
         return _subset(listed, sequences)
     return listed
@@ -118,15 +118,17 @@ def _flagged(table: pd.DataFrame, name: str, remarks: Remarks) -> pd.DataFrame:
     flags = table[headers].map(lambda value: value.casefold().removesuffix(".0"))
     if len(unknown := flags.to_numpy()[~flags.isin(_YES + _NO).to_numpy()]):
         raise InputError(
-            f"{name} has '{shorten(unknown[0])}' in its column {listing(headers)}. "
+            f"{name} has '{shorten(unknown[0])}' in its column {abridged_list(headers)}. "
             "Mark each cell with 1 or TRUE, and each other barcode with 0 or FALSE."
         )
     cells = table[flags.isin(_YES).any(axis=1)]
     if not len(cells):
         raise InputError(
-            f"{name} marks no barcode as a cell in its column {listing(headers)}. Check the file."
+            f"{name} marks no barcode as a cell in its column {abridged_list(headers)}. Check the file."
         )
-    remarks.notes.append(f"Of the {len(table):,} barcodes in {name}, {listing(headers)} marks the cells.")
+    remarks.notes.append(
+        f"Of the {len(table):,} barcodes in {name}, {abridged_list(headers)} marks the cells."
+    )
     return cells
 
 

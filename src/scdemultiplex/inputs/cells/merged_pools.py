@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.cells.barcode_forms import SEPARATORS, forms_of, most_pools
 from scdemultiplex.inputs.matrix import Indexes, Strings
 from scdemultiplex.inputs.remarks import Remarks
@@ -76,7 +76,7 @@ def _without_strays(
     if sizes.min() > 1 or _OWN_MARKS * len(forms) > len(barcodes):
         return codes, forms
     remarks.warnings.append(
-        f"These barcodes are spelled unlike any other: {listing(barcodes[sizes[codes] == 1])}. "
+        f"These barcodes are spelled unlike any other: {abridged_list(barcodes[sizes[codes] == 1])}. "
         f"They were called with those of the form {shorten(forms[sizes.argmax()])}. Check their spelling."
     )
     codes, kept = pd.factorize(np.where(sizes[codes] == 1, sizes.argmax(), codes), sort=True)
@@ -90,12 +90,14 @@ def _are_pools(
         return False
     if len(forms) > most_pools(len(barcodes)):
         remarks.warnings.append(
-            f"The barcodes have the forms {listing(forms)}. Each has too few cells for a pool, so they were "
+            f"The barcodes have the forms {abridged_list(forms)}. Each has too few cells for a pool, so they were "
             "fitted together. If they do mark pools that reuse tags, run each by itself with --cells."
         )
         return False
     if _share_droplets(barcodes, counts, codes, forms):
-        remarks.notes.append(f"The barcodes' forms {listing(forms)} share droplets, so they are one pool.")
+        remarks.notes.append(
+            f"The barcodes' forms {abridged_list(forms)} share droplets, so they are one pool."
+        )
         return False
     return True
 

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.cells.barcode_forms import most_pools
 from scdemultiplex.inputs.cells.merged_pools import Groups
@@ -57,7 +57,7 @@ def pools_by_column(
             return Groups(codes.clip(0), names, f"values of the column {shorten(header)}")
         doubt = (
             f"{matrix.name} may join pools that reuse the tags: the same tags occur in several groups of its "
-            f"column '{shorten(header)}' ({listing(names)}). If those are pools, rename that column 'pool' "
+            f"column '{shorten(header)}' ({abridged_list(names)}). If those are pools, rename that column 'pool' "
             "to have each fitted by itself. If they are not, remove the column."
         )
         if in_blocks:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.cells.lanes import lanes_of
 from scdemultiplex.inputs.cells.merged_pools import Groups, pools_of
 from scdemultiplex.inputs.cells.metadata_pools import pools_by_column
@@ -34,7 +34,7 @@ class Wells:
     @property
     def shown(self) -> str:
         """Such as `1, 2`, or `1 (OB1), 2 (OB3)`."""
-        return listing(
+        return abridged_list(
             f"{typed} ({self.names[well]})" if well in self.names else typed
             for typed, well in self.numbered.items()
         )

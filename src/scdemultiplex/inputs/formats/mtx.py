@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.files import damaged, read_lines, reading, unpacked
 from scdemultiplex.inputs.formats.mtx_lines import LONGEST_LINE, entry_lines
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, check_limit
@@ -91,7 +91,7 @@ def _companion(matrix: Path, *kinds: str) -> Path:
         return lists[0]
     raise InputError(
         f"{matrix.name} has no {kinds[0]}.tsv.gz with the same prefix beside it; its folder holds "
-        f"{listing(path.name for path in siblings)}. Put the matrix, barcodes and features in one folder."
+        f"{abridged_list(path.name for path in siblings)}. Put the matrix, barcodes and features in one folder."
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.formats.run_records import records_in, records_of
 
@@ -47,7 +47,7 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
         matrices = _one_of_pair(mtx.matrices_among(entries) or files, unfiltered)
         if len(matrices) > 1:
             raise InputError(
-                f"{name} holds several matrices: {listing(p.name for p in matrices)}. "
+                f"{name} holds several matrices: {abridged_list(p.name for p in matrices)}. "
                 "Give the one with this pool's hashtags."
             )
         if matrices or (len(entries) == 1 and entries[0].name.endswith(_TABLES)):
@@ -59,7 +59,7 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Found:
         if len(folders) != 1:
             break
         folder = folders[0]
-    holds = f"it holds {listing(p.name for p in entries)}" if entries else "it is empty"
+    holds = f"it holds {abridged_list(p.name for p in entries)}" if entries else "it is empty"
     raise InputError(
         f"{name} has no matrix.mtx.gz or other count matrix; {holds}. "
         "Give a Cell Ranger outs folder, a matrix folder, or the file of counts itself."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import DOUBLET
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.genetics.sources import Source
 from scdemultiplex.inputs.genetics.tool_table import Reading, ToolTable, indexes
 from scdemultiplex.inputs.matrix import Strings
@@ -31,7 +31,7 @@ def donor_column(table: ToolTable) -> tuple[str, str] | None:
         chosen = [column for column in calls if column.startswith(_DEMUXAFY_CONSENSUS)] or calls
         if len(chosen) > 1:
             raise InputError(
-                f"{table.name} is Demuxafy's table, with no one consensus of {listing(chosen)}. Give its "
+                f"{table.name} is Demuxafy's table, with no one consensus of {abridged_list(chosen)}. Give its "
                 "combined_results_w_combined_assignments.tsv, or one tool's own result."
             )
         return chosen[0], "Demuxafy"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import AlleleCounts, Genetics, KnownDonors
 from scdemultiplex.core.genotypes import SITE_COLUMNS
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.genetics import vcf
 from scdemultiplex.inputs.limits import check_limit
 
@@ -26,7 +26,9 @@ def donor_names(path: Path) -> tuple[str, ...]:
     if not names:
         raise InputError(f"{path.name} lists sites, but no donors. {_GIVE_GENOTYPES}")
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise InputError(f"{path.name} has several columns for {listing(repeated)}. Keep one for each donor.")
+        raise InputError(
+            f"{path.name} has several columns for {abridged_list(repeated)}. Keep one for each donor."
+        )
     return tuple(names)
 
 

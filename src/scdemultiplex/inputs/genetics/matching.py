@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.barcodes import SEQUENCE, match_barcodes, translate
 from scdemultiplex.inputs.cells.cell_list import enough_overlap, little_overlap
 from scdemultiplex.inputs.matrix import Indexes, Strings
@@ -32,7 +32,7 @@ def rows_of_cells(cells: Strings, pool_name: str, barcodes: Strings, name: str) 
             matches[mark] = np.where(rows >= 0, members[rows], -1)
     if len(matches) != 1:
         raise InputError(
-            f"{name} holds several lanes ({listing(marks)}), and {len(matches) or 'none'} of them can be "
+            f"{name} holds several lanes ({abridged_list(marks)}), and {len(matches) or 'none'} of them can be "
             f"matched with the cells of {pool_name}. The genetics must be of the same pool as the tags: give "
             "this lane's alone, or mark the barcodes of both alike."
         )

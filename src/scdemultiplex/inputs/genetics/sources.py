@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.files import reading
 
 # Each part's name. A file may have a prefix, as GEO and nf-core give them, and be compressed.
@@ -85,7 +85,7 @@ def find_source(path: Path) -> Source:
             raise InputError(f"{name} holds no genetics. {WHAT_IS_READ}")
         if len({_part(file.name)[1] for file in files[part]}) > 1:
             raise InputError(
-                f"{name} holds the genetics of several runs: {listing(file.name for file in files[part])}. "
+                f"{name} holds the genetics of several runs: {abridged_list(file.name for file in files[part])}. "
                 "Give --genetics the file of this pool."
             )
         return _with_companions(name, files[part][0], part, files)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import Clusters
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.genetics.donor_tables import donor_column, read_donor_table
 from scdemultiplex.inputs.genetics.sources import WHAT_IS_READ, Source
@@ -33,7 +33,7 @@ def read_tool_result(source: Source) -> tuple[Strings, Clusters]:
     if reader is None:
         raise InputError(
             f"{table.name} is not a genetic tool's result: its columns are "
-            f"{listing(column or '(unnamed)' for column in table.table.columns)}. {WHAT_IS_READ}"
+            f"{abridged_list(column or '(unnamed)' for column in table.table.columns)}. {WHAT_IS_READ}"
         )
     table.check()
     read = reader(table, source)
@@ -86,7 +86,7 @@ def _calls(
 ) -> NDArray[np.int32]:
     """`words` are the tool's own for a singlet, a doublet and neither."""
     if len(odd := kinds[~np.isin(kinds, words)]):
-        raise damaged(table.name, f"a cell is '{shorten(odd[0])}', and not one of {listing(words)}")
+        raise damaged(table.name, f"a cell is '{shorten(odd[0])}', and not one of {abridged_list(words)}")
     return np.where(kinds == words[0], best, np.where(kinds == words[1], DOUBLET, NEGATIVE)).astype(np.int32)
 
 

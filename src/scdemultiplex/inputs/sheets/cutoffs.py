@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import clr_scale, to_clr
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.cells.wells import WELL_HEADERS, Wells
 from scdemultiplex.inputs.limits import MAX_COUNT, MAX_SHEET_ROWS
 from scdemultiplex.inputs.name_matching import NameIndex
@@ -48,7 +48,7 @@ def read_cutoffs(
 
     def named(keys: list[tuple[int, int]]) -> str:
         several = len(wells.numbers) > 1
-        return listing(tags.names[column] + f" in well {well}" * several for well, column in keys)
+        return abridged_list(tags.names[column] + f" in well {well}" * several for well, column in keys)
 
     if values:
         remarks.notes.append(f"Chosen cutoffs for: {named(list(values))}.")
@@ -79,7 +79,9 @@ def _row(key: Any, value: Any) -> dict[str, Any]:
     tag, well = key if isinstance(key, tuple) and len(key) == 2 else (key, None)
     given = dict(value) if isinstance(value, Mapping) else {"cutoff": value}
     if unknown := given.keys() - {"cutoff", "count"}:
-        raise InputError(f"The cutoff of {shorten(tag)} has the key {listing(unknown)}. Use count or cutoff.")
+        raise InputError(
+            f"The cutoff of {shorten(tag)} has the key {abridged_list(unknown)}. Use count or cutoff."
+        )
     return {"tag": tag, "well": f"well {well}" if isinstance(well, int | np.integer) else well, **given}
 
 

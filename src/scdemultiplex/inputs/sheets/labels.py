@@ -7,7 +7,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, Label
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.cells.wells import Wells
 from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.remarks import Remarks
@@ -82,20 +82,20 @@ def _check_against_sheet(
             "that it does not list. Rename the sample, or give that hashtag a row."
         )
     of_pool = f" for the pool {shorten(sheet.pool)}" if sheet.pool else ""
-    remarks.notes.append(f"Samples in {sheet.name}{of_pool}: {listing(names)}.")
+    remarks.notes.append(f"Samples in {sheet.name}{of_pool}: {abridged_list(names)}.")
     if unlisted:
-        rest = listing(label.sample for label in unlisted)
+        rest = abridged_list(label.sample for label in unlisted)
         remarks.notes.append(f"Not in {sheet.name}, so each is a sample of its own: {rest}.")
     if spanning:
         remarks.warnings.append(
-            f"{sheet.name} gives no well for {listing(spanning)}, so each takes its tags' cells from every "
+            f"{sheet.name} gives no well for {abridged_list(spanning)}, so each takes its tags' cells from every "
             "well. If the wells reuse tags for other donors, add a well column."
         )
     folded = pd.Index([unicodedata.normalize("NFC", name).casefold() for name in names]).duplicated(
         keep=False
     )
     if folded.any():
-        alike = listing(name for name, twin in zip(names, folded, strict=True) if twin)
+        alike = abridged_list(name for name, twin in zip(names, folded, strict=True) if twin)
         remarks.warnings.append(
             f"These samples differ only in case or in how accents are stored, and are kept apart: {alike}."
         )

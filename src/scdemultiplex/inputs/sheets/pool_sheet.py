@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.sheets import pool_columns
@@ -219,4 +219,4 @@ def _unused_metadata(rows: list[_Row], metadata: pd.DataFrame) -> list[str]:
     advice = (
         "These columns of the sheet are metadata of samples, and are not used in rows that have no 'sample'"
     )
-    return [f"{advice}: {listing(unused)}."] if len(unused) else []
+    return [f"{advice}: {abridged_list(unused)}."] if len(unused) else []

@@ -11,7 +11,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import SampleFacts
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.cells.wells import WELL_HEADERS
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.limits import MAX_SHEET_ROWS
@@ -148,21 +148,21 @@ def _choose_pool(whole: _WholeTable, pool_name: str | None, prefix: str | None) 
     if not pools and pool_name:
         raise InputError(
             f"{name} has no pool column, or an empty one, so --pool cannot choose the rows of "
-            f"'{shorten(pool_name)}'. Its columns are: {listing(filter(None, whole.table.columns), 30)}. "
+            f"'{shorten(pool_name)}'. Its columns are: {abridged_list(filter(None, whole.table.columns), 30)}. "
             "Head the one that names the pools 'pool', or leave out --pool."
         )
     if not pools:
         return None
     if len(unplaced := whole.table[column_values(whole.table, whole.pool) == ""]):
         raise InputError(
-            f"{name}: the row '{listing(filter(None, unplaced.iloc[0]), 4)}' has no pool, though other rows "
+            f"{name}: the row '{abridged_list(filter(None, unplaced.iloc[0]), 4)}' has no pool, though other rows "
             "have one. Fill it in on every row."
         )
     wanted = (pool_name or prefix or "").strip().casefold()
     found = [pool for pool in pools if pool.casefold() == wanted]
     if len(found) > 1:
-        raise InputError(f"{name} spells one pool in several ways: {listing(found)}. Spell it alike.")
+        raise InputError(f"{name} spells one pool in several ways: {abridged_list(found)}. Spell it alike.")
     if found or (len(pools) == 1 and not pool_name):
         return (found or pools)[0]
     lacking = f"has no pool '{shorten(pool_name)}'" if pool_name else "is for several pools"
-    raise InputError(f"{name} {lacking}. Choose one of these with --pool: {listing(pools, 30)}.")
+    raise InputError(f"{name} {lacking}. Choose one of these with --pool: {abridged_list(pools, 30)}.")

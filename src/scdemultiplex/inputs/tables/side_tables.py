@@ -8,7 +8,7 @@ import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import check_whole
-from scdemultiplex.core.wording import listing, shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.files import read_bytes
 from scdemultiplex.inputs.limits import MAX_CELLS, MAX_TEXT_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
@@ -91,7 +91,7 @@ def cell_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def missing_columns(name: str, table: pd.DataFrame, header: str) -> InputError:
-    found = listing(column or "(unnamed)" for column in table.columns)
+    found = abridged_list(column or "(unnamed)" for column in table.columns)
     return InputError(
         f"{name} needs a header row with the columns {header}, but has: {found}. Add or correct it."
     )

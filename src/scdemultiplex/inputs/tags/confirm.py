@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError, unclear_hashtags
 from scdemultiplex.core.pool import Pool
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.counts import Counts
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
@@ -59,7 +59,7 @@ def with_overlooked(shortlist: Shortlist, counts: Counts, remarks: Remarks) -> S
 
 
 def _doubt(names: Strings, fate: str) -> str:
-    return f"{listing(names)}: {fate}. If that is wrong, name all the hashtags with --tags."
+    return f"{abridged_list(names)}: {fate}. If that is wrong, name all the hashtags with --tags."
 
 
 def confirm_hashtags(shortlist: Shortlist, counts: NDArray[np.int32], remarks: Remarks) -> Mask:
@@ -106,8 +106,8 @@ def _confirmed(
         confirmed = unsure & ~unlike
     if unclear.any() and shortlist.basis is not Basis.NOTHING_ELSE:
         raise InputError(
-            f"{shortlist.matrix.name} has the hashtags {listing(names[sure])}, but it is not clear whether "
-            f"these are hashtags too: {listing(names[unclear], 40)}. Name all the hashtags with --tags."
+            f"{shortlist.matrix.name} has the hashtags {abridged_list(names[sure])}, but it is not clear whether "
+            f"these are hashtags too: {abridged_list(names[unclear], 40)}. Name all the hashtags with --tags."
         )
     warn(unclear, "taken as hashtags, though named unlike the others")  # as a control beside donors 1 to 7
     return confirmed
@@ -126,7 +126,7 @@ def _check_unnamed(shortlist: Shortlist, counts: NDArray[np.int32], chosen: Mask
         )
     if antibodies and not all(series):
         remarks.warnings.append(
-            f"Every {ANTIBODY} feature was taken for a hashtag: {listing(names)}. "
+            f"Every {ANTIBODY} feature was taken for a hashtag: {abridged_list(names)}. "
             "If some are proteins, name the hashtags with --tags."
         )
 
@@ -146,12 +146,12 @@ def check_not_proteins(pool: Pool) -> None:
 def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
     features = shortlist.matrix.features
     names = features["name"].iloc[chosen]
-    remarks.notes.append(f"Hashtags ({_REASONS[shortlist.basis]}): {listing(names)}.")
+    remarks.notes.append(f"Hashtags ({_REASONS[shortlist.basis]}): {abridged_list(names)}.")
     rest = features.drop(index=features.index[chosen])
     others = rest[rest["type"] != GENE]
     if len(others) and not shortlist.matrix.annotations:
         remarks.notes.append(
-            f"Not taken as hashtags: {listing(name or '(unnamed)' for name in others['name'])}."
+            f"Not taken as hashtags: {abridged_list(name or '(unnamed)' for name in others['name'])}."
         )
     missed = [
         name
@@ -160,6 +160,6 @@ def _describe(shortlist: Shortlist, chosen: Indexes, remarks: Remarks) -> None:
     ]
     if missed and len(others) <= MOST_IN_PANEL:
         remarks.warnings.append(
-            f"Left out of the fit, though named like hashtags: {listing(missed)}. If they were used in this "
+            f"Left out of the fit, though named like hashtags: {abridged_list(missed)}. If they were used in this "
             "pool, add them to --tags, or their cells and doublets will be given to other samples."
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.limits import MAX_TAGS
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS, Mask, Matrix
@@ -62,7 +62,7 @@ def no_hashtags(matrix: Matrix) -> InputError:
     types = [kind for kind in matrix.features["type"].unique() if kind not in ("", NOT_COUNTS)]
     if types:
         return InputError(
-            f"{matrix.name} has no hashtags: it holds only {listing(types)} features. Give the matrix that "
+            f"{matrix.name} has no hashtags: it holds only {abridged_list(types)} features. Give the matrix that "
             "has the hashtag library's counts; scanpy's 10x readers drop them unless gex_only=False. "
             "If they are here under another type, name them with --tags."
         )
@@ -72,7 +72,7 @@ def no_hashtags(matrix: Matrix) -> InputError:
             f"no hashtag's name. If it holds only {GENE}, give the hashtags' counts; else use --tags."
         )
     names = [name or "(unnamed)" for name in matrix.features["name"]]
-    holds = f": it holds only {listing(names)}" if names else ""
+    holds = f": it holds only {abridged_list(names)}" if names else ""
     return InputError(
         f"{matrix.name} has no tags{holds}. Give the hashtags' counts, or name them with --tags."
     )

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from scdemultiplex.core.errors import NAME_THE_HASHTAGS, InputError, unclear_hashtags
-from scdemultiplex.core.wording import listing
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
 from scdemultiplex.inputs.matrix import GENE, MULTIPLEXING, NOT_COUNTS, Indexes, Matrix
@@ -82,7 +82,7 @@ def shortlists(places: list[Matrix], tags: Sequence[str] | None, declared: Seque
     best = max(found, key=rank)
     rivals = [other for other in found if rank(other) == rank(best) and not names(other) & names(best)]
     if rivals:
-        choices = "; ".join(f"{s.matrix.format}: {listing(sorted(names(s)))}" for s in [best, *rivals])
+        choices = "; ".join(f"{s.matrix.format}: {abridged_list(sorted(names(s)))}" for s in [best, *rivals])
         raise InputError(
             f"{best.matrix.name} may have its hashtags in several places ({choices}). {NAME_THE_HASHTAGS}"
         )

@@ -13,7 +13,7 @@ from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags
 from scdemultiplex.models.genetics.link import AMBIENT, STRANGER, DonorPosterior, fit_link, normalised
 from scdemultiplex.models.genetics.people import as_pure, merged, parts_of, real_people
 from scdemultiplex.models.genetics.reads import Reads
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 
 MOST_ROUNDS = 8
 SETTLED_SIZE = 0.02  # by so much a donor's cells may still change in the last round
@@ -55,7 +55,7 @@ class AlleleFit:
         return Trust(1.0 if plain else credible_wrong_tags(design))
 
 
-def fit_alleles(tags: Chances, reads: Reads, advance: Callable[[float], None]) -> AlleleFit | None:
+def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]) -> AlleleFit | None:
     """None if there is nothing to learn from."""
     groups, unexplained, debris = tags.contents[:DOUBLET].astype(float), *np.zeros((2, reads.cells))
     found, splitting, settled, sizes = None, True, False, np.zeros(0)

@@ -7,7 +7,7 @@ from scdemultiplex.models.genetics.design import Design, learn_design
 from scdemultiplex.models.genetics.donor_evidence import donor_evidence
 from scdemultiplex.models.genetics.likelihoods import Trust, credible_wrong_tags
 from scdemultiplex.models.genetics.link import DonorPosterior, fit_link
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 
 TOOL_ERRORS = 0.01  # of its singlets go to a donor at random, as when it sees one cell of a doublet
 # That also looks just like one cell with two tags. So a tool never overrules two tags that are sure.
@@ -22,13 +22,13 @@ def trust_in_tool(design: Design) -> Trust:
     return Trust(credible_wrong_tags(design), TOOL_SINGLET, TOOL_ERRORS)
 
 
-def fit_clusters(tags: Chances, singlets: Floats, partners: Floats, weighed: bool) -> DonorPosterior:
+def fit_clusters(tags: Posterior, singlets: Floats, partners: Floats, weighed: bool) -> DonorPosterior:
     """The log-likelihoods are as in `donor_evidence`."""
     power, bias = _calibration(tags, singlets, partners) if weighed else (1.0, 0.0)
     return _fit(tags, singlets * power, (partners + bias) * power)
 
 
-def _calibration(tags: Chances, singlets: Floats, partners: Floats) -> tuple[float, float]:
+def _calibration(tags: Posterior, singlets: Floats, partners: Floats) -> tuple[float, float]:
     """The power and the doublets' bias with which the tool's likelihoods best foretell the tags.
 
     A tool that scores a cell against a genotype learned from that cell is too sure, and sees too few
@@ -49,6 +49,6 @@ def _calibration(tags: Chances, singlets: Floats, partners: Floats) -> tuple[flo
     return max(POWERS, key=lambda each: score(each, bias)), bias
 
 
-def _fit(tags: Chances, singlets: Floats, partners: Floats) -> DonorPosterior:
+def _fit(tags: Posterior, singlets: Floats, partners: Floats) -> DonorPosterior:
     reads = donor_evidence(singlets, partners)
     return fit_link(tags, reads, reads.singlets / reads.singlets.sum(axis=0))

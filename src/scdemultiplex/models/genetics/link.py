@@ -8,7 +8,7 @@ import numpy as np
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Floats
 from scdemultiplex.models.genetics.donor_evidence import DonorEvidence
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 
 LINK_ROUNDS = 15
 ADDED_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
@@ -36,7 +36,7 @@ def normalised(weights: Floats) -> Floats:
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
-def _row_chances(tags: Chances) -> Floats:
+def _row_chances(tags: Posterior) -> Floats:
     """Shape (labels + 1, cells): the probability of each row of `Link.rates`."""
     return np.delete(tags.contents, DOUBLET, axis=0).astype(float)
 
@@ -44,7 +44,7 @@ def _row_chances(tags: Chances) -> Floats:
 class DonorPosterior:
     """The ways in which each droplet's tags and reads can have come about."""
 
-    def __init__(self, link: Link, tags: Chances, reads: DonorEvidence) -> None:
+    def __init__(self, link: Link, tags: Posterior, reads: DonorEvidence) -> None:
         self.link, self.tags, self.reads = link, tags, reads
         self.row_donors = donors = normalised(link.rates[:, :STRANGER])
         # Likelihoods of the reads, each times its rate. These two have shape (labels + 1, cells).
@@ -144,7 +144,7 @@ def _any_droplet(shares: Floats) -> Floats:
     return np.append(0.7 * shares, [0.1, 0.1, 0.1])
 
 
-def fit_link(tags: Chances, reads: DonorEvidence, start: Floats) -> DonorPosterior:
+def fit_link(tags: Posterior, reads: DonorEvidence, start: Floats) -> DonorPosterior:
     """Expectation-maximisation, from a guess at each cell's donor of shape (donors, cells)."""
     shares = normalised(start.sum(axis=1))
     guessed = np.pad(normalised(_row_chances(tags) @ start.T), ((0, 0), (0, 3)))

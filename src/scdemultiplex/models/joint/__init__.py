@@ -16,12 +16,12 @@ from scdemultiplex.models.joint.paired_tags import Spill, label_for, marks_of, s
 from scdemultiplex.models.joint.search import SearchResult, best_fit
 from scdemultiplex.models.joint.self_check import Departure
 from scdemultiplex.models.joint.tag_use import objective
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 
 
 @dataclass(frozen=True)
 class Joint:
-    chances: Chances  # the tags' plain probabilities, and the share of hidden doublets
+    chances: Posterior  # the tags' plain probabilities, and the share of hidden doublets
     states: list[TagState]  # for each tag
     edges: Ints  # (bins + 1,)
     expected: Floats  # (tags, 2, bins) cells without each tag, and with it; zeros if it was not fitted
@@ -80,7 +80,7 @@ def fit_joint(
     if fit is None:
         contents = np.zeros((len(labels) + 2, cells), dtype=np.float32)
         contents[NEGATIVE] = 1
-        nothing = Chances(
+        nothing = Posterior(
             contents, np.full((2, cells), NEGATIVE, dtype=np.int32), np.zeros(cells, dtype=bool)
         )
         return Joint(nothing, states, grid.edges, expected, starts=starts)

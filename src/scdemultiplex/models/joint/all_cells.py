@@ -8,7 +8,7 @@ from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Ints, top_two
 from scdemultiplex.models.joint.likelihood import CellBlock, Model, block_slices, tables
-from scdemultiplex.models.posterior import Chances
+from scdemultiplex.models.posterior import Posterior
 
 
 def chances_of_cells(
@@ -18,7 +18,7 @@ def chances_of_cells(
     labels: int,
     workers: Workers,
     advance: Callable[[float], None],
-) -> Chances:
+) -> Posterior:
     """For counts of shape (fitted tags, cells), in a well with so many labels.
 
     `named` has the well's label for each of the model's, or NEGATIVE for part of a combination.
@@ -46,4 +46,4 @@ def chances_of_cells(
     blocks = block_slices(cells)
     for done, _ in enumerate(workers.each(fill, blocks)):
         advance(done / len(blocks))
-    return Chances(contents, pairs, incomplete, model.prior.hidden)
+    return Posterior(contents, pairs, incomplete, model.prior.hidden)

@@ -107,7 +107,7 @@ def _tally(sizes: Sizes, histograms: Floats, contents: Floats, weights: Floats) 
 
 
 @dataclass(frozen=True)
-class Posterior:
+class BlockPosterior:
     sizes: Sizes
     contents: Floats  # (labels + 2, cells, sizes) each label's singlet, then doublet and negative
     paired: Floats  # (labels, cells, sizes) a doublet with the label
@@ -135,7 +135,7 @@ class AnyLabels:
             self._partners, (np.nonzero(rests >= 0)[0], rests[rests >= 0]), model.prior.pairs[rests >= 0]
         )
 
-    def posterior(self, block: CellBlock) -> Posterior:
+    def posterior(self, block: CellBlock) -> BlockPosterior:
         ratios, priors = self._emissions.ratios.take(block.rows, axis=0), self._priors
         pieces = np.array(
             [ratios[list(tags)].prod(axis=0, dtype=self._type) for tags in self._contents.pieces]
@@ -153,7 +153,7 @@ class AnyLabels:
             held = pieces * np.tensordot(self._partners.T, labels, 1) * (sizes.scale * priors[-2] / 2)
             held[: len(labels)] += contents[:-2] + paired / 2
         present = np.tensordot(self._contents.carries.astype(self._type), held, 1)
-        return Posterior(sizes, contents, paired, present)
+        return BlockPosterior(sizes, contents, paired, present)
 
     def tally(self, block: CellBlock, weights: Floats) -> BlockTally:
         found = self.posterior(block)

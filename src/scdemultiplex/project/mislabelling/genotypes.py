@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
 from scdemultiplex.project.mislabelling.shared_sites import shared_counts
@@ -170,7 +170,7 @@ def _about_conflicts(
             pair = frozenset((at, rival))
             if matches or not clauses.get(pair, (False,))[0]:
                 clauses[pair] = bool(matches), clause
-        message = f"{listed(names)} {'is' if len(names) == 1 else 'are'} mislabelled: "
+        message = f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled: "
         message += details([clause for _, clause in clauses.values()]) + "."
         advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
         yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
@@ -181,7 +181,7 @@ def _about_shared_donors(members: list[Member], alike: Pairs) -> Iterator[Projec
     if sets := list(dict.fromkeys(tuple(sorted({m.name for m in group})) for group in groups)):
         named = [member for group in groups for member in group]
         clauses = [
-            listed(names) if len(names) > 1 else f"{names[0]} under different donors" for names in sets
+            join_with_and(names) if len(names) > 1 else f"{names[0]} under different donors" for names in sets
         ]
         message = f"These have one genotype: {details(clauses)}."
         advice = (
@@ -196,7 +196,7 @@ def _about_unsure(unsure: list[Member]) -> Iterator[ProjectFinding]:
     if unsure:
         names = list(dict.fromkeys(member.name for member in unsure))
         message = (
-            f"The genotypes neither confirm nor contradict {listed(names)} across pools. Such a sample has "
+            f"The genotypes neither confirm nor contradict {join_with_and(names)} across pools. Such a sample has "
             "too few reads at shared sites that vary, or holds several donors."
         )
         advice = "Count the alleles of all pools at one list of sites, on one build of the genome."

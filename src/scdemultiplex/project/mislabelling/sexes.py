@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from scdemultiplex.core.findings import finding
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
@@ -37,14 +37,14 @@ def about_sexes(samples: list[SexedSample]) -> Iterator[ProjectFinding]:
         by_sex = grouped(group, lambda sample: sample.sex)
         if len(by_sex) > 1:
             blamed = _blamed(by_sex)
-            places = [f"{sex} in {listed(_places(each, who), 4)}" for sex, each in by_sex.items()]
+            places = [f"{sex} in {join_with_and(_places(each, who), 4)}" for sex, each in by_sex.items()]
             pools = tuple(dict.fromkeys(sample.pool for sample in group if sample in blamed))
             names = [sample.name for sample in blamed]
             by_pools.setdefault(pools, []).append((names, f"{who} is {' and '.join(places)}"))
     for pools, conflicts in by_pools.items():
         names = list(dict.fromkeys(name for each, _ in conflicts for name in each))
         message = (
-            f"{listed(names)} {'is' if len(names) == 1 else 'are'} mislabelled. By the RNA, "
+            f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled. By the RNA, "
             f"{details([clause for _, clause in conflicts])}."
         )
         advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"

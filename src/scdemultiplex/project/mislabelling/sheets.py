@@ -7,7 +7,7 @@ from itertools import combinations
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary
-from scdemultiplex.core.wording import listed
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
 from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
@@ -33,7 +33,7 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
             yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
     if len(captures) > 1 and (rest := [pool.name for at, pool in enumerate(captures) if at not in compared]):
         message = (
-            f"The samples of {listed(rest)} have other names than in the other captures of the stained pool "
+            f"The samples of {join_with_and(rest)} have other names than in the other captures of the stained pool "
             f"{stained}, so a swap in a sheet would not be seen."
         )
         advice = "Give a sample one name in all captures, or add a donor column."
@@ -70,7 +70,7 @@ def _about_likely_swap(
         return None
     names = _names(tags, blamed)
     message = (
-        f"{listed(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share of "
+        f"{join_with_and(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share of "
         f"cells for each tag, like two captures of one stained pool, but "
         f"{_details(column, tags, usual, odd)}."
     )
@@ -180,7 +180,7 @@ def _about_difference(
     names = _names(tags, blamed)
     how = f"the sheets of the stained pool {stained}: {_details(column, tags, usual, odd)}."
     if column in (NAME, DONOR) and _moved(first, second):
-        swapped = listed(names if len(names) > 1 else _names(tags, [usual, odd]))
+        swapped = join_with_and(names if len(names) > 1 else _names(tags, [usual, odd]))
         what = swapped if column == NAME else f"The donors of {swapped}"
         message = f"{what} are swapped between {how}"
         return finding("sample_swap", "fail", message, CHECK_THE_SHEETS, samples=names, tags=tags)
