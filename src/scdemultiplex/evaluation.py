@@ -20,7 +20,7 @@ from scdemultiplex.inputs.genetics.tool_table import ToolTable
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.sheets.assignments import CALL_COLUMNS, read_assignments
 from scdemultiplex.inputs.tables.side_tables import check_single
-from scdemultiplex.outputs.terminal import align
+from scdemultiplex.outputs.overview import align
 
 CLASSES = ["Doublet", "Negative"]
 MATCHING_SHARE = 0.2  # of all its cells, that a cluster must have in a sample

@@ -8,16 +8,16 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.core.wording import join_with_and
-from scdemultiplex.report import bars, heatmaps, maps, style
-from scdemultiplex.report.embedding import embed
-from scdemultiplex.report.histograms import histogram_figure, histograms
+from scdemultiplex.report import charts, style
+from scdemultiplex.report.histograms import histogram_figure, list_histograms
+from scdemultiplex.report.tag_map import class_map, embed, sample_map
 
 __all__ = ["cells", "doublets", "heatmap", "histogram", "probabilities", "stages", "tag_map"]
 
 
 def cells(result: Result) -> Figure:
     """Bars of the cells in each sample, and of the doublets and negatives."""
-    return _figure(bars.cells_figure(result))
+    return _figure(charts.cells_figure(result))
 
 
 def histogram(result: Result, tag: str, *, well: int | None = None) -> Figure:
@@ -39,7 +39,7 @@ def histogram(result: Result, tag: str, *, well: int | None = None) -> Figure:
     """
     if tag not in result.pool.tags:
         raise InputError(f"There is no tag {tag!r}. The tags are {join_with_and(result.pool.tags)}.")
-    found = {each.curve.well: each for each in histograms(result) if each.curve.tag == tag}
+    found = {each.curve.well: each for each in list_histograms(result) if each.curve.tag == tag}
     if well is None and len(found) == 1:
         (well,) = found
     if well not in found:
@@ -51,12 +51,12 @@ def histogram(result: Result, tag: str, *, well: int | None = None) -> Figure:
 
 def heatmap(result: Result) -> Figure:
     """Each tag's mean CLR value in each sample, in the doublets and in the negatives."""
-    return _figure(heatmaps.tags_figure(result))
+    return _figure(charts.tags_figure(result))
 
 
 def doublets(result: Result) -> Figure:
     """A heat map of the doublets that each pair of samples makes."""
-    return _figure(heatmaps.doublets_figure(result))
+    return _figure(charts.doublets_figure(result))
 
 
 def probabilities(result: Result) -> Figure:
@@ -69,12 +69,12 @@ def probabilities(result: Result) -> Figure:
     """
     if result.calls["probability"].isna().all():
         raise InputError('These calls have no probabilities: only method="joint" gives them.')
-    return _figure(bars.probability_figure(result))
+    return _figure(charts.probability_figure(result))
 
 
 def stages(result: Result) -> Figure:
     """The singlets, doublets and negatives after each stage."""
-    return _figure(bars.stages_figure(result))
+    return _figure(charts.stages_figure(result))
 
 
 def tag_map(
@@ -100,7 +100,7 @@ def tag_map(
     InputError
         If `color` is neither, or `umap` is asked for and not installed.
     """
-    painters = {"sample": maps.sample_map, "class": maps.class_map}
+    painters = {"sample": sample_map, "class": class_map}
     if color not in painters:
         raise InputError(f'color must be "sample" or "class", not {color!r}.')
     return _figure(painters[color](result, embed(result, Embedding(embedding))))

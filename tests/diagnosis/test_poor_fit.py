@@ -9,7 +9,7 @@ from diagnosis.accidents import SHEET, flagged, told
 
 from scdemultiplex import combine, demultiplex
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
-from scdemultiplex.outputs.terminal import format_table
+from scdemultiplex.outputs.overview import format_table
 from scdemultiplex.report import render_report
 from scdemultiplex.simulation import simulate_counts
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from scdemultiplex.outputs.multiqc import render_multiqc
+from scdemultiplex.outputs.overview import render_multiqc
 
 
 def test_multiqc_joins_the_pools_in_one_table(called, execute, tmp_path):

@@ -1,5 +1,5 @@
 from scdemultiplex import demultiplex
-from scdemultiplex.outputs.terminal import align, format_table
+from scdemultiplex.outputs.overview import align, format_table
 from scdemultiplex.simulation import simulate_counts
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scdemultiplex.report.labels import in_two_lines, short_names
+from scdemultiplex.report.style import in_two_lines, short_names
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from scdemultiplex import InputError, demultiplex
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.outputs.bundle import Outputs, as_written
-from scdemultiplex.report import check_embedding, embedding, render_report
+from scdemultiplex.report import check_embedding, render_report, tag_map
 from scdemultiplex.simulation import simulate_counts
 
 
@@ -88,13 +88,13 @@ def test_a_large_pool_is_thinned_for_the_map_but_keeps_its_rare_sample():
     result = demultiplex(counts.drop(rare[10:]), method="cutoff", cutoffs={"HTO_4": 1.5})
     result.calls.loc[result.calls["assignment"] == "HTO_4", "assignment"] = "Negative"
     result.calls.loc[rare[:10], "assignment"] = "HTO_4"
-    places = embedding.embed(result, Embedding.QUICK)
-    assert len(np.unique(places.cells)) == embedding.MOST_CELLS
+    places = tag_map.embed(result, Embedding.QUICK)
+    assert len(np.unique(places.cells)) == tag_map.MOST_CELLS
     assert set(rare[:10]) <= set(result.calls.index[places.cells])
 
 
 def test_umap_without_its_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(embedding, "find_spec", lambda name: None)
+    monkeypatch.setattr(tag_map, "find_spec", lambda name: None)
     check_embedding(Embedding.QUICK)
     with pytest.raises(InputError, match=r'pip install "\.\[umap\]"'):
         check_embedding(Embedding.UMAP)

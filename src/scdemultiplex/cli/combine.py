@@ -41,7 +41,7 @@ def combine(
     if not results and pools is None:
         raise BadParameter("Give the folders of the results, or --pools.")
     from scdemultiplex import project
-    from scdemultiplex.outputs.terminal import align
+    from scdemultiplex.outputs.overview import align
     from scdemultiplex.project.page import project_headline
     from scdemultiplex.project.summary import with_pools
 

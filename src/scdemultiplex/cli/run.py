@@ -127,7 +127,7 @@ def run(
     """Call each cell's sample, and write a barcode list for each sample."""
     from scdemultiplex.job import Job, run_job
     from scdemultiplex.outputs.bundle import Outputs
-    from scdemultiplex.outputs.terminal import format_table
+    from scdemultiplex.outputs.overview import format_table
 
     if rna and no_rna:
         raise typer.BadParameter("Give --rna or --no-rna, not both.")

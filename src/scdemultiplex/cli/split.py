@@ -41,7 +41,7 @@ def split(
 ) -> None:
     """Write each sample's matrix, with its calls. Doublets and negatives get one too."""
     from scdemultiplex.outputs.file_names import check_prefix
-    from scdemultiplex.outputs.terminal import align
+    from scdemultiplex.outputs.overview import align
     from scdemultiplex.splitting import split_matrix
 
     if prefix is None:

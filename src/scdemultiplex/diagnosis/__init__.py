@@ -11,8 +11,7 @@ import pandas as pd
 
 from scdemultiplex.core.findings import Finding, finding, with_findings
 from scdemultiplex.core.result import Result, Summary
-from scdemultiplex.diagnosis.classes import about_classes, about_convergence
-from scdemultiplex.diagnosis.cutoffs import about_cutoffs
+from scdemultiplex.diagnosis.classes import about_classes, about_convergence, about_cutoffs
 from scdemultiplex.diagnosis.lost_samples import about_lost_samples
 from scdemultiplex.diagnosis.poor_fit import about_poor_fit, without_purity
 from scdemultiplex.diagnosis.purity import about_purity

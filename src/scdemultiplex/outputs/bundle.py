@@ -12,7 +12,7 @@ from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.outputs.exports import SUFFIXES, export_findings, render_export
 from scdemultiplex.outputs.file_names import check_prefix, file_stems
-from scdemultiplex.outputs.multiqc import render_multiqc
+from scdemultiplex.outputs.overview import render_multiqc
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.stale_matrices import warning_of_stale_matrices
 from scdemultiplex.outputs.tables import formula_like_names, write_calls, write_lists

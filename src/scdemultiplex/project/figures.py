@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 from scdemultiplex.core.wording import TRUE_DOUBLETS
 from scdemultiplex.project.summary import PoolRow, TagRow
-from scdemultiplex.report.labels import text
 from scdemultiplex.report.style import (
     BLUE,
     GREY,
@@ -16,6 +15,7 @@ from scdemultiplex.report.style import (
     Figure,
     named_axis,
     short,
+    text,
 )
 
 # Shapes too, for print in grey.

@@ -10,7 +10,7 @@ from scdemultiplex.project.figures import doublet_rates_figure, tag_signals_figu
 from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.pools_table import is_stained_pool
 from scdemultiplex.project.summary import ProjectSummary, SampleRow, TagRow, grouped
-from scdemultiplex.report.page import environment, plotly_script
+from scdemultiplex.report import environment, plotly_script
 from scdemultiplex.report.style import TEMPLATE
 
 MOST_OPEN = 6  # with more findings, each pool is folded to one line

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import to_clr
 from scdemultiplex.core.result import Result, TagCurve, TagInWell
-from scdemultiplex.report.labels import short_names, text
 from scdemultiplex.report.style import (
     BLUE,
     INK,
@@ -18,6 +17,8 @@ from scdemultiplex.report.style import (
     count_ticks,
     rounded,
     short,
+    short_names,
+    text,
 )
 
 BARS = 45  # about so many to a histogram
@@ -44,7 +45,7 @@ class Histogram:
         return round(1.02 * max(largest, self.fit["cutoff"] or 0, 1), 2)
 
 
-def histograms(result: Result) -> list[Histogram]:
+def list_histograms(result: Result) -> list[Histogram]:
     """Every tag of the first well, then of the next."""
     fits = {(tag["name"], fit["well"]): fit for tag in result.summary["tags"] for fit in tag["wells"]}
     wells = result.summary["wells"]

@@ -7,8 +7,7 @@ import numpy as np
 from scdemultiplex.core.misfit import Misfit, misfit_groups
 from scdemultiplex.core.result import Result, WellSummary
 from scdemultiplex.core.wording import shorten, well_title
-from scdemultiplex.report.labels import text
-from scdemultiplex.report.style import BLUE, GREY, LEGEND_ABOVE, VERMILION, Figure, count_ticks, rounded
+from scdemultiplex.report.style import BLUE, GREY, LEGEND_ABOVE, VERMILION, Figure, count_ticks, rounded, text
 
 MOST_PICTURES = 4
 MOST_POINTS = 2500  # in each

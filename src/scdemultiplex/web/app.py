@@ -14,7 +14,7 @@ from markupsafe import escape
 from starlette.requests import ClientDisconnect
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.report.page import plotly_script
+from scdemultiplex.report import plotly_script
 from scdemultiplex.simulation import write_pool
 from scdemultiplex.web import pages
 from scdemultiplex.web.choices import Choices

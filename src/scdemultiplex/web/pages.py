@@ -8,7 +8,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from scdemultiplex.core.result import Result, Summary
 from scdemultiplex.core.settings import Method
 from scdemultiplex.inputs.limits import MAX_COUNT
-from scdemultiplex.report import histograms, page
+from scdemultiplex.report import contents, environment, histograms
 from scdemultiplex.web.inspection import Inspection
 from scdemultiplex.web.snapshot import Snapshot
 from scdemultiplex.web.terms import METHOD_TITLES, Wording
@@ -42,7 +42,7 @@ METHODS = {
 @cache
 def _environment() -> Environment:
     loaders = [PackageLoader("scdemultiplex.web"), PackageLoader("scdemultiplex.report")]
-    return page.environment().overlay(loader=ChoiceLoader(loaders))
+    return environment().overlay(loader=ChoiceLoader(loaders))
 
 
 def _render(file: str, /, **values: object) -> str:
@@ -81,7 +81,7 @@ def result_page(this: Snapshot, result: Result) -> str:
     summary = _reworded(result.summary, this.wording())
     return _render(
         "result.html",
-        **page.contents(replace(result, summary=summary), this.choices.name) | {"plotly": ""},
+        **contents(replace(result, summary=summary), this.choices.name) | {"plotly": ""},
         this=this,
         ids={tag["name"]: tag["id"] for tag in summary["tags"]},
         margin=histograms.MARGIN,
