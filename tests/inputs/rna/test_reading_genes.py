@@ -103,6 +103,23 @@ def test_rounded_counts_per_million_are_left_out(table, pool):
     assert "not raw counts" in read.notes[0]
 
 
+def test_corrected_counts_are_rounded_to_molecules(table, pool):
+    ambient = np.random.default_rng(0).uniform(0, 0.4, table.shape) * (table > 0)
+    check(read_genes(annotated(table - ambient), pool).counts, table)
+
+
+@pytest.mark.parametrize("total", [1e3, 1e4, 1e6])
+def test_log_normalised_values_are_left_out(table, pool, total):
+    read = read_genes(annotated(np.log2(1 + total * table.div(table.sum(axis=1), axis=0))), pool)
+    assert read.counts is None
+    assert "logarithms" in read.notes[0]
+
+
+def test_fractional_tags_are_refused_though_the_genes_beside_them_are_rounded(table):
+    with pytest.raises(InputError, match="not a whole number"):
+        load_pool(annotated(table * 0.99), genes=True)
+
+
 def test_another_pools_matrix_is_refused(simulated):
     other = load_pool(simulate_counts(500, 3, seed=9)[0])
     with pytest.raises(InputError, match="Give --rna the matrix of the same pool"):

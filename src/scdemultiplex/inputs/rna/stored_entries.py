@@ -51,6 +51,7 @@ class StoredEntries:
         self._places: list[int] = []
         self._totals = np.zeros(len(matrix.stored))
         self._damage: InputError | None = None
+        self._fraction = 0.0  # the largest value that is not whole
 
     def close(self) -> None:
         with suppress(OSError):  # what it could not flush is not needed
@@ -62,7 +63,9 @@ class StoredEntries:
         try:
             for block in self.matrix.entries():
                 if (counts := _whole(block.count)) is None:
-                    return "its values are not raw counts"
+                    return "its values are not counts"
+                if block.count.dtype.kind == "f":
+                    self._fraction = block.count[counts != block.count].max(initial=self._fraction)
                 if counts.any():
                     self._keep(_in_runs(block._replace(count=counts), self.matrix))
             self._file.flush()
@@ -71,7 +74,7 @@ class StoredEntries:
             return "part of it is damaged"
         except OSError as error:
             return f"the folder of temporary files, which TMPDIR sets, cannot hold it ({error.strerror})"
-        return None
+        return "its values are logarithms, not counts" if 0 < self._fraction <= 20 else None
 
     @property
     def damage(self) -> InputError | None:
@@ -98,11 +101,13 @@ class StoredEntries:
         genes = (matrix.features["type"] == GENE).to_numpy()
 
         def read(wanted: Mask) -> Iterator[Block]:
-            return matrix.read(wanted) if self.obstacle else (runs.of_features(wanted) for runs in self)
+            if self.obstacle or self._fraction:
+                return matrix.read(wanted)
+            return (runs.of_features(wanted) for runs in self)
 
         def skim(wanted: Mask) -> Iterator[Block]:
             """Whatever is not wanted of a barcode stands as one entry of one gene."""
-            if self.obstacle:
+            if self.obstacle or self._fraction:
                 yield from matrix.skim(wanted) if matrix.skim else matrix.entries()
                 return
             rest = self._totals.copy()
@@ -120,8 +125,8 @@ def _whole(values: NDArray[Any]) -> NDArray[np.unsignedinteger[Any]] | None:
         return values
     if not 0 <= values.min(initial=0) <= (most := values.max(initial=0)) <= MAX_COUNT:
         return None
-    counts: NDArray[Any] = values.astype(np.uint16 if most < 2**16 else np.uint32)
-    return counts if values.dtype.kind != "f" or (counts == values).all() else None
+    rounded: NDArray[Any] = np.rint(values) if values.dtype.kind == "f" else values
+    return rounded.astype(np.uint16 if most < 2**16 - 1 else np.uint32)
 
 
 def _in_runs(block: Block, matrix: Matrix) -> Runs:
