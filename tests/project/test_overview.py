@@ -34,6 +34,26 @@ def test_named_samples_and_donors_are_summed_across_pools(tmp_path):
     assert project.pools["singlets"].sum() == project.samples["cells"].sum() == both[list("ABCD")].sum()
 
 
+def test_a_name_that_batches_reuse_has_a_total_for_each_donor(tmp_path):
+    store(tmp_path, "a", donor=["P1", "P1", "x", None])
+    store(tmp_path, "b", seed=1, donor=["P2", None, "x", None])
+    project, a, b = combine(tmp_path), cells(0), cells(1)
+    assert [(t["name"], t["donor"], t["cells"]) for t in project.summary["sample_totals"]] == [
+        *(("A", "P1", a["A"]), ("A", "P2", b["A"]), ("B", "P1", a["B"]), ("B", None, b["B"])),
+        *(("C", "x", a["C"] + b["C"]), ("D", None, a["D"] + b["D"])),
+    ]
+    assert project.samples.query("sample == 'A'")["total_cells"].tolist() == [a["A"], b["A"]]
+
+
+def test_purity_and_doublets_are_summed_only_where_every_list_has_them(tmp_path):
+    store(tmp_path, "a", purity=[0.9, None, 1, 1], doublets=[5, None, 0, 1])
+    store(tmp_path, "b", seed=1, purity=[0.5, 1, 1, 1], doublets=[7, 2, 0, 1])
+    project, a, b = combine(tmp_path), cells(0)["A"], cells(1)["A"]
+    totals = [(total["purity"], total["doublets"]) for total in project.summary["sample_totals"]]
+    assert totals == [(round((0.9 * a + 0.5 * b) / (a + b), 4), 12), (None, None), (1, 0), (1, 2)]
+    assert project.samples["doublets"].fillna(-1).tolist() == [5, -1, 0, 1, 7, 2, 0, 1]
+
+
 def test_a_mix_of_donors_has_one_total_in_whatever_order_it_is_typed(tmp_path):
     store(tmp_path, "a", donor=["P1|P2", None, None, None])
     store(tmp_path, "b", donor=["P2 | P1", None, None, None])

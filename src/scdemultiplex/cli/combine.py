@@ -55,7 +55,8 @@ def combine(
             for pool in summary["pools"]
         ]
         say(align([["Pool", "Singlets", CALLED_DOUBLETS, "Verdict"], *rows], "<>><") + "\n")
-    shown = [f for f in summary["findings"] if f["scope"] == "project" or f["severity"] != "note"]
+    # A pool's own notes were shown by its run.
+    shown = [each for each in summary["findings"] if each["scope"] == "project" or each["severity"] != "note"]
     show_findings(map(with_pools, shown), quiet)
     if not quiet:
         say(f"Verdict: {summary['verdict']}. {project_headline(summary)}")

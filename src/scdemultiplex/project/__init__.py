@@ -1,4 +1,8 @@
-"""Combine the stored results of a project's pools. Nothing is fitted again."""
+"""Combine the stored results of a project's pools. Nothing is fitted again.
+
+`combine` finds the results (`find_results`), compares them (`mislabelling`), builds one summary from them
+(`overview`), and shows that as tables (`summary`) and as a page (`page`).
+"""
 
 import json
 import os
@@ -19,8 +23,14 @@ from scdemultiplex.project.overview import summarise_project
 from scdemultiplex.project.page import render_page
 from scdemultiplex.project.pools_table import read_pools_table
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import MatrixFile, ProjectSummary
-from scdemultiplex.project.tables import pools_table, samples_table, tags_table, write_table
+from scdemultiplex.project.summary import (
+    MatrixFile,
+    ProjectSummary,
+    pools_table,
+    samples_table,
+    tags_table,
+    write_table,
+)
 
 PAGE = "project.report.html"
 
@@ -87,8 +97,8 @@ def combine(
         if h5ad and folder and stored:
             from scdemultiplex.project.singlets import write_singlets
 
-            matrices, remarks = write_singlets(stored, folder, by_sample=h5ad == "samples")
-            findings += remarks
+            matrices, matrix_findings = write_singlets(stored, folder, by_sample=h5ad == "samples")
+            findings += matrix_findings
         summary = summarise_project(by_name, findings, checks, matrices)
         project = Project(summary, pools_table(summary), samples_table(summary), tags_table(summary))
         if folder:
@@ -97,7 +107,11 @@ def combine(
 
 
 def _staged(outdir: Path, pools: list[StoredPool]) -> AbstractContextManager[Path]:
-    """A later run that replaces a result in the same folder removes what is written here."""
+    """A folder whose files move into `outdir` only if all of them are written.
+
+    It records which results in `outdir` they were made from. A later run that replaces one of those results
+    then removes the project's files, which would be out of date.
+    """
     beside = [pool.path for pool in pools if pool.path.parent.resolve() == outdir.resolve()]
     return staged(outdir, "project.combine", digests(beside))
 

@@ -1,7 +1,8 @@
-"""Put the pools' summaries and the findings together."""
+"""Build the project's summary from the pools' summaries, and from what comparing the pools found."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar, cast
 
 from scdemultiplex import __version__
 from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_text, verdict_of
@@ -22,54 +23,63 @@ from scdemultiplex.project.summary import (
     Total,
     grouped,
     in_pools,
+    lists_by_sample,
     with_pools,
 )
 
-_VERDICTS: tuple[Verdict, ...] = ("pass", "warn", "fail")
-# A reagent is blamed if it is poor in this share of its pools, and so many times as often as the others.
+_Number = TypeVar("_Number", int, float)
+
+_BEST_FIRST: tuple[Verdict, ...] = ("pass", "warn", "fail")
+# A tag's reagent is blamed if the tag is poor in at least this share of the pools that use it,
 OFTEN_POOR = 0.2
+# and if that share is this many times as high as for the other tags of those pools.
 TIMES_THE_OTHERS = 3
 
 
 def summarise_project(
     pools: Mapping[str, StoredPool | None],
-    across: Sequence[ProjectFinding],
+    comparison_findings: Sequence[ProjectFinding],
     checks: Checks,
     matrices: list[MatrixFile],
 ) -> ProjectSummary:
-    """`across` has the findings that come from comparing the pools."""
+    """`pools` has None for a pool that should have a result, and has none."""
     stored = [pool for pool in pools.values() if pool]
     tags = [row for pool in stored for row in _tag_rows(pool)]
-    own = [in_pools([pool.name], found, "pool") for pool in stored for found in pool.summary["findings"]]
+    own_findings = [
+        in_pools([pool.name], each, "pool") for pool in stored for each in pool.summary["findings"]
+    ]
     findings = sorted(
-        [*_about_lost_pools(pools), *across, *_about_reagents(stored, tags), *own],
-        key=lambda found: WORST_FIRST.index(found["severity"]),
+        [*_about_lost_pools(pools), *comparison_findings, *_about_reagents(stored, tags), *own_findings],
+        key=lambda each: WORST_FIRST.index(each["severity"]),
     )
-    about: dict[str, list[ProjectFinding]] = {name: [] for name in pools}
-    for found in findings:
-        for name in found["pools"]:
-            about[name].append(found)
-    stems = {pool.name: pool.prefix for pool in stored}
-    if len(set(stems.values())) < len(stems):
-        stems = file_stems(stems)
-    samples = [row for pool in stored for row in _sample_rows(pool, stems[pool.name], about[pool.name])]
+    findings_of = {name: [each for each in findings if name in each["pools"]] for name in pools}
+
+    # A list's id starts with its result's prefix. Where results share a prefix, the pools' names serve.
+    id_stems = {pool.name: pool.prefix for pool in stored}
+    if len(set(id_stems.values())) < len(id_stems):
+        id_stems = file_stems(id_stems)
+    samples = [
+        row for pool in stored for row in _sample_rows(pool, id_stems[pool.name], findings_of[pool.name])
+    ]
+    named = [row for row in samples if row["declared"]]
+    by_donor = grouped(named, lambda row: donor_key(row["donor"]))
     classes = [pool.summary["classes"] for pool in stored]
     return ProjectSummary(
         schema_version=PROJECT_SCHEMA_VERSION,
         version=__version__,
         verdict=verdict_of(findings),
         findings=findings,
-        warnings=[finding_text(with_pools(found)) for found in findings if found["severity"] != "note"],
+        warnings=[finding_text(with_pools(each)) for each in findings if each["severity"] != "note"],
         cells=sum(pool.summary["cells"] for pool in stored),
         classes=ClassCounts(
             singlets=sum(each["singlets"] for each in classes),
             doublets=sum(each["doublets"] for each in classes),
             negatives=sum(each["negatives"] for each in classes),
         ),
-        pools=[_pool_row(name, pool, about[name]) for name, pool in pools.items()],
+        pools=[_pool_row(name, pool, findings_of[name]) for name, pool in pools.items()],
         samples=samples,
-        sample_totals=_totals(samples, lambda row: row["name"] if row["declared"] else None),
-        donor_totals=_totals(samples, lambda row: donor_key(row["donor"])),
+        sample_totals=_totals((name, lists) for (name, _), lists in lists_by_sample(samples).items()),
+        donor_totals=_totals(by_donor.items()),
         tags=tags,
         checks=checks,
         matrices=matrices,
@@ -77,79 +87,95 @@ def summarise_project(
 
 
 def _codes(findings: Iterable[ProjectFinding]) -> list[str]:
-    return list(dict.fromkeys(found["code"] for found in findings))
+    return list(dict.fromkeys(each["code"] for each in findings))
 
 
 def _published(pool: StoredPool, file: str) -> str:
+    """The path from the project's page to one of a pool's files."""
     return file if pool.published == "." else posixpath.join(pool.published, file)
 
 
 def _pool_row(name: str, pool: StoredPool | None, findings: list[ProjectFinding]) -> PoolRow:
-    summary = pool.summary if pool else None
-    report = pool and pool.beside(".report.html")
-    return PoolRow(
-        name=name,
-        verdict=verdict_of(findings),
-        findings=_codes(findings),
-        has_result=pool is not None,
-        stained_pool=pool.stained_pool if pool else None,
-        wells=len(summary["wells"]) if summary else None,
-        samples=sum(bool(s["declared"] or s["cells"]) for s in summary["samples"]) if summary else None,
-        cells=summary["cells"] if summary else None,
-        singlets=summary["classes"]["singlets"] if summary else None,
-        doublets=summary["classes"]["doublets"] if summary else None,
-        negatives=summary["classes"]["negatives"] if summary else None,
-        doublet_rate=summary["doublet_rate"]["called"] if summary else None,
-        doublet_rate_with_same_sample=summary["doublet_rate"]["with_same_sample"] if summary else None,
-        method=summary["parameters"]["method"] if summary else None,
-        version=summary["version"] if summary else None,
-        report=_published(pool, report.name) if pool and report and report.is_file() else None,
-    )
+    blank = cast(PoolRow, dict.fromkeys(PoolRow.__annotations__))
+    row = blank | {
+        "name": name,
+        "verdict": verdict_of(findings),
+        "findings": _codes(findings),
+        "has_result": pool is not None,
+    }
+    if pool is None:
+        return row
+    summary, report = pool.summary, pool.beside(".report.html")
+    return row | {
+        "stained_pool": pool.stained_pool,
+        "wells": len(summary["wells"]),
+        "samples": sum(bool(sample["declared"] or sample["cells"]) for sample in summary["samples"]),
+        "cells": summary["cells"],
+        **summary["classes"],
+        "doublet_rate": summary["doublet_rate"]["called"],
+        "doublet_rate_with_same_sample": summary["doublet_rate"]["with_same_sample"],
+        "method": summary["parameters"]["method"],
+        "version": summary["version"],
+        "report": _published(pool, report.name) if report.is_file() else None,
+    }
 
 
-def _sample_rows(pool: StoredPool, stem: str, findings: list[ProjectFinding]) -> Iterator[SampleRow]:
+def _sample_rows(pool: StoredPool, id_stem: str, pool_findings: list[ProjectFinding]) -> Iterator[SampleRow]:
     for sample in pool.summary["samples"]:
-        own = [found for found in findings if sample["name"] in found["samples"]]
+        findings = [each for each in pool_findings if sample["name"] in each["samples"]]
         yield SampleRow(
             pool=pool.name,
             name=sample["name"],
-            id=f"{stem}__{posixpath.basename(sample['file']).removesuffix('.txt')}",
+            id=f"{id_stem}__{posixpath.basename(sample['file']).removesuffix('.txt')}",
             tags=sample["tags"],
             cells=sample["cells"],
             status=sample["status"],
             purity=sample["purity"],
             barcodes=_published(pool, sample["file"]),
-            verdict=verdict_of(own),
-            findings=_codes(own),
+            verdict=verdict_of(findings),
+            findings=_codes(findings),
             declared=sample["declared"],
             donor=sample["donor"],
             expected_cells=sample["expected_cells"],
             same_sample_doublets=sample["same_sample_doublets"],
+            doublets=sample.get("doublets"),
             rna_sex=pool.sexes.get(sample["name"]),
             metadata=sample["metadata"],
         )
 
 
-def _totals(samples: list[SampleRow], key: Callable[[SampleRow], str | None]) -> list[Total]:
-    groups = grouped(samples, key)
+def _totals(groups: Iterable[tuple[str, list[SampleRow]]]) -> list[Total]:
+    """A total for each name and its lists, which are all of one donor."""
     totals = []
-    for name, rows in sorted(groups.items(), key=lambda group: natural_order(group[0])):
-        expected = [row["expected_cells"] for row in rows]
+    for name, lists in groups:
+        filled = [row for row in lists if row["cells"]]  # an empty list has no purity, and needs none
+        cells = sum(row["cells"] for row in filled)
+        pure_cells = _sum_if_all_known([row["purity"] and row["purity"] * row["cells"] for row in filled])
         totals.append(
             Total(
                 name=name,
-                verdict=max((row["verdict"] for row in rows), key=_VERDICTS.index),
-                cells=sum(row["cells"] for row in rows),
-                expected_cells=None if None in expected else sum(filter(None, expected)),
-                pools=list(dict.fromkeys(row["pool"] for row in rows)),
-                samples=list(dict.fromkeys(row["name"] for row in rows)),
+                donor=donor_key(lists[0]["donor"]) or None,
+                verdict=max((row["verdict"] for row in lists), key=_BEST_FIRST.index),
+                cells=cells,
+                purity=pure_cells and round(pure_cells / cells, 4),
+                doublets=_sum_if_all_known([row["doublets"] for row in filled]),
+                expected_cells=_sum_if_all_known([row["expected_cells"] for row in lists]),
+                pools=list(dict.fromkeys(row["pool"] for row in lists)),
+                samples=list(dict.fromkeys(row["name"] for row in lists)),
             )
         )
-    return totals
+    return sorted(totals, key=lambda total: natural_order(total["name"]))
+
+
+def _sum_if_all_known(values: list[_Number | None]) -> _Number | None:
+    return None if not values or None in values else sum(filter(None, values))
 
 
 def _tag_rows(pool: StoredPool) -> Iterator[TagRow]:
-    """A tag with no signal counts only where the sheet gives it a sample, as panels list unused tags."""
+    """A row for each tag in each well that uses it.
+
+    A panel may list tags that were not used, so a tag with no signal counts only if the sheet names it.
+    """
     declared = {
         (tag, label["well"])
         for sample in pool.summary["samples"]
@@ -182,19 +208,23 @@ def _about_lost_pools(pools: Mapping[str, StoredPool | None]) -> Iterator[Projec
 
 
 def _about_reagents(pools: list[StoredPool], rows: list[TagRow]) -> Iterator[ProjectFinding]:
-    """A tag that is poor again and again, where the other tags are good."""
+    """Warn of a tag that is poor in several stainings, in pools whose other tags are good."""
+    # The captures of one stained pool were stained together, so they count as one staining.
     staining = {pool.name: (pool.stained_pool, None if pool.stained_pool else pool.name) for pool in pools}
     by_pool = grouped(rows, lambda row: row["pool"])
     for tag, uses in grouped(rows, lambda row: row["name"]).items():
         used = list(dict.fromkeys(row["pool"] for row in uses))
         poor = list(dict.fromkeys(row["pool"] for row in uses if row["status"] != "good"))
-        others = [row["status"] != "good" for name in used for row in by_pool[name] if row["name"] != tag]
-        usual = sum(others) / max(len(others), 1)
-        again = len({staining[name] for name in poor}) > 1
-        if again and len(poor) / len(used) >= max(OFTEN_POOR, TIMES_THE_OTHERS * usual):
+        others_poor = [
+            row["status"] != "good" for name in used for row in by_pool[name] if row["name"] != tag
+        ]
+        usual_share = sum(others_poor) / max(len(others_poor), 1)
+        repeatedly = len({staining[name] for name in poor}) > 1
+        if repeatedly and len(poor) / len(used) >= max(OFTEN_POOR, TIMES_THE_OTHERS * usual_share):
             message = (
                 f"The tag {tag} is weak or has no signal in {len(poor)} of the {len(used)} pools that use "
-                f"it: {join_with_and(poor, 4)}. For the other tags of its pools, that share is {usual:.0%}."
+                f"it: {join_with_and(poor, 4)}. "
+                f"For the other tags of its pools, that share is {usual_share:.0%}."
             )
             advice = "If these were stained separately, suspect the reagent: titrate it or use a new vial."
             yield in_pools(poor, finding("failing_reagent", "warn", message, advice, tags=[tag]))

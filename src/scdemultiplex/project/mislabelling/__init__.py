@@ -1,4 +1,4 @@
-"""Look for samples whose names are wrong, by comparing pools."""
+"""Look for samples whose names are wrong, by comparing the pools' sheets, shares, sexes and genotypes."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,12 @@ from scdemultiplex.project.summary import Checks, ProjectFinding, grouped
 
 
 def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding], Checks]:
+    """The findings, and a record of which pools could be compared in which way."""
     groups = grouped(pools, lambda pool: pool.stained_pool)
     stained = {name: captures for name, captures in groups.items() if len(captures) > 1}
     genotypes, sexed = compare_genotypes(pools), sexed_samples(pools)
-    by_sheets = [found for name, captures in stained.items() for found in about_sheets(name, captures)]
+    by_sheets = [finding for name, captures in stained.items() for finding in about_sheets(name, captures)]
+    # Cell numbers only hint at a swap, so the hint is dropped where genotypes have decided the matter.
     by_sheets += [
         doubt
         for doubt in about_unstated_captures(pools)
@@ -23,7 +25,7 @@ def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding]
     ]
     findings = [
         *without_repeats([*genotypes.findings, *by_sheets, *about_sexes(sexed)]),
-        *(found for name, captures in stained.items() for found in about_shares(name, captures)),
+        *(finding for name, captures in stained.items() for finding in about_shares(name, captures)),
     ]
     checks = Checks(
         stained_pools=list(stained),

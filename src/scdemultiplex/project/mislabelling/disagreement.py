@@ -1,6 +1,7 @@
 """Which pools to blame when some disagree, and how to tell it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,41 +20,46 @@ class Disagreement(NamedTuple):
     odd: StoredPool
     blamed: list[StoredPool]  # the odd one, and the usual ones too unless they are the majority
 
-    def about_blamed(self, found: Finding) -> ProjectFinding:
-        return in_pools((pool.name for pool in self.blamed), found)
+    def about_blamed(self, finding: Finding) -> ProjectFinding:
+        return in_pools((pool.name for pool in self.blamed), finding)
 
 
 def odd_ones(pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool]) -> Iterator[Disagreement]:
-    """`agree` has the pairs of places in `pools` that could be compared."""
+    """Each pool that conflicts with a better supported one, once.
+
+    `agree` says, for each pair of indices into `pools` that could be compared, whether the two agree. A
+    pool's support is the number of pools that agree with it, itself included. If A and B agree and C differs
+    from both, C alone is blamed. If there are only A and C, neither has more support, and both are blamed.
+    """
     agreeing, conflicts = np.eye(len(pools), dtype=bool), np.zeros((len(pools), len(pools)), bool)
     for (a, b), same in agree.items():
-        (agreeing if same else conflicts)[[a, b], [b, a]] = True
+        relation = agreeing if same else conflicts
+        relation[a, b] = relation[b, a] = True
     support = agreeing.sum(axis=1)
     while conflicts.any():
-        usual = int((support * conflicts.any(axis=1)).argmax())
+        usual = int((support * conflicts.any(axis=1)).argmax())  # the best supported that has a conflict
         for odd in np.flatnonzero(conflicts[usual]).tolist():
-            blamed = agreeing[usual] & conflicts[odd] & (support[odd] >= support[usual])
+            is_tie = support[odd] >= support[usual]
+            blamed = agreeing[usual] & conflicts[odd] & is_tie
             blamed[odd] = True
             conflicts[odd] = conflicts[:, odd] = False
-            yield Disagreement(
-                pools[usual], pools[odd], [pools[at] for at in np.flatnonzero(blamed).tolist()]
-            )
+            yield Disagreement(pools[usual], pools[odd], list(compress(pools, blamed)))
 
 
 def without_repeats(findings: Sequence[ProjectFinding]) -> list[ProjectFinding]:
-    """One mistake is told once: a finding goes if earlier ones, as severe, name all its lists."""
-    kept: list[ProjectFinding] = []
-    for found in sorted(findings, key=lambda found: WORST_FIRST.index(found["severity"])):
-        lists = _lists(found)
-        if found["severity"] == "note" or not lists <= {each for earlier in kept for each in _lists(earlier)}:
-            kept.append(found)
+    """Tell one mistake once: drop a finding if earlier ones, at least as severe, name all of its lists."""
+    kept = []
+    named: set[tuple[str, str]] = set()  # each list by its pool and sample
+    for finding in sorted(findings, key=lambda finding: WORST_FIRST.index(finding["severity"])):
+        lists = set(product(finding["pools"], finding["samples"]))
+        if finding["severity"] == "note" or not lists <= named:
+            kept.append(finding)
+            named |= lists
     return kept
 
 
-def _lists(found: ProjectFinding) -> set[tuple[str, str]]:
-    return {(pool, sample) for pool in found["pools"] for sample in found["samples"]}
-
-
 def details(clauses: list[str]) -> str:
-    rest = [f"and {len(clauses) - MOST_DETAILS} more"] * (len(clauses) > MOST_DETAILS)
-    return "; ".join(clauses[:MOST_DETAILS] + rest)
+    """The first few clauses of a message, and the number of the rest."""
+    if len(clauses) > MOST_DETAILS:
+        clauses = [*clauses[:MOST_DETAILS], f"and {len(clauses) - MOST_DETAILS} more"]
+    return "; ".join(clauses)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -17,6 +17,7 @@ STANDARD_ERRORS = 4
 
 
 def about_shares(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
+    """Warn of each capture of the stained pool whose mix of tags differs from the others'."""
     singlets = [singlets_by_tag(pool) for pool in captures]
     pairs = combinations(range(len(captures)), 2)
     agree = {(a, b): not unequal_shares(singlets[a], singlets[b]) for a, b in pairs}
@@ -31,19 +32,24 @@ def singlets_by_tag(pool: StoredPool) -> Counter[str]:
 
 
 def unequal_shares(first: Counter[str], second: Counter[str]) -> list[str]:
-    """The names whose cells stand in another ratio than the median, which one lost sample does not move."""
+    """The names whose numbers of cells in two pools stand in another ratio than most names' do.
+
+    Shares of the total will not serve: one lost sample changes the share of every other. So each name's log
+    ratio, ln(a / b), is compared with the median one. For Poisson counts its standard error is
+    sqrt(1/a + 1/b).
+    """
     names = [name for name in first | second if first[name] + second[name]]
     if len(names) < 2:
         return []
+    # Half a cell keeps the ratio of an empty list finite.
     a, b = (np.array([cells[name] for name in names]) + 0.5 for cells in (first, second))
-    ratios, errors = np.log(a / b), np.sqrt(1 / a + 1 / b)
-    # By rank, so that one large sample cannot pass for the rule.
-    typical = np.quantile(
-        ratios, 0.5, weights=np.minimum(1 / errors, np.median(1 / errors)), method="inverted_cdf"
-    )
-    errors = np.hypot(errors, errors[ratios == typical].min())
-    far = np.abs(ratios - typical) > np.maximum(np.log(SHARE_FACTOR), STANDARD_ERRORS * errors)
-    return [name for name, is_far in zip(names, far, strict=True) if is_far]
+    log_ratios, errors = np.log(a / b), np.sqrt(1 / a + 1 / b)
+    # A small sample weighs less in the median. The weights are capped, lest one large sample decide it.
+    weights = np.minimum(1 / errors, np.median(1 / errors))
+    typical = np.quantile(log_ratios, 0.5, weights=weights, method="inverted_cdf")
+    errors_of_difference = np.hypot(errors, errors[log_ratios == typical].min())
+    tolerance = np.maximum(np.log(SHARE_FACTOR), STANDARD_ERRORS * errors_of_difference)
+    return list(compress(names, np.abs(log_ratios - typical) > tolerance))
 
 
 def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]) -> Finding:
