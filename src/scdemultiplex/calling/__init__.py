@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING
 
 from scdemultiplex.calling.curves import tag_curves
-from scdemultiplex.calling.staining import require_hashtags, require_signal
+from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal
 from scdemultiplex.calling.summary import summarise
 from scdemultiplex.calling.table import calls_table
-from scdemultiplex.calling.wells import decide_again, fit_wells
+from scdemultiplex.calling.tag_levels import tag_levels
+from scdemultiplex.calling.wells import after_reads, after_rna, fit_wells
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool
-from scdemultiplex.core.result import Result
+from scdemultiplex.core.result import Result, WitnessSections
 from scdemultiplex.core.settings import Method, Settings
-from scdemultiplex.core.workers import Workers
 from scdemultiplex.diagnosis import diagnose
 
 if TYPE_CHECKING:
@@ -47,37 +47,34 @@ def call_pool(
     _check_start(pool, settings)
     if genetics is not None:
         check_genetics_method(settings)
-    wells = fit_wells(pool, settings)
-    require_signal(pool, wells)
+    tag_fits = fits = fit_wells(pool, settings)
+    require_signal(pool, tag_fits)
+    levels = [tag_levels(fit) for fit in tag_fits]
+    staining = list(map(judge_tags, tag_fits, levels))
 
-    if expression is not None:
-        from scdemultiplex.calling.rna import fit_rna, with_rna
-
-        rna = fit_rna(pool, wells, expression)
-        if any(rna.priors):
-            wells = [
-                decide_again(fit, "rna", settings, prior=prior)
-                for fit, prior in zip(wells, rna.priors, strict=True)
-            ]
+    # Each witness is fitted beside the tags alone. Their modules load only when they are needed.
     if genetics is not None:
         from scdemultiplex.calling.genetics import fit_genetics
-        from scdemultiplex.calling.genetics_summary import with_genetics
+        from scdemultiplex.calling.genetics_summary import describe_genetics
 
-        donors = fit_genetics(pool, wells, genetics, known_donors)
-        wells = [
-            decide_again(fit, "genetics", settings, reads=found.reads)
-            for fit, found in zip(wells, donors, strict=True)
-        ]
-
-    summary, calls = Workers(settings.threads).both(
-        lambda: summarise(pool, wells, settings),
-        lambda: calls_table(pool, wells),
-    )
-    curves = tuple(curve for fit in wells for curve in tag_curves(pool, fit))
-    result = Result(calls, summary, pool, curves)
-    require_hashtags(pool, result.summary)
+        donors = fit_genetics(pool, tag_fits, staining, genetics, known_donors)
+        fits = [after_reads(fit, well.reads, settings) for fit, well in zip(fits, donors, strict=True)]
     if expression is not None:
-        result = with_rna(result, wells, rna)
+        from scdemultiplex.calling.rna import describe_rna, fit_rna
+
+        rna = fit_rna(pool, tag_fits, expression)
+        if rna.priors:
+            fits = [after_rna(fit, prior, settings) for fit, prior in zip(fits, rna.priors, strict=True)]
+
+    calls, sections, genotypes = calls_table(pool, tag_fits, fits), WitnessSections(), None
+    if expression is not None:
+        calls, sections["rna"] = describe_rna(pool, fits, calls, rna)
     if genetics is not None:
-        result = with_genetics(result, wells, donors, genetics, known_donors)
+        calls, sections["genetics"], genotypes = describe_genetics(
+            pool, fits, calls, donors, genetics, known_donors
+        )
+    summary = summarise(pool, fits, calls, settings, levels, staining, sections)
+    require_hashtags(pool, summary)
+    curves = tuple(curve for fit in tag_fits for curve in tag_curves(pool, fit))
+    result = Result(calls, summary, pool, curves, genotypes)
     return diagnose(result)

@@ -12,11 +12,11 @@ from scdemultiplex.calling.genetics_donors import (
     recover_samples,
 )
 from scdemultiplex.calling.genetics_names import Identities, identities_by_genotype, identities_by_tool
-from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core import progress
 from scdemultiplex.core.genetics import AlleleCounts, Clusters, Genetics, KnownDonors
 from scdemultiplex.core.pool import Pool
+from scdemultiplex.core.result import TagInWell
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.decision import as_cutoffs_show
 from scdemultiplex.models.genetics.alleles import AlleleFit, fit_alleles
@@ -48,22 +48,24 @@ def has_evidence(genetics: Genetics) -> Bools:
 
 
 def fit_genetics(
-    pool: Pool, wells: list[WellFit], genetics: Genetics, known: KnownDonors | None
+    pool: Pool,
+    wells: list[WellFit],
+    staining: list[list[TagInWell]],
+    genetics: Genetics,
+    known: KnownDonors | None,
 ) -> list[WellGenetics]:
     usable, found = has_evidence(genetics), []
-    for fit in wells:
-        assert fit.final
+    for fit, tags in zip(wells, staining, strict=True):
         progress.advance(TASK, 0)
-        cells = np.flatnonzero(usable[fit.well.rows] & ~fit.final.debris)
+        cells = np.flatnonzero(usable[fit.well.rows])
         # In the order of their barcodes, so that the input's order changes no call.
         cells = cells[np.argsort(pool.barcodes[fit.well.rows[cells]])]
-        found.append(_fit_well(pool, fit, cells, genetics, known))
+        found.append(_fit_well(pool, fit, tags, cells, genetics, known))
     return found
 
 
 def _fit_link(fit: WellFit, cells: Ints, genetics: Genetics) -> DonorPosterior | AlleleFit | None:
-    assert fit.final
-    tags, rows = as_cutoffs_show(fit.posterior, fit.final, cells).of_cells(cells), fit.well.rows[cells]
+    tags, rows = as_cutoffs_show(fit.posterior, fit.bound, cells).of_cells(cells), fit.well.rows[cells]
     if isinstance(genetics, Clusters):
         return fit_clusters(tags, genetics.singlets[:, rows], genetics.partners[:, rows], genetics.weighed)
     used_labels = max(int(np.count_nonzero(tags.contents[:-2].sum(axis=1) >= 1)), 1)
@@ -72,14 +74,19 @@ def _fit_link(fit: WellFit, cells: Ints, genetics: Genetics) -> DonorPosterior |
 
 
 def _fit_well(
-    pool: Pool, fit: WellFit, cells: Ints, genetics: Genetics, known: KnownDonors | None
+    pool: Pool,
+    fit: WellFit,
+    tags: list[TagInWell],
+    cells: Ints,
+    genetics: Genetics,
+    known: KnownDonors | None,
 ) -> WellGenetics:
     fitted = _fit_link(fit, cells, genetics) if len(cells) >= 2 * DONOR_CELLS else None
     if fitted is None:
         return WellGenetics(cells)
     found = fitted.found if isinstance(fitted, AlleleFit) else fitted
     labels = [pool.labels[index] for index in fit.well.pool_labels]
-    statuses = [tag["status"] for tag in judge_tags(fit)]
+    statuses = [tag["status"] for tag in tags]
     well_stained = np.array([all(statuses[tag] == "good" for tag in label.tags) for label in labels])
 
     design = learn_design(found, may_hold(pool, labels))

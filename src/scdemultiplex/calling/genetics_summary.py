@@ -1,6 +1,5 @@
 """What the genetics add to a result: columns, a part of the summary, and each sample's alleles."""
 
-from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -26,7 +25,6 @@ from scdemultiplex.core.genetics import (
 )
 from scdemultiplex.core.genotypes import Genotypes
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
-from scdemultiplex.core.result import Result
 from scdemultiplex.models.arrays import Bools, Ints
 from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.models.genetics.reads import VOTING_SITES, summed_votes
@@ -34,15 +32,16 @@ from scdemultiplex.models.genetics.reads import VOTING_SITES, summed_votes
 SURE_DONOR = 0.7  # the probability that a cell needs to be given one of several donors
 
 
-def with_genetics(
-    result: Result,
+def describe_genetics(
+    pool: Pool,
     fits: list[WellFit],
+    calls: pd.DataFrame,
     found: list[WellGenetics],
     genetics: Genetics,
     known: KnownDonors | None,
-) -> Result:
-    pool, wells = result.pool, [each.donors for each in found if each.donors]
-    calls, changes = _with_columns(pool, result.calls, fits, found, genetics)
+) -> tuple[pd.DataFrame, GeneticsSummary, Genotypes | None]:
+    wells = [each.donors for each in found if each.donors]
+    calls, changes = _with_columns(pool, calls, fits, found, genetics)
     votes = None
     if isinstance(genetics, AlleleCounts):
         labels = join_calls(pool, fits, [fit.calls for fit in fits])
@@ -64,22 +63,12 @@ def with_genetics(
         ambient_droplets=round(sum(each.ambient_droplets for each in found)),
         well_conflicts=checks.well_conflicts(pool, kinship, votes is not None),
         flows=checks.flows(pool, wells),
-        known=_known_names(result, wells, genetics, known),
+        known=_known_names(pool, calls, wells, genetics, known),
     )
     genotypes = None
     if isinstance(genetics, AlleleCounts) and genetics.sites is not None:
         genotypes = _genotypes(pool, genetics.sites, votes)
-    # A list that joins two people is far less pure than each well's cells are.
-    joined = {each["samples"][0] for each in summary["well_conflicts"] if len(set(each["samples"])) == 1}
-    samples = [
-        each | {"purity": None} if each["name"] in joined else each for each in result.summary["samples"]
-    ]
-    return replace(
-        result,
-        calls=calls,
-        summary={**result.summary, "samples": samples, "genetics": summary},
-        genotypes=genotypes,
-    )
+    return calls, summary, genotypes
 
 
 def _with_columns(
@@ -104,13 +93,13 @@ def _with_columns(
 
 def _cell_donors(fit: WellFit, found: WellGenetics) -> Ints:
     """A sample of one donor gives it to all its cells. Elsewhere the cell's own reads must say which."""
-    assert fit.final
+    assert fit.decision
     calls, well, donors = fit.calls, found.donors, np.full(len(fit.calls), -1)
     if well is None or found.cell_donors is None:
         return donors
     sure = found.cell_donors.max(axis=0) >= SURE_DONOR
     donors[found.cells] = np.where(sure, found.cell_donors.argmax(axis=0), -1)
-    unnamed = (fit.final.best[0] == NEGATIVE) & well.unnamed[donors]
+    unnamed = (fit.decision.calls == NEGATIVE) & well.unnamed[donors]
     label = calls.clip(0)
     return np.where(
         (calls >= 0) & ~well.mixed[label], well.main[label], np.where((calls >= 0) | unnamed, donors, -1)
@@ -119,16 +108,16 @@ def _cell_donors(fit: WellFit, found: WellGenetics) -> Ints:
 
 def _reasons(fit: WellFit, donors: Ints) -> dict[str, Bools]:
     """The cells that have each reason. A later reason overrules an earlier one."""
-    assert fit.final
+    assert fit.decision
     sample_of = np.array([*fit.well.samples, DOUBLET, NEGATIVE])
-    calls, before = fit.calls, fit.stages.get("rna", fit.stages["joint"])
-    changed = sample_of[calls] != sample_of[before]
+    calls, before = fit.calls, fit.stages["joint"]
+    changed = (sample_of[calls] != sample_of[before]) & (calls == fit.stages["genetics"])
     return {
         "rescued": (calls >= 0) & (before == NEGATIVE),
         "corrected": changed & (calls >= 0) & (before >= 0),
         "one_donor": (calls >= 0) & (before == DOUBLET),
         "two_donors": changed & (calls == DOUBLET),
-        "conflict": changed & (fit.final.best[0] == NEGATIVE),
+        "conflict": changed & (fit.decision.calls == NEGATIVE),
         "unnamed_donor": (calls == NEGATIVE) & (donors >= 0),
     }
 
@@ -177,10 +166,10 @@ def _kinship(pool: Pool, wells: list[WellDonors], votes: Any) -> checks.Kinship:
 
 
 def _known_names(
-    result: Result, wells: list[WellDonors], genetics: Genetics, known: KnownDonors | None
+    pool: Pool, calls: pd.DataFrame, wells: list[WellDonors], genetics: Genetics, known: KnownDonors | None
 ) -> KnownNames | None:
-    pool = result.pool
-    listed = [sample["name"] for sample in result.summary["samples"] if sample["cells"]]
+    sizes = calls["assignment"].value_counts()
+    listed = [name for name in pool.samples if sizes[name]]
     if known:
         source, names = known.source, list(known.names)
         listed = [name for name in listed if name in pool.sample_facts] or listed

@@ -4,6 +4,7 @@ from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core.misfit import Misfit
 from scdemultiplex.core.pool import NEGATIVE, Pool
 from scdemultiplex.core.result import CrossTalk, JointSummary
+from scdemultiplex.models.decision import probability_right
 
 
 def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
@@ -17,6 +18,7 @@ def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
         )
         for spill in joint.spills
     ]
+    right = probability_right(fit.posterior, fit.well.samples, fit.calls)
     return JointSummary(
         converged=joint.converged,
         iterations=joint.rounds,
@@ -31,6 +33,14 @@ def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
                 samples=list(dict.fromkeys(pool.labels[fit.well.pool_labels[i]].sample for i in each.labels)),
                 tags=[names[tag] for tag in each.tags],
                 share=round(float(each.share), 4),
+                lowest_purity=min(
+                    (
+                        round(float(right[fit.calls == i].mean()), 4)
+                        for i in each.labels
+                        if (fit.calls == i).any()
+                    ),
+                    default=1.0,
+                ),
             )
             for each in joint.departures
         ],

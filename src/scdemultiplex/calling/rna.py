@@ -10,8 +10,7 @@ from scdemultiplex.calling.rna_summary import summarise_rna, unused_rna
 from scdemultiplex.calling.wells import WellFit, join
 from scdemultiplex.core import progress
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
-from scdemultiplex.core.result import Result
-from scdemultiplex.core.rna import Expression
+from scdemultiplex.core.rna import Expression, RnaSummary
 from scdemultiplex.models.posterior import CellPrior
 
 LEAST_GROUPED_CELLS = 100  # fewer cannot show that one group took the stain worse than another
@@ -22,17 +21,17 @@ LEAST_VARIABLE_GENES = 20
 class RnaFit:
     expression: Expression
     groups: NamedGroups | None
-    priors: list[CellPrior | None]  # for each well
+    priors: list[CellPrior]  # for each well; none if the cells were not grouped
 
 
 def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     """The groups are the whole pool's, and their shares of unstained droplets each well's own."""
     genes = expression.counts
     if genes is None:
-        return RnaFit(expression, None, [None] * len(wells))
+        return RnaFit(expression, None, [])
     if len(genes.sampled) < LEAST_GROUPED_CELLS or len(genes.variable_names) < LEAST_VARIABLE_GENES:
         note = "The cells were not sorted into groups, as too few have enough RNA."
-        return RnaFit(replace(expression, notes=(*expression.notes, note)), None, [None] * len(wells))
+        return RnaFit(replace(expression, notes=(*expression.notes, note)), None, [])
 
     progress.advance("Grouping cells by their RNA", 0)
     from scdemultiplex.models.rna.groups import find_groups  # scikit-learn is slow to import
@@ -44,18 +43,20 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     groups = find_groups(genes, negative)
     staining = judge_groups(groups, fit_shares(groups.memberships, negative, well_shares), doublet)
     groups = groups.by_depth(staining.debris, staining.doublets)
-    priors: list[CellPrior | None] = [
+    priors = [
         cell_prior(groups, staining, fit.well.rows, part) for fit, part in zip(wells, contents, strict=True)
     ]
     return RnaFit(expression, name_groups(groups, staining), priors)
 
 
-def with_rna(result: Result, wells: list[WellFit], rna: RnaFit) -> Result:
-    """The result with each cell's depth and group, and with the summary's `rna`."""
-    calls, genes = result.calls, rna.expression.counts
+def describe_rna(
+    pool: Pool, wells: list[WellFit], calls: pd.DataFrame, rna: RnaFit
+) -> tuple[pd.DataFrame, RnaSummary]:
+    """The calls with each cell's depth and group, and the summary's `rna`."""
+    genes = rna.expression.counts
     if genes is None:
-        return replace(result, summary={**result.summary, "rna": unused_rna(rna.expression)})
-    summary = summarise_rna(result, wells, rna.expression, genes, rna.groups)
+        return calls, unused_rna(rna.expression)
+    summary = summarise_rna(pool, calls, wells, rna.expression, genes, rna.groups)
     of_cells = rna.groups.of_cells if rna.groups else np.full(len(calls), -1)
     names = pd.Index([*(group["name"] for group in summary["groups"]), ""])
     unstained = np.array([*(group["kind"] == "unstained" for group in summary["groups"]), False])[of_cells]
@@ -65,4 +66,4 @@ def with_rna(result: Result, wells: list[WellFit], rna: RnaFit) -> Result:
         rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
         rna_group=pd.Categorical.from_codes(of_cells % len(names), names),
     )
-    return replace(result, calls=calls, summary={**result.summary, "rna": summary})
+    return calls, summary

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scdemultiplex.core.result import Result
+from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.rna import GeneCounts, GroupKind
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.rna.lost_sample import Makeup, is_lost_sample
@@ -84,7 +84,7 @@ def _kind(staining: "GroupStaining", group: int, has_markers: bool) -> GroupKind
 
 
 def with_lost_sample(
-    groups: NamedGroups, genes: GeneCounts, result: Result, lists: Ints, untagged: Bools
+    groups: NamedGroups, genes: GeneCounts, pool: Pool, lists: Ints, untagged: Bools
 ) -> NamedGroups:
     """Mark the unstained groups as a lost sample, if that explains them too.
 
@@ -93,17 +93,17 @@ def with_lost_sample(
     suspects = untagged & groups.cells_of("unstained")
     if not suspects.any():
         return groups
-    samples = result.summary["samples"]
+    samples = pool.samples
     with_suspects = np.where(suspects, len(samples), lists)  # as one more list
-    *sexes, lost = find_sexes(genes, with_suspects, result.pool.wells, [None] * (len(samples) + 1))
+    *sexes, lost = find_sexes(genes, with_suspects, pool.wells, [None] * (len(samples) + 1))
     sizes = [
-        sum(sample["cells"] for sample, found in zip(samples, sexes, strict=True) if found.sex == sex)
+        sum(int((lists == at).sum()) for at, found in enumerate(sexes) if found.sex == sex)
         for sex in ("female", "male")
     ]
     rarer_sex = None if lost.other is None else (lost.other, min(sizes) / max(sum(sizes), 1))
     kinds = np.array(groups.kinds)
     counts = groups.count(np.where(untagged, len(samples), lists), len(samples) + 1) * (kinds != "debris")
     makeup = Makeup(counts[:-1], counts[-1], kinds == "unstained", groups.places)
-    if not is_lost_sample(makeup, np.array([sample["declared"] for sample in samples]), rarer_sex):
+    if not is_lost_sample(makeup, np.array([name in pool.sample_facts for name in samples]), rarer_sex):
         return groups
     return replace(groups, kinds=["lost_sample" if kind == "unstained" else kind for kind in groups.kinds])

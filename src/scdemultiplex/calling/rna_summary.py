@@ -5,8 +5,8 @@ import pandas as pd
 
 from scdemultiplex.calling.rna_groups import NamedGroups, with_lost_sample
 from scdemultiplex.calling.wells import WellFit, join
-from scdemultiplex.core.pool import NEGATIVE
-from scdemultiplex.core.result import Result, places_among
+from scdemultiplex.core.pool import NEGATIVE, Pool, SampleFacts
+from scdemultiplex.core.result import places_among
 from scdemultiplex.core.rna import (
     Expression,
     GeneCounts,
@@ -42,19 +42,19 @@ def unused_rna(expression: Expression) -> RnaSummary:
 
 
 def summarise_rna(
-    result: Result,
+    pool: Pool,
+    calls: pd.DataFrame,
     wells: list[WellFit],
     expression: Expression,
     genes: GeneCounts,
     groups: NamedGroups | None,
 ) -> RnaSummary:
-    calls, samples = result.calls, result.summary["samples"]
-    lists = places_among(calls["assignment"], [sample["name"] for sample in samples])
+    lists = places_among(calls["assignment"], pool.samples)
     classes = places_among(calls["classification"], CLASSIFICATIONS)
-    untagged = join(result.pool, wells, [fit.free_calls == NEGATIVE for fit in wells])
+    untagged = join(pool, wells, [fit.free_calls == NEGATIVE for fit in wells])
     debris = unstained = np.zeros(len(calls), bool)
     if groups:
-        groups = with_lost_sample(groups, genes, result, lists, untagged)
+        groups = with_lost_sample(groups, genes, pool, lists, untagged)
         debris, unstained = groups.cells_of("debris"), groups.cells_of("unstained")
     explained = untagged & (debris | unstained)
     negative = (classes == CLASSIFICATIONS.index("Negative")) & (calls["reason"] != "uncertain").to_numpy()
@@ -68,11 +68,13 @@ def summarise_rna(
         genes=whole["genes"],
         mitochondrial=whole["mitochondrial"],
         classes=_quality(genes, classes, CLASSIFICATIONS),
-        samples=_samples(result, genes, lists),
+        samples=_samples(pool, genes, lists),
         groups=_groups(genes, groups, classes) if groups else [],
         wells=[RnaWell(well=fit.well.number, explained=int(explained[fit.well.rows].sum())) for fit in wells],
         negatives=_negatives(genes, lists >= 0, negative, debris, unstained),
-        unlisted=sum(int(((each["joint"] >= 0) & (each["rna"] < 0)).sum()) for each in stages),
+        unlisted=sum(
+            int(((each.get("genetics", each["joint"]) >= 0) & (each["rna"] < 0)).sum()) for each in stages
+        ),
     )
 
 
@@ -89,10 +91,9 @@ def _quality(genes: GeneCounts, codes: Ints, names: list[str]) -> list[RnaQualit
     ]
 
 
-def _samples(result: Result, genes: GeneCounts, lists: Ints) -> list[RnaSample]:
-    samples = result.summary["samples"]
-    sexes = find_sexes(genes, lists, result.pool.wells, [sample["sex"] for sample in samples])
-    qualities = _quality(genes, lists, [sample["name"] for sample in samples])
+def _samples(pool: Pool, genes: GeneCounts, lists: Ints) -> list[RnaSample]:
+    stated = [pool.sample_facts.get(name, SampleFacts()).sex for name in pool.samples]
+    sexes, qualities = find_sexes(genes, lists, pool.wells, stated), _quality(genes, lists, pool.samples)
     return [
         RnaSample(**quality, sex=found.sex, other_sex=found.other, other_sex_at_least=found.other_at_least)
         for quality, found in zip(qualities, sexes, strict=True)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from scdemultiplex.calling.tag_levels import TagLevels, tag_levels
+from scdemultiplex.calling.tag_levels import TagLevels
 from scdemultiplex.calling.wells import WellFit
 from scdemultiplex.core.errors import InputError, unclear_hashtags
 from scdemultiplex.core.pool import DOUBLET, Pool
@@ -64,14 +64,13 @@ def _cells_by_call(calls: Ints, labels: int) -> Ints:
     return np.roll(np.bincount(calls - DOUBLET, minlength=labels + 2), DOUBLET)
 
 
-def judge_tags(fit: WellFit, levels: list[TagLevels] | None = None) -> list[TagInWell]:
-    """In the pool's order of tags. `levels` spares a caller who has them their cost."""
+def judge_tags(fit: WellFit, levels: list[TagLevels]) -> list[TagInWell]:
+    """In the pool's order of tags. `fit` is by the tags alone."""
     well, free, judged = fit.well, fit.free_calls, []
-    calls = fit.decision.best[0] if fit.decision else fit.calls
+    calls = fit.decision.calls if fit.decision else fit.calls
     called, found = (_cells_by_call(each, len(well.labels)) for each in (calls, free))
     doublets = np.flatnonzero(calls == DOUBLET)
     overruled = np.flatnonzero((calls != free) & (free != DOUBLET))
-    levels = levels or tag_levels(fit)
     for tag in np.argsort(well.columns):
         level, state, cutoff = levels[tag], fit.joint.states[tag], fit.cutoffs[tag]
         carries = well.carries(tag)

@@ -3,12 +3,12 @@
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
 from scdemultiplex import __version__
 from scdemultiplex.calling.joint_summary import describe_fit
-from scdemultiplex.calling.staining import judge_tags
 from scdemultiplex.calling.table import assignment_names, label_names
-from scdemultiplex.calling.tag_levels import describe_untagged, tag_levels
+from scdemultiplex.calling.tag_levels import TagLevels, describe_untagged
 from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
 from scdemultiplex.core.result import (
@@ -27,9 +27,11 @@ from scdemultiplex.core.result import (
     TagSummary,
     Untagged,
     WellSummary,
+    WitnessSections,
 )
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.models.arrays import Floats, Ints
+from scdemultiplex.models.decision import probability_right
 
 
 def _classes(calls: Ints) -> ClassCounts:
@@ -93,22 +95,25 @@ def _tags(pool: Pool, wells: list[list[TagInWell]]) -> list[TagSummary]:
     return tags
 
 
-def _same_label_shares(pool: Pool, wells: list[WellFit]) -> Floats:
-    """For each label, the share of the droplets that show it alone but hold two of its cells, or NaN."""
-    shares = np.zeros(len(pool.labels))
+def _samples(
+    pool: Pool, wells: list[WellFit], table: pd.DataFrame, tags: list[TagSummary], no_purity: set[str]
+) -> list[SampleSummary]:
+    """The samples of `no_purity` get none of the estimates that rest on the fit."""
+    calls = join_calls(pool, wells, [fit.calls for fit in wells])
+    is_listed = calls >= 0
+
+    def sum_by_label(values: Floats) -> Floats:
+        return np.bincount(calls[is_listed], values[is_listed], len(pool.labels))
+
+    cells = np.bincount(calls[is_listed], minlength=len(pool.labels))
+    right = sum_by_label(
+        join(pool, wells, [probability_right(fit.posterior, fit.well.samples, fit.calls) for fit in wells])
+    )
+    all_doublets = sum_by_label(table["doublet_probability"].to_numpy())
+    same_label_shares = np.zeros(len(pool.labels))
     for fit in wells:
-        alone = fit.joint.chances.contents[:DOUBLET].sum(axis=1, dtype=float)
-        # Cells meet at random, so a label with the share p of the cells has p * p of all the doublets.
-        doublets = np.nan if fit.joint.doublets is None else fit.joint.doublets
-        shares[fit.well.pool_labels] = np.minimum(doublets * alone / max(alone.sum(), 1) ** 2, 1)
-    return shares
-
-
-def _samples(pool: Pool, wells: list[WellFit], calls: Ints, tags: list[TagSummary]) -> list[SampleSummary]:
-    probabilities = join(pool, wells, [fit.chances for fit in wells])
-    cells = np.bincount(calls[calls >= 0], minlength=len(pool.labels))
-    right = np.bincount(calls[calls >= 0], probabilities[calls >= 0], len(pool.labels))
-    twofold = np.where(cells > 0, right * _same_label_shares(pool, wells), 0)
+        same_label_shares[fit.well.pool_labels] = fit.same_label_shares
+    twofold = np.where(cells > 0, right * same_label_shares, 0)
     verdicts = {(column, tag["well"]): tag["status"] for column, t in enumerate(tags) for tag in t["wells"]}
     members: dict[str, list[int]] = {}
     for index, label in enumerate(pool.labels):
@@ -121,18 +126,28 @@ def _samples(pool: Pool, wells: list[WellFit], calls: Ints, tags: list[TagSummar
         status = _overall(statuses)
         listed, sure = int(cells[indexes].sum()), float(right[indexes].sum())
         doublets = float(twofold[indexes].sum())
+        has_purity = bool(listed) and name not in no_purity
+        has_doublets = has_purity and np.isfinite(doublets)
         facts = pool.sample_facts.get(name, SampleFacts())
         samples.append(
             SampleSummary(
                 name=name,
                 cells=listed,
-                labels=[SampleLabel(tags=pool.tag_names(label), well=label.well) for label in labels],
+                labels=[
+                    SampleLabel(
+                        tags=pool.tag_names(label),
+                        tag_names=[pool.tags[tag] for tag in label.tags],
+                        well=label.well,
+                    )
+                    for label in labels
+                ],
                 tags=list(dict.fromkeys(tag_names[index] for index in indexes)),
                 wells=sorted({label.well for label in labels}),
                 declared=any(label.declared for label in labels),
                 status="weak" if status == "good" and "absent" in statuses else status,
-                purity=round(sure / listed, 4) if listed else None,
-                same_sample_doublets=round(doublets) if listed and np.isfinite(doublets) else None,
+                purity=round(sure / listed, 4) if has_purity else None,
+                same_sample_doublets=round(doublets) if has_doublets else None,
+                doublets=round(all_doublets[indexes].sum()) if has_doublets else None,
                 verdict="pass",
                 donor=facts.donor,
                 sex=facts.sex,
@@ -159,12 +174,25 @@ def _chosen_cutoffs(pool: Pool, wells: int) -> dict[str, float]:
     return chosen
 
 
-def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
+def summarise(
+    pool: Pool,
+    wells: list[WellFit],
+    table: pd.DataFrame,
+    settings: Settings,
+    levels: list[list[TagLevels]],
+    staining: list[list[TagInWell]],
+    sections: WitnessSections,
+) -> Summary:
+    """The whole summary but for its findings. `table` is the calls table, and the next lists are by well."""
     stages = {name: join_calls(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
     calls = next(reversed(stages.values()))
-    levels = [tag_levels(fit) for fit in wells]
-    tags = _tags(pool, list(map(judge_tags, wells, levels)))
+    tags = _tags(pool, staining)
     fits = [_well(pool, fit, describe_untagged(each)) for fit, each in zip(wells, levels, strict=True)]
+    no_purity = {name for fit in fits for misfit in fit["joint"]["misfits"] for name in misfit["samples"]}
+    if "genetics" in sections:
+        # A list that joins two people from two wells is far less pure than each well's cells are.
+        conflicts = sections["genetics"]["well_conflicts"]
+        no_purity |= {each["samples"][0] for each in conflicts if len(set(each["samples"])) == 1}
     classes = _classes(calls)
     return Summary(
         schema_version=SCHEMA_VERSION,
@@ -186,11 +214,12 @@ def summarise(pool: Pool, wells: list[WellFit], settings: Settings) -> Summary:
         verdict="pass",
         findings=[],
         warnings=[],
-        samples=_samples(pool, wells, calls, tags),
+        samples=_samples(pool, wells, table, tags, no_purity),
         tags=tags,
         stages=_stages(pool, stages),
         from_initial_calls=_changes(pool, stages["initial_calls"], calls)
         if "initial_calls" in stages
         else None,
         wells=fits,
+        **sections,
     )

@@ -9,6 +9,7 @@ import pandas as pd
 from scdemultiplex.calling.wells import DECIMALS, WellFit, join, join_calls
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 from scdemultiplex.models.arrays import Ints
+from scdemultiplex.models.decision import probability_of_doublet
 
 
 class Reason(IntEnum):
@@ -61,10 +62,11 @@ def _kinds(calls: Ints) -> Ints:
 
 def _reasons(fit: WellFit) -> Ints:
     reasons = _kinds(fit.calls)
-    if fit.final:
-        reasons[fit.final.incomplete] = Reason.INCOMPLETE
-        reasons[fit.final.debris] = Reason.DEBRIS
-        reasons[fit.calls != fit.final.best[0]] = Reason.UNCERTAIN
+    if fit.decision:
+        is_negative = fit.decision.calls == NEGATIVE
+        reasons[is_negative & fit.posterior.incomplete] = Reason.INCOMPLETE
+        reasons[is_negative & fit.posterior.debris] = Reason.DEBRIS
+        reasons[fit.calls != fit.decision.calls] = Reason.UNCERTAIN
     elif fit.refinement:
         reasons[fit.calls != fit.start] = Reason.REFINED
     negative = np.flatnonzero((fit.calls == NEGATIVE) & (reasons != Reason.DEBRIS))
@@ -79,16 +81,17 @@ def stage_column(pool: Pool, wells: list[WellFit], stage: str) -> "pd.Categorica
     return _named(assignment_names(pool), join_calls(pool, wells, [fit.stages[stage] for fit in wells]))
 
 
-def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
+def calls_table(pool: Pool, tag_fits: list[WellFit], wells: list[WellFit]) -> pd.DataFrame:
+    """`tag_fits` are the wells by the tags alone, and `wells` the same after all the evidence."""
     names, tags = assignment_names(pool), [*label_names(pool), ""]
     samples = [*names[:-2], ""]
     calls = join_calls(pool, wells, [fit.calls for fit in wells])
     pair = join_calls(
-        pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in wells]
+        pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in tag_fits]
     )
     runner_up = _named([""], np.zeros(len(calls), dtype=np.int8))
     probabilities = np.full((2, len(calls)), np.nan)
-    if joint := [fit.final for fit in wells if fit.final]:
+    if joint := [fit.decision for fit in wells if fit.decision]:
         best = join_calls(pool, wells, [found.best for found in joint])
         probabilities = join(pool, wells, [found.probabilities.astype(float) for found in joint]).round(
             DECIMALS
@@ -103,6 +106,7 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
 
     reasons = [reason.name.lower() for reason in Reason]
     held = join_calls(pool, wells, [found.pair for found in joint]) if joint else pair
+    doublet = [probability_of_doublet(fit.posterior, np.nan_to_num(fit.same_label_shares)) for fit in wells]
     columns = {
         "assignment": _named(names, calls),
         "classification": _named(["Singlet", *names[-2:]], _kinds(calls)),
@@ -117,5 +121,6 @@ def calls_table(pool: Pool, wells: list[WellFit]) -> pd.DataFrame:
         "runner_up_probability": probabilities[1],
         "first_sample": _named(samples, np.where(calls == DOUBLET, held[0], NEGATIVE)),
         "second_sample": _named(samples, np.where(calls == DOUBLET, held[1], NEGATIVE)),
+        "doublet_probability": join(pool, wells, doublet).astype(float).round(DECIMALS),
     }
     return pd.DataFrame(columns, index=pd.Index(pool.barcodes, name="barcode"), copy=False)

@@ -1,6 +1,6 @@
 """Run the stages on each well by itself."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -12,17 +12,10 @@ from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.settings import Method, Refine, Settings
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels
-from scdemultiplex.models.decision import (
-    Calls,
-    as_cutoffs_show,
-    chance_of,
-    decide,
-    keep_to_cutoffs,
-    without_new_doublets,
-)
+from scdemultiplex.models.decision import BoundCalls, Decision, as_cutoffs_show, bind_to_cutoffs, decide
 from scdemultiplex.models.evidence import NO_SIGNAL, TagState
 from scdemultiplex.models.joint import Joint, fit_joint
-from scdemultiplex.models.posterior import CellPrior, Posterior, ReadLikelihoods, posterior
+from scdemultiplex.models.posterior import CellPrior, Posterior, ReadLikelihoods, with_prior, with_reads
 from scdemultiplex.models.published.betabinomial import Refinement, Round, refine
 from scdemultiplex.models.published.cutoff import Cutoff, classify, fit_cutoffs, positives
 
@@ -62,14 +55,20 @@ class WellFit:
     states: list[TagState]  # for each tag, by the final method
     joint: Joint  # fitted under every method and free of the settings, as it judges the stain and the lists
     free_calls: Ints  # the joint model's calls from the tags alone, which no method or setting changes
-    decision: Calls | None  # the joint method's calls from the tags alone, before --min-probability
-    posterior: Posterior  # given all the evidence
-    final: Calls | None  # the joint method's calls from that, before --min-probability
+    bound: BoundCalls | None  # what the user's cutoffs settle, under the joint method
+    posterior: Posterior  # given the evidence of the stages so far
+    decision: Decision | None  # the joint method's, from that posterior and before --min-probability
 
     @property
-    def chances(self) -> Floats:
-        """Shape (cells,): the probability that each final call is right, which allows for hidden doublets."""
-        return chance_of(self.posterior, self.well.samples, self.calls)
+    def same_label_shares(self) -> Floats:
+        """For each label, the share of the droplets that show it alone but hold two of its cells.
+
+        Cells meet at random, so a label with the share p of the cells has p * p of all the doublets. It is NaN
+        where the number of doublets is unknown.
+        """
+        singlets = self.joint.chances.contents[:DOUBLET].sum(axis=1, dtype=float)
+        doublets = np.nan if self.joint.doublets is None else self.joint.doublets
+        return np.asarray(np.minimum(doublets * singlets / max(singlets.sum(), 1) ** 2, 1))
 
     @property
     def start(self) -> Ints:
@@ -135,22 +134,17 @@ def _refine_usable(
     return Refinement(outward[done.calls], rounds, done.stop)
 
 
-def _sure_calls(decision: Calls, settings: Settings) -> Ints:
+def _sure_calls(decision: Decision, settings: Settings) -> Ints:
     """The calls, with each singlet below --min-probability set aside."""
-    best: Ints = decision.best[0]
     if not settings.min_probability:
-        return best
+        return decision.calls
     probabilities = decision.probabilities[0].astype(float).round(DECIMALS)
-    return np.where((best >= 0) & (probabilities < settings.min_probability), NEGATIVE, best)
+    unsure = (decision.calls >= 0) & (probabilities < settings.min_probability)
+    return np.where(unsure, NEGATIVE, decision.calls)
 
 
 def _workers(well: Well, settings: Settings) -> Workers:
     return Workers(settings.threads if well.counts.size >= THREADED_COUNTS else 1)
-
-
-def _binding(cutoffs: list[Cutoff]) -> Mapping[int, float]:
-    """The count of each cutoff that the user chose."""
-    return {tag: cutoff.count for tag, cutoff in enumerate(cutoffs) if cutoff.state == TagState.CHOSEN}
 
 
 class _Published(NamedTuple):
@@ -210,14 +204,17 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
         ),
     )
     cutoffs, states, stages, refinement = published
-    tags, decision = joint.chances, None
-    free = decide(tags, well.samples, workers)
+    free = decide(joint.chances, well.samples, workers=workers)
+    bound = decision = None
     if settings.method == Method.JOINT:
-        bound = _binding(cutoffs)
-        decision = keep_to_cutoffs(free, tags, well.samples, well.labels, well.counts, bound)
+        chosen = {tag: cutoff.count for tag, cutoff in enumerate(cutoffs) if cutoff.state == TagState.CHOSEN}
+        bound = bind_to_cutoffs(free, well.labels, well.counts, chosen) if chosen else None
+        decision = decide(joint.chances, well.samples, bound, workers) if bound else free
         stages["joint"] = _sure_calls(decision, settings)
-        states = [TagState.CHOSEN if tag in bound else state for tag, state in enumerate(joint.states)]
-    return WellFit(well, cutoffs, stages, refinement, states, joint, free.best[0], decision, tags, decision)
+        states = [TagState.CHOSEN if tag in chosen else state for tag, state in enumerate(joint.states)]
+    return WellFit(
+        well, cutoffs, stages, refinement, states, joint, free.calls, bound, joint.chances, decision
+    )
 
 
 def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
@@ -228,29 +225,25 @@ def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
     ]
 
 
-def decide_again(
-    fit: WellFit,
-    stage: str,
-    settings: Settings,
-    *,
-    prior: CellPrior | None = None,
-    reads: ReadLikelihoods | None = None,
-) -> WellFit:
-    """Add a stage, in which more evidence joins the last one's. The published methods keep their calls."""
-    if not (prior or reads):
-        return replace(fit, stages=fit.stages | {stage: fit.calls}) if fit.final else fit
-    well, chances = fit.well, fit.posterior
-    if reads and fit.final:
-        chances = as_cutoffs_show(chances, fit.final, reads.cells)
-    chances = posterior(chances, prior, reads)
-    if fit.final is None:
-        return replace(fit, posterior=chances)
-    free = decide(chances, well.samples, _workers(well, settings))
-    free = without_new_doublets(free, fit.free_calls, chances, well.samples)
-    final = keep_to_cutoffs(free, chances, well.samples, well.labels, well.counts, _binding(fit.cutoffs))
-    return replace(
-        fit, stages=fit.stages | {stage: _sure_calls(final, settings)}, posterior=chances, final=final
-    )
+def after_reads(fit: WellFit, reads: ReadLikelihoods | None, settings: Settings) -> WellFit:
+    """The fit with the stage `genetics`. Without `reads`, as in a well of one genotype, that changes no call."""
+    posterior = fit.posterior
+    if reads:
+        posterior = with_reads(as_cutoffs_show(posterior, fit.bound, reads.cells), reads)
+    return _with_stage(fit, "genetics", posterior, settings)
+
+
+def after_rna(fit: WellFit, prior: CellPrior, settings: Settings) -> WellFit:
+    """The fit with the stage `rna`, which is always the last."""
+    return _with_stage(fit, "rna", with_prior(fit.posterior, prior), settings)
+
+
+def _with_stage(fit: WellFit, stage: str, posterior: Posterior, settings: Settings) -> WellFit:
+    if fit.decision is None:  # the published methods keep their calls, and only their purity changes
+        return replace(fit, posterior=posterior)
+    decision = decide(posterior, fit.well.samples, fit.bound, _workers(fit.well, settings))
+    stages = fit.stages | {stage: _sure_calls(decision, settings)}
+    return replace(fit, stages=stages, posterior=posterior, decision=decision)
 
 
 def join(pool: Pool, wells: list[WellFit], values: list[NDArray[Value]]) -> NDArray[Value]:

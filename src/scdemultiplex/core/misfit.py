@@ -1,6 +1,6 @@
 """What the summary says of cells that the fitted model does not describe."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 # A list's cells differ in another tag; or have two levels of their own; or two tags meet too often.
 MisfitKind = Literal["mixed_list", "two_hills", "frequent_pair"]
@@ -11,6 +11,7 @@ class Misfit(TypedDict):
     samples: list[str]  # whose lists rest on the failed fit; it shows in the first
     tags: list[str]  # that sample's own tag, then the other one, if any
     share: float  # the cells that stand out, over that sample's singlets
+    lowest_purity: NotRequired[float]  # of those samples, by the model that does not fit them
 
 
 def misfit_groups(misfits: list[Misfit]) -> list[list[Misfit]]:

@@ -1,6 +1,6 @@
 """The one object that every output is made from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 import numpy as np
@@ -30,6 +30,7 @@ class ClassCounts(TypedDict):
 
 class SampleLabel(TypedDict):
     tags: str  # such as "HTO_1" or "HTO_1+HTO_2"
+    tag_names: list[str]  # the same, one by one, since a tag's own name may hold a plus sign
     well: int
 
 
@@ -45,6 +46,7 @@ class SampleSummary(TypedDict):
     # The share of the list that the joint model expects to hold this sample alone, under any method.
     purity: float | None  # None for an empty list, and for one that `poor_fit` names
     same_sample_doublets: int | None  # the list's droplets that are expected to hold two of its cells
+    doublets: int | None  # all the doublets that are expected to remain in the list, those among them
     verdict: Verdict
     donor: str | None  # this and the next three are from the samples table
     sex: Literal["female", "male"] | None
@@ -145,7 +147,12 @@ class DoubletRate(TypedDict):
     with_same_sample: float | None  # the estimated share of true doublets, seen or not; None with one label
 
 
-class Summary(TypedDict):
+class WitnessSections(TypedDict):
+    genetics: NotRequired["GeneticsSummary"]  # only with --genetics
+    rna: NotRequired["RnaSummary"]  # only if genes were read
+
+
+class Summary(WitnessSections):
     schema_version: int
     version: str
     input: dict[str, Any]  # `source`, `notes` and what the reader adds
@@ -162,8 +169,6 @@ class Summary(TypedDict):
     stages: list[StageSummary]
     from_initial_calls: Changes | None  # the final calls against --initial-calls
     wells: list[WellSummary]
-    genetics: NotRequired["GeneticsSummary"]  # only with --genetics
-    rna: NotRequired["RnaSummary"]  # only if genes were read
 
 
 @dataclass(frozen=True)
@@ -181,7 +186,7 @@ class TagCurve:
     signal: NDArray[np.float64]  # (bins,) cells expected with it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     """The calls of one pool, and their evidence.
 
@@ -202,6 +207,7 @@ class Result:
         - `cutoff_call`, `betabinomial_call`: each published stage's assignment; empty if it did not run.
         - `runner_up`, `runner_up_probability`: the next most probable assignment, if any; `joint` only.
         - `first_sample`, `second_sample`: the samples of a doublet's two tags; empty for other cells.
+        - `doublet_probability`: that the droplet holds two cells, also of one sample. Under every method.
         - `rna_molecules`, `rna_group`: only with the RNA. The cell's depth, and its group of like cells.
         - `tag_call`, `donor`: only with genetics. The assignment from the tags alone, and the cell's donor
           where it is known. `reason` may then also be `rescued`, `corrected`, `one_donor`, `two_donors`,
@@ -220,7 +226,15 @@ class Result:
     summary: Summary
     pool: Pool
     curves: tuple[TagCurve, ...]
-    genotypes: "Genotypes | None" = field(default=None, repr=False)
+    genotypes: "Genotypes | None" = None
+
+    def __repr__(self) -> str:
+        summary = self.summary
+        classes = ", ".join(f"{cells:,} {name}" for name, cells in summary["classes"].items())
+        return (
+            f"<Result of {summary['cells']:,} cells in {len(summary['samples'])} samples: {classes}. "
+            f"Verdict: {summary['verdict']}. See .calls and .summary>"
+        )
 
 
 def shown_samples(summary: Summary) -> list[SampleSummary]:

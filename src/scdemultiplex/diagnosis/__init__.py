@@ -13,7 +13,7 @@ from scdemultiplex.core.findings import Finding, finding, with_findings
 from scdemultiplex.core.result import Result, Summary
 from scdemultiplex.diagnosis.classes import about_classes, about_convergence, about_cutoffs
 from scdemultiplex.diagnosis.lost_samples import about_lost_samples
-from scdemultiplex.diagnosis.poor_fit import about_poor_fit, without_purity
+from scdemultiplex.diagnosis.poor_fit import about_poor_fit
 from scdemultiplex.diagnosis.purity import about_purity
 from scdemultiplex.diagnosis.rna import about_rna
 from scdemultiplex.diagnosis.sample_sizes import about_sample_sizes
@@ -40,12 +40,9 @@ def diagnose_stored(summary: Summary, calls: pd.DataFrame) -> Summary:
 
 def _judged(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str]) -> Summary:
     pool = view_pool(summary, calls)
-    if poor_fits := list(about_poor_fit(pool)):
-        summary = without_purity(summary, {name for found in poor_fits for name in found["samples"]})
-        pool = view_pool(summary, calls)
     findings: list[Finding] = [finding("input_warning", "warn", text) for text in warnings]
     causes = [*about_cutoffs(pool), *about_lost_samples(pool)]
-    findings += [*poor_fits, *causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
+    findings += [*about_poor_fit(pool), *causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
     findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
     if "rna" in summary:
         findings += about_rna(summary)

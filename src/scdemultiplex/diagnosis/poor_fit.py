@@ -1,10 +1,9 @@
 """Lists whose cells the fitted model does not describe. They do not pass, and state no purity."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.misfit import Misfit, misfit_groups
-from scdemultiplex.core.result import Summary
 from scdemultiplex.core.wording import UNKNOWN_PURITY, join_with_and
 from scdemultiplex.diagnosis.purity import UNUSABLE_PURITY
 from scdemultiplex.diagnosis.view import PoolView, WellView
@@ -19,7 +18,7 @@ def about_poor_fit(pool: PoolView) -> Iterator[Finding]:
         named = dict.fromkeys(name for misfit in misfits for name in misfit["samples"] if name in purities)
         if named:
             # A list that is unusable even by the model's account is no better for the model being wrong.
-            unusable = any((purities[name] or 1) < UNUSABLE_PURITY for name in named)
+            unusable = any(misfit["lowest_purity"] < UNUSABLE_PURITY for misfit in misfits)
             yield finding(
                 "poor_fit",
                 "fail" if unusable else "warn",
@@ -28,15 +27,6 @@ def about_poor_fit(pool: PoolView) -> Iterator[Finding]:
                 samples=named,
                 tags=[tag for misfit in misfits for tag in misfit["tags"]],
             )
-
-
-def without_purity(summary: Summary, names: Collection[str]) -> Summary:
-    """A copy in which these samples have none of the estimates that rest on the fit."""
-    samples = [sample.copy() for sample in summary["samples"]]
-    for sample in samples:
-        if sample["name"] in names:
-            sample["purity"] = sample["same_sample_doublets"] = None
-    return {**summary, "samples": samples}
 
 
 def _message(well: WellView, misfits: list[Misfit], lists: list[str]) -> str:

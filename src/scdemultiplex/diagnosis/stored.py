@@ -31,8 +31,9 @@ def with_new_keys(summary: Summary) -> Summary:
 
 
 def _sample(sample: dict[str, Any], labels: list[SampleLabel]) -> dict[str, Any]:
-    unknown = dict.fromkeys(["same_sample_doublets", "donor", "sex", "expected_cells"])
-    return unknown | {"labels": labels, "metadata": {}} | sample
+    unknown = dict.fromkeys(["same_sample_doublets", "doublets", "donor", "sex", "expected_cells"])
+    labels = [{"tag_names": label["tags"].split("+")} | label for label in sample.get("labels", labels)]
+    return unknown | {"metadata": {}} | sample | {"labels": labels}
 
 
 def _tag(tag: dict[str, Any]) -> dict[str, Any]:
@@ -61,5 +62,5 @@ def _guess_labels(samples: list[SampleSummary]) -> dict[str, list[SampleLabel]]:
                 owners.setdefault(pair, sample["name"])
     labels: dict[str, list[SampleLabel]] = {}
     for (tags, well), name in owners.items():
-        labels.setdefault(name, []).append(SampleLabel(tags=tags, well=well))
+        labels.setdefault(name, []).append(SampleLabel(tags=tags, tag_names=tags.split("+"), well=well))
     return labels

@@ -227,11 +227,9 @@ def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
 
 def _owners(summary: Summary) -> dict[tuple[str, int], list[SampleSummary]]:
     """The samples of each tag in each well."""
-    names = {tag["name"] for tag in summary["tags"]}
     owners: dict[tuple[str, int], list[SampleSummary]] = {}
     for sample in summary["samples"]:
         for label in sample["labels"]:
-            text = label["tags"]
-            for tag in [text] if text in names else [name for name in names if f"+{name}+" in f"+{text}+"]:
+            for tag in label["tag_names"]:
                 owners.setdefault((tag, label["well"]), []).append(sample)
     return owners

@@ -1,4 +1,7 @@
-"""From each cell's probabilities to its call: the one decision, whatever the evidence was."""
+"""From each droplet's posterior to its call: the one decision, whatever the evidence was.
+
+docs/method.md gives the rule under "The decision", in the symbols of `_choose`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,153 +11,180 @@ import numpy as np
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.models.arrays import Bools, Floats, Ints, Labels, top_two
-from scdemultiplex.models.posterior import Posterior
+from scdemultiplex.models.posterior import Posterior, negative_by_tags
 from scdemultiplex.models.published.cutoff import classify
 
-# A cell is listed if its sample is more probable than each of these risks, times its cost.
-SWAP_COST = 4.0  # another sample's cell becomes a false result, where a doublet or debris costs 1
-NEGATIVE_COST = 1 / 3  # an unstained droplet is often a dim cell of the sample, or is empty and dropped later
-RESCUE_COST = 2.5  # the same, where only the reads speak for the sample
+# What each wrong droplet in a list costs, where a doublet or debris costs 1.
+SWAP_COST = 4.0  # another sample's cell, which becomes a false result
+NEGATIVE_COST = 1 / 3  # an unstained droplet, which is often a dim cell of this very sample
+RESCUE_COST = 2.5  # a cell that the reads give to another sample, where only reads speak for this one
+# In a faint droplet every sample has some chance, and their sum says little. So the other samples count by
+# the probability that the droplet is stained, to this power.
+STAINED_POWER = 4
 BLOCK_CELLS = 1 << 15  # at a time, so that a row of them stays in the processor's cache
 
 
 @dataclass(frozen=True)
-class Calls:
-    """Each field's last axis is the cells."""
+class Decision:
+    """The calls of one well. Each field's last axis is the cells."""
 
     best: Ints  # (2, cells) the call and the runner-up: a label, DOUBLET or NEGATIVE
     probabilities: Floats  # (2, cells) of those, each summed over its sample's labels
     pair: Ints  # (2, cells) as in `Posterior`, but a singlet's own label leads
-    incomplete: Bools  # (cells,) it is negative because it holds only part of a combination
-    debris: Bools  # (cells,) it is negative because it most probably holds no cell
-    overruled: Bools  # (cells,) a chosen cutoff set its call
+
+    @property
+    def calls(self) -> Ints:
+        return self.best[0]  # type: ignore[no-any-return]
 
 
-def _by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
-    """Sum each sample's labels. Gives shape (samples + 2, cells), and each call's row in it."""
-    rows = np.unique([*samples, max(samples) + 1, max(samples) + 2], return_inverse=True)[1]
-    if len(set(samples)) == len(samples):
-        return contents, np.arange(len(rows))
-    return (np.arange(rows.max() + 1)[:, None] == rows).astype(contents.dtype) @ contents, rows
+@dataclass(frozen=True)
+class BoundCalls:
+    """What the user's cutoffs make of a well's cells. Each field's last axis is the cells."""
+
+    bound: Bools  # the cutoffs settle its call
+    overruled: Bools  # and that is another call than the model's
+    calls: Ints
+    pair: Ints  # (2, cells)
 
 
-def _with_hidden_doublets(chances: Posterior, singlet: Floats) -> tuple[Floats, Floats]:
-    """What is left of a singlet's probability, and the doublet's probability with all the hidden ones."""
-    doublet, negative = chances.contents[-2:]
-    return singlet * (1 - chances.hidden), doublet + chances.hidden * (1 - doublet - negative)
+def decide(
+    posterior: Posterior,
+    samples: Sequence[int],
+    cutoffs: BoundCalls | None = None,
+    workers: Workers = ONE_THREAD,
+) -> Decision:
+    """List each cell if that is worth the risk. `samples` numbers each label's sample.
 
-
-def chance_of(chances: Posterior, samples: Sequence[int], calls: Ints) -> Floats:
-    """Shape (cells,): the probability that each of any method's calls is right, as a list's purity counts it.
-
-    `samples` numbers each label's sample.
+    A call that the `cutoffs` settle stands, with the model's probability, unless the cell has reads.
     """
-    merged, rows = _by_sample(chances.contents, samples)
-    called = merged[rows[calls], np.arange(len(calls))]
-    singlet, doublet = _with_hidden_doublets(chances, called)
+
+    def block(start: int) -> Decision:
+        cells = slice(start, start + BLOCK_CELLS)
+        part = posterior.of_cells(cells)
+        by_sample, rows = _sum_by_sample(part.contents, samples)
+        likeliest = top_two(by_sample)
+        chosen = _choose(part, samples, by_sample, likeliest[0])
+        calls, pair = _best_labels(part, rows, chosen), part.pair
+        if cutoffs:
+            bound = cutoffs.bound[cells] & ~np.asarray(part.has_reads)
+            calls = np.where(bound, cutoffs.calls[cells], calls)
+            chosen, pair = rows[calls], np.where(bound, cutoffs.pair[:, cells], pair)
+        runner_up = np.where(likeliest[0] == chosen, likeliest[1], likeliest[0])
+        displaced = (calls >= 0) & (pair[0] != calls)
+        return Decision(
+            best=np.array([calls, _best_labels(part, rows, runner_up)]),
+            probabilities=np.take_along_axis(by_sample, np.array([chosen, runner_up]), axis=0).clip(0, 1),
+            pair=np.where(displaced, [calls, pair[0]], pair),
+        )
+
+    blocks = workers.map(block, range(0, len(posterior.incomplete), BLOCK_CELLS))
+    fields = zip(*(vars(each).values() for each in blocks), strict=True)
+    return Decision(*(np.concatenate(parts, axis=-1) for parts in fields))
+
+
+def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, likeliest: Ints) -> Ints:
+    """Shape (cells,): each call, as its row in `by_sample`. `likeliest` is each cell's highest row.
+
+    The candidate is the most probable sample. The droplet's probability falls into five parts:
+
+        own      one cell of the candidate, and no other; `rescued` is what only the reads give to it
+        doublet  two cells, with those that hide an unstained cell
+        rivals   a cell of another sample, whose tag it shows
+        faint    a cell whose sample the tags do not show: unstained, or given by the reads to another sample
+        empty    no cell of any sample: unstained, where the reads or the RNA rule a sample's cell out
+
+    The cell is listed if both of these hold, where `stained` is 1 - P(negative) by the tags alone:
+
+        own > doublet + empty + SWAP_COST * stained^4 * rivals
+        (own - rescued) / NEGATIVE_COST + rescued / RESCUE_COST > faint
+
+    Evidence that the droplet is unstained raises `faint` or `empty` against the other parts, and leaves
+    `stained` as it is. So it can take a cell off a list, and can never put one on.
+    """
+    doublet_row, negative_row = len(by_sample) - 2, len(by_sample) - 1
+    candidate, no_sample_leads = likeliest.copy(), likeliest >= doublet_row
+    candidate[no_sample_leads] = by_sample[:doublet_row, no_sample_leads].argmax(axis=0)
+    cells, negative = np.arange(len(candidate)), by_sample[NEGATIVE]
+
+    own, doublet = by_sample[candidate, cells] * (1 - posterior.hidden), _two_labels_or_hidden(posterior)
+    rescued = all_moved = np.zeros_like(own)
+    if posterior.moved is not None:
+        moved = _sum_by_sample(posterior.moved, samples)[0]
+        rescued, all_moved = moved[candidate, cells] * (1 - posterior.hidden), moved.sum(axis=0)
+    empty = negative * (posterior.has_reads | posterior.debris)
+    faint = negative - empty + all_moved * (1 - posterior.hidden) - rescued
+    rivals = 1 - own - doublet - empty - faint
+
+    stained = 1 - negative_by_tags(posterior)
+    other_cells = doublet + SWAP_COST * stained**STAINED_POWER * rivals
+    support = (own - rescued) / NEGATIVE_COST + rescued / RESCUE_COST
+    listed = (own > other_cells + empty) & (support > faint)
+    # A droplet that fails only because it may be empty is no doublet.
+    is_doublet = (own <= other_cells) & (doublet > negative + all_moved)
+    return np.where(listed, candidate, np.where(is_doublet, doublet_row, negative_row))
+
+
+def _sum_by_sample(contents: Floats, samples: Sequence[int]) -> tuple[Floats, Ints]:
+    """Sum each sample's labels. Gives shape (samples + 2, cells), and each call's row in it."""
+    if len(set(samples)) == len(samples):
+        return contents, np.arange(len(contents))
+    rows = np.unique([*samples, max(samples) + 1, max(samples) + 2], return_inverse=True)[1]
+    membership = np.arange(rows.max() + 1)[:, None] == rows
+    return membership.astype(contents.dtype) @ contents, rows
+
+
+def _best_labels(posterior: Posterior, rows: Ints, chosen: Ints) -> Ints:
+    """From each cell's `chosen` row among the samples to a call: that sample's most probable label."""
+    calls = np.array([*range(len(rows) - 2), DOUBLET, NEGATIVE], dtype=np.int32)
+    if len(set(rows.tolist())) < len(rows):
+        chosen = np.where(rows[:, None] == chosen, posterior.contents, -1).argmax(axis=0)
+    return calls[chosen]
+
+
+def _two_labels_or_hidden(posterior: Posterior) -> Floats:
+    """Shape (cells,): the probability of two labels, or of one label beside an unstained cell."""
+    doublet, negative = posterior.contents[[DOUBLET, NEGATIVE]]
+    return np.asarray(doublet + posterior.hidden * (1 - doublet - negative))
+
+
+def probability_right(posterior: Posterior, samples: Sequence[int], calls: Ints) -> Floats:
+    """Shape (cells,): the probability that each of any method's calls is right, as a list's purity counts it."""
+    by_sample, rows = _sum_by_sample(posterior.contents, samples)
+    called = by_sample[rows[calls], np.arange(len(calls))]
+    singlet, doublet = called * (1 - posterior.hidden), _two_labels_or_hidden(posterior)
     return np.select([calls >= 0, calls == DOUBLET], [singlet, doublet], called).clip(0, 1)
 
 
-def _choose(chances: Posterior, samples: Sequence[int], merged: Floats, likeliest: Ints) -> Ints:
-    """Shape (cells,): each call's row in `merged`."""
-    sample, unlisted = likeliest[0].copy(), likeliest[0] >= len(merged) - 2
-    sample[unlisted] = merged[:-2, unlisted].argmax(axis=0)
-    cells, negative = np.arange(len(sample)), merged[NEGATIVE]
-    own, doublet = _with_hidden_doublets(chances, merged[sample, cells])
-    # What may be a dim cell of any sample is `faint`. Reads share it out among the samples, or rule it out.
-    ruled_out = np.where(chances.has_reads, negative, chances.no_cell)
-    faint, support, unshown = negative - ruled_out, own / NEGATIVE_COST, negative
-    if chances.moved is not None:
-        moved = _by_sample(chances.moved, samples)[0]
-        unshown = negative + moved.sum(axis=0)
-        faint = unshown - ruled_out - moved[sample, cells]
-        support = support - moved[sample, cells] * (1 / NEGATIVE_COST - 1 / RESCUE_COST)
-    # A rival counts as far as the droplet is surely stained. In a faint one, every sample has some chance.
-    rivals = (1 - own - doublet - ruled_out - faint) * (1 - faint) ** 4
-    listed = (own > doublet + ruled_out + SWAP_COST * rivals) & (support > faint)
-    rows: Ints = np.where(listed, sample, len(merged) - 1 - (doublet > unshown))
-    return rows
+def probability_of_doublet(posterior: Posterior, same_label: Floats) -> Floats:
+    """Shape (cells,): the probability of two cells, of whatever samples.
 
-
-def _decide_block(chances: Posterior, samples: Sequence[int], forced: Ints | None) -> Calls:
-    merged, rows = _by_sample(chances.contents, samples)
-    likeliest = top_two(merged)
-    chosen = _choose(chances, samples, merged, likeliest) if forced is None else rows[forced]
-    outcomes = np.array([chosen, np.where(likeliest[0] == chosen, likeliest[1], likeliest[0])])
-    calls = np.array([*range(len(samples)), DOUBLET, NEGATIVE], dtype=np.int32)
-    if len(merged) == len(rows):
-        best = calls[outcomes]
-    else:
-        best = np.array(
-            [calls[np.where(rows[:, None] == row, chances.contents, -1).argmax(0)] for row in outcomes]
-        )
-    if forced is not None:
-        best[0] = forced
-    first, second = chances.pair
-    displaced, negative = (best[0] >= 0) & (first != best[0]), best[0] == NEGATIVE
-    return Calls(
-        best,
-        merged[outcomes, np.arange(len(chosen))].clip(0, 1),
-        np.array([np.where(displaced, best[0], first), np.where(displaced, first, second)]),
-        negative & chances.incomplete,
-        negative & (chances.no_cell > 0.5),
-        np.zeros_like(negative),
-    )
-
-
-def decide(chances: Posterior, samples: Sequence[int], workers: Workers, forced: Ints | None = None) -> Calls:
-    """List a cell if that is worth the risk, unless `forced` gives the calls."""
-
-    def block(start: int) -> Calls:
-        cells = slice(start, start + BLOCK_CELLS)
-        return _decide_block(chances.of_cells(cells), samples, None if forced is None else forced[cells])
-
-    blocks = workers.map(block, range(0, len(chances.incomplete), BLOCK_CELLS))
-    fields = zip(*(vars(each).values() for each in blocks), strict=True)
-    return Calls(*(np.concatenate(parts, axis=-1) for parts in fields))
-
-
-def keep_to_cutoffs(
-    free: Calls,
-    chances: Posterior,
-    samples: Sequence[int],
-    labels: Labels,
-    counts: Ints,
-    cutoffs: Mapping[int, float],
-) -> Calls:
-    """The `free` calls, with each tag of `cutoffs` present above that count and absent otherwise.
-
-    Debris stays negative, and reads may overrule any tag.
+    `same_label` has, for each label, the share of its seeming singlets that are two of its cells.
     """
-    if not cutoffs:
-        return free
+    alike = same_label.astype(np.float32) @ posterior.contents[:DOUBLET] * (1 - posterior.hidden)
+    return np.asarray(_two_labels_or_hidden(posterior) + alike).clip(0, 1)
+
+
+def bind_to_cutoffs(free: Decision, labels: Labels, counts: Ints, cutoffs: Mapping[int, float]) -> BoundCalls:
+    """The model's `free` calls, with each tag of `cutoffs` present above that count and absent otherwise."""
     carries = np.array([[*(tag in label for label in labels), False, False] for tag in range(len(counts))])
-    calls = free.best[0]
-    present = carries[:, calls] | (calls == DOUBLET) & carries[:, free.pair].any(axis=1)
-    bound = list(cutoffs)
-    above = counts[bound] > np.array(list(cutoffs.values()))[:, None]
-    overruled = (above != present[bound]).any(axis=0) & ~(free.debris | chances.has_reads)
-    present[bound] = above
-    forced = decide(chances, samples, ONE_THREAD, np.where(overruled, classify(present, labels), calls))
-    shown = top_two(np.array([present[list(label)].mean(axis=0) for label in labels]))
-    pair = np.where(overruled & (forced.best[0] == DOUBLET), shown, forced.pair)
-    return replace(forced, pair=pair, overruled=overruled)
+    present = carries[:, free.calls] | (free.calls == DOUBLET) & carries[:, free.pair].any(axis=1)
+    tags = list(cutoffs)
+    above = counts[tags] > np.array(list(cutoffs.values()))[:, None]
+    overruled = (above != present[tags]).any(axis=0)
+    present[tags] = above
+    calls = np.where(overruled, classify(present, labels), free.calls)
+    shown_labels = top_two(np.array([present[list(label)].mean(axis=0) for label in labels]))
+    pair = np.where(overruled & (calls == DOUBLET), shown_labels, free.pair)
+    # By the user's word a tag above its cutoff is not faint, so the RNA has no say in such a cell either.
+    return BoundCalls(overruled | above.any(axis=0), overruled, calls, pair)
 
 
-def without_new_doublets(calls: Calls, before: Ints, chances: Posterior, samples: Sequence[int]) -> Calls:
-    """A prior can take a cell off its list, but only tags and reads can make it a doublet."""
-    new = (calls.best[0] == DOUBLET) & (before != DOUBLET) & ~np.asarray(chances.has_reads)
-    return (
-        decide(chances, samples, ONE_THREAD, np.where(new, NEGATIVE, calls.best[0])) if new.any() else calls
-    )
-
-
-def as_cutoffs_show(chances: Posterior, calls: Calls, cells: Ints) -> Posterior:
-    """For those of these cells whose call a chosen cutoff set, that call is what the tags show."""
-    cells = cells[calls.overruled[cells]]
-    if not len(cells):
-        return chances
-    contents, pair = chances.contents.copy(), chances.pair.copy()
-    contents[:, cells], pair[:, cells] = 0, calls.pair[:, cells]
-    contents[calls.best[0, cells], cells] = 1
-    return replace(chances, contents=contents, pair=pair)
+def as_cutoffs_show(posterior: Posterior, cutoffs: BoundCalls | None, cells: Ints) -> Posterior:
+    """The posterior that the reads of these cells meet: a call that a cutoff overruled is what the tags show."""
+    if cutoffs is None:
+        return posterior
+    cells = cells[cutoffs.overruled[cells]]
+    contents, pair = posterior.contents.copy(), posterior.pair.copy()
+    contents[:, cells], pair[:, cells] = 0, cutoffs.pair[:, cells]
+    contents[cutoffs.calls[cells], cells] = 1
+    return replace(posterior, contents=contents, pair=pair)

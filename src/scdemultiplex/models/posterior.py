@@ -1,4 +1,8 @@
-"""The one place where evidence is multiplied: the tags' probabilities, the RNA's prior, and the reads."""
+"""The one place where evidence is multiplied: the tags' posterior, the reads' likelihoods, and the RNA's prior.
+
+The reads are fitted beside the tags alone, and the RNA comes last. So the RNA cannot change what the reads
+say, and all that it does is to move probability to Negative.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,20 +13,25 @@ from numpy.typing import NDArray
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 
+LEAST_PROBABILITY = 1e-30  # keeps a droplet's total above zero when the reads contradict all of its tags
+
 
 @dataclass(frozen=True)
 class Posterior:
-    """What each droplet may hold. The last axis is the cells, and a number stands for all of them."""
+    """What each droplet may hold. The last axis is the cells, and a plain number stands for all of them."""
 
-    contents: Floats  # (labels + 2, cells) each label's singlet, then doublet and negative: indexed by a call
-    pair: Ints  # (2, cells) the two labels that the cell most probably holds; NEGATIVE for none
-    incomplete: Bools  # (cells,) if it is negative, that is for holding only part of a combination
-    # The share of the singlets in `contents` that hold an unstained cell too. Nothing tells which they are,
-    # so it lowers a list's purity, and ranks no cell below another. Reads do, and leave only what they miss.
+    # (labels + 2, cells) the probability of each label's singlet, then of a doublet and of a negative. So a
+    # call, which is a label's index, DOUBLET (-2) or NEGATIVE (-1), is also the index of its row.
+    contents: Floats
+    pair: Ints  # (2, cells) the two labels that the droplet most probably holds; NEGATIVE for none
+    incomplete: Bools  # (cells,) if it is negative, that is for showing only part of a combination A+B
+    # The share of the singlets in `contents` that hold an unstained cell too. Tags cannot tell which they are,
+    # so it lowers a list's purity, and ranks no cell below another. Reads can, and leave only what they miss.
     hidden: Floats | float = 0.0
-    no_cell: Floats | float = 0.0  # the part of the negative probability that is debris
+    debris: Bools | bool = False  # its RNA looks like debris: if it is unstained, it holds no cell
     has_reads: Bools | bool = False  # reads have shared its unstained cells out among the labels
-    moved: Floats | None = None  # the part of `contents` that only the reads give to a label
+    moved: Floats | None = None  # (labels + 2, cells) the part of `contents` that only the reads support
+    tag_negative: Floats | None = None  # (cells,) the negative row by the tags alone, if that has changed
 
     def of_cells(self, cells: Ints | slice) -> "Posterior":
         return Posterior(*(value[..., cells] if np.ndim(value) else value for value in vars(self).values()))
@@ -30,11 +39,10 @@ class Posterior:
 
 @dataclass(frozen=True)
 class CellPrior:
-    """What is known of each droplet before its tags are seen. Each has shape (cells,)."""
+    """What the RNA says of each droplet, whatever its tags. Each has shape (cells,)."""
 
-    unstained: Floats  # a factor on the odds that it is unstained
-    no_cell: Floats  # the probability that it is debris, whatever its tags
-    stray_tag: Floats | float = 0.0  # that it holds an unstained cell if it shows one label
+    unstained: Floats  # a factor of at least 1 on the odds that it is unstained
+    debris: Bools  # it looks like debris
 
 
 @dataclass(frozen=True)
@@ -47,63 +55,77 @@ class ReadLikelihoods:
     as_shown: Floats  # (labels + 2, cells) it holds what the tags show
     two_donors: Floats  # (labels + 2, cells) it is a doublet
     no_cell: Floats  # (labels + 2, cells) it is ambient RNA
-    one_label: (
-        Floats  # (2, cells) it shows its `pair` of labels, and holds only the first's cell, or the second's
-    )
+    # (2, cells) it shows its `pair` of labels, and holds only the first's cell, or only the second's
+    one_label: Floats
     other_cell: Floats  # (labels + 2, donors) how often it holds a cell of this donor, whose label it lacks
     donors: Floats  # (donors, cells) and the likelihood of that cell
     owners: Floats  # (labels, donors) and its sample; what a column lacks of 1 is no sample's
     pair: Ints  # (2, cells) the labels of a doublet that only the reads show
     missed: Floats  # (cells,) the share of the doublets that they take for one cell
-    cells: Ints  # (cells,) where these are in the well
+    cells: Ints  # (cells,) the indexes of these droplets in the well
 
 
-def posterior(
-    tags: Posterior, prior: CellPrior | None = None, reads: ReadLikelihoods | None = None
-) -> Posterior:
-    """Multiply the tags' probabilities by whatever else is known."""
-    chances = tags if prior is None else _with_prior(tags, prior)
-    return chances if reads is None else _with_reads(chances, reads)
+def with_prior(posterior: Posterior, prior: CellPrior) -> Posterior:
+    """Multiply each droplet's odds of being unstained by the RNA's factor. No sample gains on another."""
+    contents, moved = posterior.contents.copy(), posterior.moved
+    contents[NEGATIVE] *= np.maximum(prior.unstained, 1)
+    if moved is not None:
+        # Debris has its donor's reads too, so reads cannot give it to that donor's sample.
+        withdrawn = moved * prior.debris
+        contents -= withdrawn
+        contents[NEGATIVE] += withdrawn.sum(axis=0)
+        moved = moved - withdrawn
+    total = contents.sum(axis=0)
+    return replace(
+        posterior,
+        contents=contents / total,
+        moved=None if moved is None else moved / total,
+        debris=prior.debris,
+        tag_negative=negative_by_tags(posterior),
+    )
 
 
-def _with_prior(tags: Posterior, prior: CellPrior) -> Posterior:
-    no_cell, negative = prior.no_cell.astype(np.float32), tags.contents[NEGATIVE]
-    unstained = negative * prior.unstained.astype(np.float32) + np.finfo(np.float32).tiny
-    scale = (1 - no_cell) / (tags.contents[:NEGATIVE].sum(axis=0) + unstained)
-    contents = tags.contents * scale
-    contents[NEGATIVE] = unstained * scale + no_cell + prior.stray_tag * contents[:-2].sum(axis=0)
-    contents[:-2] *= 1 - prior.stray_tag
-    return replace(tags, contents=contents, no_cell=no_cell)
+def negative_by_tags(posterior: Posterior) -> Floats:
+    """Shape (cells,): the probability that the droplet is unstained, by its tags alone."""
+    return posterior.contents[NEGATIVE] if posterior.tag_negative is None else posterior.tag_negative
 
 
-def _with_reads(chances: Posterior, reads: ReadLikelihoods) -> Posterior:
-    tags = chances.of_cells(reads.cells)
+def with_reads(posterior: Posterior, reads: ReadLikelihoods) -> Posterior:
+    """Bayes' rule: P(holds) is in proportion to the sum, over what the tags may show, of
+
+    P(tags show it) * P(reads, holds | tags show it).
+    """
+    tags = posterior.of_cells(reads.cells)
     shown = tags.contents.astype(float)
-    shown[NEGATIVE] = (shown[NEGATIVE] - tags.no_cell).clip(1e-30)  # debris stays debris, whatever its reads
+    shown[NEGATIVE] = shown[NEGATIVE].clip(LEAST_PROBABILITY)
 
-    held, others = shown * reads.as_shown, reads.other_cell.T @ shown * reads.donors
+    holds = shown * reads.as_shown
+    # One cell of a donor whose label the droplet lacks goes to that donor's sample, if it has one.
+    other_donors = reads.other_cell.T @ shown * reads.donors
+    moved = np.pad(reads.owners @ other_donors, ((0, 2), (0, 0)))
+    unowned = (1 - reads.owners.sum(axis=0)).clip(0) @ other_donors
     unseen_doublets = (shown * reads.two_donors).sum(axis=0)
-    moved = np.pad(reads.owners @ others, ((0, 2), (0, 0)))
-    pair = np.where(unseen_doublets > held[DOUBLET], reads.pair, tags.pair)
-    held += moved
-    held[DOUBLET] += unseen_doublets
-    held[NEGATIVE] += (shown * reads.no_cell).sum(axis=0) + (1 - reads.owners.sum(axis=0)).clip(0) @ others
+    pair = np.where(unseen_doublets > holds[DOUBLET], reads.pair, tags.pair)
+
+    holds += moved
+    holds[DOUBLET] += unseen_doublets
+    holds[NEGATIVE] += (shown * reads.no_cell).sum(axis=0) + unowned
     for labels, likelihoods in zip(tags.pair, reads.one_label, strict=True):
-        held[labels, np.arange(len(labels))] += shown[DOUBLET] * likelihoods
-    scale = (1 - tags.no_cell) / held.sum(axis=0)
-    held *= scale
-    held[NEGATIVE] += tags.no_cell
+        holds[labels, np.arange(len(labels))] += shown[DOUBLET] * likelihoods
+    total = holds.sum(axis=0)
 
     def in_well(whole: NDArray[Any], part: NDArray[Any] | bool) -> NDArray[Any]:
+        """The well's values, with those of the droplets that have reads replaced."""
         whole = whole.copy()
         whole[..., reads.cells] = part
         return whole
 
     return replace(
-        chances,
-        contents=in_well(chances.contents, held),
-        pair=in_well(chances.pair, pair),
-        hidden=in_well(np.full_like(chances.contents[0], chances.hidden), tags.hidden * reads.missed),
-        has_reads=in_well(np.zeros_like(chances.incomplete), True),
-        moved=in_well(np.zeros_like(chances.contents), moved * scale),
+        posterior,
+        contents=in_well(posterior.contents, holds / total),
+        pair=in_well(posterior.pair, pair),
+        hidden=in_well(np.full_like(posterior.contents[0], posterior.hidden), tags.hidden * reads.missed),
+        has_reads=in_well(np.zeros_like(posterior.incomplete), True),
+        moved=in_well(np.zeros_like(posterior.contents), moved / total),
+        tag_negative=negative_by_tags(posterior),
     )

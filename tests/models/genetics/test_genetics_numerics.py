@@ -16,7 +16,7 @@ from scdemultiplex.models.genetics.likelihoods import Trust, own_cells, read_lik
 from scdemultiplex.models.genetics.link import DonorPosterior, Link, fit_link
 from scdemultiplex.models.genetics.people import merged, parts_of, real_people
 from scdemultiplex.models.genetics.reads import MIXES, Reads, doublet_logs, summed_votes
-from scdemultiplex.models.posterior import CellPrior, Posterior, posterior
+from scdemultiplex.models.posterior import CellPrior, Posterior, with_prior, with_reads
 
 CELLS = 600
 DONORS = np.array([np.arange(CELLS) % 3, np.full(CELLS, -1)])
@@ -137,11 +137,11 @@ def test_trust_shares_out_the_likelihood_and_loses_none_of_it(random_fit, trust)
     assert (shown * parts).sum(axis=0) + shown[2] * reads.one_label.sum(axis=0) == pytest.approx(
         random_fit.total
     )
-    assert posterior(random_fit.tags, reads=reads).contents.sum(axis=0) == pytest.approx(1)
+    assert with_reads(random_fit.tags, reads=reads).contents.sum(axis=0) == pytest.approx(1)
 
 
 def test_the_doublets_that_reads_miss_stay_hidden(random_fit):
-    hidden = posterior(random_fit.tags, reads=joined(random_fit, Trust(one_cell=0))).hidden
+    hidden = with_reads(random_fit.tags, reads=joined(random_fit, Trust(one_cell=0))).hidden
     assert hidden == pytest.approx(0.1 * random_fit.two_label_rates[:2].sum(axis=0))
 
 
@@ -155,8 +155,10 @@ def tagged(unstained):
 def test_reads_rescue_an_unstained_cell_but_no_debris(reads):
     tags = tagged(30)
     likelihoods = joined(fit_link(tags, reads.evidence(WEIGHTS, EVEN), WEIGHTS), Trust())
-    found = posterior(tags, CellPrior(np.ones(CELLS), 0.9 * (np.arange(CELLS) < 15)), likelihoods).contents
-    assert found[-1, :15].min() >= 0.9 - 1e-6
+    found = with_prior(
+        with_reads(tags, likelihoods), CellPrior(np.ones(CELLS), np.arange(CELLS) < 15)
+    ).contents
+    assert found[:-2, :15].max() < 1e-6
     assert np.median(found[DONORS[0, 15:30], np.arange(15, 30)]) > 0.95
 
 
@@ -164,7 +166,7 @@ def test_hidden_doublets_are_counted_once():
     tags = tagged(30)
 
     def purity(evidence):
-        found = posterior(tags, reads=joined(fit_link(tags, evidence, WEIGHTS), Trust()))
+        found = with_reads(tags, reads=joined(fit_link(tags, evidence, WEIGHTS), Trust()))
         return chance_of(found, [0, 1, 2], DONORS[0])[30:].mean()
 
     assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), ROWS, 3).evidence(WEIGHTS, EVEN)) > 0.98

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
 from scdemultiplex.models.posterior import CellPrior
 from scdemultiplex.models.rna.groups import TELLING_GENES, UNLIKE_STAIN, RnaGroups
@@ -14,9 +14,6 @@ from scdemultiplex.models.rna.markers import enriched, plentiful
 SHARE_ROUNDS = 30
 STARTING_CELLS = 10  # each group starts with so many cells of the well's share, which steadies a small one
 WELL_STAINED = 0.2  # the share of the cells whose groups show what the stain does when it works
-# A speck of another cell is explained away beside a cell's own tag, but not where there is none. Specks are
-# about as common as second cells.
-STRAYS_PER_DOUBLET = 2
 AMBIENT_LEAD = 3  # nats by which the pool's profile must beat every cell's, as in one cell line it is theirs
 
 
@@ -83,12 +80,4 @@ def cell_prior(groups: RnaGroups, staining: GroupStaining, rows: Ints, contents:
     memberships, negative, whole = groups.memberships[rows], contents[NEGATIVE], well_share(contents)
     shares = fit_shares(memberships, negative, whole)
     factors = _odds(np.where(memberships.any(axis=1), memberships @ shares, whole)) / _odds(whole)
-
-    doublets = contents[DOUBLET].sum(dtype=float) / (contents.shape[1] * (1 - whole))
-    strays = (STRAYS_PER_DOUBLET * doublets * _odds(shares)).clip(0, 1)
-    stray_tag = memberships @ (strays * staining.unstained)
-
-    untagged = _with_odds(negative, factors)[:, None]
-    empty = np.maximum(untagged + (1 - untagged) * strays, staining.ambient[rows, None])
-    no_cell = (memberships * empty) @ staining.debris
-    return CellPrior(factors, no_cell.clip(0, 1), stray_tag.clip(0, 1))
+    return CellPrior(np.maximum(factors, 1), memberships @ staining.debris > 0.5)
