@@ -103,7 +103,7 @@ def _samples(
     is_listed = calls >= 0
 
     def sum_by_label(values: Floats) -> Floats:
-        return np.bincount(calls[is_listed], values[is_listed], len(pool.labels))
+        return np.bincount(calls[is_listed], values[is_listed], len(pool.labels)).astype(float)
 
     cells = np.bincount(calls[is_listed], minlength=len(pool.labels))
     right = sum_by_label(

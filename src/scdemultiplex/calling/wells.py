@@ -63,8 +63,8 @@ class WellFit:
     def same_label_shares(self) -> Floats:
         """For each label, the share of the droplets that show it alone but hold two of its cells.
 
-        Cells meet at random, so a label with the share p of the cells has p * p of all the doublets. It is NaN
-        where the number of doublets is unknown.
+        Cells meet at random, so a label with the share p of the cells has p * p of all the doublets. It is
+        NaN where the number of doublets is unknown.
         """
         singlets = self.joint.chances.contents[:DOUBLET].sum(axis=1, dtype=float)
         doublets = np.nan if self.joint.doublets is None else self.joint.doublets
@@ -226,7 +226,7 @@ def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
 
 
 def after_reads(fit: WellFit, reads: ReadLikelihoods | None, settings: Settings) -> WellFit:
-    """The fit with the stage `genetics`. Without `reads`, as in a well of one genotype, that changes no call."""
+    """The fit with the stage `genetics`. Without `reads`, as with one genotype, no call changes."""
     posterior = fit.posterior
     if reads:
         posterior = with_reads(as_cutoffs_show(posterior, fit.bound, reads.cells), reads)

@@ -148,7 +148,7 @@ def _two_labels_or_hidden(posterior: Posterior) -> Floats:
 
 
 def probability_right(posterior: Posterior, samples: Sequence[int], calls: Ints) -> Floats:
-    """Shape (cells,): the probability that each of any method's calls is right, as a list's purity counts it."""
+    """Shape (cells,): the probability that a call of any method is right, as a list's purity counts it."""
     by_sample, rows = _sum_by_sample(posterior.contents, samples)
     called = by_sample[rows[calls], np.arange(len(calls))]
     singlet, doublet = called * (1 - posterior.hidden), _two_labels_or_hidden(posterior)
@@ -180,7 +180,7 @@ def bind_to_cutoffs(free: Decision, labels: Labels, counts: Ints, cutoffs: Mappi
 
 
 def as_cutoffs_show(posterior: Posterior, cutoffs: BoundCalls | None, cells: Ints) -> Posterior:
-    """The posterior that the reads of these cells meet: a call that a cutoff overruled is what the tags show."""
+    """What the reads of these cells meet: a call that a cutoff overruled stands for what the tags show."""
     if cutoffs is None:
         return posterior
     cells = cells[cutoffs.overruled[cells]]

@@ -1,4 +1,4 @@
-"""The one place where evidence is multiplied: the tags' posterior, the reads' likelihoods, and the RNA's prior.
+"""The one place where evidence is multiplied: that of the tags, the reads and the RNA.
 
 The reads are fitted beside the tags alone, and the RNA comes last. So the RNA cannot change what the reads
 say, and all that it does is to move probability to Negative.
@@ -25,8 +25,9 @@ class Posterior:
     contents: Floats
     pair: Ints  # (2, cells) the two labels that the droplet most probably holds; NEGATIVE for none
     incomplete: Bools  # (cells,) if it is negative, that is for showing only part of a combination A+B
-    # The share of the singlets in `contents` that hold an unstained cell too. Tags cannot tell which they are,
-    # so it lowers a list's purity, and ranks no cell below another. Reads can, and leave only what they miss.
+    # The share of the singlets in `contents` that hold an unstained cell too. Tags cannot tell which
+    # they are, so it lowers a list's purity, and ranks no cell below another. Reads can tell, and leave here
+    # only what they miss.
     hidden: Floats | float = 0.0
     debris: Bools | bool = False  # its RNA looks like debris: if it is unstained, it holds no cell
     has_reads: Bools | bool = False  # reads have shared its unstained cells out among the labels
@@ -67,19 +68,17 @@ class ReadLikelihoods:
 
 def with_prior(posterior: Posterior, prior: CellPrior) -> Posterior:
     """Multiply each droplet's odds of being unstained by the RNA's factor. No sample gains on another."""
-    contents, moved = posterior.contents.copy(), posterior.moved
-    contents[NEGATIVE] *= np.maximum(prior.unstained, 1)
-    if moved is not None:
-        # Debris has its donor's reads too, so reads cannot give it to that donor's sample.
-        withdrawn = moved * prior.debris
-        contents -= withdrawn
-        contents[NEGATIVE] += withdrawn.sum(axis=0)
-        moved = moved - withdrawn
-    total = contents.sum(axis=0)
+    negative, moved = posterior.contents[NEGATIVE], posterior.moved
+    added = negative * (np.maximum(prior.unstained, 1) - 1)
+    # Debris has its donor's reads too, so as far as only reads place such a droplet, it is negative.
+    withdrawn = 0 if moved is None else moved.sum(axis=0).clip(0, 1) * prior.debris
+    scale = ((1 - withdrawn) / (1 + added)).astype(negative.dtype)
+    contents = posterior.contents * scale
+    contents[NEGATIVE] += added * scale + withdrawn
     return replace(
         posterior,
-        contents=contents / total,
-        moved=None if moved is None else moved / total,
+        contents=contents,
+        moved=None if moved is None else moved * scale,
         debris=prior.debris,
         tag_negative=negative_by_tags(posterior),
     )

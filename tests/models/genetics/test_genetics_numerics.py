@@ -7,7 +7,7 @@ import pytest
 from calling.genetics_pools import draw_reads, people, tumour
 from scipy import sparse
 
-from scdemultiplex.models.decision import chance_of
+from scdemultiplex.models.decision import probability_right
 from scdemultiplex.models.genetics import reads as reads_module
 from scdemultiplex.models.genetics.ambient import ambient_in_cells, with_debris
 from scdemultiplex.models.genetics.design import learn_design
@@ -167,7 +167,7 @@ def test_hidden_doublets_are_counted_once():
 
     def purity(evidence):
         found = with_reads(tags, reads=joined(fit_link(tags, evidence, WEIGHTS), Trust()))
-        return chance_of(found, [0, 1, 2], DONORS[0])[30:].mean()
+        return probability_right(found, [0, 1, 2], DONORS[0])[30:].mean()
 
     assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), ROWS, 3).evidence(WEIGHTS, EVEN)) > 0.98
     singlets = np.log(WEIGHTS + 1e-9)
