@@ -21,7 +21,6 @@ from scdemultiplex.models.arrays import Bools, Ints
 from scdemultiplex.models.rna.sex import find_sexes
 
 CLASSIFICATIONS = ["Singlet", "Doublet", "Negative"]
-NO_SEX_GENES = "No sex was judged, as the matrix has no Y genes or XIST of humans or mice."
 
 
 def unused_rna(expression: Expression) -> RnaSummary:
@@ -63,7 +62,7 @@ def summarise_rna(
     return RnaSummary(
         source=expression.source,
         used=True,
-        notes=[*expression.notes, *[NO_SEX_GENES] * (genes.y is None and genes.xist is None)],
+        notes=list(expression.notes),
         molecules=whole["molecules"],
         genes=whole["genes"],
         mitochondrial=whole["mitochondrial"],

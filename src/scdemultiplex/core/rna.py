@@ -18,9 +18,10 @@ class GeneCounts:
     found: NDArray[np.bool_]  # (cells,) the matrix has the cell; if not, all its counts are 0
     molecules: NDArray[np.int64]  # (cells,)
     genes: NDArray[np.int64]  # (cells,) genes with a molecule
-    mitochondrial: NDArray[np.int64] | None  # (cells,) molecules; these three are None without such genes
-    y: NDArray[np.int64] | None
-    xist: NDArray[np.int64] | None
+    mitochondrial: NDArray[np.int64] | None  # (cells,) molecules; None without such genes
+    y: NDArray[np.int64]  # (cells,) molecules of the Y genes of the cell's own species
+    xist: NDArray[np.int64]  # (cells,) and of its XIST
+    host: NDArray[np.bool_]  # (cells,) most of its molecules are a mouse's, in a reference of two species
     variable: NDArray[np.uint8]  # (cells, variable genes) molecules, up to 255
     variable_names: tuple[str, ...]
     sampled: NDArray[np.intp]  # a bounded sample of the rows with molecules, in an order set by barcode

@@ -51,7 +51,7 @@ def test_shallow_cells_of_a_known_type_are_debris_only_if_most_lack_a_tag(share,
     molecules = np.take([3000, 3000, 300], clusters)
     counts = np.random.default_rng(0).poisson(rates * molecules[:, None]).astype(np.float32)
     profiles = fit_profiles(counts, molecules, clusters)
-    genes = GeneCounts(np.ones(300, bool), molecules, None, None, None, None, counts, (), None)
+    genes = GeneCounts(np.ones(300, bool), molecules, None, None, None, None, None, counts, (), None)
     groups = RnaGroups(profiles, genes, profiles.likelihoods(profiles.rates, counts, molecules), 1000)
     staining = judge_groups(groups, np.array([0.02, 0.02, share]), np.zeros(300))
     assert staining.debris.tolist() == [False, False, is_debris]
@@ -67,7 +67,7 @@ def sexes(y, xist, rate=8e-4, ambient=0.04, wells=ONE_WELL, depths=3000):
         for own in (y, xist)
     ]
     return find_sexes(
-        GeneCounts(None, molecules, None, None, *counts, None, (), None), LISTS, wells, [None] * 4
+        GeneCounts(None, molecules, None, None, *counts, None, None, (), None), LISTS, wells, [None] * 4
     )
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.rna import GeneCounts
 from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
-from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles
+from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles, host_genes
 from scdemultiplex.inputs.rna.stored_entries import Runs, StoredEntries
 
 SAMPLED_CELLS = 3000  # a type with a hundredth of the cells still has 30 among them
@@ -14,13 +14,15 @@ VARIABLE_GENES = 1000
 MOST_MOLECULES = 255  # of a variable gene in a cell, so that each takes a byte
 LEAST_CELLS_WITH_GENE = 5  # of the sample: a rarer gene marks no group
 ORDINARY_VARIATION = 0.2  # the squared share by which any gene's level differs among like cells
-NO_GENE = len(GeneRole)  # the role of a tag, a protein or a peak
+HOST = len(GeneRole)  # added to the role of a mouse's gene, in a reference of two species
+NO_GENE = 2 * HOST  # the role of a tag, a protein or a peak
 
 
 def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: Strings) -> GeneCounts:
     """The counts of the cells with these barcodes, which are these `columns` of the matrix, or -1."""
     features, found = stored.matrix.features, columns >= 0
-    roles = np.where(genes, gene_roles(features), NO_GENE).astype(np.uint8)
+    own_roles = gene_roles(features)
+    roles = np.where(genes, own_roles + HOST * host_genes(features, own_roles), NO_GENE).astype(np.uint8)
     row_of = np.full(len(stored.matrix.stored), len(columns))  # one more row takes all other droplets
     row_of[columns[found]] = np.flatnonzero(found)
 
@@ -30,17 +32,16 @@ def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: 
     sampled = filled[np.argsort(pd.util.hash_array(barcodes[filled], categorize=False))[:SAMPLED_CELLS]]
 
     # Sex genes would split each type by sample, and mitochondrial ones pass damaged cells off as a type.
-    scores = _variation(stored, columns[sampled], molecules[sampled]) * (roles == GeneRole.OTHER)
+    scores = _variation(stored, columns[sampled], molecules[sampled]) * genes * (own_roles == GeneRole.OTHER)
     ranked = features.assign(score=-scores).reset_index(drop=True)[scores > 0]
     ranked = ranked.nsmallest(VARIABLE_GENES, "score", keep="all").sort_values(["score", "id", "name"])
     chosen = ranked.head(VARIABLE_GENES)
-    mitochondrial, y, xist = (
-        by_role[role] if (roles == role).any() else None
-        for role in (GeneRole.MITOCHONDRIAL, GeneRole.Y, GeneRole.XIST)
-    )
+    host = 2 * by_role[HOST:NO_GENE].sum(axis=0) > molecules
+    _, mitochondrial, y, xist = np.where(host, by_role[HOST:NO_GENE], by_role[:HOST])
+    mitochondrial = mitochondrial if (own_roles == GeneRole.MITOCHONDRIAL).any() else None
     variable = _dense(stored, chosen.index.to_numpy(), row_of, len(columns))
     return GeneCounts(
-        found, molecules, detected, mitochondrial, y, xist, variable, tuple(chosen["name"]), sampled
+        found, molecules, detected, mitochondrial, y, xist, host, variable, tuple(chosen["name"]), sampled
     )
 
 

@@ -45,6 +45,8 @@ _ENDING = r"(?:\.\d+)?(?:(?:[_|: ]|[-.]ENS).*)?"
 _KNOWN = re.compile(
     rf"^{_GENOME}(?:(XIST|{'|'.join(_Y_NAMES)}|ENS(?:MUS)?G\d{{11}}){_ENDING}|(MT[-.:])[A-Z].*)$"
 )
+# A mouse's gene is known by its genome's prefix or its id. Its sex genes are also known by their lower case.
+_MOUSE = re.compile(r"^(?i:mm\d|GRCm|mouse)|ENSMUS|Xist|Ddx3y|Kdm5d|Uty|Eif2s3y")
 _PEAK = re.compile(r"[\w.]+[-:_]\d+[-_]\d{3,}")  # of ATAC, as chr1:9772-10660
 _OTHER_SPECIES = re.compile(r"ENS(?!MUS)[A-Z]{3}G\d{11}")
 
@@ -58,6 +60,13 @@ def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
         if _OTHER_SPECIES.search(ids[gene]):
             roles[gene] = GeneRole.OTHER
     return roles
+
+
+def host_genes(features: pd.DataFrame, roles: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The mouse's genes in a reference of both species, as for a xenograft. Other references have none."""
+    of_mouse = (features["name"] + " " + features["id"]).str.contains(_MOUSE).to_numpy(bool)
+    has_human_sex_genes = (roles[~of_mouse] > GeneRole.MITOCHONDRIAL).any()
+    return of_mouse & has_human_sex_genes
 
 
 def look_like_genes(features: pd.DataFrame, plainly_many: bool) -> bool:
