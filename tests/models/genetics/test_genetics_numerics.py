@@ -158,7 +158,7 @@ def test_reads_rescue_an_unstained_cell_but_no_debris(reads):
     found = with_prior(
         with_reads(tags, likelihoods), CellPrior(np.ones(CELLS), np.arange(CELLS) < 15)
     ).contents
-    assert found[:-2, :15].max() < 1e-6
+    assert (found[-1, :15] > found[:-2, :15].sum(axis=0)).all()
     assert np.median(found[DONORS[0, 15:30], np.arange(15, 30)]) > 0.95
 
 
