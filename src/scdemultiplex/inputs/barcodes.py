@@ -1,7 +1,7 @@
 """Cell barcodes: recognise them, and match two spellings of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ _PARTS = re.compile(r"^(?:.*?([ACGTN]{12,})(?:[-._](\d+))?.*|(.*?)(?:[-.]1)?)$",
 _BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _NAMES_AT_ONCE = 100_000
+_PIECE = re.compile(r"[ACGTN]{6,}")  # inDrop and split-pool barcodes come in several such pieces
+_LEAST_SEQUENCES = 0.25  # of the names; fewer may be letters that spell a sequence by chance
 
 
 def look_like_barcodes(names: Sequence[str] | Strings) -> bool:
@@ -127,3 +129,28 @@ def translate(barcodes: Strings) -> Strings:
 def reverse_complement(barcodes: Strings) -> Strings:
     """An ATAC barcode is an index read, which some sequencers read from the other strand."""
     return np.array([sequence[::-1].translate(_COMPLEMENT) for sequence in _split(barcodes)[0]], object)
+
+
+def forms_of(barcodes: Strings, star_names: Callable[[Strings], Strings]) -> tuple[Indexes, list[str]]:
+    """Each barcode's index among the distinct forms, and those forms.
+
+    A form is a barcode with a star in place of what is the cell's own: L1_AAACCTGAGAAACCAT-1 has the form
+    L1_*-1. What is left are marks, which may tell wells apart. `star_names` gives each name's form where
+    the cells are not named by sequence. Among sequences, a name without one gets the first form.
+    """
+    lines = "\n".join(barcodes.tolist())
+    # As a rule all barcodes have the form of the first, which one pass over the text confirms.
+    for own in (r"[ACGTN]{12,}+", r"^\d++$"):
+        if len(marks := re.split(own, barcodes[0])) == 2:
+            line = own.strip("^$").join(map(re.escape, marks))
+            if re.fullmatch(f"{line}(?:\n{line})*+", lines):
+                return np.zeros(len(barcodes), np.intp), ["*".join(marks)]
+    for sequence in (SEQUENCE, _PIECE):
+        starred = np.array(sequence.sub("*", lines).split("\n"), object)
+        if (starred != barcodes).mean() >= _LEAST_SEQUENCES:
+            break
+    else:
+        starred = star_names(barcodes)
+    form_of, forms = pd.factorize(starred, sort=True)
+    has_star = np.array(["*" in form for form in forms])
+    return np.where(has_star, np.cumsum(has_star) - 1, 0)[form_of], list(forms[has_star])

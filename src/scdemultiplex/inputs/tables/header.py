@@ -22,14 +22,16 @@ def positions_of(header: Sequence[str], names: Sequence[str]) -> list[int]:
     return [keys.index(key) for key in map(loose, names) if key in keys]
 
 
-def find_header(rows: list[Row], width: int, expected: Sequence[str]) -> int | None:
+def find_header(rows: list[Row], width: int, expected: Sequence[str], cells: set[str]) -> int | None:
     """The row with the most of the expected names; failing that, the last row before the values begin.
 
     `width` is the rows' usual number of fields. R writes a header that is one short.
     """
     keys = set(map(loose, expected))
     wide = [at for at, row in enumerate(rows) if len(row) >= width - 1]
-    first_cell = next((at for at in wide if _is_cell(rows[at], width)), len(rows))
+    first_cell = next(
+        (at for at in wide if _is_cell(rows[at], width) or cells.intersection(rows[at])), len(rows)
+    )
     before = [at for at in wide if at < first_cell]
     numeric = [at for at in before if any(map(is_number, rows[at][1:_FIELDS]))]
 

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -82,14 +83,16 @@ class Layout:
         return workers.each(parse, self._chunks())
 
     def _chunks(self) -> Iterator[tuple[int, str]]:
-        """Runs of whole rows, each with the number of lines before it."""
+        """Runs of whole rows with their comments blanked, each with the number of lines before it."""
         characters = len(self.data) * CHUNK_VALUES // (self.lines * self.fields) + 1
+        # A name may start with #, so a comment has a space or a second # after it, or nothing else in its row.
+        comment = re.compile(rf'(?m)^"?(#[ #].*|(#|```)[^\n{self.separator}]*[{self.separator} ]*)$')
         with reading(self.name):
             body, lines_before = self.body(), self.start
             while text := body.read(characters) + body.readline():
                 if '"' in text and text.count('"') % 2:  # a quoted field goes on in the next line
                     text += body.read()
-                yield lines_before, text
+                yield lines_before, comment.sub("", text) if "#" in text or "`" in text else text
                 lines_before += text.count("\n")
 
 
@@ -142,8 +145,10 @@ def trimmed(row: Row) -> Row:
     return row[:end]
 
 
-def find_layout(data: bytes, name: str, expected: Sequence[str], most_rows: int) -> Layout:
-    """`expected` are names that the header may hold."""
+def find_layout(
+    data: bytes, name: str, expected: Sequence[str], most_rows: int, cells: Collection[str] = ()
+) -> Layout:
+    """`expected` are names that the header may hold, and `cells` the pool's barcodes, which it cannot hold."""
     lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0) + 1
     check_limit(name, lines - HEAD_ROWS, most_rows, "rows")
     with parsing(name):
@@ -158,7 +163,7 @@ def find_layout(data: bytes, name: str, expected: Sequence[str], most_rows: int)
     if not rows:
         raise InputError(f"{name} is empty. Check that it is the right file.")
     width = _usual_width([len(row) for row in rows])
-    at = find_header(rows, width, expected)
+    at = find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
     if at is None:
         start, header = numbers[_first_of_width(rows, width)], [""] * width
     else:
@@ -214,8 +219,19 @@ def _full_header(header: Row, rows: list[Row]) -> Row:
     return header if names_first_column and not numbered else ["", *header]
 
 
-def barcode_position(header: Row, rows: list[Row]) -> int:
-    """The first column of sequences; failing that, the one named for barcodes; failing that, the first."""
+def barcode_position(header: Row, rows: list[Row], cells: Collection[str] = ()) -> int:
+    """Which column holds the cells, judged by a table's first rows.
+
+    The best sign is that a column has the pool's barcodes, `cells`, whatever its header. Where those are
+    unknown or spelled otherwise, it is a column of sequences, or one that is named for barcodes, or the first.
+    """
     named = positions_of(header, BARCODE_HEADERS)
-    columns = ([row[i] for row in rows if i < len(row)] for i in range(len(header)))
-    return next((i for i, column in enumerate(columns) if look_like_barcodes(column)), [*named, 0][0])
+    columns = [[row[i] for row in rows if i < len(row)] for i in range(len(header))]
+    of_pool = set(chain(*rows)).intersection(cells)
+
+    def signs(i: int) -> tuple[bool, bool, bool]:
+        distinct = set(columns[i])
+        holds_cells = len(distinct) > 1 and 2 * len(distinct & of_pool) > len(distinct)
+        return holds_cells, look_like_barcodes(columns[i]), i in named
+
+    return max([*named, *range(len(header))], key=signs, default=0)
