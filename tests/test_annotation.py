@@ -1,11 +1,12 @@
 import json
+import sys
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
 
-from scdemultiplex import InputError, annotate, demultiplex
+from scdemultiplex import InputError, annotate, demultiplex, plots
 from scdemultiplex.simulation import simulate_counts, write_pool
 
 COUNTS, _ = simulate_counts(600, 3)
@@ -29,8 +30,8 @@ def test_an_anndata_gets_every_field_and_can_be_saved(tmp_path, method):
     data.write_h5ad(tmp_path / "saved.h5ad")
     saved = anndata.read_h5ad(tmp_path / "saved.h5ad")
     expected = demultiplex(COUNTS, method=method).calls.add_prefix("demux_")
-    pd.testing.assert_frame_equal(saved.obs.astype(object), expected.astype(object))
-    assert all(f'obs["{column}"]' in annotate.__doc__ for column in expected)
+    pd.testing.assert_frame_equal(saved.obs[expected.columns].astype(object), expected.astype(object))
+    assert all(f'obs["{column}"]' in annotate.__doc__ for column in saved.obs)
     assert json.loads(saved.uns["demux"]["summary_json"]) == result.summary
     assert saved.uns["demux"]["samples"]["cells"].sum() == saved.uns["demux"]["classes"]["singlets"]
 
@@ -53,10 +54,11 @@ def test_counts_from_elsewhere_are_matched_by_barcode():
     assert set(data.obs["classification"]) == {"mine"}
 
 
-def test_a_second_call_does_not_take_the_first_ones_columns_for_tags():
+@pytest.mark.parametrize("key", ["demux", "hto", "HTO", "hashtag"])
+def test_a_second_call_does_not_take_the_first_ones_columns_for_tags(key):
     data = genes(COUNTS.index)
     data.obs = data.obs.join(COUNTS)
-    first, second, third = annotate(data), annotate(data), annotate(data, key="again")
+    first, second, third = annotate(data, key=key), annotate(data, key=key), annotate(data, key="again")
     assert first.pool.tags == second.pool.tags == third.pool.tags == tuple(COUNTS.columns)
 
 
@@ -99,3 +101,63 @@ def test_the_genes_of_the_data_are_read_beside_tags_from_elsewhere_unless_told_n
     data.write_h5ad(tmp_path / "saved.h5ad")
     annotate(data, counts, rna=False)
     assert not data.obs.columns.str.startswith("demux_rna").any()
+
+
+def test_a_failure_warns_and_travels_with_each_cell(tmp_path):
+    data = tags()
+    with pytest.warns(UserWarning, match=r"The verdict is fail\. Your cutoff for HTO_1 seems too high"):
+        result = annotate(data, cutoffs={"HTO_1": 9})
+    data.write_h5ad(tmp_path / "saved.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "saved.h5ad")
+    second = saved.obs[saved.obs["demux_assignment"] == "HTO_2"]
+    assert set(second["demux_sample_purity"]) == {result.summary["samples"][1]["purity"]}
+    assert set(second["demux_sample_verdict"]) == {result.summary["samples"][1]["verdict"]}
+    assert set(saved.obs["demux_pool_verdict"]) == {"fail"}
+    assert "doubtful_cutoff" in list(saved.uns["demux"]["findings"]["code"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lesser_verdict_gives_no_warning():
+    assert demultiplex(COUNTS, samples={"A": "HTO_1"}).summary["verdict"] == "warn"
+
+
+def normalised():
+    data = tags()
+    data.layers["before"] = data.X.copy()
+    data.X = np.log1p(data.X)
+    return data
+
+
+def test_the_counts_are_read_from_the_layer_that_is_named():
+    data = normalised()
+    data.layers["counts"] = data.layers["before"][::-1].copy()
+    pd.testing.assert_frame_equal(annotate(data, layer="before").calls, demultiplex(COUNTS).calls)
+    assert data.X.max() < 20
+    with pytest.raises(InputError, match=r"no layer 'after'\. Its layers are: before, counts"):
+        annotate(data, layer="after")
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore::DeprecationWarning:mudata")
+def test_a_layer_of_a_mudatas_modality():
+    mudata = pytest.importorskip("mudata", reason="it does not import with the newest anndata")
+    data = mudata.MuData({"rna": genes(COUNTS.index), "hto": normalised()})
+    annotate(data, layer="before", rna=False)
+    assert list(data.obs["demux_assignment"]) == list(demultiplex(COUNTS).calls["assignment"])
+
+
+def test_every_plot_is_drawn_from_an_object_that_was_cut_down_saved_and_read(tmp_path):
+    data = genes(COUNTS.index)
+    result = annotate(data, COUNTS, key="hto")
+    data[:50].copy().write_h5ad(tmp_path / "saved.h5ad")
+    saved = anndata.read_h5ad(tmp_path / "saved.h5ad")
+    for name in plots.__all__:
+        plot, tag = getattr(plots, name), ["HTO_2"] if name == "histogram" else []
+        assert plot(saved, *tag, key="hto") == plot(result, *tag)
+    with pytest.raises(InputError, match="give the key that annotate was given"):
+        plots.cells(saved)
+    with pytest.raises(InputError, match="holds no UMAP"):
+        plots.tag_map(saved, key="hto", embedding="umap")
+
+
+def test_the_plots_need_no_import_of_their_own(execute):
+    execute(sys.executable, "-c", "import scdemultiplex; scdemultiplex.plots.cells")

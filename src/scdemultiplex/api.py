@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.findings import warn_of_failure
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Counting, Method, Refine, Settings
 from scdemultiplex.request import Request, read_and_call
@@ -87,6 +88,11 @@ def demultiplex(
     ------
     InputError
         If the input has no right answer. The message names the cause and the way out.
+
+    Warns
+    -----
+    UserWarning
+        If the verdict is `fail`.
     """
     settings = Settings(Method(method), fdr, max_iterations, Refine(refine), min_probability, threads)
     request = Request(
@@ -102,7 +108,9 @@ def demultiplex(
         known_donors=_path("known donors", known_donors),
         rna=None if rna is True else rna,
     )
-    return read_and_call(request, settings, _path("kept alleles", keep_alleles))
+    result = read_and_call(request, settings, _path("kept alleles", keep_alleles))
+    warn_of_failure(result.summary["findings"])
+    return result
 
 
 def count_alleles(

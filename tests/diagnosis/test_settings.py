@@ -4,7 +4,7 @@ import pytest
 from diagnosis.accidents import SHEET, flagged, intact, told
 
 from scdemultiplex import demultiplex
-from scdemultiplex.simulation import simulate_counts
+from scdemultiplex.simulation import simulate_counts, write_pool
 
 
 @pytest.mark.parametrize("method", ["joint", "cutoff"])
@@ -38,3 +38,14 @@ def test_a_minimum_probability_that_empties_the_lists_fails_them():
     summary = demultiplex(counts, min_probability=1).summary
     assert told(summary)[0] == ("set_aside", "fail", [])
     assert set(flagged(summary).values()) == {"fail"}
+
+
+def test_a_doubtful_cutoff_quotes_the_sizes_of_the_final_lists(tmp_path):
+    write_pool(tmp_path, 800, 4, sites=1000)
+    counts = demultiplex(tmp_path / "outs", rna=False).pool.counts[:, 0]
+    cutoffs = {"HTO_1": {"count": float(sorted(counts)[-90])}}
+    summary = demultiplex(tmp_path / "outs", cutoffs=cutoffs, genetics=tmp_path / "cellsnp").summary
+    (message,) = [each["message"] for each in summary["findings"] if each["code"] == "doubtful_cutoff"]
+    cells = summary["samples"][0]["cells"]
+    assert cells != summary["tags"][0]["wells"][0]["positive_cells"]
+    assert message.endswith(f"HTO_1 ({cells} cells).")

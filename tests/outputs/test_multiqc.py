@@ -31,6 +31,9 @@ def test_multiqc_joins_the_pools_in_one_table(called, execute, tmp_path):
         doublets = 100 * (results[name].calls["classification"] == "Doublet").mean()
         assert (table[name]["cells"], table[name]["samples"]) == (600, samples)
         assert table[name]["doublets"] == pytest.approx(doublets, abs=0.01)
+        summary = results[name].summary
+        left = 100 * sum(each["doublets"] for each in summary["samples"]) / summary["classes"]["singlets"]
+        assert table[name]["doublets_left"] == pytest.approx(left, abs=0.01)
         assert table[name]["verdict"] == results[name].summary["verdict"]
     assert "doubtful_cutoff" in table["lane2"]["findings"]
     assert "<img src=x>" not in (tmp_path / "multiqc_report.html").read_text()

@@ -6,8 +6,9 @@ from scdemultiplex.simulation import simulate_counts
 def test_the_table_counts_every_cell(called):
     result = called("A", "B")
     header, *lines, total = (line.split() for line in format_table(result).splitlines())
-    assert header == ["Sample", "Cells", "Share", "Purity", "Same-sample", "doublets", "Staining", "Verdict"]
+    assert header == ["Sample", "Cells", "Share", "Purity", "Doublets", "left", "Staining", "Verdict"]
     assert {line[0]: int(line[1]) for line in lines} == result.calls["assignment"].value_counts().to_dict()
+    assert [int(line[4]) for line in lines[:2]] == [each["doublets"] for each in result.summary["samples"]]
     assert total == ["All", "cells", "600", "100.0%"]
 
 

@@ -3,6 +3,7 @@
 import re
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from report.browsing import MARKUP, PATIENCE_MILLISECONDS, wait_until_drawn
 
@@ -36,11 +37,8 @@ def test_every_figure_is_drawn(show, tags, method):
     if tags == 96:
         assert page.locator(".histograms .js-plotly-plot").count() == 16
         page.get_by_text("80 more histograms").click()
-        page.wait_for_selector("#tag-95 .point", state="attached")
+        page.wait_for_function("() => !document.querySelector('.plot:not(.js-plotly-plot)')")
     assert page.get_by_text("Beta-binomial rounds", exact=True).is_visible() == (method == "betabinomial")
-    if method == "joint":
-        page.get_by_text("Compare with the published").click()
-        page.wait_for_selector("#stages .point", state="attached")
     assert page.locator(".histograms .plot").count() == tags
     assert page.locator("#probabilities").count() == (method == "joint")
     marks = page.eval_on_selector_all(
@@ -97,7 +95,7 @@ def test_every_figure_prints_whole_and_alike_from_any_window(show, with_folded_t
     prints = []
     for width in (600, 1000, 1900):
         page.set_viewport_size({"width": width, "height": 900})
-        wait_until_fitted(page, -2, -1)  # the last is folded away
+        wait_until_fitted(page, -1)
         assert page.pdf(format="A4").startswith(b"%PDF")
         prints.append(page.evaluate("window.printed"))
     assert broken(prints[0]) == []
@@ -114,7 +112,6 @@ def test_folded_figures_take_their_pages_and_follow_the_window_afterwards(show, 
     folded = printed_pages()
     page.set_viewport_size({"width": 950, "height": 900})
     page.get_by_text("5 more histograms").click()
-    page.get_by_text("Compare with the published").click()
     assert printed_pages() == folded > 5
     wait_until_fitted(page, 0)
     assert broken(page.evaluate(MEASURE)) == []
@@ -136,3 +133,16 @@ def test_figures_are_saved_as_svg_and_png(show, clean):
     picture = png.value.path().read_bytes()
     assert picture.startswith(b"\x89PNG")
     assert int.from_bytes(picture[16:20]) > 2000  # wide enough for print
+
+
+def test_eight_columns_of_metadata_push_nothing_off_the_screen_or_the_printed_page(show):
+    counts = simulate_counts(600, 3)[0]
+    metadata = {f"collection_site_and_protocol_{n}": "University_Hospital_ward_12" for n in range(8)}
+    sheet = pd.DataFrame({"sample": PATIENTS[:3], "tags": counts.columns, "donor": list("abc"), **metadata})
+    page = show(demultiplex(counts, samples=sheet.assign(expected_cells=200)))
+    overflows = "boxes => boxes.map(box => box.scrollWidth > box.clientWidth)"
+    assert page.eval_on_selector_all("#samples .scroll", overflows) == [False, False]
+    assert page.locator("#metadata thead th").count() == 9
+    assert "Loading. At this doublet rate" in page.inner_text("#loading")
+    page.emulate_media(media="print")
+    assert page.eval_on_selector_all("#samples .scroll", overflows) == [False, False]

@@ -1,6 +1,7 @@
 """The report's text."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,11 @@ import pandas as pd
 import pytest
 
 from scdemultiplex import InputError, demultiplex
+from scdemultiplex.core.findings import headline
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.outputs.bundle import Outputs, as_written
 from scdemultiplex.report import check_embedding, render_report, tag_map
-from scdemultiplex.simulation import simulate_counts
+from scdemultiplex.simulation import simulate_counts, write_pool
 
 
 def test_the_same_input_gives_the_same_page(clean):
@@ -32,10 +34,13 @@ def test_the_table_shows_each_samples_file_and_what_the_sheet_says_of_it(tmp_pat
     )
     result = demultiplex(simulate_counts(600, 2)[0], samples=sheet.assign(expected_cells=300))
     written = as_written(result, Outputs(tmp_path))
-    head, first, _ = cells_of(render_report(written, name="pool"), "samples")
+    page = render_report(written, name="pool")
+    head, first, _ = cells_of(page, "samples")
     shown = dict(zip(head, first, strict=True))
     assert shown["Sample"] == "TNF-\u03b1 " + Path(written.summary["samples"][0]["file"]).name
-    assert [shown[key] for key in ("Donor", "&lt;i&gt;", "Expected")] == ["d1", "&lt;b&gt;", "300"]
+    assert [shown[key] for key in ("Donor", "Expected")] == ["d1", "300"]
+    assert shown["Doublets left"] == str(result.summary["samples"][0]["doublets"])
+    assert cells_of(page, "metadata") == [["Sample", "&lt;i&gt;"], ["TNF-\u03b1", "&lt;b&gt;"], ["b", "x"]]
 
 
 def test_a_cutoff_is_shown_as_the_highest_count_that_lacks_the_tag():
@@ -43,12 +48,29 @@ def test_a_cutoff_is_shown_as_the_highest_count_that_lacks_the_tag():
     assert "Chosen cutoff: counts above 17 " in render_report(result, name="pool")
 
 
-def test_the_default_method_folds_the_published_stages_and_their_settings_away(clean):
-    shown = re.sub("<details>.*?</details>", "", render_report(clean, name="pool"), flags=re.DOTALL)
-    assert not re.search("Stopped: |<dt>fdr", shown)
+def test_only_a_published_method_shows_the_published_stages_and_their_settings(clean):
     published = render_report(demultiplex(simulate_counts(600, 2)[0], method="betabinomial"), name="pool")
-    assert "<details>" not in published
-    assert "<dt>fdr" in published
+    default = render_report(clean, name="pool")
+    for part in ("Stopped: ", "<dt>fdr", 'id="stages"'):
+        assert part in published
+        assert part not in default
+
+
+def test_a_pass_with_many_negatives_does_not_call_them_ordinary(clean):
+    assert "negatives are ordinary" in render_report(clean, name="pool")
+    classes = {"singlets": 1340, "doublets": 100, "negatives": 560}
+    page = render_report(replace(clean, summary=clean.summary | {"classes": classes}), name="pool")
+    assert "are ordinary" not in page
+    assert "28.0% of the droplets are negative" in page
+
+
+@pytest.mark.parametrize(
+    ("quality", "said"), [("good", "The hashing worked."), ("poor", "thanks to the geno")]
+)
+def test_the_headline_credits_genotypes_that_saved_a_pool(tmp_path, quality, said):
+    write_pool(tmp_path, 800, 4, quality=quality, sites=1000)
+    summary = demultiplex(tmp_path / "outs", genetics=tmp_path / "cellsnp", rna=False).summary
+    assert said in headline(summary | {"verdict": "pass"})
 
 
 def test_wells_are_shown_by_name_each_with_its_cross_talk():

@@ -1,5 +1,6 @@
 """What a user should know about a result, in the form that every output shows."""
 
+import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, TypedDict
 
@@ -21,6 +22,7 @@ LEADING = (
     *("poor_fit", "unstained_cell_type", "failed_stain", "empty_sample", "shared_tag"),
     *("missing_tag", "low_purity"),
 )
+MUCH_MENDED = 0.1  # of the calls: in a well stained pool, genotypes change a few percent
 
 
 class Finding(TypedDict):
@@ -68,6 +70,12 @@ def reaches(verdict: Verdict, fail_on: FailOn | None) -> bool:
     return fail_on is not None and verdict in ("fail", fail_on.value)
 
 
+def warn_of_failure(findings: Iterable[Finding]) -> None:
+    """Tell a Python caller of a `fail`, which a script that does not read the summary would never see."""
+    if failures := [finding_text(each) for each in findings if each["severity"] == "fail"]:
+        warnings.warn(f"The verdict is fail. {' '.join(failures)}", stacklevel=3)
+
+
 def _rank(found: Finding) -> tuple[int, int]:
     return WORST_FIRST.index(found["severity"]), (*LEADING, found["code"]).index(found["code"])
 
@@ -99,6 +107,9 @@ def headline(summary: "Summary") -> str:
     """The verdict as one sentence."""
     verdict = summary["verdict"]
     if verdict == "pass":
+        by_genetics = sum(stage["changed"] for stage in summary["stages"] if stage["stage"] == "genetics")
+        if by_genetics > MUCH_MENDED * summary["cells"]:
+            return "The lists can be used, thanks to the genotypes: the tags alone were poor."
         return "The hashing worked."
     named = [sample["name"] for sample in summary["samples"] if sample["verdict"] == verdict]
     used = sum(bool(sample["cells"] or sample["declared"]) for sample in summary["samples"])

@@ -7,16 +7,24 @@ from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.untagged import rna_sentence
 from scdemultiplex.diagnosis.view import EMPTIED, PoolView, TagView, samples_of
 
-MANY_NEGATIVES = 0.15
-MANY_DOUBLETS = 0.3  # more than an overloaded well of 35,000 cells gives
+MANY_NEGATIVES = 0.15  # of the cells
+MANY_DOUBLETS = 0.3  # of the cells: more than an overloaded well of 35,000 cells gives
 DOUBLETS_PER_CELL = 4e-6  # 0.4% for each 1,000 cells of a well: the lowest rate of 10x's chips
 FULL_WELL = 10_000  # a larger pool may be several wells in one table, so the rate stops growing
 FEW_DOUBLETS = 0.1  # of those expected at that rate
-TELLING_DOUBLETS = 20  # if fewer are expected, none is no surprise
+LEAST_EXPECTED_DOUBLETS = 20  # if fewer are expected, finding none is no surprise
+MUCH_CHANGED = 0.25  # of a tag's singlets: a cutoff anywhere in the valley of its histogram changes fewer
+LEAST_CHANGED = 10  # cells: fewer are not worth another run
+LEAST_BLAME = 0.1  # a cutoff is named if it changed this share of the calls that the worst one did
+MOST_CUTOFFS_NAMED = 4
 
 
 def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
-    """Singlets below --min-probability count as singlets, and what a cause explains is no news."""
+    """Too few singlets, too many negatives, or too many or too few doublets.
+
+    `causes` are the findings about cutoffs and lost samples. What they already explain is not told again.
+    Singlets below --min-probability count as singlets here, since the user chose to set them aside.
+    """
     summary, codes = pool.summary, {cause["code"] for cause in causes}
     cells, doublets = summary["cells"] - pool.debris, summary["classes"]["doublets"]
     singlets = sum(map(pool.size, summary["samples"]))
@@ -31,9 +39,15 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             "The lists may lack whole cell types. Mend what the other findings name, and run again.",
             samples=lists,
         )
-    explained = pool.has_unnamed_donors or bool(codes & {"failed_stain", "missing_tag", "many_negatives"})
-    if pool.negatives - explained * sum(well.untagged for well in pool.wells) > MANY_NEGATIVES * cells:
-        yield _many_negatives(pool)
+    # Negatives that the joint model finds a tag on were lost by a cutoff or by a published method.
+    tagged_negatives = pool.negatives - sum(well.untagged for well in pool.wells)
+    untagged_are_explained = pool.has_unnamed_donors or codes & {
+        "failed_stain",
+        "missing_tag",
+        "many_negatives",
+    }
+    if (tagged_negatives if untagged_are_explained else pool.negatives) > MANY_NEGATIVES * cells:
+        yield _many_negatives(pool, tagged_negatives)
     if doublets > MANY_DOUBLETS * cells:
         yield finding(
             "many_doublets",
@@ -44,7 +58,7 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             "protein out of --tags, and give a sample with two tags as A+B in --samples.",
         )
     expected = _fewest_doublets(pool, singlets)
-    if expected >= TELLING_DOUBLETS and doublets < FEW_DOUBLETS * expected:
+    if expected >= LEAST_EXPECTED_DOUBLETS and doublets < FEW_DOUBLETS * expected:
         yield finding(
             "few_doublets",
             "warn",
@@ -56,6 +70,7 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
 
 
 def about_convergence(pool: PoolView) -> Iterator[Finding]:
+    """Each well in which the joint model's fit ran out of rounds."""
     for well in pool.wells:
         if (joint := well.summary["joint"]) and not joint["converged"]:
             yield finding(
@@ -68,76 +83,71 @@ def about_convergence(pool: PoolView) -> Iterator[Finding]:
             )
 
 
-def _many_negatives(pool: PoolView) -> Finding:
+def _many_negatives(pool: PoolView, tagged_negatives: int) -> Finding:
     summary, negatives = pool.summary, pool.negatives
-    advice = (
-        "They may be dim cells of every sample, cells that the stain missed, or empty droplets, which "
-        "--cells can leave out." + " Give the genes' matrix as --rna to see which." * ("rna" not in summary)
-    )
-    if (tagged := negatives - sum(well.untagged for well in pool.wells)) > negatives / 2:
+    message = f"{negatives:,} cells ({negatives / summary['cells']:.0%}) are negative"
+    if negatives < summary["classes"]["negatives"]:
+        message += ", besides those that other findings explain"
+    if tagged_negatives > negatives / 2:
         advice = (
-            f"The joint model finds a tag on some {tagged:,} of them. Run again with --method joint, the "
-            "default, and no cutoffs of your own."
+            f"The joint model finds a tag on some {tagged_negatives:,} of them. Run again with --method "
+            "joint, the default, and no cutoffs of your own."
         )
-    return finding(
-        "many_negatives",
-        "warn",
-        f"{negatives:,} cells ({negatives / summary['cells']:.0%}) are negative"
-        + ", besides those that other findings explain" * (negatives < summary["classes"]["negatives"])
-        + f".{rna_sentence(pool)}",
-        advice,
-    )
+    else:
+        advice = (
+            "They may be dim cells of every sample, cells that the stain missed, or empty droplets, which "
+            "--cells can leave out."
+        )
+        if "rna" not in summary:
+            advice += " Give the genes' matrix as --rna to see which."
+    return finding("many_negatives", "warn", f"{message}.{rna_sentence(pool)}", advice)
 
 
 def _fewest_doublets(pool: PoolView, singlets: int) -> float:
     """How many doublets of two samples to expect, at the least. Unknown, and so 0, for several wells."""
     if len(pool.wells) > 1 or not singlets:
         return 0
-    unlike = 1 - sum((pool.size(sample) / singlets) ** 2 for sample in pool.summary["samples"])
-    return DOUBLETS_PER_CELL * min(singlets, FULL_WELL) * singlets * unlike
-
-
-MUCH_CHANGED = 0.25  # of a tag's singlets: a cutoff anywhere in the valley of its histogram changes fewer
-LEAST_CHANGED = 10  # cells: fewer are not worth another run
-LEAST_BLAME = 0.1  # of the calls that the worst cutoff changed
-TAGS_SHOWN = 4
+    chance_of_two_samples = 1 - sum((pool.size(sample) / singlets) ** 2 for sample in pool.summary["samples"])
+    doublet_rate = DOUBLETS_PER_CELL * min(singlets, FULL_WELL)
+    return singlets * doublet_rate * chance_of_two_samples
 
 
 def about_cutoffs(pool: PoolView) -> Iterator[Finding]:
-    """A cutoff that the user set is blamed for any large change, and a fitted one only for an empty list."""
-    joint = pool.summary["parameters"]["method"] == "joint"  # which has no use for a fitted cutoff
+    """Cutoffs that took a list's cells, or gave it others'. They are blamed before the laboratory is.
+
+    Each is judged against the joint model, which is fitted under every method. A cutoff that the user set is
+    blamed for any large change, and a fitted one only for an empty list.
+    """
+    uses_fitted_cutoffs = pool.summary["parameters"]["method"] != "joint"
     for well in pool.wells:
-        suspects = [tag for tag in well.tags if _overruled(tag) and (tag.fit["cutoff_chosen"] or not joint)]
-        suspects.sort(key=_overruled, reverse=True)
+        in_use = [tag for tag in well.tags if tag.fit["cutoff_chosen"] or uses_fitted_cutoffs]
+        suspects = sorted(filter(_overruled, in_use), key=_overruled, reverse=True)
         blamed = [tag for tag in suspects if _overruled(tag) >= LEAST_BLAME * _overruled(suspects[0])]
-        chosen = any(tag.fit["cutoff_chosen"] for tag in blamed)
-        emptied = [tag for tag in well.used if _emptied(tag)]
-        changed = [tag for tag in well.used if tag in emptied or (chosen and _much_changed(tag))]
-        if not (changed and blamed):
+        by_hand = any(tag.fit["cutoff_chosen"] for tag in blamed)
+        emptied = [tag for tag in well.used if tag.fit["positive_cells"] <= EMPTIED * tag.fit["model_cells"]]
+        harmed = [tag for tag in well.used if tag in emptied or (by_hand and _much_changed(tag))]
+        if not (harmed and blamed):
             continue
-        sizes = [
-            f"{tag.name} ({tag.fit['positive_cells']:,}, not {tag.fit['model_cells']:,})" for tag in changed
-        ]
+        # The sizes are the final lists', as in the table. A tag's own figures are from before any witness.
+        sizes = {sample["name"]: sample["cells"] for tag in harmed for sample in tag.samples}
+        lists = join_with_and([f"{name} ({counted(cells, 'cell')})" for name, cells in sizes.items()])
+        faults = " ".join(map(_fault, blamed[:MOST_CUTOFFS_NAMED]))
         yield finding(
             "doubtful_cutoff",
             "fail" if emptied or pool.has_few_singlets else "warn",
-            " ".join(map(_fault, blamed[:TAGS_SHOWN]))
-            + f" So these tags have other numbers of singlets than the joint model finds: {join_with_and(sizes)}.",
+            f"{faults} So these lists differ much from what the joint model finds: {lists}.",
             "Move the cutoff into the valley of the tag's histogram, or leave it out. Do that before you "
             "look for a fault in the lab."
-            if chosen
+            if by_hand
             else "Run again with --method joint, the default.",
-            samples=samples_of(changed),
+            samples=sizes,
             tags=[tag.name for tag in blamed],
         )
 
 
 def _overruled(tag: TagView) -> int:
+    """The cells in which the cutoff and the joint model disagree about this tag."""
     return tag.fit["cutoff_drops"] + tag.fit["cutoff_adds"]
-
-
-def _emptied(tag: TagView) -> bool:
-    return tag.fit["positive_cells"] <= EMPTIED * tag.fit["model_cells"]
 
 
 def _much_changed(tag: TagView) -> bool:
@@ -147,8 +157,9 @@ def _much_changed(tag: TagView) -> bool:
 
 def _fault(tag: TagView) -> str:
     drops, adds = tag.fit["cutoff_drops"], tag.fit["cutoff_adds"]
-    fault = f"too high: it takes the tag from {counted(drops, 'cell')} that carry it"
     if adds > drops:
         fault = f"too low: it gives the tag to {counted(adds, 'cell')} that have only its background"
+    else:
+        fault = f"too high: it takes the tag from {counted(drops, 'cell')} that carry it"
     whose = "Your" if tag.fit["cutoff_chosen"] else "The fitted"
     return f"{whose} cutoff for {tag.title} seems {fault}."

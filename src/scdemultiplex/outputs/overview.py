@@ -15,45 +15,39 @@ from scdemultiplex.core.wording import (
     purity_text,
 )
 
+_LEFT_ALIGNED = ("Sample", "Sex", "Staining", "Verdict")
+
 
 def format_table(result: Result) -> str:
-    """A row for each sample, then the doublets, the negatives and the total."""
+    """A row for each sample, then the doublets, the negatives and the total. An empty column is left out."""
     summary = result.summary
-    cells, classes, samples = summary["cells"], summary["classes"], summary["samples"]
-    listed, other_sex = shown_samples(summary), other_sex_shares(summary)
+    cells, classes = summary["cells"], summary["classes"]
+    samples, other_sex = shown_samples(summary), other_sex_shares(summary)
 
-    def row(name: str, count: int, status: str = "") -> dict[str, str]:
-        return {"Sample": name, "Cells": f"{count:,}", "Share": f"{count / cells:.1%}", "Staining": status}
+    def row(name: str, count: int) -> dict[str, str]:
+        return {"Sample": name, "Cells": f"{count:,}", "Share": f"{count / cells:.1%}"}
 
     def sample_row(sample: SampleSummary) -> dict[str, str]:
-        name, doublets = sample["name"], sample["same_sample_doublets"]
-        return row(name, sample["cells"], sample["status"]) | {
+        name, doublets = sample["name"], sample["doublets"]
+        return row(name, sample["cells"]) | {
             "Purity": purity_text(sample["purity"], sample["cells"]),
             "Other sex": f"{other_sex[name]:.1%}" if name in other_sex else "",
-            "Same-sample doublets": "" if doublets is None else f"{doublets:,}",
+            "Doublets left": "" if doublets is None else f"{doublets:,}",
+            "Staining": sample["status"],
             "Verdict": shown_verdict(sample),
         }
 
-    folded = len(samples) - len(listed)
-    rows = [
-        *map(sample_row, listed),
-        *([row(f"{folded} other tags", 0, "absent")] if folded else []),
+    rows = list(map(sample_row, samples))
+    if unused := len(summary["samples"]) - len(samples):
+        rows.append(row(f"{unused} other tags", 0) | {"Staining": "absent"})
+    rows += [
         row("Doublet", classes["doublets"]),
         row("Negative", classes["negatives"]),
         row("All cells", cells),
     ]
-    titles = [
-        "Sample",
-        "Cells",
-        "Share",
-        "Purity",
-        *["Other sex"] * bool(other_sex),
-        "Same-sample doublets",
-        "Staining",
-        "Verdict",
-    ]
+    titles = [title for title in rows[0] if any(each.get(title) for each in rows)]
     table = [titles, *([each.get(title, "") for title in titles] for each in rows)]
-    return align(table, "<" + ">" * (len(titles) - 3) + "<<")
+    return align(table, "".join("<" if title in _LEFT_ALIGNED else ">" for title in titles))
 
 
 def align(rows: Sequence[Sequence[str]], sides: str) -> str:
@@ -69,29 +63,38 @@ def align(rows: Sequence[Sequence[str]], sides: str) -> str:
 
 
 def _printable(text: str) -> str:
+    """A name could otherwise steer the terminal with an escape sequence."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _width(text: str) -> int:
+    """In a terminal's columns: two for a wide East Asian character, and none for an accent."""
     return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
 
 
-MOST_NAMES = 4
+# MultiQC takes the row as custom content, and joins the files of many pools into one table.
+MOST_NAMES = 4  # of samples, in one field
 _COUNT = {"min": 0, "format": "{:,.0f}"}
 _PERCENT = {"min": 0, "max": 100, "suffix": "%", "format": "{:,.1f}"}
 _TEXT = {"scale": False}
 _VERDICT = _TEXT | {"cond_formatting_rules": {word: [{"s_eq": word}] for word in ("pass", "warn", "fail")}}
 _PLAIN, _BAD = {"scale": "Blues"}, {"scale": "Oranges"}
+# Each column's title, description and style.
 _COLUMNS: dict[str, tuple[str, str, Mapping[str, object]]] = {
     "verdict": ("Verdict", "That of the pool's worst finding", _VERDICT),
     "cells": ("Cells", "Barcodes that were called", _COUNT | _PLAIN),
     "singlets": ("Singlets", "Cells of one sample", _PERCENT | _PLAIN),
     "doublets": (CALLED_DOUBLETS, "Droplets with two samples' tags, or doubtful ones", _PERCENT | _BAD),
     "true_doublets": (TRUE_DOUBLETS, "Droplets with two cells, of one sample too", _PERCENT | _BAD),
+    "doublets_left": (
+        "Doublets left",
+        "The share of the listed droplets that hold two cells",
+        _PERCENT | _BAD,
+    ),
     "negatives": ("Negatives", "Cells with no call", _PERCENT | _BAD),
     "samples": ("Samples", "Samples that have cells", _COUNT | _TEXT),
     "lowest_purity": ("Lowest purity", "The estimate for the least pure list", _PERCENT | _PLAIN),
-    "unknown_purity": ("Purity unknown", f"Samples whose purity {UNKNOWN_PURITY}: see poor_fit", _TEXT),
+    "unknown_purity": ("Purity unknown", f"Samples whose purity {UNKNOWN_PURITY}", _TEXT),
     "other_sex": ("Other sex", "The highest share of a list with the other sex's genes", _PERCENT | _BAD),
     "molecules": ("RNA molecules", "The median cell's", _COUNT | _PLAIN),
     "genes": ("Genes", "The median cell's", _COUNT | _PLAIN),
@@ -113,13 +116,14 @@ def _percent(share: float | None) -> float | None:
     return None if share is None else round(100 * share, 2)
 
 
-def _row(summary: Summary) -> dict[str, object]:
+def _multiqc_row(summary: Summary) -> dict[str, object]:
     """A figure that this pool lacks is None."""
     statuses = [tag["status"] for tag in summary["tags"]]
     filled = [sample for sample in summary["samples"] if sample["cells"]]
     purities = [sample["purity"] for sample in filled if sample["purity"] is not None]
     unknown = [sample["name"] for sample in filled if sample["purity"] is None]
-    codes = [found["code"] for found in summary["findings"] if found["severity"] != "note"]
+    left = [sample["doublets"] for sample in filled if sample["doublets"] is not None]
+    codes = [finding["code"] for finding in summary["findings"] if finding["severity"] != "note"]
     flagged = [sample["name"] for sample in summary["samples"] if sample["verdict"] != "pass"]
     cells, classes = summary["cells"], summary["classes"]
     row: dict[str, object] = {
@@ -128,6 +132,9 @@ def _row(summary: Summary) -> dict[str, object]:
         "singlets": _percent(classes["singlets"] / cells),
         "doublets": _percent(classes["doublets"] / cells),
         "true_doublets": _percent(summary["doublet_rate"]["with_same_sample"]),
+        "doublets_left": _percent(sum(left) / classes["singlets"])
+        if left and len(left) == len(filled)
+        else None,
         "negatives": _percent(classes["negatives"] / cells),
         "samples": len(filled),
         # The list with no purity may be the least pure.
@@ -153,7 +160,7 @@ def _row(summary: Summary) -> dict[str, object]:
 
 def render_multiqc(result: Result, name: str) -> str:
     """The text of `NAME_mqc.json`."""
-    row = {key: value for key, value in _row(result.summary).items() if value is not None}
+    row = {key: value for key, value in _multiqc_row(result.summary).items() if value is not None}
     content = {
         "id": "scdemultiplex",
         "section_name": "scdemultiplex",

@@ -1,21 +1,23 @@
 """The bar charts and heat maps that count the calls."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import to_clr
-from scdemultiplex.core.result import MOST_UNUSED, ClassCounts, Result, places_among, shown_samples
+from scdemultiplex.core.result import MOST_UNUSED, Result, places_among, shown_samples
 from scdemultiplex.report.style import (
+    BLUE,
     BLUES,
     CLASS_COLOURS,
     CROWDED,
+    GREY,
     LEGEND_ABOVE,
     ORANGES,
     VERMILION,
     Figure,
+    Trace,
     named_axis,
     rounded,
     rows_height,
@@ -32,71 +34,47 @@ STAGE_NAMES = {
 }
 PROBABILITY_EDGES = (0.5, 0.7, 0.9, 0.95, 0.99)
 MOST_NAMED_BARS = 100  # more names than this do not fit under upright bars
+MOST_SAMPLES = 128  # rows of a heat map; beyond this only the largest samples are shown
+MOST_PAIRS_AS_BARS = 6  # a heat map of so few pairs of samples would be mostly empty
+MOST_NUMBERED = 14  # rows or columns of a heat map that has room for a number in each square
 
 
 def cells_figure(result: Result) -> Figure:
-    """Cells of each sample, with the doublets and negatives."""
+    """A bar for the cells of each sample, for the doublets and for the negatives."""
     samples, classes = shown_samples(result.summary), result.summary["classes"]
-    return named_bars(
+    return _named_bars(
         [sample["name"] for sample in samples] + ["Doublet", "Negative"],
         [sample["cells"] for sample in samples] + [classes["doublets"], classes["negatives"]],
-        [CLASS_COLOURS[name] for name in ["Singlet"] * len(samples) + ["Doublet", "Negative"]],
+        [BLUE] * len(samples) + [VERMILION, GREY],
         unit="Cells",
     )
 
 
-def named_bars(names: list[str], cells: list[int], colours: list[str], *, unit: str) -> Figure:
-    """A bar for each name."""
-    upright = len(names) > CROWDED
-    along, across = ("x", "y") if upright else ("y", "x")
-    bars: dict[str, object] = {
-        "type": "bar",
-        "orientation": "v" if upright else "h",
-        along: list(range(len(names))),
-        across: cells,
-        "marker": {"color": colours},
-        "hovertext": [f"{text(name)}: {count:,}" for name, count in zip(names, cells, strict=True)],
-        "hoverinfo": "text",
-    }
-    names_axis = named_axis(names, downward=not upright)
-    if upright:
-        names_axis |= {"tickangle": -90, "showticklabels": len(names) <= MOST_NAMED_BARS}
-    else:
-        bars["width"] = min(0.8, 0.2 * len(names))
-        bars |= {"texttemplate": "%{x:,}", "textposition": "outside", "cliponaxis": False}
-    return {
-        "data": [bars],
-        "layout": {
-            "height": 360 if upright else rows_height(len(names)) - 60,
-            "margin": {"t": 8, "r": 12 if upright else 40},  # room for the longest bar's number
-            f"{along}axis": names_axis,
-            f"{across}axis": {"title": {"text": unit}, "range": [0, round(1.15 * max(cells)) + 1]},
-        },
-    }
-
-
 def probability_figure(result: Result) -> Figure:
-    """For each class, the share of its calls in each range of probability. Uncertain cells have no call."""
-    edges = PROBABILITY_EDGES
+    """For each class, the share of its calls in each range of probability.
+
+    Cells below --min-probability are left out, as their probability is that of a call which they did not get.
+    """
+    edges, calls = PROBABILITY_EDGES, result.calls
     ranges = [f"< {edges[0]}", *map("{}-{}".format, edges, edges[1:]), f"≥ {edges[-1]}"]
-    probability = result.calls["probability"].to_numpy(dtype=float)
-    called = ~np.isnan(probability) & (result.calls["reason"] != "uncertain").to_numpy()
-    data = []
+    probability = calls["probability"].to_numpy(dtype=float)
+    has_probability = ~np.isnan(probability) & (calls["reason"] != "uncertain").to_numpy()
+    traces = []
     for name, colour in CLASS_COLOURS.items():
-        chosen = probability[(result.calls["classification"] == name).to_numpy() & called]
-        cells = np.bincount(np.digitize(chosen, edges), minlength=len(ranges))
-        data.append(
+        of_class = probability[(calls["classification"] == name).to_numpy() & has_probability]
+        cells = np.bincount(np.digitize(of_class, edges), minlength=len(ranges))
+        traces.append(
             {
                 "type": "bar",
                 "name": name,
-                "y": np.round(cells / max(len(chosen), 1), 4).tolist(),
+                "y": rounded(cells / max(len(of_class), 1), 4),
                 "customdata": cells.tolist(),
                 "marker": {"color": colour},
                 "hovertemplate": f"%{{customdata:,}} cells, %{{y:.1%}} of {name.lower()}s",
             }
         )
     return {
-        "data": data,
+        "data": traces,
         "layout": {
             "height": 320,
             "legend": LEGEND_ABOVE,
@@ -107,23 +85,14 @@ def probability_figure(result: Result) -> Figure:
 
 
 def stages_figure(result: Result) -> Figure:
-    """The classes after each stage."""
-    stages = result.summary["stages"]
-    return _stacked([STAGE_NAMES[stage["stage"]] for stage in stages], stages, result.summary["cells"])
-
-
-def _stacked(names: list[str], rows: Sequence[ClassCounts], cells: int) -> Figure:
-    counts = {
-        "Singlet": [row["singlets"] for row in rows],
-        "Doublet": [row["doublets"] for row in rows],
-        "Negative": [row["negatives"] for row in rows],
-    }
-    data = [
+    """A stacked bar of the singlets, doublets and negatives after each stage."""
+    stages: list[Any] = result.summary["stages"]
+    traces = [
         {
             "type": "bar",
             "orientation": "h",
             "name": name,
-            "x": counts[name],
+            "x": [stage[f"{name.lower()}s"] for stage in stages],
             "marker": {"color": colour, "line": {"color": "white", "width": 1}},
             "texttemplate": "%{x:,}",
             "textposition": "inside",
@@ -134,40 +103,37 @@ def _stacked(names: list[str], rows: Sequence[ClassCounts], cells: int) -> Figur
         for name, colour in CLASS_COLOURS.items()
     ]
     return {
-        "data": data,
+        "data": traces,
         "layout": {
-            "height": 100 + 46 * len(names),
+            "height": 100 + 46 * len(stages),
             "barmode": "stack",
             "uniformtext": {"mode": "hide", "minsize": 11},
             "legend": LEGEND_ABOVE,
-            "xaxis": {"title": {"text": "Cells"}, "range": [0, cells]},
-            "yaxis": named_axis(names, downward=True),
+            "xaxis": {"title": {"text": "Cells"}, "range": [0, result.summary["cells"]]},
+            "yaxis": named_axis([STAGE_NAMES[stage["stage"]] for stage in stages], downward=True),
         },
     }
 
 
-MOST_SAMPLES = 128  # rows of a heat map; beyond this the largest samples stand for the rest
-MOST_BARS = 6
-MOST_NUMBERED = 14  # a side of a heat map that has room for the numbers
-
-
 def tags_figure(result: Result) -> Figure:
-    """Each tag's mean CLR value in the cells of each call. Absent tags are left out if they are many."""
+    """Each tag's mean CLR value in the cells of each assignment. Many absent tags are left out."""
     pool = result.pool
-    calls = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
-    codes = places_among(result.calls["assignment"], calls)
-    cells = np.bincount(codes, minlength=len(calls))
-    wells, well_of_cell = np.unique(pool.wells, return_inverse=True)
+    assignments = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
+    row_of_cell = places_among(result.calls["assignment"], assignments)
+    cells = np.bincount(row_of_cell, minlength=len(assignments))
     tags = [tag for tag in result.summary["tags"] if tag["status"] != "absent"]
     if not tags or len(pool.tags) - len(tags) <= MOST_UNUSED:
         tags = result.summary["tags"]
-    means = np.empty((len(calls), len(tags)))
+
+    means = np.empty((len(assignments), len(tags)))
+    scale_of_well = np.ones(pool.wells.max() + 1)
     for column, tag in enumerate(tags):
-        scales = {fit["well"]: fit["clr_scale"] for fit in tag["wells"]}
-        scale = np.array([scales[well] for well in wells])[well_of_cell]
-        clr = to_clr(pool.counts[:, pool.tags.index(tag["name"])], scale)
-        means[:, column] = np.bincount(codes, clr, len(calls)) / np.maximum(cells, 1)
-    rows = [row for row in (*_largest(cells[:-2]), len(calls) - 2, len(calls) - 1) if cells[row]]
+        for fit in tag["wells"]:
+            scale_of_well[fit["well"]] = fit["clr_scale"]
+        clr = to_clr(pool.counts[:, pool.tags.index(tag["name"])], scale_of_well[pool.wells])
+        means[:, column] = np.bincount(row_of_cell, clr, len(assignments)) / np.maximum(cells, 1)
+
+    rows = [row for row in (*_largest(cells[:-2]), -2, -1) if cells[row]]
     return _heatmap(
         {
             "z": rounded(means[rows], 1),
@@ -177,73 +143,109 @@ def tags_figure(result: Result) -> Figure:
             "hovertemplate": "Tag %{x} in %{y}: %{z}",
         },
         [tag["name"] for tag in tags],
-        [calls[row] for row in rows],
+        [assignments[row] for row in rows],
         unit="Mean CLR",
-        number="%{z:.1f}",
+        number_format="%{z:.1f}",
     )
 
 
 def doublets_figure(result: Result) -> Figure:
     """Doublets for each pair of samples, as a lower triangle; or as bars, where there are few pairs."""
-    names = [sample["name"] for sample in result.summary["samples"]]
-    first, second = (
-        places_among(result.calls[column], names) for column in ("first_sample", "second_sample")
+    samples = result.summary["samples"]
+    names = [sample["name"] for sample in samples]
+    members = np.array(
+        [places_among(result.calls[column], names) for column in ("first_sample", "second_sample")]
     )
-    paired = (first >= 0) & (second >= 0)
-    first, second = first[paired], second[paired]
-    cells = np.array([sample["cells"] for sample in result.summary["samples"]])
-    cells += np.bincount(np.concatenate([first, second]), minlength=len(names))
-    shown = [index for index in _largest(cells) if cells[index]]
-    place = np.full(len(names), -1)
-    place[shown] = range(len(shown))
-    row, column = np.maximum(place[first], place[second]), np.minimum(place[first], place[second])
-    pairs = np.zeros((len(shown), len(shown)), dtype=int)
-    np.add.at(pairs, (row[column >= 0], column[column >= 0]), 1)
-    # Cells meet only within a well, and only a sample that pools tags can pair with itself.
-    wells = [set(result.summary["samples"][index]["wells"]) for index in shown]
-    possible = {
-        (one, other): int(pairs[one, other])
-        for other in range(len(shown))
-        for one in range(other, len(shown))
-        if pairs[one, other] or (one != other and wells[one] & wells[other])
+    members = members[:, members.min(axis=0) >= 0]  # (2, doublets) each doublet's two samples
+    droplets = np.bincount(members.ravel(), minlength=len(names)) + [sample["cells"] for sample in samples]
+    shown = [index for index in _largest(droplets) if droplets[index]]
+    pairs, doublets = np.unique(np.sort(members, axis=0), axis=1, return_counts=True)
+    doublets_of = dict(zip(map(tuple, pairs.T.tolist()), doublets.tolist(), strict=True))
+
+    # A pair that cannot occur gets no square, and one that did not gets a zero. Cells meet only within a
+    # well, and two cells of one sample show as a doublet only if that sample pools several tags.
+    wells = [set(sample["wells"]) for sample in samples]
+    squares = {
+        (first, second): doublets_of.get((first, second), 0)
+        for first in shown
+        for second in shown
+        if (first, second) in doublets_of or (first < second and wells[first] & wells[second])
     }
-    if 0 < len(possible) <= MOST_BARS:
-        titles = [f"{names[shown[other]]} & {names[shown[one]]}" for one, other in possible]
-        return named_bars(titles, list(possible.values()), [VERMILION] * len(titles), unit="Doublets")
-    skip = int(len(shown) > 1 and not pairs.diagonal().any())
-    size = len(shown) - skip
-    triangle = [[possible.get((one + skip, other)) for other in range(size)] for one in range(size)]
+    if 0 < len(squares) <= MOST_PAIRS_AS_BARS:
+        titles = [f"{names[first]} & {names[second]}" for first, second in squares]
+        return _named_bars(titles, list(squares.values()), VERMILION, unit="Doublets")
+    columns = sorted({first for first, _ in squares})
+    rows = sorted({second for _, second in squares})
     return _heatmap(
         {
-            "z": triangle,
+            "z": [[squares.get((first, second)) for first in columns] for second in rows],
             "colorscale": ORANGES,
             "zmin": 0,
-            "zmax": int(pairs.max(initial=1)),
+            "zmax": int(doublets.max(initial=1)),
             "hovertemplate": "%{x} with %{y}: %{z:,} doublets",
         },
-        [names[index] for index in shown[:size]],
-        [names[index] for index in shown[skip:]],
+        [names[index] for index in columns],
+        [names[index] for index in rows],
         unit="Doublets",
-        number="%{z:,}",
+        number_format="%{z:,}",
     )
 
 
 def _largest(cells: NDArray[np.intp]) -> list[int]:
+    """The indexes of as many of the largest samples as a heat map holds, in the samples' own order."""
     return sorted(np.argsort(-cells, kind="stable")[:MOST_SAMPLES].tolist())
 
 
-def _heatmap(trace: dict[str, Any], columns: list[str], rows: list[str], *, unit: str, number: str) -> Figure:
-    bar = {"title": {"text": unit, "side": "right"}, "thickness": 12, "outlinewidth": 0}
+def _named_bars(names: list[str], cells: list[int], colours: list[str] | str, *, unit: str) -> Figure:
+    """A bar for each name: lying, with its number, or upright where there are many."""
+    upright = len(names) > CROWDED
+    names_axis, values_axis = ("x", "y") if upright else ("y", "x")
+    bars: Trace = {
+        "type": "bar",
+        "orientation": "v" if upright else "h",
+        names_axis: list(range(len(names))),
+        values_axis: cells,
+        "marker": {"color": colours},
+        "hovertext": [f"{text(name)}: {count:,}" for name, count in zip(names, cells, strict=True)],
+        "hoverinfo": "text",
+    }
+    names_layout = named_axis(names, downward=not upright)
+    if upright:
+        names_layout |= {"tickangle": -90, "showticklabels": len(names) <= MOST_NAMED_BARS}
+    else:
+        bars["width"] = min(0.8, 0.2 * len(names))
+        bars |= {"texttemplate": "%{x:,}", "textposition": "outside", "cliponaxis": False}
+    return {
+        "data": [bars],
+        "layout": {
+            "height": 360 if upright else rows_height(len(names)) - 60,
+            "margin": {"t": 8, "r": 12 if upright else 40},  # room for the longest bar's number
+            f"{names_axis}axis": names_layout,
+            f"{values_axis}axis": {"title": {"text": unit}, "range": [0, round(1.15 * max(cells)) + 1]},
+        },
+    }
+
+
+def _heatmap(trace: Trace, columns: list[str], rows: list[str], *, unit: str, number_format: str) -> Figure:
+    """Complete a trace that has its values and colours, and name its columns and rows."""
     trace |= {
         "type": "heatmap",
         "hoverongaps": False,
-        "colorbar": bar | {"lenmode": "pixels", "len": 170, "y": 1, "yanchor": "top"},
+        "colorbar": {
+            "title": {"text": unit, "side": "right"},
+            "thickness": 12,
+            "outlinewidth": 0,
+            "lenmode": "pixels",
+            "len": 170,
+            "y": 1,
+            "yanchor": "top",
+        },
     }
-    side = max(len(columns), len(rows))
-    if side <= CROWDED:
+    longest_side = max(len(columns), len(rows))
+    if longest_side <= CROWDED:
         trace |= {"xgap": 2, "ygap": 2}
-    if side <= MOST_NUMBERED:
-        trace |= {"texttemplate": number, "textfont": {"size": 11}}
+    if longest_side <= MOST_NUMBERED:
+        trace |= {"texttemplate": number_format, "textfont": {"size": 11}}
     return {
         "data": [trace],
         "layout": {

@@ -1,119 +1,160 @@
-"""A paragraph for a paper's methods, written from what the run did."""
+"""The report's prose: a paragraph for a paper's methods, and advice on loading."""
+
+import math
+from collections.abc import Iterator, Sequence
 
 from scdemultiplex.core.result import Summary
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import counted, join_with_and
 
 CITATION = "Huang et al., Comput Struct Biotechnol J 21:4044-4055 (2023), doi:10.1016/j.csbj.2023.08.013"
+MOST_DOUBLETS = 0.6  # of the droplets: no run is loaded so heavily, so a higher rate has another cause
 
 
 def methods_paragraph(summary: Summary) -> str:
-    sentences = [
-        _calling(summary),
-        *_settings(summary),
-        *_rna(summary),
-        *_genetics(summary),
-        *_outcome(summary),
-    ]
-    return " ".join(sentences)
+    """What this run did, and how it ended. It is pasted into papers, so no list in it is abridged."""
+    return " ".join([*_calling(summary), *_genetics(summary), *_rna(summary), *_outcome(summary)])
 
 
-def _calling(summary: Summary) -> str:
+def _all_of(names: Sequence[str]) -> str:
+    return join_with_and(names, most=len(names))
+
+
+def _calling(summary: Summary) -> Iterator[str]:
     parameters, wells = summary["parameters"], len(summary["wells"])
+    method, from_another_tool = parameters["method"], parameters["initial_calls"]
     tags = counted(sum(tag["status"] != "absent" for tag in summary["tags"]), "hashtag")
-    separately = f", in each of {wells} wells separately," * (wells > 1)
+    separately = f", in each of {wells} wells separately," if wells > 1 else ""
     opening = f"The counts of {tags} were demultiplexed{separately} with scdemultiplex {summary['version']}"
-    cutoffs = "a cutoff on each hashtag's centred log ratio (CLR), set by a mixture of two Gaussians"
-    if parameters["method"] == "joint":
-        return (
+    if method == "joint":
+        yield (
             f"{opening}, which extends scDemultiplex ({CITATION}) with a joint model. That model fits all "
             "hashtags together, and gives each droplet its probabilities of holding one sample, two or none."
-            + " Another tool's calls were one of the starts of the fit."
-            * bool(parameters["initial_calls"])
         )
-    if parameters["method"] == "cutoff":
-        return f"{opening}, using the first stage of scDemultiplex ({CITATION}): {cutoffs}."
-    start = "of another tool" if parameters["initial_calls"] else f"from {cutoffs},"
-    cells = "" if parameters["refine"] == "all" else ", changing only negatives and doublets"
-    return (
-        f"{opening}, using the method of scDemultiplex ({CITATION}). Calls {start} were refined with "
-        f"beta-binomial models at a false discovery rate of {parameters['fdr']:g}, in at most "
-        f"{counted(parameters['max_iterations'], 'round')}{cells}."
-    )
+        if from_another_tool:
+            yield "Another tool's calls were one of the starts of the fit."
+    elif method == "cutoff":
+        yield (
+            f"{opening}, using the first stage of scDemultiplex ({CITATION}): a cutoff on each hashtag's "
+            "centred log ratio (CLR)."
+        )
+    else:
+        start = (
+            "of another tool"
+            if from_another_tool
+            else "from a cutoff on each hashtag's centred log ratio (CLR)"
+        )
+        scope = "" if parameters["refine"] == "all" else ", changing only negatives and doublets"
+        yield (
+            f"{opening}, using the method of scDemultiplex ({CITATION}). Calls {start} were refined with "
+            f"beta-binomial models at a false discovery rate of {parameters['fdr']:g}, in at most "
+            f"{counted(parameters['max_iterations'], 'round')}{scope}."
+        )
 
-
-def _settings(summary: Summary) -> list[str]:
-    parameters, sentences = summary["parameters"], []
-    if cutoffs := [f"{tag} (CLR {value:.2f})" for tag, value in parameters["cutoffs"].items()]:
-        sentences.append(f"Cutoffs were set by hand for {join_with_and(cutoffs)}.")
+    by_hand = [f"{tag} (CLR {value:.2f})" for tag, value in parameters["cutoffs"].items()]
+    if by_hand:
+        binding = (
+            ": each counted as present above its cutoff, and as absent otherwise" if method == "joint" else ""
+        )
+        yield f"Cutoffs were set by hand for {_all_of(by_hand)}{binding}."
+    fits = [fit for tag in summary["tags"] for fit in tag["wells"]]
+    any_fitted = any(fit["cutoff"] is not None and not fit["cutoff_chosen"] for fit in fits)
+    if any_fitted and method != "joint" and not from_another_tool:
+        yield f"{'The other' if by_hand else 'The'} cutoffs were set by a mixture of two Gaussians."
     if least := parameters["min_probability"]:
-        sentences.append(f"Singlets with a probability below {least:g} were counted as negative.")
-    return sentences
+        yield f"Singlets with a probability below {least:g} were counted as negative."
 
 
-def _rna(summary: Summary) -> list[str]:
+def _rna(summary: Summary) -> Iterator[str]:
     if "rna" not in summary:
-        return []
-    rna, sentences = summary["rna"], []
+        return
+    rna = summary["rna"]
     if rna["groups"]:
-        use = "which changed no call"
-        if any(stage["stage"] == "rna" for stage in summary["stages"]):
-            use = (
-                "and each group's share of unstained droplets informed the calls. "
-                "Expression never chose a cell's sample"
+        effect = "This changed no call."
+        if rna["unlisted"]:
+            effect = (
+                f"This took {counted(rna['unlisted'], 'droplet')} with a faint hashtag out of the samples; "
+                "expression never chose a cell's sample."
             )
-        sentences.append(
-            f"To find debris and unstained cell types, droplets were sorted by gene expression "
-            f"into {counted(len(rna['groups']), 'group')} (k-means on principal components), {use}."
+        yield (
+            "To find debris and unstained cell types, droplets were sorted by gene expression into "
+            f"{counted(len(rna['groups']), 'group')} (k-means on principal components). {effect}"
         )
     if any(sample["sex"] != "unknown" for sample in rna["samples"]):
-        sentences.append("The samples' sex was inferred from XIST and Y genes.")
-    return sentences
+        yield "The samples' sex was inferred from XIST and Y genes."
 
 
-def _genetics(summary: Summary) -> list[str]:
+def _genetics(summary: Summary) -> Iterator[str]:
     if "genetics" not in summary:
-        return []
+        return
     genetics = summary["genetics"]
-    counts = genetics["allele_counts"]
-    evidence = "Allele counts at variant sites" if counts else f"Genetic donors from {genetics['format']}"
-    effect = "did not tell the samples apart, and changed no call"
-    if genetics["used"]:
-        changed = counted(summary["stages"][-1]["changed"], "call")
-        effect = f"were combined with the hashtags, which changed {changed}"
-    compared = bool(counts and genetics.get("known"))
-    counting = (
-        f"Each cell's alleles were counted in the BAM file, at the given sites that had at least "
-        f"{Counting.min_count} molecules and a second allele in {Counting.min_maf:.0%} of them."
+    if genetics["format"] == "BAM file":
+        yield (
+            "Each cell's alleles were counted in the BAM file, at the given sites that had at least "
+            f"{Counting.min_count} molecules and a second allele in {Counting.min_maf:.0%} of them."
+        )
+    from_alleles = genetics["allele_counts"]
+    evidence = (
+        "Allele counts at variant sites" if from_alleles else f"Genetic donors from {genetics['format']}"
     )
-    return [
-        *[counting] * (genetics["format"] == "BAM file"),
-        f"{evidence} {effect}.",
-        *["The samples were compared with the donors' known genotypes."] * compared,
-    ]
+    if genetics["used"]:
+        changed = next(stage["changed"] for stage in summary["stages"] if stage["stage"] == "genetics")
+        yield f"{evidence} were combined with the hashtags, which changed {counted(changed, 'call')}."
+    else:
+        yield f"{evidence} did not tell the samples apart, and changed no call."
+    if from_alleles and genetics.get("known"):
+        yield "The samples were compared with the donors' known genotypes."
 
 
-def _outcome(summary: Summary) -> list[str]:
+def _outcome(summary: Summary) -> Iterator[str]:
     cells, classes = summary["cells"], summary["classes"]
     singlets, doublets, negatives = (
         f"{count:,} ({count / cells:.1%})"
         for count in (classes["singlets"], classes["doublets"], classes["negatives"])
     )
-    lists = [sample for sample in summary["samples"] if sample["cells"]]
-    sentences = [
-        f"Of {counted(cells, 'droplet')}, {singlets} were assigned to {counted(len(lists), 'sample')}, "
+    purity_of = {sample["name"]: sample["purity"] for sample in summary["samples"] if sample["cells"]}
+    yield (
+        f"Of {counted(cells, 'droplet')}, {singlets} were assigned to {counted(len(purity_of), 'sample')}, "
         f"{doublets} were set aside as doublets and {negatives} were negative."
-    ]
-    if purities := [sample["purity"] for sample in lists if sample["purity"] is not None]:
-        span = " to ".join(dict.fromkeys(f"{purity:.1%}" for purity in (min(purities), max(purities))))
-        model = (
-            "The joint model"
-            if summary["parameters"]["method"] == "joint"
-            else "A joint model of all hashtags"
-        )
-        sentences.append(f"{model} estimated the samples' purity at {span}.")
-    if unknown := [sample["name"] for sample in lists if sample["purity"] is None]:
-        sentences.append(
-            f"The purity of {join_with_and(unknown)} could not be estimated, as the model fitted poorly."
-        )
-    return sentences
+    )
+    estimates = {name: purity for name, purity in purity_of.items() if purity is not None}
+    unknown = [name for name in purity_of if name not in estimates]
+    if estimates:
+        lowest, highest = f"{min(estimates.values()):.1%}", f"{max(estimates.values()):.1%}"
+        span = lowest if lowest == highest else f"{lowest} to {highest}"
+        model = "The model" if summary["parameters"]["method"] == "joint" else "A joint model of all hashtags"
+        whose = _all_of(list(estimates)) if unknown else "each sample"
+        yield f"{model} estimated the purity of {whose} at {span}."
+    if unknown:
+        yield f"The purity of {_all_of(unknown)} could not be estimated."
+
+
+def loading_advice(summary: Summary) -> str:
+    """Two sentences on what other loading would give; or nothing, if no doublet rate could be measured.
+
+    Cells fall into droplets at random, so a droplet's cells are Poisson, with a mean `m` that grows in
+    proportion to the cells loaded. Then
+
+        doublet rate = 1 - m / (exp(m) - 1),  about m/2 - m**2/12
+        singlets ∝ m * exp(-m)
+
+    The measured rate gives `m`, by the approximation, which is within 3% up to a rate of 0.5.
+    """
+    rate = summary["doublet_rate"]["with_same_sample"]
+    if not rate or rate > MOST_DOUBLETS:
+        return ""
+    mean = 3 - math.sqrt(9 - 12 * rate)
+    hidden = sum(sample["doublets"] or 0 for sample in summary["samples"])
+    singlets = summary["classes"]["singlets"] - hidden
+
+    def outcome(load: float) -> str:
+        new_singlets = singlets * load * math.exp(mean - load * mean)
+        new_rate = 1 - load * mean / math.expm1(load * mean)
+        return f"{round(new_singlets, -1):,.0f} ({new_rate:.0%} doublets)"
+
+    return (
+        f"At this doublet rate the lists hold about {round(singlets, -1):,} true singlets; half the cells "
+        f"would give about {outcome(0.5)}, and twice the cells about {outcome(2)}. More tags would give no more "
+        "singlets from the same cells, but twice as many tags would show half of the doublets of one sample, "
+        "so that twice the cells could be loaded with no larger share of those in the lists."
+    )

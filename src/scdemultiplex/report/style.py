@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from scdemultiplex.core.clr import to_clr
 
-Figure = dict[str, Any]  # "data" and "layout"
+Figure = dict[str, Any]  # with the keys "data" (a list of traces) and "layout"
+Trace = dict[str, Any]
 
 INK = "#1f2933"
 MUTED = "#59636e"
@@ -59,6 +60,8 @@ TEMPLATE = {
 LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 CROWDED = 24  # more names than this on an axis are set in small type
 
+_WORDS = re.compile(r"[^\W_]+[\W_]*|[\W_]+")  # each word, with the punctuation that follows it
+
 
 def named_axis(names: Sequence[str], *, downward: bool = False) -> dict[str, Any]:
     """An axis with one name at each of 0, 1, 2...; so names that look like numbers or dates stay names."""
@@ -72,19 +75,45 @@ def named_axis(names: Sequence[str], *, downward: bool = False) -> dict[str, Any
     }
 
 
-def rows_height(rows: int) -> int:
-    """The height in pixels of a figure with one row for each of so many names."""
-    return 130 + (11 * rows if rows > CROWDED else max(150, min(32 * rows, 400)))
+def count_axis(name: str, top: float) -> dict[str, Any]:
+    """An axis for the values `ln(1 + count)` up to `top`, marked in counts. `name` says what was counted."""
+    return {
+        "title": {"text": f"{text(name, 40)} count"},
+        "range": [-0.1, round(float(top) + 0.2, 2)],
+        "showline": True,
+        **count_ticks(1, top),
+    }
 
 
 def count_ticks(scale: float, top: float) -> dict[str, Any]:
-    """Ticks that name counts on an axis of `ln(1 + count / scale)` that ends at `top`."""
-    ticks = {0.0: 0}
-    for count in [first * 10**power for first in (1, 3) for power in range(10)]:
-        place = round(float(to_clr(count, scale)), 3)
-        if place <= top and all(abs(place - other) > top / 9 for other in ticks):
-            ticks[place] = count
-    return {"tickvals": sorted(ticks), "ticktext": [short(count) for count in sorted(ticks.values())]}
+    """Ticks that name counts on an axis of `ln(1 + count / scale)` that ends at `top`.
+
+    Powers of ten are placed first, and then 3, 30, 300... where they are a ninth of the axis from the rest.
+    """
+    count_at = {0.0: 0}
+    for count in [digit * 10**power for digit in (1, 3) for power in range(10)]:
+        position = round(float(to_clr(count, scale)), 3)
+        if position <= top and all(abs(position - other) > top / 9 for other in count_at):
+            count_at[position] = count
+    return {"tickvals": sorted(count_at), "ticktext": [short(count) for count in sorted(count_at.values())]}
+
+
+def dots(name: str, xy: Any, colour: str, size: float = 4) -> Trace:
+    """A trace with a dot for each row of `xy`, which has shape (cells, 2)."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": text(name),
+        "x": rounded(xy[:, 0], 3),
+        "y": rounded(xy[:, 1], 3),
+        "marker": {"color": colour, "size": size, "opacity": 0.7},
+        "hoverinfo": "skip",
+    }
+
+
+def rows_height(rows: int) -> int:
+    """The height in pixels of a figure with one row for each of so many names."""
+    return 130 + (11 * rows if rows > CROWDED else max(150, min(32 * rows, 400)))
 
 
 def short(count: int) -> str:
@@ -94,27 +123,27 @@ def short(count: int) -> str:
 
 
 def rounded(values: ArrayLike, digits: int) -> list[Any]:
-    """Short JSON numbers."""
+    """Numbers that are short in JSON. Adding 0.0 turns -0.0 into 0.0."""
     return list((np.round(np.asarray(values, dtype=float), digits) + 0.0).tolist())
 
 
-_WORDS = re.compile(r"[^\W_]+[\W_]*|[\W_]+")  # each with the punctuation that follows it
-
-
 def text(name: str, limit: int = 200) -> str:
-    """A user's name as Plotly text, which would otherwise read HTML tags and TeX in it."""
+    """A user's name as Plotly text, which would otherwise read HTML tags, TeX and templates in it."""
     return html.escape(_cut(name, limit), quote=False).replace("$", "&#36;").replace("%", "&#37;")
 
 
 def short_names(names: Sequence[str], limit: int) -> list[str]:
-    """The names in about `limit` characters each. Names that differ keep a part in which they do."""
-    attempts = [(names, limit)]
-    telling = _without_shared_words(names, limit)
-    attempts += [(telling, longer) for longer in range(limit, 2 * limit)]
+    """The names in about `limit` characters each, and still different from one another.
+
+    First each name loses its middle. If that makes two alike, as Patient_01_tumour and Patient_02_tumour,
+    they lose the words that all share, and may be up to twice as long. As a last resort they are numbered.
+    """
+    distinctive = _without_shared_words(names, limit)
+    attempts = [(names, limit), *((distinctive, longer) for longer in range(limit, 2 * limit))]
     for forms, length in attempts:
-        short = [_cut(form, length) for form in forms]
-        if len(set(short)) == len(set(names)):
-            return short
+        shortened = [_cut(form, length) for form in forms]
+        if len(set(shortened)) == len(set(names)):
+            return shortened
     return [f"{number}: {_cut(name, limit)}" for number, name in enumerate(names, start=1)]
 
 
@@ -122,22 +151,22 @@ def in_two_lines(name: str, width: int) -> str:
     """Plotly text for a name, broken between words near its middle if it is longer than `width`."""
     if len(name) <= width:
         return text(name)
-    ends = [word.end() for word in _WORDS.finditer(name) if len(name) - width <= word.end() <= width]
-    at = min(ends, key=lambda end: abs(2 * end - len(name)), default=len(name) // 2)
-    return f"{text(name[:at])}<br>{text(name[at:])}"
+    word_ends = [word.end() for word in _WORDS.finditer(name) if len(name) - width <= word.end() <= width]
+    split = min(word_ends, key=lambda end: abs(2 * end - len(name)), default=len(name) // 2)
+    return f"{text(name[:split])}<br>{text(name[split:])}"
 
 
 def _cut(name: str, limit: int) -> str:
+    """The name, with … for its middle if it is longer than `limit`."""
     return f"{name[: limit // 2]}…{name[-((limit - 1) // 2) :]}" if len(name) > limit else name
 
 
 def _without_shared_words(names: Sequence[str], limit: int) -> list[str]:
-    """In each name that is too long, a … for the words that all of those have."""
-    words = {name: _WORDS.findall(name) for name in names if len(name) > limit}
-    shared = set.intersection(*map(set, words.values())) if len(words) > 1 else set()
-    return [
-        re.sub(r"[\W_]*…[\W_]*", "…", "".join("…" if word in shared else word for word in words[name]))
-        if name in words
-        else name
-        for name in names
-    ]
+    """In each name that is too long, one … for each run of the words that all the long names have."""
+    words_of = {name: _WORDS.findall(name) for name in names if len(name) > limit}
+    shared = set.intersection(*map(set, words_of.values())) if len(words_of) > 1 else set()
+    abridged = {
+        name: re.sub(r"[\W_]*…[\W_]*", "…", "".join("…" if word in shared else word for word in words))
+        for name, words in words_of.items()
+    }
+    return [abridged.get(name, name) for name in names]

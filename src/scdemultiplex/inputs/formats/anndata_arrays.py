@@ -24,6 +24,8 @@ from scdemultiplex.inputs.matrix import (
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.columns import as_numbers, as_strings, table_matrix
 
+# The numbers that `annotate` adds to obs are no tags, though with key="hto" they are named like them.
+_NOT_FROM_ANNOTATE = r"(?<!_probability)(?<!_total_count)(?<!_rna_molecules)(?<!_sample_purity)$"
 _HASHTAG_KEY = re.compile(r"hto|hash|cmo|multiplex|multi_?seq", re.IGNORECASE)
 _DERIVED_KEY = re.compile(r"pca|umap|tsne", re.IGNORECASE)
 _COUNT_LAYER = re.compile(r"(raw|umi)?(counts?|umis?)|raw")
@@ -93,7 +95,8 @@ def _places(data: Annotated, name: str, kind: str, modality: str) -> list[Matrix
                 name, f"{prefix}obsm/{key}", feature_table(names, names, hashtag=True), barcodes, read
             )
             found += [matrix] if matrix.starts_whole() else []
-    return [*found, replace(_frame_place(data.obs, name, f"{prefix}obs", barcodes), annotations=True)]
+    obs = data.obs.filter(regex=_NOT_FROM_ANNOTATE)
+    return [*found, replace(_frame_place(obs, name, f"{prefix}obs", barcodes), annotations=True)]
 
 
 def _marks(key: str, names: Sequence[str] | Strings) -> bool:
