@@ -13,7 +13,12 @@ from scipy import sparse
 import scdemultiplex
 
 STORED = Path(__file__).with_name("stored")
-OPTIONS = {"0.1.0": [], "0.2.0": ["--samples", "samples.csv", "--genetics", "cellsnp"]}
+WITH_GENETICS = ["--samples", "samples.csv", "--genetics", "cellsnp"]
+INPUTS = {
+    "0.1.0": ["counts.csv"],
+    "0.2.0": ["counts.csv", *WITH_GENETICS],
+    "0.3.0": ["counts.h5", *WITH_GENETICS],
+}
 CALLS = "results/pool.calls.csv"
 
 
@@ -44,7 +49,7 @@ def test_a_rerun_starts_from_them_replaces_them_and_keeps_their_fields(folder, e
     assert old["version"] == folder.name
     scores = execute("scdemultiplex", "evaluate", CALLS, "--truth", "truth.csv", cwd=folder)
     assert "Mean F-score" in scores.stdout
-    run = "scdemultiplex", "run", "counts.csv", *OPTIONS[folder.name], "--no-report", "--outdir"
+    run = "scdemultiplex", "run", *INPUTS[folder.name], "--no-report", "--outdir"
     execute(*run, "again", "--initial-calls", CALLS, cwd=folder)
     execute(*run, "results", cwd=folder)
     assert fields(old) <= fields(summary_of(folder))
@@ -66,7 +71,7 @@ def test_split_gives_each_sample_its_stored_list(folder, execute):
 
 
 def test_combine_opens_them_beside_a_new_result_of_the_same_pool(folder, execute):
-    run = "run", "counts.csv", *OPTIONS[folder.name], "--no-report", "--prefix", "new", "--outdir", "new"
+    run = "run", *INPUTS[folder.name], "--no-report", "--prefix", "new", "--outdir", "new"
     execute("scdemultiplex", *run, cwd=folder)
     project = scdemultiplex.combine([folder / "results", folder / "new"], folder / "project")
     old = project.samples.query("pool == 'pool'")

@@ -1,5 +1,4 @@
 from copy import deepcopy
-from dataclasses import replace
 
 import pytest
 
@@ -23,4 +22,4 @@ def summary(good):
 @pytest.fixture
 def judge(good, summary):
     """Judge `summary` anew, after a test has changed it."""
-    return lambda: diagnose(replace(good, summary=summary)).summary
+    return lambda: diagnose(summary, good.calls)

@@ -9,7 +9,7 @@ import pytest
 from diagnosis.accidents import SHEET, flagged, intact, thinned, told, unstained
 
 from scdemultiplex import demultiplex
-from scdemultiplex.diagnosis import with_new_keys
+from scdemultiplex.inputs.stored_summary import migrate
 from scdemultiplex.simulation import simulate_counts, write_pool
 
 BENCHMARK = Path(__file__).parents[3] / "shared" / "benchmark"
@@ -118,13 +118,15 @@ def rotated_pool():
 def test_with_tags_rotated_between_wells_a_failed_stain_is_blamed_on_its_own_sample():
     result = rotated_pool()
     labels = [sample["labels"] for sample in result.summary["samples"]]
-    assert labels[3] == [{"tags": "HTO_4", "well": 1}, {"tags": "HTO_3", "well": 2}]
+    assert labels[3] == [
+        {"tags": tag, "tag_names": [tag], "well": well} for tag, well in (("HTO_4", 1), ("HTO_3", 2))
+    ]
     assert flagged(result.summary) == {"D": "warn"}
 
     stored = deepcopy(result.summary)
     for sample in stored["samples"]:
         del sample["labels"]
-    assert with_new_keys(stored)["samples"] == result.summary["samples"]
+    assert migrate(stored)["samples"] == result.summary["samples"]
 
 
 def test_two_samples_that_exchange_tags_between_wells_are_not_one_sample():

@@ -1,8 +1,6 @@
 """The findings about tags, sizes, purity and classes."""
 
-import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,10 +10,7 @@ from diagnosis.accidents import SHEET, flagged, intact, thinned, told
 
 from scdemultiplex import demultiplex
 from scdemultiplex.core.findings import headline
-from scdemultiplex.diagnosis import diagnose_stored
 from scdemultiplex.simulation import simulate_counts
-
-STORED = Path(__file__).parents[1] / "cli" / "stored" / "0.1.0" / "results"
 
 
 @pytest.mark.parametrize(
@@ -122,31 +117,6 @@ def test_a_fit_that_did_not_settle_casts_doubt_on_every_list(summary, judge):
     summary["wells"][0]["joint"]["converged"] = False
     assert told(judge()) == [("unsettled_fit", "warn", [])]
     assert headline(judge()) == "The hashing is doubtful: most samples need care."
-
-
-@pytest.fixture
-def stored():
-    summary = json.loads((STORED / "pool.summary.json").read_text())
-    return summary, pd.read_csv(STORED / "pool.calls.csv", index_col="barcode")
-
-
-def test_a_result_of_the_first_release_is_judged_as_a_new_run_is(stored):
-    judged, again = diagnose_stored(*stored), demultiplex(STORED.parent / "counts.csv").summary
-    assert (judged["verdict"], told(judged)) == (again["verdict"], told(again))
-    assert judged["samples"][0].keys() >= again["samples"][0].keys()
-
-
-def test_a_stored_warning_is_kept_only_if_it_was_about_the_files(stored):
-    summary, calls = stored
-    about_files = "75 of the 1,500 cells in cells.txt have no counts in counts.csv; they are called Negative."
-    summary["warnings"] = [about_files, "Tag HTO_9 has no signal. It has no counts."]
-    summary["wells"][0]["joint"] = None
-    for sample in summary["samples"]:
-        sample["purity"] = None
-    judged = diagnose_stored(summary, calls)
-    assert judged["warnings"] == [about_files]
-    assert [code for code, _, _ in told(judged)] == ["input_warning", "unknown_purity"]
-    assert headline(judged) == "Check 1 point before you use the lists."
 
 
 def test_a_tag_that_is_only_carried_along_is_not_called_unused(summary, judge):

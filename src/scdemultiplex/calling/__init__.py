@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from scdemultiplex.calling.curves import tag_curves
 from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal
 from scdemultiplex.calling.summary import summarise
-from scdemultiplex.calling.table import calls_table
+from scdemultiplex.calling.table import LAST_COLUMNS, calls_table
 from scdemultiplex.calling.tag_levels import tag_levels
 from scdemultiplex.calling.wells import after_reads, after_rna, fit_wells
 from scdemultiplex.core.errors import InputError
@@ -73,8 +73,10 @@ def call_pool(
         calls, sections["genetics"], genotypes = describe_genetics(
             pool, fits, calls, donors, genetics, known_donors
         )
+    for name in LAST_COLUMNS:
+        if name in calls:
+            calls[name] = calls.pop(name)
     summary = summarise(pool, fits, calls, settings, levels, staining, sections)
     require_hashtags(pool, summary)
     curves = tuple(curve for fit in tag_fits for curve in tag_curves(pool, fit))
-    result = Result(calls, summary, pool, curves, genotypes)
-    return diagnose(result)
+    return Result(calls, diagnose(summary, calls, pool.warnings), pool, curves, genotypes)

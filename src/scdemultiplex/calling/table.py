@@ -11,6 +11,9 @@ from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, Pool
 from scdemultiplex.models.arrays import Ints
 from scdemultiplex.models.decision import probability_of_doublet
 
+# Scripts may read the columns by position, so those that came after the witnesses' own stand last.
+LAST_COLUMNS = ("doublet_probability", "rna_debris", "compared_call")
+
 
 class Reason(IntEnum):
     ONE_LABEL = 0

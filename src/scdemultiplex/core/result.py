@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.findings import Finding, Verdict
+from scdemultiplex.core.genetics import GeneticsSummary
 from scdemultiplex.core.misfit import Misfit
 from scdemultiplex.core.pool import Pool
+from scdemultiplex.core.rna import RnaSummary
 
 if TYPE_CHECKING:
-    from scdemultiplex.core.genetics import GeneticsSummary
     from scdemultiplex.core.genotypes import Genotypes
-    from scdemultiplex.core.rna import RnaSummary
 
 SCHEMA_VERSION = 1
 MOST_UNUSED = 3  # more tags with no signal than this would crowd out the others
@@ -148,8 +148,8 @@ class DoubletRate(TypedDict):
 
 
 class WitnessSections(TypedDict):
-    genetics: NotRequired["GeneticsSummary"]  # only with --genetics
-    rna: NotRequired["RnaSummary"]  # only if genes were read
+    genetics: NotRequired[GeneticsSummary]  # only with --genetics
+    rna: NotRequired[RnaSummary]  # only if genes were read
 
 
 class Summary(WitnessSections):

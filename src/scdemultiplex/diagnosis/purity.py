@@ -52,13 +52,6 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
             "Run a doublet finder on the capture's RNA, or add genotypes.",
             samples=[other],
         )
-    if lists and not any(well.summary["joint"] for well in pool.wells):
-        yield finding(
-            "unknown_purity",
-            "note",
-            "This result states no purity, so wrong lists could go unnoticed.",
-            "Run the pool again with this release, which estimates purity under every method.",
-        )
     if pool.set_aside:
         yield _set_aside(pool)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median, median_high
-from typing import Any
 
 import pandas as pd
 
@@ -41,13 +40,14 @@ def _seldom_alone(fit: TagInWell) -> bool:
     return plain and doublets >= LEAST_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
 
 
-def _paired_tags(well: WellSummary) -> list[list[str]]:
-    return well["joint"]["paired_tags"] if well["joint"] else []
-
-
 def seldom_alone(summary: Summary) -> list[str]:
     """The tags whose plain signal nearly always comes with another's, and that mark no sample with it."""
-    paired = {(tag, well["well"]) for well in summary["wells"] for tags in _paired_tags(well) for tag in tags}
+    paired = {
+        (tag, well["well"])
+        for well in summary["wells"]
+        for tags in well["joint"]["paired_tags"]
+        for tag in tags
+    }
     return [
         tag["name"]
         for tag in summary["tags"]
@@ -93,14 +93,14 @@ class WellView:
 
     @property
     def paired_tags(self) -> list[list[str]]:
-        return _paired_tags(self.summary)
+        return self.summary["joint"]["paired_tags"]
 
     @property
     def cross_talk(self) -> list[CrossTalk]:
         """That which is more than slight."""
         return [
             talk
-            for talk in (self.summary["joint"]["cross_talk"] if self.summary["joint"] else [])
+            for talk in self.summary["joint"]["cross_talk"]
             if (talk["ratio"] if talk["strength"] is None else talk["strength"]) >= SLIGHT_CROSS_TALK
         ]
 
@@ -210,15 +210,12 @@ def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:
     fits = {(tag["name"], fit["well"]): fit for tag in summary["tags"] for fit in tag["wells"]}
     for well in summary["wells"]:
         place = f" in {well_title(well['well'], well['name'])}" if len(summary["wells"]) > 1 else ""
-        paired = {tag for tags in _paired_tags(well) for tag in tags}
+        paired = {tag for tags in well["joint"]["paired_tags"] for tag in tags}
         keys = [(tag["name"], well["well"]) for tag in summary["tags"]]
         tags = [
             TagView(key[0], key[0] + place, fits[key], owners.get(key, []), key[0] in paired) for key in keys
         ]
-        # A summary of release 0.1.0 counts its negatives for the whole pool only.
-        joint: Mapping[str, Any] = well["joint"] or {}
-        untagged = joint.get("negatives", round(pool.negatives * well["cells"] / summary["cells"]))
-        untagged = max(untagged - by_rna.get(well["well"], 0), 0)
+        untagged = max(well["joint"]["negatives"] - by_rna.get(well["well"], 0), 0)
         if "genetics" in summary:  # the cells that it gave to a sample are not lost
             untagged = min(untagged, pool.negatives)
         pool.wells.append(WellView(well, place, tags, untagged))

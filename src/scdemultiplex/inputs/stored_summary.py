@@ -1,53 +1,66 @@
-"""Read the summary that `run` stored, of this release or an earlier one, for `split` and `combine`."""
+"""Read the summary that `run` stored, of this release or an earlier one, for `split` and `combine`.
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+This is the only place that knows what earlier releases wrote. Everything after it sees today's `Summary`.
+"""
+
+import re
+from copy import deepcopy
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import msgspec
+import pandas as pd
+
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.records import check_whole
+from scdemultiplex.core.findings import finding
+from scdemultiplex.core.records import CALLS_SUFFIX, SUMMARY_SUFFIX, check_whole
 from scdemultiplex.core.result import SCHEMA_VERSION, Summary
-from scdemultiplex.diagnosis import with_new_keys
+from scdemultiplex.diagnosis import diagnose
 from scdemultiplex.inputs.files import read_bytes
+from scdemultiplex.inputs.sheets.assignments import read_assignments
 
-_NUMBER = (int, float, type(None))
-_TEXT = (str, type(None))
-# What is read of a summary: a type, a list of one shape, or the shapes of some keys.
-_TAG_IN_WELL = {"well": int, "status": str, "positive_cells": int} | dict.fromkeys(
-    ["signal", "background", "signal_over_background"], _NUMBER
-)
-_SHAPE = {
-    "version": str,
-    "input": dict,
-    "parameters": {"method": str},
-    "cells": int,
-    "classes": {"singlets": int, "doublets": int, "negatives": int},
-    "doublet_rate": {"called": _NUMBER, "with_same_sample": _NUMBER},
-    "findings": [
-        {"code": str, "severity": str, "samples": [str], "tags": [str], "message": str, "advice": str}
-    ],
+# The keys that some release did not write, in the shape of a summary, each with the value that stands for
+# "not measured". A list of one dictionary applies to every item of the stored list.
+_JOINT = {"objective": None, "starts": [], "cross_talk": [], "paired_tags": [], "misfits": []}
+_ADDED_KEYS = {
+    "verdict": "pass",
+    "findings": [],
     "samples": [
-        {"name": str, "cells": int, "tags": [str], "labels": [{"tags": str, "well": int}]}
-        | {"declared": bool, "status": str, "donor": _TEXT, "sex": _TEXT, "metadata": dict}
-        | dict.fromkeys(["purity", "same_sample_doublets", "expected_cells"], _NUMBER)
+        {"verdict": "pass", "metadata": {}}
+        | dict.fromkeys(["same_sample_doublets", "doublets", "donor", "sex", "expected_cells"])
     ],
-    "tags": [{"name": str, "id": str, "wells": [_TAG_IN_WELL]}],
-    "wells": [dict],
+    "tags": [{"wells": [{"cutoff_drops": 0, "cutoff_adds": 0, "counting_noise": None}]}],
+    "wells": [{"name": None, "untagged": {"faint_singlets": 0, "background": None}, "joint": _JOINT}],
 }
-_OPTIONAL = {
-    "genetics": {"samples": [{"name": str, "mixed": bool}]},
-    "rna": {"samples": [{"name": str, "sex": str}]},
+# The same for the sections that a summary has only if that evidence was read.
+_ADDED_TO_SECTIONS: dict[str, dict[str, Any]] = {
+    "genetics": {"ambient_droplets": 0, "well_conflicts": [], "flows": [], "known": None},
+    "rna": {},
 }
+_UNKNOWN_PURITY = finding(
+    "unknown_purity",
+    "note",
+    "This result states no purity, so wrong lists could go unnoticed.",
+    "Run the pool again with this release, which estimates purity under every method.",
+)
+# How 0.1.0 began the warnings that the diagnosis gives anew. Its others were about the input files.
+_JUDGED_ANEW = re.compile(
+    r"Tag .* has (no|a weak) signal\. |\d+ tags have (no|a weak) signal: |These tags seldom mark "
+    r"|The samples table names these, |\d+% of the cells are |The joint model had not settled"
+)
 
 
-def read_summary(path: Path) -> Summary | None:
-    """A pool's summary with today's keys, though one of 0.1.0 has no verdict. None for that of a project."""
+def read_summary(path: Path, calls: Path | None = None) -> Summary | None:
+    """A pool's summary, checked against today's types. None for the summary of a project.
+
+    Release 0.1.0 gave no verdict, so its summary is judged now. That takes its `calls`, by default those
+    beside it.
+    """
     check_whole(path)
     text = read_bytes(path)
-    with reading_summary(path):
-        stored = json.loads(text, parse_constant=int)  # which refuses NaN
+    try:
+        stored = msgspec.json.decode(text)
         if stored["schema_version"] > SCHEMA_VERSION:
             raise InputError(
                 f"{path} is in a newer format ({stored['schema_version']}) than this release reads "
@@ -55,30 +68,80 @@ def read_summary(path: Path) -> Summary | None:
             )
         if "pools" in stored:
             return None
-        summary = with_new_keys(stored)
-        _check_shape(summary, _SHAPE | {key: shape for key, shape in _OPTIONAL.items() if key in summary})
-    return summary
-
-
-@contextmanager
-def reading_summary(path: Path) -> Iterator[None]:
-    """Report a key or a value that no release writes as bad input."""
-    try:
-        yield
+        has_verdict = "verdict" in stored
+        summary = msgspec.convert(migrate(stored), Summary)
+        if has_verdict:
+            return summary
+        beside = path.with_name(path.name.removesuffix(SUMMARY_SUFFIX) + CALLS_SUFFIX)
+        table = read_assignments(calls or beside).table
+        about_files = [text for text in summary["warnings"] if not _JUDGED_ANEW.match(text)]
+        return diagnose(summary, table.assign(probability=pd.to_numeric(table["probability"])), about_files)
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
+    except (
+        msgspec.MsgspecError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+    ) as error:
+        detail = f" ({error})" if isinstance(error, msgspec.ValidationError) else ""
         raise InputError(
-            f"{path} is damaged, or is not the summary of a pool. Run that pool again, or leave it out."
+            f"{path} is damaged, or is not the summary of a pool{detail}. "
+            "Run that pool again, or leave it out."
         ) from error
 
 
-def _check_shape(value: Any, shape: Any) -> None:
-    if not isinstance(value, type(shape) if isinstance(shape, dict | list) else shape):
-        raise TypeError(value)
-    if isinstance(shape, dict):
-        for key, inner in shape.items():
-            _check_shape(value[key], inner)
-    elif isinstance(shape, list):
-        for item in value:
-            _check_shape(item, shape[0])
+def migrate(stored: dict[str, Any]) -> dict[str, Any]:
+    """Add to a stored summary, in place, each key that its release did not write."""
+    # 0.1.0 fitted the joint model only under that method, and counted negatives only for the whole pool.
+    if not any(well["joint"] for well in stored["wells"]):
+        stored.setdefault("findings", [_UNKNOWN_PURITY])
+    for well in stored["wells"]:
+        negatives = round(stored["classes"]["negatives"] * well["cells"] / stored["cells"])
+        well["joint"] = {"converged": True, "iterations": 0, "negatives": negatives} | (well["joint"] or {})
+    for tag in stored["tags"]:
+        tag.setdefault("id", tag["name"])
+        for in_well in tag["wells"]:
+            in_well.setdefault("model_cells", in_well["positive_cells"])
+    _add_labels(stored["samples"], {tag["name"] for tag in stored["tags"]})
+    _add_keys(stored, _ADDED_KEYS)
+    for section in _ADDED_TO_SECTIONS.keys() & stored.keys():
+        _add_keys(stored[section], _ADDED_TO_SECTIONS[section])
+    return stored
+
+
+def _add_keys(stored: Any, defaults: Any) -> None:
+    """Walk down both at once. What the stored summary has is never replaced."""
+    if isinstance(defaults, list) and defaults:
+        for item in stored:
+            _add_keys(item, defaults[0])
+    elif isinstance(defaults, dict):
+        for key, default in defaults.items():
+            _add_keys(
+                stored.setdefault(key, deepcopy(default)),
+                default,
+            )
+
+
+def _add_labels(samples: list[dict[str, Any]], tag_names: set[str]) -> None:
+    """Releases before 0.3.0 listed a sample's tags and its wells apart, and not which tag was in which well.
+
+    A label has one sample in a well, and the surest claim wins: that of a sample with one tag or one well,
+    then tags and wells paired in their order, as when tags rotate between wells, and then any other pair.
+    """
+    unlabelled = [sample for sample in samples if "labels" not in sample]
+    plain = [sample for sample in unlabelled if 1 in (len(sample["tags"]), len(sample["wells"]))]
+    rotated = [sample for sample in unlabelled if len(sample["tags"]) == len(sample["wells"])]
+    owners: dict[tuple[str, int], dict[str, Any]] = {}
+    for claimants, pairs in ((plain, product), (rotated, zip), (unlabelled, product)):
+        for sample in claimants:
+            for pair in pairs(sample["tags"], sample["wells"]):
+                owners.setdefault(pair, sample)
+    for (tags, well), sample in owners.items():
+        sample.setdefault("labels", []).append({"tags": tags, "well": well})
+    for sample in samples:
+        for label in sample.setdefault("labels", []):
+            text = label["tags"]
+            label.setdefault("tag_names", [text] if text in tag_names else text.split("+"))

@@ -1,18 +1,15 @@
 """The stored result of one pool."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import Summary
-from scdemultiplex.diagnosis import diagnose_stored
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
-from scdemultiplex.inputs.stored_summary import read_summary, reading_summary
+from scdemultiplex.inputs.stored_summary import read_summary
 
 
 @dataclass(frozen=True)
@@ -69,10 +66,4 @@ def read_pool(path: Path) -> StoredPool | None:
         )
     prefix = path.name.removesuffix(SUMMARY_SUFFIX)
     in_sheet = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
-    pool = StoredPool(str(in_sheet or prefix), path, summary)
-    if "verdict" in summary:
-        return pool
-    with reading_summary(path):
-        calls = pool.read_calls().table
-        judged = diagnose_stored(summary, calls.assign(probability=pd.to_numeric(calls["probability"])))
-    return replace(pool, summary=judged)
+    return StoredPool(str(in_sheet or prefix), path, summary)
