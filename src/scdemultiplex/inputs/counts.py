@@ -1,23 +1,46 @@
-"""Read some features' counts from a matrix's stream, and check them."""
+"""The two things that are done with a matrix's stream of entries.
 
-from collections.abc import Callable, Iterable, Sequence
+`read_counts` gathers a few features, the tags, into a dense table. A `Spool` keeps all the entries, so that a
+file that is slow to parse is parsed only once: the genes are gone through several times, and `split` needs
+them sorted by sample.
+"""
+
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from os import SEEK_END
+from typing import IO, Any, TypeVar
 
 import numpy as np
+import pandas as pd
+import scipy  # which loads `sparse` only when it is first used
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.limits import MAX_COUNT, MAX_VALUES, check_limit
-from scdemultiplex.inputs.matrix import GENE, Block, Indexes, Mask, Matrix, keep_features
+from scdemultiplex.inputs.matrix import (
+    GENE,
+    Block,
+    Indexes,
+    Mask,
+    Matrix,
+    Scale,
+    are_counts,
+    keep_features,
+    scale_of,
+)
 
 _Place = TypeVar("_Place")
 _Read = TypeVar("_Read")
 
+# Some distinct barcodes of a matrix, by index, and a sparse matrix with a row of entries for each of them.
+Piece = tuple[NDArray[np.integer[Any]], Any]
+
 
 class NotCountsError(InputError):
-    """Values that are not raw counts. Another array of the same input may still hold those."""
+    """Values that are not counts. Another array of the same input may still hold those."""
 
 
 @dataclass(frozen=True)
@@ -29,113 +52,79 @@ class Counts:
 
 
 def first_with_counts(places: Iterable[_Place], read: Callable[[_Place], _Read]) -> _Read:
-    """An AnnData may hold normalised values in one array and the raw counts in another."""
+    """Read the first array that holds counts. An AnnData may hold normalised values in the others."""
     refusals = []
     for place in places:
         try:
             return read(place)
         except NotCountsError as refusal:
             refusals.append(refusal)
-    raise InputError(str(refusals[0]))
+    raise refusals[0]
 
 
 def read_counts(
     matrix: Matrix, tags: Indexes, rows: Indexes, unlikely: Sequence[int] = (), others: Mask | None = None
 ) -> Counts:
-    """Some features' counts in some distinct barcodes, in one pass. A row of -1 stays zero.
+    """Some features' counts in the distinct barcodes `rows`, in one pass. A row of -1 stays zero.
 
-    Only the tags must hold counts. Of the `others`, only each barcode's total is kept.
+    The `tags` must hold counts. The `unlikely` features, which may yet turn out to be tags, need not. Of the
+    `others`, only each barcode's total is kept.
     """
     check_limit(matrix.name, len(rows) * len(tags), MAX_VALUES, "cells times tags")
-    others = np.zeros(len(matrix.features), bool) if others is None else others.copy()
-    others[tags] = False
-    if matrix.columns is not None:
-        return _copy_columns(matrix, matrix.columns, tags, rows, unlikely, others)
-    row_of = np.full(len(matrix.stored), -1, np.intp)
-    row_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    of_tags, of_unlikely = (_Columns(matrix, features, row_of, len(rows)) for features in (tags, unlikely))
-    wanted = of_tags.wanted | of_unlikely.wanted | others
-    genes = others & (matrix.features["type"] == GENE).to_numpy() & ~of_unlikely.wanted
+    tag_table, unlikely_table = _DenseTable(matrix, tags, rows), _DenseTable(matrix, unlikely, rows)
+    summed = ~tag_table.wanted & (False if others is None else others)
+    genes = summed & (matrix.features["type"] == GENE).to_numpy() & ~unlikely_table.wanted
     tag_totals, other_totals = np.zeros((2, len(matrix.stored)))
-    for block in matrix.skim(wanted & ~genes) if matrix.skim and genes.any() else matrix.entries(wanted):
-        if others.any():
-            weights = np.where(others[block.feature] & np.isfinite(block.count), block.count, 0)
-            np.add.at(other_totals, block.barcode, weights.astype(float))
+    for block in matrix.entries(tag_table.wanted | unlikely_table.wanted | summed, roughly=genes):
+        if summed.any():
+            values = np.where(summed.take(block.feature) & np.isfinite(block.count), block.count, 0)
+            np.add.at(other_totals, block.barcode, values.astype(float))
         if len(unlikely):
-            part = keep_features(block, of_unlikely.wanted)
-            of_unlikely.add(part._replace(count=_zero_unless_counts(part.count)))
-        block = keep_features(block, of_tags.wanted)
-        _check(matrix, block)
-        np.add.at(tag_totals, block.barcode, block.count.astype(float))
-        of_tags.add(block)
-    if of_tags.counts.size and of_tags.counts.view(np.uint32).max() > MAX_COUNT:  # repeated entries add up
-        check_limit(matrix.name, MAX_COUNT + 1, MAX_COUNT, "for a count")
-    return Counts(of_tags.counts, of_unlikely.counts, tag_totals, other_totals)
+            part = keep_features(block, unlikely_table.wanted)
+            unlikely_table.add(part._replace(count=np.where(are_counts(part.count), part.count, 0)))
+        part = keep_features(block, tag_table.wanted)
+        _check_tag_counts(matrix, part)
+        np.add.at(tag_totals, part.barcode, part.count.astype(float))
+        tag_table.add(part)
+    # Repeated entries add up. Read as unsigned, a sum that has overflowed is past the limit too.
+    check_limit(matrix.name, tag_table.counts.view(np.uint32).max(initial=0), MAX_COUNT, "for a count")
+    return Counts(tag_table.counts, unlikely_table.counts, tag_totals, other_totals)
 
 
-def _copy_columns(
-    matrix: Matrix,
-    columns: Sequence[NDArray[Any]],
-    tags: Indexes,
-    rows: Indexes,
-    unlikely: Sequence[int],
-    others: Mask,
-) -> Counts:
-    """A table needs no stream of entries, which takes ten times as long."""
-    barcodes = np.arange(len(matrix.stored))
-    tag_totals, other_totals = np.zeros((2, len(barcodes)))
-    for tag in sorted(tags):
-        _check(matrix, Block(np.broadcast_to(tag, len(barcodes)), barcodes, columns[tag]))
-        tag_totals += columns[tag]
-    for other in np.flatnonzero(others).tolist():
-        other_totals += np.where(np.isfinite(columns[other]), columns[other], 0)
+class _DenseTable:
+    """The `counts` of some barcodes and features, filled block by block."""
 
-    def table(values: list[NDArray[Any]]) -> NDArray[np.int32]:
-        counts = np.empty((len(rows), len(values)), np.int32, order="F")
-        for place, column in enumerate(values):
-            counts[:, place] = column[rows]
-        counts[rows < 0] = 0
-        return counts
-
-    of_unlikely = table([_zero_unless_counts(columns[feature]) for feature in unlikely])
-    return Counts(table([columns[tag] for tag in tags]), of_unlikely, tag_totals, other_totals)
-
-
-class _Columns:
-    """A dense table of some features, filled block by block."""
-
-    def __init__(self, matrix: Matrix, features: Indexes | Sequence[int], row_of: Indexes, rows: int) -> None:
-        self.row_of, self.column_of = row_of, np.full(len(matrix.features), -1, np.intp)
-        self.column_of[list(features)] = np.arange(len(features))
-        self.wanted = self.column_of >= 0
-        self.counts = np.zeros((rows, len(features)), np.int32, order="F")
+    def __init__(self, matrix: Matrix, features: Indexes | Sequence[int], rows: Indexes) -> None:
+        size = len(rows) * len(features)
+        # The table lies in a flat array, column by column. An entry's index there is the start of its
+        # feature's column plus its barcode's row. All other barcodes share one spare element at the end.
+        self._flat = np.zeros(size + 1, np.int32)
+        self.counts = self._flat[:size].reshape(len(features), len(rows)).T
+        self._row_of = row_of_barcodes(matrix, rows, size)
+        self._column_start = np.full(len(matrix.features), -1)
+        self._column_start[list(features)] = np.arange(len(features)) * len(rows)
+        self.wanted = self._column_start >= 0
 
     def add(self, block: Block) -> None:
-        row = self.row_of[block.barcode]
-        kept = row >= 0
-        where = self.column_of[block.feature[kept]] * len(self.counts) + row[kept]
-        np.add.at(self.counts.T.reshape(-1), where, block.count[kept].astype(np.int32))
+        index = self._column_start.take(block.feature) + self._row_of.take(block.barcode)
+        np.add.at(self._flat, index.clip(max=len(self._flat) - 1), block.count.astype(np.int32))
 
 
-def _are_counts(values: NDArray[np.number]) -> Mask:
-    if values.dtype.kind in "iu":
-        return (values >= 0) & (values <= MAX_COUNT)
-    numbers = values.astype(float)
-    whole: Mask = numbers == np.rint(numbers)
-    return (numbers >= 0) & (numbers <= MAX_COUNT) & whole
+def row_of_barcodes(matrix: Matrix, chosen: Indexes, spare_row: int) -> Indexes:
+    """For each barcode of the matrix, its position in `chosen`, or `spare_row`. `chosen` may hold -1."""
+    row_of = np.full(len(matrix.stored) + 1, spare_row)  # the extra element takes what is written at -1
+    row_of[chosen] = np.arange(len(chosen))
+    return row_of[:-1]
 
 
-def _zero_unless_counts(values: NDArray[np.number]) -> NDArray[np.number]:
-    return np.where(_are_counts(values), values, 0)
-
-
-def _check(matrix: Matrix, block: Block) -> None:
-    valid = _are_counts(block.count)
+def _check_tag_counts(matrix: Matrix, block: Block) -> None:
+    """Refuse the first value that is no count, by its tag and cell."""
+    valid = are_counts(block.count)
     if valid.all():
         return
-    at = int(valid.argmin())
-    value, tag = float(block.count[at]), matrix.features["name"].iloc[int(block.feature[at])]
-    where = f"{matrix.name}: the count of {shorten(tag)} in {shorten(matrix.stored[block.barcode[at]])}"
+    feature, barcode, value = (array[valid.argmin()].item() for array in block)
+    tag = matrix.features["name"].iloc[feature]
+    where = f"{matrix.name}: the count of {shorten(tag)} in {shorten(matrix.stored[barcode])}"
     if np.isnan(value):
         raise NotCountsError(
             f"{where} is missing or not a number. Give a whole number for every tag in every cell; "
@@ -147,3 +136,67 @@ def _check(matrix: Matrix, block: Block) -> None:
         f"{where} is {value:g}, which is {'negative' if value < 0 else 'not a whole number'}. "
         "Give the raw counts, as integers with no thousands separator, not normalised or corrected values."
     )
+
+
+class Spool:
+    """A matrix's entries in a temporary `file`, sorted into bins of barcodes.
+
+    `bin_of` gives each barcode's bin. A barcode in bin -1 is only totalled. Each block that is added leaves
+    a piece in each bin that it touches, so one barcode's entries may lie in several pieces of its bin.
+    Corrected counts are rounded to whole molecules, unless `keep_fractions` is set.
+    """
+
+    def __init__(self, matrix: Matrix, file: IO[bytes], bin_of: Indexes, keep_fractions: bool) -> None:
+        self.matrix = matrix
+        self.scale = Scale.RAW
+        self.totals = np.zeros(len(bin_of))  # of each barcode, over all features
+        self.entries: Counter[int] = Counter()  # in each bin
+        self._file, self._bin_of, self._keep_fractions = file, bin_of, keep_fractions
+        self._offsets: defaultdict[int, list[int]] = defaultdict(list)  # of each bin's pieces in the file
+
+    def add(self, block: Block) -> None:
+        """Store entries, which may come in any order. Refuse those that are not counts, raw or corrected."""
+        self.scale = scale_of(block.count, self.scale)
+        if self.scale is Scale.TRANSFORMED:
+            raise NotCountsError(
+                f"{self.matrix.name} holds logarithms or other values that are not counts. "
+                "Give the matrix as it was before normalisation."
+            )
+        values = block.count if self.scale is Scale.RAW or self._keep_fractions else np.rint(block.count)
+        if self.scale is Scale.RAW or not self._keep_fractions:
+            values = values.astype(np.uint16 if int(values.max(initial=0)) < 2**16 else np.int32, copy=False)
+        barcodes, rows = self._by_barcode(block._replace(count=values))
+        self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1])
+        bins = self._bin_of[barcodes]
+        for number, members in pd.Series(bins).groupby(bins).indices.items():
+            if number != -1:
+                self._store(number, barcodes[members], rows[members] if np.ptp(bins) else rows)
+
+    def _by_barcode(self, block: Block) -> Piece:
+        """The block as a piece, with no zero and no empty row."""
+        feature, barcode, values = block
+        width = len(self.matrix.features)
+        if len(values) and values.all() and (barcode[1:] >= barcode[:-1]).all():
+            # Cell Ranger's order, in which each barcode's entries are a row already.
+            starts = np.flatnonzero(np.r_[True, barcode[1:] != barcode[:-1], True])
+            rows: Any = scipy.sparse.csr_matrix((values, feature, starts), (len(starts) - 1, width))
+            return barcode[starts[:-1]], rows
+        # SciPy sorts the entries, and adds up repeated ones, for which two bytes may not be enough.
+        wide = values.astype(np.int32) if values.dtype == np.uint16 else values
+        rows = scipy.sparse.csr_matrix((wide, (barcode, feature)), (len(self.totals), width))
+        rows.eliminate_zeros()
+        filled = np.flatnonzero(np.diff(rows.indptr))
+        return filled, rows[filled]
+
+    def _store(self, number: Any, barcodes: NDArray[np.integer[Any]], rows: Any) -> None:
+        self._offsets[number].append(self._file.seek(0, SEEK_END))
+        self.entries[number] += rows.nnz
+        features = rows.indices.astype(np.min_scalar_type(rows.shape[1]))  # two bytes, as a rule
+        pickle.dump((barcodes, (rows.data, features, rows.indptr), rows.shape), self._file, protocol=5)
+
+    def pieces(self, number: int = 0) -> Iterator[Piece]:
+        """A bin's pieces, in the order in which they came."""
+        for offset in self._offsets[number]:
+            self._file.seek(offset)
+            barcodes, arrays, shape = pickle.load(self._file)
+            yield barcodes, scipy.sparse.csr_matrix(arrays, shape)

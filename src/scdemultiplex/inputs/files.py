@@ -1,8 +1,9 @@
-"""Open a file, compressed or not, and turn what can go wrong with it into a message."""
+"""Open a file, compressed or not, and turn whatever is wrong with it into a message."""
 
 import bz2
 import io
 import lzma
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +12,32 @@ from isal import igzip, isal_zlib
 
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs.foreign_files import check_not_foreign
 from scdemultiplex.inputs.limits import MAX_TEXT_BYTES, check_limit
 
 PIECE_BYTES = 1 << 23
+
+FROM_ANNDATA = "Open it with anndata, save it with write_h5ad, and give that file"
+FROM_SEURAT = (
+    "In R, save the hashtag counts of a Seurat object x with "
+    'write.csv(as.matrix(GetAssayData(x[["HTO"]], "counts")), "counts.csv"), or any other table with '
+    "write.csv. To use its genes too, and to put the calls into it, follow 'From a Seurat object and back' "
+    "in docs/recipes.md"
+)
+_READS = "not counts. Count the hashtag library first, with Cell Ranger or another counter"
+# Files that users bring and that cannot be read here, by their first bytes once unpacked: what each is, and
+# the way to its counts.
+_FOREIGN_FORMATS = {
+    rb"X\n\0\0\0|RD[ABX][23]\n|A\r?\n[23]\r?\n\d{6}\r?\n|\x0b\x0e\x0a[\x0c\xc1]": (
+        f"an R file, which only R can read. {FROM_SEURAT}"
+    ),
+    rb"PK\x03\x04.{26}[^\0]{0,200}?(\.z(group|attrs|array)|zarr)": f"a zipped zarr store. {FROM_ANNDATA}",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or zip file. Save the table as 'CSV UTF-8', or unpack it",
+    rb"PAR1\x15|ARROW1": "a Parquet or Arrow table. Save it as CSV",
+    rb"BAM\x01": f"a BAM file of reads, {_READS}",
+    rb"@[^\n]+\n[ACGTN]+\r?\n\+": f"a FASTQ file of reads, {_READS}",
+    rb"\s*<(?i:!doctype html|html)": "a web page. If it stands for a download, download the file itself",
+    rb"version https://git-lfs": "a Git LFS pointer, and not the data. Download the file itself",
+}
 
 
 def damaged(name: str, cause: object) -> InputError:
@@ -65,6 +88,13 @@ def pieces(path: Path) -> Iterator[bytes]:
             if size > PIECE_BYTES:
                 progress.advance(f"Reading {path.name}", file.tell() / size)
             yield piece
+
+
+def check_not_foreign(name: str, start: bytes) -> None:
+    """Refuse a file that is of a known format that cannot be read, by naming that format."""
+    for signature, what in _FOREIGN_FORMATS.items():
+        if re.match(signature, start, re.DOTALL):
+            raise InputError(f"{name} is {what}.")
 
 
 def read_bytes(path: Path) -> bytes:

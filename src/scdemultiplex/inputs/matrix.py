@@ -1,7 +1,12 @@
-"""The one object that every format gives: features, barcodes and a stream of counts."""
+"""The one object that every format gives: features, barcodes and a stream of counts.
+
+A matrix may be larger than the memory, so its counts stay in their file. They are only ever read through
+`Matrix.entries`, as blocks of (feature, barcode, count). `are_counts` says what a count is, for all readers.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,10 +14,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from scdemultiplex.inputs.limits import MAX_COUNT
 from scdemultiplex.inputs.packed_barcodes import PackedBarcodes, decoded
 from scdemultiplex.inputs.remarks import Remarks
 
 BLOCK_ENTRIES = 2_000_000
+TABLE_BLOCK_ENTRIES = 100_000  # a table is in memory already, and small blocks stay in the processor's cache
+# Log-normalised values stay below log2 of a million. The counts of a pool's commonest genes go far above it.
+LARGEST_LOGARITHM = 20
 
 # Feature types: three of Cell Ranger's, and ours for a table's column of text or fractions.
 GENE = "Gene Expression"
@@ -26,11 +35,43 @@ Strings = NDArray[np.object_]
 
 
 class Block(NamedTuple):
-    """Some entries of a matrix: indexes from 0, and values as stored."""
+    """Some entries of a matrix, in three arrays of one length: indexes from 0, and values as stored."""
 
     feature: NDArray[np.integer[Any]]
     barcode: NDArray[np.integer[Any]]
     count: NDArray[Any]  # type: ignore[assignment]  # hides tuple.count
+
+
+class Scale(IntEnum):
+    """What a matrix's values are, from the most useful to the least."""
+
+    RAW = 0
+    CORRECTED = 1  # counts less their ambient part, as SoupX and DecontX leave them: fractions of molecules
+    TRANSFORMED = 2  # logarithms, scaled or negative values, or no numbers at all
+
+
+def are_counts(values: NDArray[Any]) -> Mask:
+    """Which values are counts: whole numbers from 0 to the limit."""
+    if values.dtype.kind != "f":
+        return (values >= 0) & (values <= np.int64(MAX_COUNT))
+    is_whole: Mask = values == np.rint(values)
+    return is_whole & (values >= 0) & (values <= np.float32(MAX_COUNT))
+
+
+def scale_of(values: NDArray[Any], so_far: Scale = Scale.RAW) -> Scale:
+    """The scale of a matrix, from one block's values and the scale of the blocks before it.
+
+    Fractions may be corrected counts or logarithms. The first block that has any decides, by its largest.
+    """
+    if values.dtype == np.uint16:  # as most of Cell Ranger's counts come; this type can hold nothing else
+        return so_far
+    others = values[~are_counts(values)].astype(float)
+    if not len(others):
+        return so_far
+    in_range = others.min() > 0 and others.max() < MAX_COUNT  # false for NaN too
+    if in_range and (so_far is Scale.CORRECTED or others.max() > LARGEST_LOGARITHM):
+        return Scale.CORRECTED
+    return Scale.TRANSFORMED
 
 
 @dataclass(frozen=True)
@@ -40,8 +81,8 @@ class CellList:
     aliases: Mapping[str, Strings] = field(default_factory=dict)  # other columns of barcodes, as in multiome
 
 
-# Gives the entries of the features in the mask.
-Reader = Callable[[Mask], Iterator[Block]]
+# What a format implements: `Matrix.entries`, with both of its masks given.
+Reader = Callable[[Mask, Mask], Iterator[Block]]
 
 
 @dataclass(frozen=True)
@@ -53,9 +94,6 @@ class Matrix:
     features: pd.DataFrame  # see `feature_table`
     stored: Strings | PackedBarcodes  # the barcodes; enough for their number, or for one of them
     read: Reader
-    # Where parsing is slow: the entries in the mask, and a sample of the rest with about the same totals.
-    skim: Reader | None = None
-    columns: Sequence[NDArray[Any]] | None = None  # of a table, which holds each feature's values whole
     annotations: bool = False  # AnnData's obs: a column is no tag unless its name says so
     unfiltered: bool = False  # its name says that it holds every droplet
     called: CellList | None = None  # the cells of an unfiltered matrix, where its run lists them
@@ -68,29 +106,47 @@ class Matrix:
     def barcodes(self) -> Strings:
         return decoded(self.stored.values) if isinstance(self.stored, PackedBarcodes) else self.stored
 
-    def entries(self, features: Mask | None = None) -> Iterator[Block]:
-        """Stream the entries, of all features or of some, in the file's order."""
-        return self.read(np.ones(len(self.features), bool) if features is None else features)
+    def entries(self, wanted: Mask | None = None, roughly: Mask | bool = False) -> Iterator[Block]:
+        """Stream the entries of the `wanted` features, or of all, in the file's order.
 
-    def starts_whole(self) -> bool:
-        """Whether the first entries are counts, and not normalised values."""
-        block = next(self.entries(), None)
-        return block is None or bool((block.count == np.abs(np.rint(block.count.astype(float)))).all())
+        `roughly` marks those of them of which only each barcode's sum is needed. A reader for which that is
+        quicker may then give other entries of those features, with about the same sums.
+        """
+        everything = np.ones(len(self.features), bool)
+        return self.read(everything if wanted is None else wanted, everything & roughly)
+
+    def scale(self) -> Scale:
+        """As far as the first block shows."""
+        return next((scale_of(block.count) for block in self.entries()), Scale.RAW)
 
 
 def feature_table(
     ids: Sequence[str] | Strings,
     names: Sequence[str] | Strings,
     types: Sequence[str] | Strings | str = "",
-    hashtag: Sequence[bool] | Mask | bool = False,
+    hashtag: Mask | bool = False,
 ) -> pd.DataFrame:
     """`type` is empty where the file gives none; `hashtag` is set where the file itself says so."""
-    table = pd.DataFrame({"id": ids, "name": names, "type": types}, dtype=object)
-    return table.assign(hashtag=np.asarray(hashtag, bool) if np.ndim(hashtag) else bool(hashtag))
+    return pd.DataFrame({"id": ids, "name": names, "type": types}, dtype=object).assign(hashtag=hashtag)
 
 
 def keep_features(block: Block, wanted: Mask) -> Block:
+    """The block's entries of the wanted features."""
     if wanted.all():
         return block
-    kept = np.flatnonzero(wanted[block.feature])
+    kept = np.flatnonzero(wanted.take(block.feature))
     return Block(block.feature[kept], block.barcode[kept], block.count[kept])
+
+
+def column_reader(columns: Sequence[NDArray[Any]], barcodes: int) -> Reader:
+    """Stream a table that is held as one array for each feature. Its zeros are entries too."""
+
+    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
+        features = np.flatnonzero(wanted)
+        per_block = TABLE_BLOCK_ENTRIES // (barcodes + 1) + 1
+        for start in range(0, len(features), per_block):
+            group = features[start : start + per_block]
+            values = np.concatenate([columns[feature] for feature in group])
+            yield Block(group.repeat(barcodes), np.tile(np.arange(barcodes), len(group)), values)
+
+    return read

@@ -11,7 +11,7 @@ from inputs import writers as w
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs import counts as counting
 from scdemultiplex.inputs import files, limits, load_pool
-from scdemultiplex.inputs.formats import tar_archive
+from scdemultiplex.inputs.formats import detect
 
 COUNTS = w.pool(cells=60)
 BANNER = "%%MatrixMarket matrix coordinate integer general\n"
@@ -177,8 +177,8 @@ def test_archive_links_are_not_followed(kind, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "module", "limit"),
     [
-        ("tar.gz", tar_archive, "MAX_ARCHIVE_BYTES"),
-        ("tar.gz", tar_archive, "MAX_ARCHIVE_FILES"),
+        ("tar.gz", detect, "MAX_ARCHIVE_BYTES"),
+        ("tar.gz", detect, "MAX_ARCHIVE_FILES"),
         ("tsv.gz", files, "MAX_TEXT_BYTES"),
         ("h5", counting, "MAX_VALUES"),
     ],

@@ -9,10 +9,10 @@ import pytest
 from scipy import sparse
 
 from scdemultiplex import InputError
-from scdemultiplex.inputs import load_pool, open_matrix
+from scdemultiplex.inputs import load_pool, open_matrix, rna
 from scdemultiplex.inputs.barcodes import translate
 from scdemultiplex.inputs.formats import hdf5
-from scdemultiplex.inputs.rna import read_genes, stored_entries
+from scdemultiplex.inputs.rna import read_genes
 from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles
 from scdemultiplex.simulation import simulate_counts
 
@@ -54,7 +54,7 @@ def check(counts, table):
 @pytest.mark.parametrize("name", [H5, "filtered_feature_bc_matrix", "raw_feature_bc_matrix.h5"])
 def test_the_genes_come_with_the_tags(simulated, table, name, monkeypatch):
     monkeypatch.setattr(hdf5, "BLOCK_ENTRIES", 1)  # cells span blocks
-    monkeypatch.setattr(stored_entries, "MOST_HELD_BYTES", 100_000)
+    monkeypatch.setattr(rna, "MOST_HELD_BYTES", 100_000)
     pool = load_pool(simulated / "outs" / name, cells=table.index if "raw" in name else None, genes=True)
     np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
     check(pool.expression.counts, table)
@@ -149,7 +149,7 @@ def test_a_full_disk_costs_only_the_rna(simulated, table, monkeypatch):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(stored_entries.SpooledTemporaryFile, "write", fail)
+    monkeypatch.setattr(rna.SpooledTemporaryFile, "write", fail)
     pool = load_pool(simulated / "outs" / H5, genes=True)
     np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
     assert "TMPDIR" in pool.expression.notes[0]

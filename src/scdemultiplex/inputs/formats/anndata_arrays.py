@@ -17,6 +17,7 @@ from scdemultiplex.inputs.matrix import (
     Mask,
     Matrix,
     Reader,
+    Scale,
     Strings,
     feature_table,
     keep_features,
@@ -94,7 +95,7 @@ def _places(data: Annotated, name: str, kind: str, modality: str) -> list[Matrix
             matrix = Matrix(
                 name, f"{prefix}obsm/{key}", feature_table(names, names, hashtag=True), barcodes, read
             )
-            found += [matrix] if matrix.starts_whole() else []
+            found += [matrix] if matrix.scale() is Scale.RAW else []
     obs = data.obs.filter(regex=_NOT_FROM_ANNOTATE)
     return [*found, replace(_frame_place(obs, name, f"{prefix}obs", barcodes), annotations=True)]
 
@@ -141,7 +142,7 @@ def _features(var: pd.DataFrame, modality: str) -> pd.DataFrame:
 def row_reader(array: Any, cells: int, features: int) -> Reader:
     """Stream any array of cells by features that can be sliced by rows: dense or sparse, stored or not."""
 
-    def read(wanted: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
         per_row = getattr(array, "nnz", cells * features) // max(cells, 1)
         step = max(BLOCK_ENTRIES // max(per_row, 1), 1)
         for start in range(0, cells, step):

@@ -1,27 +1,36 @@
-"""Open whatever the user points at, by its content."""
+"""Open whatever the user points at: an object, a folder, an archive or a file, by its content.
+
+A new format of counts gets a reader that returns a `Matrix`, and a line in `file_kind` and in `_open_file`.
+"""
 
 import os
+import shutil
+import tarfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.wording import shorten
 from scdemultiplex.core.workers import ONE_THREAD, Workers
-from scdemultiplex.inputs.files import reading, unpacked
-from scdemultiplex.inputs.foreign_files import FROM_ANNDATA
+from scdemultiplex.inputs.files import FROM_ANNDATA, PIECE_BYTES, damaged, reading, unpacked
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.formats.anndata_arrays import places_in_memory
 from scdemultiplex.inputs.formats.counts_table import read_counts_table
 from scdemultiplex.inputs.formats.run_folders import Found, find_matrix, is_unfiltered
 from scdemultiplex.inputs.formats.run_records import records_of, with_records
+from scdemultiplex.inputs.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_FILES, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix
 from scdemultiplex.inputs.tables.columns import frame_matrix
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
+_MAX_TAR_HEADER_BYTES = 1_000_000
 
 
 def display_name(path: Path) -> str:
@@ -76,11 +85,26 @@ def open_matrix(source: Any, unfiltered: bool = False) -> Iterator[Matrix]:
     the one of all droplets.
     """
     with open_source(source, unfiltered) as places:
-        arrays = [place for place in places if not place.annotations] or places
-        genes = [place for place in arrays if (place.features["type"] == GENE).any()]
-        widest = max(len(place.features) for place in arrays)
-        arrays = genes or [place for place in arrays if 100 * len(place.features) >= widest]
-        yield next(filter(Matrix.starts_whole, arrays), arrays[0]) if len(arrays) > 1 else arrays[0]
+        yield least_processed(gene_arrays(places)) or places[0]
+
+
+def gene_arrays(places: list[Matrix]) -> list[Matrix]:
+    """The arrays that say they have genes or, if none does, those that are wide enough to.
+
+    Beside an AnnData's genes, a table of tags or of components is at least a hundred times narrower.
+    """
+    arrays = [place for place in places if not place.annotations]
+    widest = max((len(place.features) for place in arrays), default=0)
+    typed = [place for place in arrays if (place.features["type"] == GENE).any()]
+    return typed or [place for place in arrays if 100 * len(place.features) >= widest]
+
+
+def least_processed(arrays: list[Matrix]) -> Matrix | None:
+    """The first with raw counts, else the first with corrected ones, else the first."""
+    if len(arrays) > 1:
+        with suppress(InputError):  # damage is met again, and told, when the matrix is read
+            return min(arrays, key=Matrix.scale)
+    return next(iter(arrays), None)
 
 
 def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
@@ -94,9 +118,14 @@ def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
 def _open_path(path: Path, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
     name, kind = display_name(path), file_kind(path)
     if kind == "tar":
-        from scdemultiplex.inputs.formats.tar_archive import extracted
-
-        path, kind = stack.enter_context(extracted(path)), "folder"
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-")))
+        try:
+            _extract(path, folder)
+        except InputError:
+            raise
+        except (tarfile.TarError, ValueError, RecursionError) as error:
+            raise damaged(path.name, error) from None
+        path, kind = folder, "folder"
     if kind == "folder":
         with reading(name):
             found = find_matrix(path, name, unfiltered)
@@ -123,8 +152,47 @@ def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack, worker
         return [mtx.read_mtx(path, name)]
     if kind != "hdf5":
         return [read_counts_table(path, unfiltered, workers)]
-    from scdemultiplex.inputs.formats import cellranger_h5, h5ad, hdf5
+    from scdemultiplex.inputs.formats import h5ad, hdf5  # h5py is slow to import
 
     file = stack.enter_context(hdf5.open_hdf5(path))
     with hdf5.interpreting(name):
-        return h5ad.read_h5ad(file, name) if "obs" in file else [cellranger_h5.read_cellranger_h5(file, name)]
+        return h5ad.read_h5ad(file, name) if "obs" in file else [hdf5.read_cellranger_h5(file, name)]
+
+
+class _Member(tarfile.TarInfo):
+    """tarfile reads an extended header whole, however long it claims to be."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_Member":
+        member = super().frombuf(buf, encoding, errors)
+        if not member.isreg() and member.size > _MAX_TAR_HEADER_BYTES:
+            raise tarfile.ReadError("a header is too long")
+        return member
+
+
+def _extract(path: Path, folder: Path) -> None:
+    """Unpack the plain files of a tar archive into an empty folder. Links and devices are left out."""
+    size = 0
+    with unpacked(path) as (content, file), tarfile.open(fileobj=content, mode="r|", tarinfo=_Member) as tar:
+        for number, member in enumerate(tar, 1):
+            size += member.size
+            check_limit(path.name, number, MAX_ARCHIVE_FILES, "files in an archive")
+            check_limit(path.name, size, MAX_ARCHIVE_BYTES, "unpacked bytes")
+            inside = PurePosixPath(member.name)
+            if inside.is_absolute() or ".." in inside.parts or "\\" in member.name:
+                raise InputError(
+                    f"{path.name} holds a path that leads outside the archive: {shorten(member.name)}. "
+                    "Pack the matrix folder again, from its parent folder."
+                )
+            if member.isreg() and (source := tar.extractfile(member)):
+                target = folder.joinpath(*inside.parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if member.size > shutil.disk_usage(folder).free:
+                    raise InputError(
+                        f"There is no room to unpack {path.name}. Unpack it yourself, and give the folder."
+                    )
+                with target.open("wb") as copy:
+                    shutil.copyfileobj(source, copy, PIECE_BYTES)
+                if size > PIECE_BYTES:
+                    progress.advance(f"Unpacking {path.name}", file.tell() / path.stat().st_size)
+        content.read(PIECE_BYTES)  # past the padding to gzip's checksum

@@ -60,9 +60,9 @@ def _reader(name: str, node: h5py.Group | h5py.Dataset, cells: int, features: in
     if node.shape != (cells, features) or node.dtype.kind not in "iufb":
         raise damaged(name, f"{node.name} is not a number for each cell and feature")
 
-    def read(wanted: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, roughly: Mask) -> Iterator[Block]:
         with interpreting(name):
-            yield from row_reader(node, cells, features)(wanted)
+            yield from row_reader(node, cells, features)(wanted, roughly)
 
     return read
 

@@ -43,7 +43,7 @@ def read_long_table(layout: Layout) -> Matrix | None:
     _check_rows(table, layout.name)
     entries = Block(tag_of, cell_of, as_numbers(table["count"]))
 
-    def read(wanted: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
         yield keep_features(entries, wanted)
 
     firsts = table.index[~table["cell"].duplicated()]

@@ -1,19 +1,35 @@
-"""A Matrix Market file with its barcodes and features, as Cell Ranger and most other counters write them."""
+"""A Matrix Market file with its barcodes and features, as Cell Ranger and most other counters write them.
 
+The file has a line `row column count` for each entry, and parsing that text is the slow part of a run. The
+tags are a few rows among thousands, so their lines are picked out by their first bytes, and only those
+are parsed.
+"""
+
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list
-from scdemultiplex.inputs.files import damaged, read_lines, reading, unpacked
-from scdemultiplex.inputs.formats.mtx_lines import LONGEST_LINE, entry_lines
+from scdemultiplex.inputs.files import damaged, pieces, read_lines, reading, unpacked
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, check_limit
-from scdemultiplex.inputs.matrix import GENE, Block, Mask, Matrix, Strings, feature_table, keep_features
+from scdemultiplex.inputs.matrix import (
+    GENE,
+    Block,
+    Indexes,
+    Mask,
+    Matrix,
+    Strings,
+    feature_table,
+    keep_features,
+)
 
 # STARsolo's other counts of the same barcodes and features: with shares of multi-mapped reads, or other UMIs.
 _STARSOLO_EXTRA = re.compile(r"UniqueAndMult-\w+|umiDedup-\w+")
@@ -29,7 +45,8 @@ _FEATURE_LISTS = ("features", "genes", "quants_mat_cols")
 _CELLS_IN_ROWS = re.compile(r"cells_x_|quants_mat")  # kite and alevin-fry
 _MOST_TAGS_AS_GENES = 200  # R's write10xCounts saves tags and proteins in genes.tsv, too
 _MAX_HEADER_LINES = 1000
-_FEW_ROWS = 0.2  # of the lines; to pick more costs more than to parse them all
+_LONGEST_LINE = 100_000
+_MOST_PICKED = 0.2  # of the lines: picking out more takes longer than parsing them all
 _SAMPLED_ENTRIES = 100  # of an average barcode, enough to tell a cell from an empty droplet
 
 
@@ -42,6 +59,7 @@ class MtxHeader:
 
 
 def is_matrix(path: Path) -> bool:
+    """By its name."""
     return bool(_MATRIX.fullmatch(path.name))
 
 
@@ -91,11 +109,13 @@ def _companion(matrix: Path, *kinds: str) -> Path:
         return lists[0]
     raise InputError(
         f"{matrix.name} has no {kinds[0]}.tsv.gz with the same prefix beside it; its folder holds "
-        f"{abridged_list(path.name for path in siblings)}. Put the matrix, barcodes and features in one folder."
+        f"{abridged_list(path.name for path in siblings)}. "
+        "Put the matrix, barcodes and features in one folder."
     )
 
 
 def read_mtx(path: Path, name: str) -> Matrix:
+    """Open the three files. The matrix may have its cells in the columns or in the rows."""
     header = read_header(path)
     barcode_file, feature_file = companions(path)
     barcodes, features = read_barcodes(barcode_file), _read_features(feature_file)
@@ -108,21 +128,17 @@ def read_mtx(path: Path, name: str) -> Matrix:
         )
     cells_in_rows = shape != expected or (header.rows == header.columns and _CELLS_IN_ROWS.search(path.name))
 
-    def few_rows(wanted: Mask) -> bool:
-        return not cells_in_rows and wanted.mean() < _FEW_ROWS
+    def read(wanted: Mask, roughly: Mask) -> Iterator[Block]:
+        exact = wanted & ~roughly
+        # Of the features that are only wanted roughly, one line in every `step` is enough.
+        step = header.entries // (len(barcodes) * _SAMPLED_ENTRIES + 1) + 1 if roughly.any() else 0
+        few_lines = exact.mean() < _MOST_PICKED and not 0 < step * _MOST_PICKED <= 1
+        picking = few_lines and not cells_in_rows
+        for row, column, count in _picked(path, header, exact, step) if picking else entries(path, header):
+            block = Block(column, row, count) if cells_in_rows else Block(row, column, count)
+            yield keep_features(block, wanted)
 
-    def read(wanted: Mask) -> Iterator[Block]:
-        for block in _skim(path, header, wanted, None) if few_rows(wanted) else entries(path, header):
-            feature, barcode = (block.barcode, block.feature) if cells_in_rows else block[:2]
-            yield keep_features(Block(feature, barcode, block.count), wanted)
-
-    def skim(wanted: Mask) -> Iterator[Block]:
-        step = header.entries // max(len(barcodes), 1) // _SAMPLED_ENTRIES
-        if few_rows(wanted) and step * _FEW_ROWS > 1:
-            return _skim(path, header, wanted, step)
-        return read(np.ones_like(wanted))
-
-    return Matrix(name, "Matrix Market folder", features, barcodes, read, skim=skim)
+    return Matrix(name, "Matrix Market folder", features, barcodes, read)
 
 
 def read_barcodes(path: Path) -> Strings:
@@ -144,8 +160,9 @@ def _read_features(path: Path) -> pd.DataFrame:
 
 
 def read_header(path: Path) -> MtxHeader:
+    """The banner, any comments, and the line of sizes."""
     with unpacked(path) as (content, _):
-        banner = content.readline(LONGEST_LINE)
+        banner = content.readline(_LONGEST_LINE)
         if not re.match(rb"%%MatrixMarket\s+matrix\s+coordinate\s+(integer|real)\s+general", banner, re.I):
             raise InputError(
                 f"{path.name} does not start as a sparse Matrix Market file of counts does. "
@@ -153,7 +170,7 @@ def read_header(path: Path) -> MtxHeader:
             )
         length = len(banner)
         for _line in range(_MAX_HEADER_LINES):
-            line = content.readline(LONGEST_LINE)
+            line = content.readline(_LONGEST_LINE)
             length += len(line)
             if sizes := re.fullmatch(rb"\s*(\d{1,30})\s+(\d{1,30})\s+(\d{1,30})\s*", line):
                 header = MtxHeader(int(sizes[1]), int(sizes[2]), int(sizes[3]), length)
@@ -166,20 +183,100 @@ def read_header(path: Path) -> MtxHeader:
 
 
 def entries(path: Path, header: MtxHeader) -> Iterator[Block]:
-    """The entries, with the file's rows as `feature`."""
-    for lines in entry_lines(path, header.length, header.entries):
-        yield lines.parse((header.rows, header.columns), path.name)
+    """All entries, with the file's rows as `feature`."""
+    for text, bounds in _lines(path, header):
+        yield _parse(text, len(bounds) - 1, header, path.name)
 
 
-def _skim(path: Path, header: MtxHeader, wanted: Mask, step: int | None) -> Iterator[Block]:
-    """The wanted rows' entries; with a step, also one of every so many others, scaled to stand for them."""
+def _picked(path: Path, header: MtxHeader, exact: Mask, step: int) -> Iterator[Block]:
+    """The entries of the `exact` rows and, unless `step` is 0, a sample of the others.
+
+    One line is drawn from each `step` lines, and its count is multiplied by `step` to stand for them all.
+    """
     rng = np.random.default_rng(0)  # even steps could fall on the same barcodes in every row
-    for lines in entry_lines(path, header.length, header.entries):
-        sampled = np.zeros(len(lines), bool)
+    for text, bounds in _lines(path, header):
+        starts = bounds[:-1]
+        sample_weight = np.zeros(len(starts), np.int32)
         if step:
-            firsts = np.arange(0, len(lines) - step + 1, step)
-            sampled[firsts + rng.integers(step, size=len(firsts))] = True
-        picked = np.flatnonzero(sampled | lines.may_be_in(np.flatnonzero(wanted)))
-        row, column, count = lines.take(picked).parse((header.rows, header.columns), path.name)
-        weight = np.where(wanted[row], 1, sampled[picked] * (step or 0))
-        yield Block(row[weight > 0], column[weight > 0], (count * weight)[weight > 0])
+            firsts = np.arange(0, len(starts) - step + 1, step)
+            sample_weight[firsts + rng.integers(step, size=len(firsts))] = step
+        is_picked = sample_weight > 0
+        is_picked[_lines_of_rows(text, starts, np.flatnonzero(exact))] = True
+        picked = np.flatnonzero(is_picked)
+
+        # Join the picked lines: each byte moves forward by the length of the lines left out before it.
+        lengths = bounds[picked + 1] - starts[picked]
+        shifts = np.repeat(bounds[picked + 1] - np.cumsum(lengths), lengths)
+        row, column, count = _parse(text[shifts + np.arange(len(shifts))], len(picked), header, path.name)
+        weight = np.where(exact[row], 1, sample_weight[picked])
+        yield Block(row, column, count * weight)
+
+
+def _lines_of_rows(text: NDArray[np.uint8], starts: Indexes, rows: Indexes) -> Indexes:
+    """Every line of these rows, and few others.
+
+    A line is kept if each of its first bytes is a digit that one of the rows' numbers has at that position.
+    For the rows 36601 to 36612, those are the lines that start with 3660 or 3661.
+    """
+    first = text[starts]
+    if ((first < ord("1")) | (first > ord("9"))).any():  # some number is not plain, as in 007
+        return np.arange(len(starts))
+    numbers = [b"%d" % (row + 1) for row in rows]
+    lines = np.flatnonzero(np.isin(first, [number[0] for number in numbers]))
+    for position in range(1, min(map(len, numbers), default=0)):
+        digits = text.take(starts[lines] + position, mode="clip")
+        lines = lines[np.isin(digits, [number[position] for number in numbers])]
+    return lines
+
+
+def _parse(lines: NDArray[np.uint8], size: int, header: MtxHeader, name: str) -> Block:
+    """Parse `size` lines. SciPy's fast reader takes only whole files, so they get a header of their own."""
+    from scipy.io import mmread
+
+    text = lines.tobytes()
+    signs = text.translate(None, b"0123456789 \t\r\n")
+    if signs.translate(None, b".eE+-"):
+        raise damaged(name, "an entry is not three numbers")
+    kind = "real" if signs else "integer"  # integers parse faster
+    top = f"%%MatrixMarket matrix coordinate {kind} general\n{header.rows} {header.columns} {size}\n"
+    try:
+        part: Any = mmread(io.BytesIO(top.encode() + text), spmatrix=False)
+    except (ValueError, OverflowError) as error:
+        raise damaged(name, re.sub(r"^Line \d+: ", "", str(error)).rstrip(".").lower()) from None
+    return Block(part.row, part.col, part.data)
+
+
+def _lines(path: Path, header: MtxHeader) -> Iterator[tuple[NDArray[np.uint8], Indexes]]:
+    """The lines of entries, piece by piece, none of them blank or indented. See `_with_bounds`."""
+    seen = 0
+    for piece in _whole_lines(path, header.length):
+        text, bounds = _with_bounds(piece)
+        if (text[bounds[:-1]] <= ord(" ")).any():
+            text, bounds = _with_bounds(re.sub(rb"(?m)^\s+", b"", piece))
+        seen += len(bounds) - 1
+        if seen > header.entries:
+            raise damaged(path.name, f"it has more than the {header.entries:,} entries that it declares")
+        yield text, bounds
+    if seen < header.entries:
+        raise damaged(path.name, f"it has {seen:,} of the {header.entries:,} entries that it declares")
+
+
+def _with_bounds(piece: bytes | memoryview) -> tuple[NDArray[np.uint8], Indexes]:
+    """The bytes of some whole lines, and the offsets at which each starts and the last ends."""
+    text = np.frombuffer(piece, np.uint8)
+    starts_line = np.ones(len(text) + 1, bool)
+    np.equal(text, ord("\n"), out=starts_line[1:])
+    return text, np.flatnonzero(starts_line)
+
+
+def _whole_lines(path: Path, skip: int) -> Iterator[bytes | memoryview]:
+    """The file after its first `skip` bytes, in pieces that each end with a line."""
+    rest = b""
+    for piece in pieces(path):
+        text, skip = rest + piece[skip:], max(skip - len(piece), 0)
+        end = text.rfind(b"\n") + 1
+        rest = text[end:]
+        if len(rest) > _LONGEST_LINE or (len(text) > _LONGEST_LINE and text.isspace()):
+            raise damaged(path.name, "it has a long stretch without entries")
+        yield memoryview(text)[:end]
+    yield rest + b"\n"

@@ -1,46 +1,57 @@
-"""Read the genes of a pool's cells: from the matrix that holds its tags, or from another."""
+"""Read the genes of a pool's cells: from the matrix that holds its tags, or from another.
 
-from collections.abc import Collection
+The RNA is only a witness. So whatever keeps it from being used leaves it out with a note, and the run goes
+on. Only a matrix that the user named with --rna is refused, if it is damaged or of another pool.
+"""
+
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
 
-from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.rna import Expression
 from scdemultiplex.core.wording import counted
-from scdemultiplex.inputs.barcodes import match_barcodes, rows_in_matrix, translate
-from scdemultiplex.inputs.cells.cell_list import enough_overlap, little_overlap
-from scdemultiplex.inputs.cells.empty_droplets import picked_by_chance
-from scdemultiplex.inputs.formats.detect import open_source
+from scdemultiplex.inputs.cells.matching import find_cells, match_cells
+from scdemultiplex.inputs.counts import NotCountsError, Spool
+from scdemultiplex.inputs.formats.detect import gene_arrays, least_processed, open_source
 from scdemultiplex.inputs.limits import MAX_TAGS
-from scdemultiplex.inputs.matrix import GENE, Indexes, Mask, Matrix, Strings
+from scdemultiplex.inputs.matrix import GENE, Block, CellList, Mask, Matrix, Scale, Strings
 from scdemultiplex.inputs.rna.gene_counts import count_genes
 from scdemultiplex.inputs.rna.gene_names import look_like_genes
-from scdemultiplex.inputs.rna.stored_entries import StoredEntries
 
 LEAST_GENES = 100  # fewer say little of a cell's type, or of how much RNA it has
-SCALED_SPREAD = 0.01  # quartiles of the cells' molecules that lie so close were scaled to one total
+SCALED_SPREAD = (
+    0.01  # if the quartiles of the cells' totals lie this close, the cells were scaled to one total
+)
+MOST_HELD_BYTES = 400_000_000  # some 100 million entries. More go to the folder of temporary files.
 
 
 class OwnGenes:
-    """The genes of the input that holds the tags. Reading the tags from `places` serves them too."""
+    """The genes of the input that holds the tags. Read the tags from `places`, and it is parsed only once."""
 
     def __init__(self, places: list[Matrix], wanted: bool) -> None:
         matrix = _gene_matrix(places, MAX_TAGS) if wanted else None
-        self._stored = stored = StoredEntries(matrix) if matrix else None
-        self.places = [stored.as_matrix() if stored and place is matrix else place for place in places]
+        self._genes = genes = _SpooledGenes(matrix) if matrix else None
+        self.places = [
+            replace(place, read=genes.read) if genes and place is matrix else place for place in places
+        ]
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str]) -> Expression | None:
         """That of these cells, or None if the input has no genes. It refuses nothing."""
-        return _expression(self._stored, barcodes, tag_ids, refuse=False) if self._stored else None
+        return self._genes and self._genes.expression(barcodes, tag_ids, asked=False)
 
     def close(self) -> None:
-        if self._stored:
-            self._stored.close()
+        if self._genes:
+            self._genes.close()
 
 
+@concerning("--rna")
 def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None:
     """The pool's genes in a separate matrix: a path, a DataFrame, an AnnData or a MuData.
 
@@ -48,83 +59,91 @@ def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None
     """
     with open_source(rna) as places:
         if matrix := _gene_matrix(places, 0 if asked else MAX_TAGS):
-            with closing(StoredEntries(matrix)) as stored:
-                return _expression(stored, pool.barcodes, pool.tag_ids, refuse=asked)
+            with closing(_SpooledGenes(matrix)) as genes:
+                return genes.expression(pool.barcodes, pool.tag_ids, asked=asked)
         return _left_out(places[0], "it holds no genes") if asked else None
 
 
-def _gene_matrix(places: list[Matrix], most_others: int) -> Matrix | None:
-    """The place with the genes, as raw counts if any has them. Features of no type may be genes."""
-    arrays = [place for place in places if not place.annotations]
-    typed = [place for place in arrays if (place.features["type"] == GENE).any()]
-    sizes = [int((place.features["type"] == "").sum()) for place in arrays]
-    least = max(sizes, default=0) // 100  # a table of tags or of components is far narrower
-    found = typed or [
-        place
-        for place, size in zip(arrays, sizes, strict=True)
-        if size > least and look_like_genes(place.features, size > most_others)
-    ]
-    if len(found) > 1:
-        with suppress(InputError):  # damage is met again, and told, when the matrix is read
-            return next(filter(Matrix.starts_whole, found), found[0])
-    return found[0] if found else None
-
-
-def _genes(matrix: Matrix, tag_ids: Collection[str]) -> Mask:
-    types = matrix.features["type"]
-    of_genes = types == (GENE if (types == GENE).any() else "")
-    return (of_genes & ~matrix.features["id"].isin(tag_ids)).to_numpy()
+def _gene_matrix(places: list[Matrix], most_tags: int) -> Matrix | None:
+    """The array with the genes. Features of no type are genes by their names, or if over `most_tags`."""
+    return least_processed(
+        [
+            place
+            for place in gene_arrays(places)
+            if (place.features["type"] == GENE).any()
+            or look_like_genes(place.features, (place.features["type"] == "").sum() > most_tags)
+        ]
+    )
 
 
 def _left_out(matrix: Matrix, cause: str) -> Expression:
     return Expression(matrix.name, None, (f"The RNA of {matrix.name} was left out, as {cause}.",))
 
 
-def _expression(
-    stored: StoredEntries, barcodes: Strings, tag_ids: Collection[str], *, refuse: bool
-) -> Expression:
-    matrix = stored.matrix
-    try:
-        columns = _columns(stored, barcodes) if refuse else rows_in_matrix(barcodes, matrix)
-        genes = _genes(matrix, tag_ids)
-        if genes.sum() < LEAST_GENES:
-            return _left_out(matrix, f"it has only {counted(int(genes.sum()), 'gene')}")
-        if refuse and stored.damage:
-            raise stored.damage
-        if stored.obstacle:
-            return _left_out(matrix, stored.obstacle)
-        counts = count_genes(stored, genes, columns, barcodes)
-    except OSError as error:
-        return _left_out(matrix, f"its temporary copy could not be read ({error.strerror})")
-    if 2 * np.count_nonzero(counts.molecules) < max(counts.found.sum(), 1):
-        return _left_out(matrix, "most of the cells have no molecule in it")
-    low, high = np.percentile(counts.molecules[counts.found], [25, 75])
-    if high - low < SCALED_SPREAD * high:
-        return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
-    lacking = int((~counts.found).sum())
-    notes = [f"{matrix.name} lacks {counted(lacking, 'cell')}, which the tags alone call."] * bool(lacking)
-    return Expression(matrix.name, counts, tuple(notes))
+class _SpooledGenes:
+    """A matrix with genes, which is parsed into a spool when its entries are first needed."""
 
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._file = SpooledTemporaryFile(MOST_HELD_BYTES)  # noqa: SIM115  (see `close`)
+        self._spool = Spool(matrix, self._file, np.zeros(len(matrix.stored), int), keep_fractions=False)
 
-def _columns(stored: StoredEntries, barcodes: Strings) -> Indexes:
-    """Each cell's place in a separate matrix, under either of a bead's two barcodes; -1 if it has none."""
-    matrix = stored.matrix
+    def close(self) -> None:
+        with suppress(OSError):  # what could not be flushed is no longer needed
+            self._file.close()
 
-    def fits(columns: Indexes) -> bool:
-        return enough_overlap(columns, len(matrix.stored)) and (
-            bool(stored.obstacle) or not picked_by_chance(stored.totals, columns[columns >= 0])
-        )
+    @cached_property
+    def _failure(self) -> InputError | OSError | None:
+        """Fill the spool, and return what stopped that, if anything did."""
+        try:
+            for block in self._matrix.entries():
+                self._spool.add(block)
+            self._file.flush()
+        except (InputError, OSError) as error:
+            return error
+        return None
 
-    if fits(plain := rows_in_matrix(barcodes, matrix)):
-        return plain
-    if fits(translated := match_barcodes(translate(barcodes), matrix.barcodes)):
-        return translated
-    way_out = "Give --rna the matrix of the same pool, or leave it out."
-    if enough_overlap(plain, len(matrix.stored)):
-        raise InputError(
-            f"The cells are empty droplets in {matrix.name}, so it is of another pool. {way_out}"
-        )
-    cause = little_overlap(
-        "the tags' counts", barcodes, matrix.name, matrix.barcodes, int((plain >= 0).sum())
-    )
-    raise InputError(f"{cause} {way_out}")
+    def read(self, wanted: Mask, roughly: Mask) -> Iterator[Block]:
+        """The matrix's `Reader`. It serves from the spool where that holds the values as they are."""
+        if self._failure or self._spool.scale is not Scale.RAW:
+            yield from self._matrix.read(wanted, roughly)
+            return
+        exact = np.flatnonzero(wanted & ~roughly)
+        for barcodes, rows in self._spool.pieces():
+            entries = rows[:, exact].tocoo()
+            yield Block(exact[entries.col], barcodes[entries.row], entries.data)
+            if roughly.any():  # one entry for each barcode stands for all of those features
+                yield Block(np.full(len(barcodes), roughly.argmax()), barcodes, rows @ np.float32(roughly))
+
+    def expression(self, barcodes: Strings, tag_ids: Collection[str], *, asked: bool) -> Expression:
+        """The genes of these cells, or the reason why they cannot be used."""
+        matrix, types = self._matrix, self._matrix.features["type"]
+        is_gene = (types == (GENE if GENE in set(types) else "")) & ~matrix.features["id"].isin(tag_ids)
+        if isinstance(self._failure, NotCountsError):
+            return _left_out(matrix, "its values are not counts, but logarithms or otherwise transformed")
+        if isinstance(self._failure, OSError):
+            cause = self._failure.strerror
+            return _left_out(matrix, f"the temporary folder, which TMPDIR sets, cannot hold it ({cause})")
+        if self._failure:
+            if asked:
+                raise self._failure
+            return _left_out(matrix, "part of it is damaged")
+        if asked:
+            way_out = "Give --rna the matrix of the same pool, or leave it out."
+            cells = CellList("the tags' counts", barcodes)
+            indexes = find_cells(cells, matrix, self._spool.totals, way_out=way_out)
+        else:
+            indexes = match_cells(barcodes, matrix.barcodes)
+        if is_gene.sum() < LEAST_GENES:
+            return _left_out(matrix, f"it has only {counted(is_gene.sum(), 'gene')}")
+
+        counts = count_genes(self._spool, is_gene.to_numpy(), indexes, barcodes)
+        if 2 * np.count_nonzero(counts.molecules) < max(counts.found.sum(), 1):
+            return _left_out(matrix, "most of the cells have no molecule in it")
+        low, high = np.percentile(counts.molecules[counts.found], [25, 75])
+        if high - low < SCALED_SPREAD * high:
+            return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
+        if lacking := np.count_nonzero(indexes < 0):
+            note = f"{matrix.name} lacks {counted(lacking, 'cell')}, which the tags alone call."
+            return Expression(matrix.name, counts, (note,))
+        return Expression(matrix.name, counts)

@@ -1,103 +1,111 @@
-"""Reduce a matrix of genes to a few totals and the most variable genes of each cell."""
+"""Reduce a matrix of genes to a few totals and the most variable genes of each cell.
+
+That takes three passes over the spool: for the totals, to score the genes, and to gather the chosen ones.
+Each table here has a row for each cell of the pool, and a spare last row that takes all other droplets.
+"""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.core.rna import GeneCounts
+from scdemultiplex.inputs.counts import Spool, row_of_barcodes
 from scdemultiplex.inputs.matrix import Indexes, Mask, Strings
 from scdemultiplex.inputs.rna.gene_names import GeneRole, gene_roles, host_genes
-from scdemultiplex.inputs.rna.stored_entries import Runs, StoredEntries
 
 SAMPLED_CELLS = 3000  # a type with a hundredth of the cells still has 30 among them
 VARIABLE_GENES = 1000
-MOST_MOLECULES = 255  # of a variable gene in a cell, so that each takes a byte
-LEAST_CELLS_WITH_GENE = 5  # of the sample: a rarer gene marks no group
-ORDINARY_VARIATION = 0.2  # the squared share by which any gene's level differs among like cells
+MOST_MOLECULES = 255  # of a variable gene in a cell, so that each count takes a byte
+LEAST_CELLS_WITH_GENE = 5  # of the sampled cells: a rarer gene marks no group
+OVERDISPERSION = 0.2  # the squared coefficient of variation of an ordinary gene among cells of one type
 HOST = len(GeneRole)  # added to the role of a mouse's gene, in a reference of two species
-NO_GENE = 2 * HOST  # the role of a tag, a protein or a peak
+NO_GENE = 2 * HOST  # one more role, for a tag, a protein or a peak
 
 
-def count_genes(stored: StoredEntries, genes: Mask, columns: Indexes, barcodes: Strings) -> GeneCounts:
-    """The counts of the cells with these barcodes, which are these `columns` of the matrix, or -1."""
-    features, found = stored.matrix.features, columns >= 0
+def count_genes(spool: Spool, is_gene: Mask, indexes: Indexes, barcodes: Strings) -> GeneCounts:
+    """The counts of the cells with these `barcodes`, which have these `indexes` in the matrix, or -1."""
+    features, cells = spool.matrix.features, len(indexes)
     own_roles = gene_roles(features)
-    roles = np.where(genes, own_roles + HOST * host_genes(features, own_roles), NO_GENE).astype(np.uint8)
-    row_of = np.full(len(stored.matrix.stored), len(columns))  # one more row takes all other droplets
-    row_of[columns[found]] = np.flatnonzero(found)
+    roles = np.where(is_gene, own_roles + HOST * host_genes(features, own_roles), NO_GENE)
+    row_of = row_of_barcodes(spool.matrix, indexes, cells)
 
-    by_role, detected = _totals(stored, roles, row_of, len(columns))
+    by_role, detected = _totals(spool, roles, row_of, cells)
     molecules = by_role[:NO_GENE].sum(axis=0)
+    # A cell is judged by the genes of the species that has most of its molecules.
+    is_host = 2 * by_role[HOST:NO_GENE].sum(axis=0) > molecules
+    _, mitochondrial, y, xist = np.where(is_host, by_role[HOST:NO_GENE], by_role[:HOST])
+    if GeneRole.MITOCHONDRIAL not in own_roles:
+        mitochondrial = None
+
+    # Sampled by a hash of the barcode, so that the order of the cells changes nothing.
     filled = np.flatnonzero(molecules)
     sampled = filled[np.argsort(pd.util.hash_array(barcodes[filled], categorize=False))[:SAMPLED_CELLS]]
-
+    scores = _excess_variance(spool, indexes[sampled], molecules[sampled])
     # Sex genes would split each type by sample, and mitochondrial ones pass damaged cells off as a type.
-    scores = _variation(stored, columns[sampled], molecules[sampled]) * genes * (own_roles == GeneRole.OTHER)
-    ranked = features.assign(score=-scores).reset_index(drop=True)[scores > 0]
-    ranked = ranked.nsmallest(VARIABLE_GENES, "score", keep="all").sort_values(["score", "id", "name"])
-    chosen = ranked.head(VARIABLE_GENES)
-    host = 2 * by_role[HOST:NO_GENE].sum(axis=0) > molecules
-    _, mitochondrial, y, xist = np.where(host, by_role[HOST:NO_GENE], by_role[:HOST])
-    mitochondrial = mitochondrial if (own_roles == GeneRole.MITOCHONDRIAL).any() else None
-    variable = _dense(stored, chosen.index.to_numpy(), row_of, len(columns))
+    is_eligible = (scores > 0) & is_gene & (own_roles == GeneRole.OTHER)
+    eligible = features.assign(score=-scores).reset_index(drop=True)[is_eligible]
+    chosen = eligible.nsmallest(VARIABLE_GENES, "score", keep="all")  # ties are then broken by id
+    chosen = chosen.sort_values(["score", "id", "name"]).head(VARIABLE_GENES)
     return GeneCounts(
-        found, molecules, detected, mitochondrial, y, xist, host, variable, tuple(chosen["name"]), sampled
+        indexes >= 0,
+        molecules,
+        detected,
+        mitochondrial,
+        y,
+        xist,
+        is_host,
+        _dense(spool, chosen.index.to_numpy(), row_of, cells),
+        tuple(chosen["name"]),
+        sampled,
     )
 
 
 def _totals(
-    stored: StoredEntries, roles: NDArray[np.uint8], row_of: Indexes, cells: int
+    spool: Spool, roles: Indexes, row_of: Indexes, cells: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each cell's molecules in each role, shape (roles + 1, cells), and its number of genes."""
+    """Each cell's molecules in each role, shape (roles + 1, cells), and its number of detected genes.
+
+    Nearly all entries are of ordinary genes. So only the others are picked out, and taken from the whole.
+    """
+    special = np.flatnonzero(roles != GeneRole.OTHER)
+    one_hot = np.eye(NO_GENE + 1, dtype=np.int64)[roles[special]]  # (special features, roles + 1)
     by_role, detected = np.zeros((NO_GENE + 1, cells + 1), np.int64), np.zeros(cells + 1, np.int64)
-    for runs in stored:
-        detected[row_of[runs.barcodes]] += np.diff(runs.bounds)
-        features, barcodes, counts = runs.of_features(roles != GeneRole.OTHER)
-        np.add.at(by_role, (roles[features], row_of[barcodes]), counts.astype(np.int64))
-        np.subtract.at(detected, row_of[barcodes[roles[features] == NO_GENE]], 1)
-    by_role[GeneRole.OTHER, row_of] = stored.totals
-    by_role[GeneRole.OTHER] -= by_role[GeneRole.OTHER + 1 :].sum(axis=0)
+    for barcodes, rows in spool.pieces():
+        of_special = rows[:, special]
+        by_role[:, row_of[barcodes]] += (of_special @ one_hot).T
+        detected[row_of[barcodes]] += np.diff(rows.indptr) - of_special.sign() @ one_hot[:, NO_GENE]
+    by_role[GeneRole.OTHER, row_of] = spool.totals - by_role.sum(axis=0)[row_of]
     return by_role[:, :cells], detected[:cells]
 
 
-def _variation(stored: StoredEntries, columns: Indexes, molecules: NDArray[np.int64]) -> NDArray[np.float64]:
-    """For each feature, its variance among these cells over that of a gene that they all express alike.
+def _excess_variance(spool: Spool, indexes: Indexes, molecules: NDArray[np.int64]) -> NDArray[np.float64]:
+    """For each feature, its variance among some cells over that of a gene that they all express alike.
 
-    The sums are of whole numbers, and so are the same in any order of the cells.
+    With count x and n molecules in a cell, such a gene has the mean m = n * sum(x) / sum(n), and the negative
+    binomial variance m + OVERDISPERSION * m^2. The score is sum((x - m)^2) over the sum of that variance.
+    The sums that are gathered are of whole numbers, and so are the same in any order of the cells.
     """
-    size = len(stored.matrix.features)
-    depth_of = np.zeros(len(stored.matrix.stored))
-    depth_of[columns] = molecules
-    cells, total, squares, by_depth = np.zeros((4, size))
-    for runs in stored:
-        features, counts, depths = _of_cells(runs, depth_of)
-        cells += np.bincount(features, minlength=size)
-        total += np.bincount(features, counts, size)
-        squares += np.bincount(features, counts * counts, size)
-        by_depth += np.bincount(features, counts * depths, size)
-    share = total / max(molecules.sum(), 1)
-    expected_squares = share**2 * (molecules**2).sum()
-    spread = squares - 2 * share * by_depth + expected_squares
-    scores: NDArray[np.float64] = spread / (total + ORDINARY_VARIATION * expected_squares).clip(1)
-    return scores * (cells >= LEAST_CELLS_WITH_GENE)
+    molecules_of = np.zeros(len(spool.totals))
+    molecules_of[indexes] = molecules
+    sums = np.zeros((4, len(spool.matrix.features)))
+    for barcodes, rows in spool.pieces():
+        is_sampled = molecules_of[barcodes] > 0
+        n = molecules_of[barcodes[is_sampled]]
+        x = rows[is_sampled]
+        x.data = x.data.clip(max=MOST_MOLECULES).astype(float)
+        sums += [x.getnnz(axis=0), np.ones_like(n) @ x, np.ones_like(n) @ x.power(2), n @ x]
+    cells_with_gene, sum_x, sum_xx, sum_xn = sums
+    share = sum_x / max(molecules.sum(), 1)
+    sum_mm = share**2 * (molecules**2).sum()
+    squared_residuals = sum_xx - 2 * share * sum_xn + sum_mm
+    scores = squared_residuals / (sum_x + OVERDISPERSION * sum_mm).clip(1)
+    return np.where(cells_with_gene >= LEAST_CELLS_WITH_GENE, scores, 0)
 
 
-def _of_cells(
-    runs: Runs, depth_of: NDArray[np.float64]
-) -> tuple[Indexes, NDArray[np.float64], NDArray[np.float64]]:
-    """The feature, count and cell's depth of each entry of the cells that have a depth."""
-    depths, lengths = depth_of[runs.barcodes], np.diff(runs.bounds)
-    kept = np.repeat(depths > 0, lengths)
-    counts = np.minimum(runs.counts[kept], MOST_MOLECULES).astype(float)
-    return runs.features[kept].astype(np.intp), counts, np.repeat(depths, lengths * (depths > 0))
-
-
-def _dense(stored: StoredEntries, features: Indexes, row_of: Indexes, cells: int) -> NDArray[np.uint8]:
-    """Shape (cells, features)."""
-    column_of = np.full(len(stored.matrix.features), -1)
-    column_of[features] = np.arange(len(features))
-    values, row_starts = np.zeros((cells + 1, len(features)), np.uint8), row_of * len(features)
-    for runs in stored:
-        feature, barcode, counts = runs.of_features(column_of >= 0)
-        values.put(row_starts.take(barcode) + column_of.take(feature), np.minimum(counts, MOST_MOLECULES))
-    return values[:cells]
+def _dense(spool: Spool, features: Indexes, row_of: Indexes, cells: int) -> NDArray[np.uint8]:
+    """The counts of some features, shape (cells, features)."""
+    counts = np.zeros((cells + 1, len(features)), np.uint8)
+    for barcodes, rows in spool.pieces():
+        entries = rows[:, features].tocoo()
+        counts[row_of[barcodes][entries.row], entries.col] = entries.data.clip(max=MOST_MOLECULES)
+    return counts[:cells]

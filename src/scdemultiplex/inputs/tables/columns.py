@@ -1,6 +1,5 @@
 """Columns of counts, from a text or a DataFrame."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.inputs.barcodes import look_like_barcodes
-from scdemultiplex.inputs.limits import MAX_COUNT
-from scdemultiplex.inputs.matrix import NOT_COUNTS, Block, Mask, Matrix, Strings, feature_table
+from scdemultiplex.inputs.matrix import NOT_COUNTS, Matrix, Strings, are_counts, column_reader, feature_table
 from scdemultiplex.inputs.tables.header import Row
 from scdemultiplex.inputs.tables.layout import barcode_position
 from scdemultiplex.inputs.tables.numbers import GROUPED
@@ -41,27 +39,20 @@ def as_strings(values: "pd.Index[Any] | pd.Series[Any]") -> Strings:
 
 
 def table_matrix(name: str, kind: str, barcodes: Strings, names: Row, columns: list[Column]) -> Matrix:
-    def read(wanted: Mask) -> Iterator[Block]:
-        for feature in np.flatnonzero(wanted):
-            rows = np.flatnonzero(columns[feature])
-            yield Block(np.full(len(rows), feature), rows, columns[feature][rows])
-
     types = ["" if holds_counts(column) else NOT_COUNTS for column in columns]
-    return Matrix(name, kind, feature_table(names, names, types), barcodes, read, columns=columns)
+    return Matrix(
+        name, kind, feature_table(names, names, types), barcodes, column_reader(columns, len(barcodes))
+    )
 
 
 def holds_counts(column: Column) -> bool:
-    """Whether most values are whole. A few that are not are faults, to be reported if this is a tag."""
-    if column.dtype.kind != "f":
-        return True
-    values = column[column != 0]
-    return bool(2 * (values == np.rint(values)).sum() >= len(values))
+    """Whether most values other than 0 are counts. A few faulty ones are reported if this is a tag."""
+    return bool(2 * np.count_nonzero(~are_counts(column)) <= np.count_nonzero(column))
 
 
 def as_numbers(values: "pd.Series[Any]") -> Column:
     if values.dtype.kind in "iu" and (whole := values.to_numpy()).dtype.kind in "iu":  # so none is missing
-        fits = not len(whole) or (whole.min() >= 0 and whole.max() <= MAX_COUNT)
-        return whole.astype(np.int32) if fits else whole.astype(float)
+        return whole.astype(np.int32 if are_counts(whole).all() else float)
     if values.dtype.kind in "iuf":
         return values.to_numpy(float, na_value=np.nan)
     codes, distinct = pd.factorize(values.astype(str), use_na_sentinel=False)
