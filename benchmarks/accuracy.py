@@ -23,8 +23,8 @@ def main() -> None:
         "--only",
         nargs="+",
         choices=[*PARTS, "genetics"],
-        default=["scores", "accidents", "self_check"],
-        help="(default: scores accidents self_check)",
+        default=["scores", "studies", "self_check"],
+        help="(default: scores studies self_check)",
     )
     options = parser.parse_args()
     if not (pools := read_pools(options.data)):

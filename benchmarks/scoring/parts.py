@@ -11,7 +11,7 @@ from scoring.constants import constants, scaled
 from scoring.cures import cures
 from scoring.figure import figure
 from scoring.labelled import MEASURES, Labelled
-from scoring.survival import accidents, self_check
+from scoring.promises import self_check, studies
 
 METHODS = ["joint", "betabinomial", "cutoff"]
 BANDS = {"0.99 or more": 0.99, "0.9 to 0.99": 0.9, "0.7 to 0.9": 0.7, "0.5 to 0.7": 0.5, "under 0.5": 0.0}
@@ -112,5 +112,5 @@ def sensitivity(pools: list[Labelled]) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (scores, reliability, thinning, sensitivity, accidents, self_check, cures, figure)
+    for part in (scores, reliability, thinning, sensitivity, studies, self_check, cures, figure)
 }
