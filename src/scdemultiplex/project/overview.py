@@ -138,7 +138,7 @@ def _sample_rows(pool: StoredPool, id_stem: str, pool_findings: list[ProjectFind
             donor=sample["donor"],
             expected_cells=sample["expected_cells"],
             same_sample_doublets=sample["same_sample_doublets"],
-            doublets=sample.get("doublets"),
+            doublets=sample["doublets"],
             rna_sex=pool.sexes.get(sample["name"]),
             metadata=sample["metadata"],
         )
@@ -181,7 +181,7 @@ def _tag_rows(pool: StoredPool) -> Iterator[TagRow]:
         for sample in pool.summary["samples"]
         if sample["declared"]
         for label in sample["labels"]
-        for tag in (label["tags"], *label["tags"].split("+"))
+        for tag in label["tag_names"]
     }
     for tag in pool.summary["tags"]:
         for fit in tag["wells"]:

@@ -1,4 +1,4 @@
-"""The stored result of one pool."""
+"""The stored result of one pool, as the rest of the project reads it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,13 +57,14 @@ def donor_key(donor: str | None) -> str:
 
 
 def read_pool(path: Path) -> StoredPool | None:
-    """From its summary, with a verdict even if its release gave none. None for the summary of a project."""
+    """The pool whose summary is at `path`, or None if that is the summary of a project."""
     if not (summary := read_summary(path)):
         return None
-    if not all(isinstance(sample.get("file"), str) for sample in summary["samples"]):
+    if not all("file" in sample for sample in summary["samples"]):
         raise InputError(
             f"{path} names no barcode lists, so `run` did not write it. Run that pool with the command."
         )
     prefix = path.name.removesuffix(SUMMARY_SUFFIX)
+    # A result that was given no prefix takes the name that its pool has in the sheet, if it has one.
     in_sheet = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
     return StoredPool(str(in_sheet or prefix), path, summary)

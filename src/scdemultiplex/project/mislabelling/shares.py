@@ -64,7 +64,7 @@ def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: 
         sample["name"]
         for pool in blamed
         for sample in pool.summary["samples"]
-        if any(set(tags) & {label, *label.split("+")} for label in sample["tags"])
+        if any(tag in tags for label in sample["labels"] for tag in label["tag_names"])
     ]
     message = f"The captures of the stained pool {stained} should hold the same mix, but {details(shares)}."
     advice = (

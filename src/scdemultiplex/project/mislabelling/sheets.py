@@ -84,12 +84,13 @@ def _about_likely_swap(
 def _rows(pool: StoredPool) -> dict[str, SampleSummary]:
     """The sample of each tag. Empty for a pool of several wells, where a tag has no one sample."""
     rows = [
-        ("+".join(sorted(tags.split("+"))), sample)
+        ("+".join(sorted(label["tag_names"])), sample)
         for sample in pool.summary["samples"]
         if sample["declared"]
-        for tags in sample["tags"]
+        for label in sample["labels"]
     ]
-    return dict(rows) if len(dict(rows)) == len(rows) else {}
+    by_tags = dict(rows)
+    return by_tags if all(by_tags[tags] is sample for tags, sample in rows) else {}
 
 
 def _value(sample: SampleSummary, column: str) -> str:
