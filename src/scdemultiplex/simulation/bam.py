@@ -1,6 +1,7 @@
 """A BAM file of spliced and duplicated reads, whose molecules are exactly the given allele counts."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ REVERSE_SHARE = 0.5
 NO_CELL_SHARE = 0.15  # of the molecules that cover no site are of empty droplets
 GENOME_PERIOD = 1 << 18  # the invented genome repeats itself, too rarely for the compression to notice
 QUALITY_PATTERNS = 4096
-BLOCK_READS = 200_000
+GENE_LENGTH = 20_000
 MAX_BAM_READS = 50_000_000
 _NO_SITE = 2  # in place of an allele
 _DUPLICATE, _REVERSE = 0x400, 0x10
@@ -99,23 +100,29 @@ def _alignments(
 
 
 def _sam_lines(rng: np.random.Generator, table: NDArray[np.int64], barcodes: Sequence[str]) -> Iterator[str]:
+    """A line of SAM for each row of `write_bam`'s table, with all the tags that Cell Ranger gives a read."""
+    # Doubled, so that a read can run past the end of the period.
     genome = "".join(rng.choice(list("ACGT"), GENOME_PERIOD).tolist()) * 2
     letters = rng.choice(list("F:,"), (QUALITY_PATTERNS, READ_LENGTH), p=[0.92, 0.05, 0.03])
     qualities = ["".join(row) for row in letters.tolist()]
-    sixmers = ["".join("ACGT"[number >> shift & 3] for shift in range(0, 12, 2)) for number in range(4**6)]
-    for done in range(0, len(table), BLOCK_READS):
-        for number, row in enumerate(table[done : done + BLOCK_READS].tolist(), done):
-            start, first, intron, offset, flag, molecule, cell, allele = row
-            at, resumed = start % GENOME_PERIOD, (start + first + intron) % GENOME_PERIOD
-            bases = genome[at : at + first] + genome[resumed : resumed + READ_LENGTH - first]
-            if allele != _NO_SITE:
-                bases = bases[:offset] + "AG"[allele] + bases[offset + 1 :]
-            cigar = f"{first}M{intron}N{READ_LENGTH - first}M" if intron else f"{first}M"
-            at = cell % GENOME_PERIOD
-            barcode = barcodes[cell] if cell < len(barcodes) else f"{genome[at : at + 16]}-1"
-            umi = sixmers[molecule % 4**6] + sixmers[molecule // 4**6 % 4**6]
-            yield (
-                f"read{number}\t{flag}\tchr1\t{start + 1}\t255\t{cigar}\t*\t0\t0\t{bases}\t"
-                f"{qualities[number % QUALITY_PATTERNS]}\tNH:i:1\tHI:i:1\tAS:i:88\tnM:i:0\tRE:A:E\txf:i:25\t"
-                f"CR:Z:{barcode[:16]}\tCB:Z:{barcode}\tUR:Z:{umi}\tUB:Z:{umi}"
-            )
+    sixmers = ["".join(bases) for bases in product("ACGT", repeat=6)]
+    for number, row in enumerate(map(np.ndarray.tolist, table)):
+        start, first_exon, intron, site_offset, flag, molecule, cell, allele = row
+        first, second = start % GENOME_PERIOD, (start + first_exon + intron) % GENOME_PERIOD
+        second_exon = READ_LENGTH - first_exon
+        bases = genome[first : first + first_exon] + genome[second : second + second_exon]
+        if allele != _NO_SITE:
+            bases = bases[:site_offset] + "AG"[allele] + bases[site_offset + 1 :]
+        cigar = f"{first_exon}M{intron}N{second_exon}M" if intron else f"{first_exon}M"
+        # An empty droplet's barcode is a stretch of the genome, which is as random as any.
+        stretch = cell % GENOME_PERIOD
+        barcode = barcodes[cell] if cell < len(barcodes) else f"{genome[stretch : stretch + 16]}-1"
+        umi = sixmers[molecule % 4**6] + sixmers[molecule // 4**6 % 4**6]
+        gene, quality = f"{start // GENE_LENGTH:011}", qualities[number % QUALITY_PATTERNS]
+        yield (
+            f"A00001:1:HSIMULATE:1:{molecule}:{number}\t{flag}\tchr1\t{start + 1}\t255\t{cigar}\t*\t0\t0\t"
+            f"{bases}\t{quality}\tNH:i:1\tHI:i:1\tAS:i:88\tnM:i:0\tRG:Z:pool:0:1:HSIMULATE:1\t"
+            f"TX:Z:ENST{gene},+{first},{cigar}\tGX:Z:ENSG{gene}\tGN:Z:G{gene[-5:]}\tfx:Z:ENSG{gene}\tRE:A:E\t"
+            f"xf:i:25\tCR:Z:{barcode[:16]}\tCY:Z:{quality[:-17:-1]}\tCB:Z:{barcode}\t"
+            f"UR:Z:{umi}\tUY:Z:{quality[-17:-29:-1]}\tUB:Z:{umi}"
+        )
