@@ -13,11 +13,11 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import Clusters
 from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs import find_column, match_barcodes, read_table
-from scdemultiplex.inputs.genetics.matching import rows_of_cells
+from scdemultiplex.inputs.cells.matching import find_cells
 from scdemultiplex.inputs.genetics.sources import find_source
-from scdemultiplex.inputs.genetics.tool_results import is_souporcell, read_tool_result, tool_reader
+from scdemultiplex.inputs.genetics.tool_results import is_souporcell, read_any_tool, read_tool_result
 from scdemultiplex.inputs.genetics.tool_table import ToolTable
-from scdemultiplex.inputs.matrix import Strings
+from scdemultiplex.inputs.matrix import CellList, Strings
 from scdemultiplex.inputs.sheets.assignments import CALL_COLUMNS, read_assignments
 from scdemultiplex.inputs.tables.side_tables import check_single
 from scdemultiplex.outputs.overview import align
@@ -180,12 +180,12 @@ def _read_clusters(path: Path) -> tuple[Strings, Clusters] | None:
         source = find_source(source.companions["clusters"])
     table = ToolTable(source.main)
     plain = any(map(table.has, ("truth", *CALL_COLUMNS))) and not is_souporcell(table)
-    return None if plain or tool_reader(table) is None else read_tool_result(source)
+    return None if plain or read_any_tool(table, source) is None else read_tool_result(source)
 
 
 def _against_clusters(calls: "pd.Series[str]", name: str, barcodes: Strings, tool: Clusters) -> Evaluation:
     """Score the barcodes that both have, with each cluster under the name of the sample that it matches."""
-    rows = rows_of_cells(calls.index.to_numpy(object), name, barcodes, tool.source)
+    rows = find_cells(CellList(name, calls.index.to_numpy(object)), CellList(tool.source, barcodes))
     shared, found = calls[rows >= 0], tool.calls[rows[rows >= 0]]
     singlets = (found >= 0) & ~shared.isin(CLASSES).to_numpy()
     cells = pd.crosstab(found[singlets], shared.to_numpy()[singlets])

@@ -1,23 +1,18 @@
 """From what a user gives to a result: the one path of the command, the web page and Python."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scdemultiplex.calling import call_pool, check_genetics_method
-from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
-from scdemultiplex.core.settings import Counting, Settings
+from scdemultiplex.core.settings import Settings
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.inputs import load_pool
-from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.rna import read_genes
 
 if TYPE_CHECKING:
-    from scdemultiplex.core.genetics import Genetics, KnownDonors
+    pass
 
 
 class GenesBeside(NamedTuple):
@@ -70,57 +65,7 @@ def read_and_call(request: Request, settings: Settings, alleles_folder: Path | N
         expression = read_genes(request.rna, pool)
     genetics = known_donors = None
     if with_genetics:
-        pool, genetics, known_donors = _read_genetics(request, pool, settings.threads, alleles_folder)
+        from scdemultiplex.alleles import load_genetics
+
+        pool, genetics, known_donors = load_genetics(request, pool, settings.threads, alleles_folder)
     return call_pool(pool, settings, genetics, known_donors=known_donors, expression=expression)
-
-
-def _read_genetics(
-    request: Request, pool: Pool, processes: int, alleles_folder: Path | None
-) -> "tuple[Pool, Genetics, KnownDonors | None]":
-    from scdemultiplex.inputs.genetics import read_genetics
-    from scdemultiplex.inputs.genetics.known_donors import donor_names, read_known_donors
-
-    if request.known_donors:
-        donor_names(request.known_donors)
-    if bams := _bams_to_count(request):
-        from scdemultiplex.alleles import count_bams
-
-        if not (sites := request.variants or request.known_donors):
-            raise InputError(
-                f"{bams[0].name} needs the sites to count at. Give --variants a VCF of common SNPs, or "
-                "--known-donors the donors' own."
-            )
-        with TemporaryDirectory(prefix="scdemultiplex-") as scratch:
-            cells = CellList(pool.source, pool.barcodes)
-            counted = count_bams(bams, sites, cells, alleles_folder or Path(scratch), Counting(), processes)
-            genetics = replace(read_genetics(counted.folder, pool), source=counted.source, format="BAM file")
-        pool = replace(pool, notes=(*pool.notes, *counted.notes))
-    else:
-        assert request.genetics is not None
-        genetics = read_genetics(request.genetics, pool)
-    return pool, genetics, read_known_donors(request.known_donors, genetics) if request.known_donors else None
-
-
-def _bams_to_count(request: Request) -> list[Path]:
-    """None if `--genetics` holds counts or a tool's result."""
-    from scdemultiplex.alleles.bam_files import bams_of_run, find_bams, is_alignment_file
-    from scdemultiplex.inputs.genetics.sources import holds_genetics
-
-    if (given := request.genetics) is None:
-        source = request.source
-        if isinstance(source, str | PathLike) and (bams := bams_of_run(Path(source))):
-            return bams
-        raise InputError(
-            f"{'--variants' if request.variants else '--known-donors'} needs the cells' reads, and the "
-            "counts lie in no outs folder with a BAM file. Give it with --genetics. Cell Ranger 8 and later "
-            "write one only if create-bam is true."
-        )
-    has_bams = given.is_dir() and (bams_of_run(given) or any(given.glob("*.bam")))
-    if is_alignment_file(given) or (has_bams and (request.variants or not holds_genetics(given))):
-        return find_bams([given])
-    if request.variants and given.exists():
-        raise InputError(
-            f"--variants gives the sites at which a BAM file is counted, but {given.name} is none and holds "
-            "none. Leave it out, or give --genetics the BAM file."
-        )
-    return []

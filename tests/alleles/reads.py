@@ -11,6 +11,7 @@ import scdemultiplex
 pysam = pytest.importorskip("pysam", reason="it does not exist for Windows")
 
 CELLS = ["AAAACCCCGGGGTTTT-1", "ACGTACGTACGTACGT-1", "TTGGCCAATTGGCCAA-1"]
+CONTIGS = {"chr1": 1_000_000, "chrM": 1_000_000}
 
 
 def read(
@@ -22,8 +23,8 @@ def read(
     return "\t".join(map(str, fields))
 
 
-def write_bam(path, lines, contigs=("chr1", "chrM"), sort=True):
-    header = pysam.AlignmentHeader.from_references(list(contigs), [1_000_000] * len(contigs))
+def write_bam(path, lines, contigs=CONTIGS, sort=True):
+    header = pysam.AlignmentHeader.from_references(list(contigs), list(contigs.values()))
     reads = [pysam.AlignedSegment.fromstring(line, header) for line in lines]
     if sort:
         reads.sort(key=lambda each: (each.reference_id, each.reference_start))

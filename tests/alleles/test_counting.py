@@ -9,8 +9,9 @@ from alleles.reads import CELLS, count, files, molecules, pysam, read, write_bam
 
 import scdemultiplex
 from scdemultiplex.alleles import molecules as counting
-from scdemultiplex.alleles import regions
+from scdemultiplex.alleles import regions, survey
 from scdemultiplex.inputs.barcodes import translate
+from scdemultiplex.simulation import simulate_counts
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "alleles"
 SITE = "1 100 A G"
@@ -109,7 +110,7 @@ def test_without_umis_duplicates_go_and_mates_are_one_molecule(tmp_path):
     bam = write_bam(tmp_path / "reads.bam", [read(umi=None, name=name, flag=flag) for name, flag in reads])
     counted = count(tmp_path, bam)
     assert counted.molecules == 2
-    assert "No UMIs" in counted.notes[-1]
+    assert "No UMIs" in counted.notes[1]
 
 
 def test_several_alleles_indels_and_contigs_of_other_names(tmp_path):
@@ -140,13 +141,62 @@ def test_the_filters_keep_a_site_at_their_limit(tmp_path, min_count, min_maf, si
         ([f"pool1_{cell}" for cell in CELLS], CELLS),
         ([cell.replace("-1", "-2") for cell in CELLS], CELLS),
         (list(translate(np.array(CELLS, object))), CELLS),
+        (CELLS, [f"{cell[:8]}_{cell[8:16]}" for cell in CELLS]),
+        ([f"{cell[:8]}_{cell[8:16]}" for cell in CELLS], CELLS),
+        # The first piece of inDrop's barcodes varies in length.
+        (
+            ["A" * n + cell[:16] for n, cell in enumerate(CELLS)],
+            ["A" * n + f"{cell[:8]}_{cell[8:16]}" for n, cell in enumerate(CELLS)],
+        ),
     ],
 )
-def test_the_cells_are_found_however_they_are_spelled_and_keep_their_spelling(tmp_path, listed, in_reads):
-    bam = write_bam(tmp_path / "reads.bam", [read(cell=in_reads[1])])
+def test_the_cells_are_found_however_they_are_spelled_and_keep_their_spelling(
+    tmp_path, monkeypatch, listed, in_reads
+):
+    monkeypatch.setattr(survey, "SAMPLED_READS", 0)  # it sees only the first read, and so only one cell
+    bam = write_bam(tmp_path / "reads.bam", [read(cell=in_reads[1]), read(81, cell=in_reads[2])])
     folder = count(tmp_path, bam, cells=listed).folder
-    assert molecules(folder) == {(SITE, 1): (0, 1, 0)}
+    assert molecules(folder) == {(SITE, 1): (0, 1, 0), (SITE, 2): (0, 1, 0)}
     assert (folder / "cellSNP.samples.tsv").read_text().split() == listed
+
+
+def test_each_wells_file_is_counted_for_its_own_cells(tmp_path):
+    """Every well's reads end in -1, and the two wells have ten sequences in common."""
+    sequences = [barcode[:16] for barcode in simulate_counts(190, 1)[0].index]
+    wells = {"A": sequences[:100], "G": sequences[90:]}
+    cells = [f"{sequence}-{number}" for number, well in enumerate(wells.values(), 1) for sequence in well]
+    bams = [
+        write_bam(tmp_path / f"{base}.bam", [read(bases=base * 40, cell=f"{cell}-1") for cell in well])
+        for base, well in wells.items()
+    ]
+    counts = molecules(count(tmp_path, bams[::-1], cells=cells).folder)
+    assert counts == {(SITE, cell): (cell >= 100, 1, 0) for cell in range(200)}
+    alone = count(tmp_path, bams[1], cells=cells)
+    assert molecules(alone.folder) == {(SITE, cell): (1, 1, 0) for cell in range(100, 200)}
+    assert "Most cells have no read" in alone.notes[-1]
+
+
+@pytest.mark.parametrize(("position", "base"), [(100, "A"), (1_500_000, "G")])
+def test_the_sites_are_counted_in_the_genome_that_has_room_for_them(tmp_path, position, base):
+    contigs = {"GRCh38_chr1": 1_000_000, "mm10___chr1": 2_000_000}
+    reads = [read(bases=bases * 40, on=contig) for bases, contig in zip("AG", contigs, strict=True)]
+    bam = write_bam(tmp_path / "reads.bam", reads, contigs)
+    counted = count(tmp_path, bam, [SITE, f"1 {position} A G"])
+    assert molecules(counted.folder) == {(SITE, 0): (base == "G", 1, 0)}
+
+
+def test_a_region_is_handed_on_in_small_pieces_also_from_several_files(tmp_path, monkeypatch):
+    starts = range(81, 20_000, 100)
+    bams = [
+        write_bam(tmp_path / f"{cell}.bam", [read(start, cell=cell) for start in starts]) for cell in CELLS
+    ]
+    sizes, site_counts = [], regions.site_counts
+    monkeypatch.setattr(counting, "BATCH_OBSERVATIONS", 10)
+    monkeypatch.setattr(regions, "REGION_SITES", (1000, 1000))
+    monkeypatch.setattr(regions, "site_counts", lambda *a: sizes.append(len(a[2].keys)) or site_counts(*a))
+    counted = count(tmp_path, bams, [f"1 {start} A G" for start in starts], min_count=3)
+    assert (counted.sites, counted.molecules, sum(sizes)) == (200, 600, 600)
+    assert max(sizes) <= 60
 
 
 @pytest.mark.parametrize("below", ["count", ""], ids=["Cell Ranger 9", "Cell Ranger 10"])

@@ -1,11 +1,12 @@
 """Input that cannot be counted gets a message that names the cause, and leaves nothing behind."""
 
 import os
+import shutil
 import sys
 
 import numpy as np
 import pytest
-from alleles.reads import CELLS, count, read, write_bam, write_sites
+from alleles.reads import CELLS, count, pysam, read, write_bam, write_sites
 
 import scdemultiplex
 from scdemultiplex import InputError
@@ -22,7 +23,7 @@ def bam(tmp_path):
     rng = np.random.default_rng(0)
     bases = ["A" + "".join(rng.choice(list("ACGT"), 39)) for _ in SITES]
     reads = [
-        read(81 + n % 200 * 100, bases[n % 200], cell=BARCODES[n % 499], name=f"r{n}") for n in range(3000)
+        read(81 + n % 200 * 100, bases[n % 200], cell=BARCODES[n % 499], umi=f"U{n}") for n in range(3000)
     ]
     return write_bam(tmp_path / "reads.bam", reads)
 
@@ -49,23 +50,69 @@ def test_files_that_cannot_be_read_by_position(tmp_path, bam):
 
 
 def test_tags_that_the_reads_lack(tmp_path, bam):
-    refused("no cell barcode tag XC. One has the tags CB, UB", tmp_path, bam, cell_tag="XC")
+    refused("no cell barcode tag XC. The reads' tags are: CB, UB", tmp_path, bam, cell_tag="XC")
     refused("no UMI tag XM", tmp_path, bam, umi_tag="XM")
     refused("two characters", tmp_path, bam, cell_tag="CELL")
 
 
 def test_another_pool_is_refused_though_some_barcodes_recur_but_a_few_of_its_own_cells_are_not(tmp_path, bam):
     refused("another pool", tmp_path, bam, cells=BARCODES[490:])
-    refused(
-        "several pools", tmp_path, bam, cells=[f"{'AB'[n % 2]}_{cell}" for n, cell in enumerate(BARCODES)]
-    )
+    refused("several pools", tmp_path, bam, cells=[f"{pool}_{cell}" for pool in "AB" for cell in BARCODES])
     assert count(tmp_path, bam, SITES, BARCODES[:10]).cells_with_molecules == 10
 
 
+def test_some_of_a_pools_cells_are_counted_however_many_reads_a_molecule_has(tmp_path):
+    molecules = [read(81 + n % 200 * 100, cell=BARCODES[n % 999], umi=f"U{n}") for n in range(1200)]
+    bam = write_bam(tmp_path / "reads.bam", molecules * 16)
+    assert count(tmp_path, bam, SITES, BARCODES[:150]).cells_with_molecules == 150
+
+
+def test_starsolos_dash_is_no_barcode(tmp_path):
+    unnamed = [read(cell="-", umi=f"U{n}") for n in range(100)]
+    refused("no cell barcode tag CB", tmp_path, write_bam(tmp_path / "reads.bam", unnamed))
+    bam = write_bam(tmp_path / "reads.bam", [*unnamed, *(read(cell=cell) for cell in CELLS)])
+    assert count(tmp_path, bam).molecules == 3
+
+
+def test_cells_or_umis_in_another_tag_are_refused_with_the_tags_and_the_option(tmp_path):
+    bam = write_bam(tmp_path / "reads.bam", [read(umi=None) + "\tMA:Z:ACGT\tDB:Z:CELL1_N1"])
+    refused("no UMI tag UB.*CB, MA, DB.*--umi-tag", tmp_path, bam)
+    refused("--cell-tag.*CB, MA, DB", tmp_path, bam, cells=["CELL1_N1"], umi_tag="MA")
+    assert count(tmp_path, bam, cells=["CELL1_N1"], cell_tag="DB", umi_tag="MA").molecules == 1
+
+
+def test_the_same_reads_twice_or_a_second_well_under_the_same_cells(tmp_path, bam):
+    for suffix in ("", ".bai"):
+        shutil.copy(f"{bam}{suffix}", tmp_path / f"copy.bam{suffix}")
+    refused("same reads twice", tmp_path, [bam, tmp_path / "copy.bam"])
+    other_well = write_bam(tmp_path / "other.bam", [read(cell=cell) for cell in BARCODES[490:]])
+    refused("different wells", tmp_path, [bam, other_well])
+
+
+@pytest.mark.parametrize("suffix", [".bai", ".csi"])
+@pytest.mark.parametrize("reads", [1, 1500, 2999])
+def test_an_index_of_only_the_first_reads_is_named(tmp_path, bam, suffix, reads):
+    with pysam.AlignmentFile(bam) as whole:
+        part = write_bam(tmp_path / "part.bam", [each.to_string() for each in whole][:reads])
+    pysam.index("-c" if suffix == ".csi" else "-b", str(part), f"{bam}{suffix}")
+    refused(f"reads.bam{suffix} is not the index of all", tmp_path, bam)
+
+
+def test_a_damaged_index_is_named(tmp_path, bam):
+    (tmp_path / "reads.bam.csi").write_text("half")
+    refused("reads.bam.csi is truncated or damaged", tmp_path, bam)
+
+
+def test_unaligned_reads_may_follow_the_indexed_ones(tmp_path):
+    bam = write_bam(tmp_path / "reads.bam", [read(), read(0, cigar="*", flag=4, on="*")], sort=False)
+    pysam.index(str(bam))
+    assert count(tmp_path, bam).molecules == 1
+
+
 def test_sites_that_are_not_of_these_reads(tmp_path, bam):
-    refused("share no contig.*NC_1.*chr1", tmp_path, bam, ["NC_1 81 A G"])
+    refused("share no contig.*NC_000001.11.*chr1", tmp_path, bam, ["NC_000001.11 81 A G"])
     shifted = [f"1 {position} A G" for position in range(90, 20_000, 100)]
-    refused("another genome build.*of the first (64|128) sites", tmp_path, bam, shifted)
+    refused("of the first (64|128) sites.*another genome build.*strand", tmp_path, bam, shifted)
     refused("No read.*covers a site", tmp_path, bam, ["1 50 A G", "MT 5 A G"])
     refused("No site.*passes the filters", tmp_path, bam, min_maf=0.1)
     refused("no site at which one base differs", tmp_path, bam, ["1 81 AT A"])

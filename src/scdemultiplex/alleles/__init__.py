@@ -1,34 +1,48 @@
-"""From BAM files to each cell's allele counts."""
+"""The genetics of a pool: counted in its BAM files if need be, and read.
+
+`load_genetics` serves `run`, and `count_bams` serves that and `count-alleles`. Counting goes through
+
+- `bam_files`, which finds the files and checks them;
+- `survey`, which learns from a few reads how each file names the contigs, cells and molecules;
+- `regions`, which reads the sites and shares them out among processes;
+- `molecules`, which counts;
+- `counts_folder`, which writes the counts, or finds that they are there already.
+"""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from scdemultiplex.alleles.bam_files import check_bam, find_bams
-from scdemultiplex.alleles.cellsnp_layout import write_counts
-from scdemultiplex.alleles.regions import RegionCounter, count_regions, plan_regions
-from scdemultiplex.alleles.reuse import describe_input, earlier_totals, write_record
-from scdemultiplex.alleles.site_counts import SiteCounts
-from scdemultiplex.alleles.sites import read_sites
-from scdemultiplex.alleles.survey import survey
-from scdemultiplex.core import progress
-from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.records import read_record
+from scdemultiplex.alleles import counts_folder
+from scdemultiplex.alleles.bam_files import BAM_ONLY_ON_REQUEST, bams_of_run, check_bam, find_bams
+from scdemultiplex.alleles.molecules import SiteCounts
+from scdemultiplex.alleles.regions import RegionCounter, count_regions, read_sites
+from scdemultiplex.alleles.survey import survey_bams
+from scdemultiplex.core.errors import InputError, concerning
+from scdemultiplex.core.genetics import Genetics, KnownDonors
+from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import abridged_list, counted
 from scdemultiplex.inputs.cells.cell_list import read_cells
+from scdemultiplex.inputs.genetics import read_genetics
+from scdemultiplex.inputs.genetics.sources import holds_genetics
+from scdemultiplex.inputs.genetics.vcf import donor_names, read_known_donors
 from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.outputs.staging import staged
+
+if TYPE_CHECKING:
+    from scdemultiplex.request import Request
 
 # In another genome build, the base at a site is neither of its two alleles half of the time. In the right
 # one, that holds for a site or two in a hundred.
 MAX_UNEXPECTED_SHARE = 0.25
-UNEXPECTED_BY_CHANCE = 10  # sites
+UNEXPECTED_BY_CHANCE = 10  # sites, so that the first few cannot stop the count
 
-_RESULT_NAME = "count-alleles"
 _log = logging.getLogger(__name__)
 
 
@@ -59,6 +73,56 @@ class CountedAlleles:
     notes: tuple[str, ...]
 
 
+@concerning("--genetics")
+def load_genetics(
+    request: "Request", pool: Pool, processes: int, alleles_folder: Path | None
+) -> tuple[Pool, Genetics, KnownDonors | None]:
+    """Read `--genetics` and `--known-donors`. The pool comes back with notes on what was counted.
+
+    A BAM file's counts are kept in `alleles_folder`, if there is one.
+    """
+    if request.known_donors:
+        donor_names(request.known_donors)  # refuses a wrong file before the long count
+    if request.genetics and not _is_reads(request.genetics, request.variants):
+        genetics = read_genetics(request.genetics, pool)
+    else:
+        bams = find_bams([request.genetics]) if request.genetics else _bams_beside_the_tags(request)
+        if not (sites := request.variants or request.known_donors):
+            raise InputError(
+                f"{bams[0].name} needs the sites to count at. Give --variants a VCF of common SNPs, or "
+                "--known-donors the donors' own."
+            )
+        with TemporaryDirectory(prefix="scdemultiplex-") as scratch:
+            cells = CellList(pool.source, pool.barcodes)
+            alleles = count_bams(bams, sites, cells, alleles_folder or Path(scratch), Counting(), processes)
+            genetics = replace(read_genetics(alleles.folder, pool), source=alleles.source, format="BAM file")
+        pool = replace(pool, notes=(*pool.notes, *alleles.notes))
+    return pool, genetics, read_known_donors(request.known_donors, genetics) if request.known_donors else None
+
+
+def _is_reads(given: Path, variants: Path | None) -> bool:
+    """Whether `--genetics` means BAM files. Where one lies beside a tool's result, `variants` decide."""
+    if given.suffix.lower() in (".bam", ".cram", ".sam"):
+        return True
+    if given.is_dir() and (bams_of_run(given) or any(given.glob("*.bam"))):
+        return bool(variants) or not holds_genetics(given)
+    if variants and given.exists():
+        raise InputError(
+            f"--variants gives the sites at which a BAM file is counted, but {given.name} is none and holds "
+            "none. Leave it out, or give --genetics the BAM file."
+        )
+    return False
+
+
+def _bams_beside_the_tags(request: "Request") -> list[Path]:
+    if isinstance(request.source, str | PathLike) and (bams := bams_of_run(Path(request.source))):
+        return bams
+    raise InputError(
+        f"{'--variants' if request.variants else '--known-donors'} needs the cells' reads, and the counts "
+        f"lie in no outs folder with a BAM file. Give it with --genetics. {BAM_ONLY_ON_REQUEST}"
+    )
+
+
 def listed_cells(cells: object) -> CellList:
     """Whatever `--cells` takes: a path, or barcodes in memory."""
     remarks = Remarks()
@@ -72,70 +136,59 @@ def count_bams(
     paths: Sequence[Path], variants: Path, cells: CellList, folder: Path, counting: Counting, processes: int
 ) -> CountedAlleles:
     """Count BAM files, or those of a run's folder, unless `folder` has their counts."""
-    bams, barcodes = find_bams(paths), cells.barcodes.tolist()
-    for bam in bams:
-        check_bam(bam)
-    source = abridged_list(dict.fromkeys(bam.name for bam in bams))
-    sites = read_sites(variants)
-    regions = plan_regions(sites, bams)
-    tags = survey(bams, regions, cells, counting)
-    described = describe_input(bams, sites, barcodes, counting)
-    if totals := (earlier := earlier_totals(folder, described)):
+    paths, barcodes = find_bams(paths), cells.barcodes.tolist()
+    for path in paths:
+        check_bam(path)
+    source = abridged_list(dict.fromkeys(path.name for path in paths))
+    sites, skipped = read_sites(variants)
+    listed_sites = counted(sum(map(len, sites.values())), "site")
+    described = counts_folder.describe_input(paths, sites, barcodes, counting)
+    bams, counting = survey_bams(paths, variants.name, sites, cells, counting)
+    sites = {contig: sites[contig] for contig in sites if any(contig in bam.contigs for bam in bams)}
+
+    if totals := (earlier := counts_folder.earlier_totals(folder, described)):
         _log.info("The allele counts in %s are of the same reads, sites and cells, and are kept.", folder)
     else:
-        counter = RegionCounter(bams, regions, tags, counting)
-        with _replacing(folder) as new, closing(count_regions(counter, processes)) as counts:
-            contigs = dict.fromkeys(region.contig for region in regions)
-            checked = _checked(counts, len(regions), source, sites.name, counting)
-            totals = write_counts(new, barcodes, contigs, checked)
-            write_record(new, described, totals)
+        with counts_folder.replacing_counts(folder) as new:
+            counter = RegionCounter(bams, sites, len(barcodes), counting, scratch=new)
+            with closing(count_regions(counter, processes)) as pieces:
+                checked = _checked(pieces, source, variants.name, counting)
+                totals = counts_folder.write_counts(new, barcodes, sites, checked)
+            counts_folder.write_record(new, described, totals)
 
     notes = [
         f"Counted {counted(totals['molecules'], 'molecule')} of {totals['cells_with_molecules']:,} of the "
         f"{len(barcodes):,} cells in {counted(len(bams), 'BAM file')} ({source}), at the {totals['sites']:,} "
-        f"of {counted(len(sites), 'site')} in {sites.name} that pass the filters."
+        f"of {listed_sites} in {variants.name} that pass the filters."
     ]
-    if sites.skipped:
-        notes.append(f"Skipped {counted(sites.skipped, 'variant')} of more than one base, such as indels.")
-    if tags.umi_tag is None:
+    if skipped:
+        notes.append(f"Skipped {counted(skipped, 'variant')} of more than one base, such as indels.")
+    if counting.umi_tag is None:
         notes.append("No UMIs were read, so duplicates were dropped, and each read or pair is a molecule.")
+    if 2 * totals["cells_with_molecules"] <= len(barcodes):
+        notes.append(
+            "Most cells have no read. If the pool has other BAM files, give all, or the outs folder."
+        )
     return CountedAlleles(folder, source, **totals, reused=earlier is not None, notes=tuple(notes))
 
 
-@contextmanager
-def _replacing(folder: Path) -> Iterator[Path]:
-    """As `staged`, but another program's counts are refused before the work, and no empty folder stays."""
-    if any(folder.glob("cellSNP.*")) and not read_record(folder, _RESULT_NAME):
-        raise InputError(
-            f"{folder} holds allele counts that are not on record as an earlier result. "
-            "Move them, or choose another --outdir."
-        )
-    is_new = not folder.exists()
-    try:
-        with staged(folder, _RESULT_NAME) as new:
-            yield new
-    finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()
-
-
 def _checked(
-    regions: Iterable[SiteCounts], number: int, bams: str, variants: str, counting: Counting
+    pieces: Iterable[SiteCounts], bams: str, variants: str, counting: Counting
 ) -> Iterator[SiteCounts]:
-    """Pass the regions on and show the progress. Stop as soon as they show that the sites are wrong."""
+    """Pass the counts on, but stop as soon as they show that the sites are not those of these reads."""
     covered = unexpected = kept = 0
-    for done, region in enumerate(regions, 1):
-        covered, unexpected = covered + region.covered, unexpected + region.unexpected
-        kept += len(region.positions)
-        if unexpected > MAX_UNEXPECTED_SHARE * covered + UNEXPECTED_BY_CHANCE * (kept > 0 or done < number):
+    for piece in pieces:
+        covered += piece.covered
+        unexpected += piece.unexpected
+        kept += len(piece.positions)
+        if unexpected > MAX_UNEXPECTED_SHARE * covered + UNEXPECTED_BY_CHANCE:
             raise InputError(
-                f"{variants} seems to be of another genome build than {bams}: at {unexpected:,} of the first "
-                f"{covered:,} sites with reads, these show neither of the alleles. Give the variants of the "
-                "build that the reads were aligned to, such as GRCh38 (hg38) or GRCh37 (hg19)."
+                f"At {unexpected:,} of the first {covered:,} sites with reads, those of {bams} show neither "
+                f"allele of {variants}. It is of another genome build, or has sites on the other strand, as "
+                "an array's file may. Give the variants of the build that the reads were aligned to, such "
+                "as GRCh38 (hg38) or GRCh37 (hg19), or mend the strand with bcftools +fixref."
             )
-        progress.advance("Counting alleles", done / number)
-        yield region
+        yield piece
     if not covered:
         raise InputError(
             f"No read of the cells in {bams} covers a site of {variants}. "
@@ -144,6 +197,7 @@ def _checked(
     if not kept:
         raise InputError(
             f"No site of {variants} passes the filters: of the {covered:,} with reads in {bams}, none has "
-            f"{counting.min_count} molecules, {counting.min_maf:.0%} of them of a second allele. The cells "
-            "may be of one inbred strain, or read by probes. For few reads, lower count-alleles --min-count."
+            f"{counting.min_count} molecules, {counting.min_maf:.0%} of them of a second allele. The sites "
+            "may be of another genome build, or the cells of one inbred strain, or read by probes. For few "
+            "reads, lower count-alleles --min-count."
         )

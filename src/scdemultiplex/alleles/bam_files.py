@@ -1,4 +1,4 @@
-"""Find a run's BAM files, and open them."""
+"""Find a run's BAM files, check that they can be read by position, and open them."""
 
 import os
 import re
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pysam import AlignmentFile
 
 READS_CHECKED_FOR_ORDER = 2000
-# The first group that an outs folder has a file of holds all of its reads.
+# Where Cell Ranger keeps the reads. The first group that an outs folder has a file of holds all of them.
 _LAYOUTS = (
     ("possorted_genome_bam.bam",),  # count
     ("gex_possorted_bam.bam",),  # Cell Ranger ARC
@@ -27,60 +27,56 @@ _LAYOUTS = (
         "unassigned_alignments.bam",
     ),
 )
+# The part of a matrix's path that lies below the outs folder.
 _MATRIX_IN_OUTS = re.compile(
     r"(/multi|/per_sample_outs/[^/]+)?(/count)?/(sample_)?(raw_|filtered_)?feature_bc_matrix(\.h5|/[^/]+)?$"
 )
-
-
-def is_alignment_file(path: Path) -> bool:
-    return path.suffix.lower() in (".bam", ".cram", ".sam")
+BAM_ONLY_ON_REQUEST = "Cell Ranger 8 and later write one only if create-bam is true."
 
 
 def bams_of_run(path: Path) -> list[Path]:
-    """Those of Cell Ranger's folder, or of the one in which a matrix still lies. There may be none."""
+    """The BAM files, if any, of Cell Ranger's folder or of the one in which a matrix still lies."""
     folder = Path(_MATRIX_IN_OUTS.sub("", Path(os.path.normpath(path.absolute())).as_posix()) or "/")
     for outs in filter(Path.is_dir, (folder, folder / "outs")):
         for patterns in _LAYOUTS:
-            if found := [bam for pattern in patterns for bam in sorted(outs.glob(pattern))]:
-                return found
+            if bams := [bam for pattern in patterns for bam in sorted(outs.glob(pattern))]:
+                return bams
     return []
 
 
 def find_bams(paths: Sequence[Path]) -> list[Path]:
     """The files themselves, each once. A folder stands for its run's files, or for its only one."""
-    bams: dict[Path, Path] = {}
+    distinct: dict[Path, Path] = {}
     for path in paths:
-        found = (bams_of_run(path) or list(path.glob("[!.]*.bam"))) if path.is_dir() else [path]
-        if not found or (len(found) > 1 and not bams_of_run(path)):
+        bams = bams_of_run(path) if path.is_dir() else [path]
+        if not bams and len(bams := list(path.glob("[!.]*.bam"))) != 1:
             raise InputError(
-                f"{path} holds {'several BAM files' if found else 'no BAM file'}, and is no outs folder with "
-                "Cell Ranger's. Give the BAM file itself. Cell Ranger 8 and later write one only if "
-                "create-bam is true."
+                f"{path} holds {'several BAM files' if bams else 'no BAM file'}, and is no outs folder with "
+                f"Cell Ranger's. Give the BAM file itself. {BAM_ONLY_ON_REQUEST}"
             )
-        bams |= {bam.resolve(): bam for bam in found}
-    return list(bams.values())
+        distinct |= {bam.resolve(): bam for bam in bams}
+    return list(distinct.values())
 
 
 def short_name(path: Path) -> str:
-    """All of multi's samples have files of one name, so those go with their sample's."""
-    parts = path.parts
-    return "/".join(parts[parts.index("per_sample_outs") + 1 :]) if "per_sample_outs" in parts else path.name
+    """For messages. The files of multi's samples all have one name, so they get their sample's too."""
+    return path.as_posix().rpartition("per_sample_outs/")[2] if "per_sample_outs" in path.parts else path.name
 
 
 def find_index(path: Path) -> Path | None:
     """Beside the file or, if that is a link, beside its target."""
-    names = (
+    candidates = (
         bam.with_name(stem + suffix)
         for bam in (path, path.resolve())
         for stem in (bam.name, bam.stem)
         for suffix in (".csi", ".bai")
     )
-    return next(filter(Path.is_file, names), None)
+    return next(filter(Path.is_file, candidates), None)
 
 
 def check_bam(path: Path) -> None:
-    """Refuse a file whose reads cannot be fetched by position."""
-    name = short_name(path)
+    """Refuse a file whose reads cannot all be fetched by position."""
+    name, index = short_name(path), find_index(path)
     with reading(str(path)):
         path.stat()
     if not path.is_file():
@@ -91,17 +87,37 @@ def check_bam(path: Path) -> None:
                 f"{name} is not a BAM file. If it is CRAM or SAM, make one of it with samtools view -b."
             )
     with open_bam(path) as bam, reading_bam(path):
-        reads = islice(bam.fetch(until_eof=True), READS_CHECKED_FOR_ORDER)
-        places = [(read.reference_id, read.reference_start) for read in reads if read.reference_id >= 0]
         if not bam.nreferences:
             raise InputError(f"{name} holds reads that were not aligned. Give the aligner's BAM file.")
-        stated = re.search(r"\tSO:(queryname|unsorted)", str(bam.header)) and not find_index(path)
-    if stated or any(first > second for first, second in pairwise(places)):
-        raise InputError(f"{name} is not sorted by position. Run samtools sort on it, then samtools index.")
-    if not find_index(path):
-        raise InputError(
-            f"{name} has no index. Put its {path.name}.bai beside it, or make one with samtools index."
-        )
+        reads = islice(bam.fetch(until_eof=True), READS_CHECKED_FOR_ORDER)
+        starts = [(read.reference_id, read.reference_start) for read in reads if read.reference_id >= 0]
+        # Only a sorted file can be indexed, so the header's word counts only where there is no index.
+        said_unsorted = not index and re.search(r"\tSO:(queryname|unsorted)", str(bam.header))
+        if said_unsorted or any(first > second for first, second in pairwise(starts)):
+            raise InputError(
+                f"{name} is not sorted by position. Run samtools sort on it, then samtools index."
+            )
+        if not index:
+            raise InputError(
+                f"{name} has no index. Put its {path.name}.bai beside it, or make one with samtools index."
+            )
+        if not _index_reaches_the_end(bam):
+            raise InputError(
+                f"{index.name} is not the index of all of {name}: it was made for another version of the "
+                "file, or before that was whole. Delete it, and make a new one with samtools index."
+            )
+
+
+def _index_reaches_the_end(bam: "AlignmentFile") -> bool:
+    """Whether the aligned reads end where the index says. Only unaligned ones may follow them.
+
+    Fetching `*` goes to that place. With another file's index it lies, as a rule, in the middle of a
+    compressed block, where nothing can be read.
+    """
+    try:
+        return all(read.reference_id < 0 for read in islice(bam.fetch("*"), 1))
+    except (OSError, ValueError):
+        return False
 
 
 def import_pysam() -> ModuleType:
@@ -119,6 +135,7 @@ def import_pysam() -> ModuleType:
 @contextmanager
 def open_bam(path: Path) -> Iterator["AlignmentFile"]:
     pysam, index = import_pysam(), find_index(path)
+    # The paths are absolute, so that htslib takes none of them for a web address or for standard input.
     with reading_bam(path):
         bam = pysam.AlignmentFile(
             str(path.absolute()), check_sq=False, index_filename=index and str(index.absolute())
@@ -126,20 +143,20 @@ def open_bam(path: Path) -> Iterator["AlignmentFile"]:
     try:
         yield bam
     finally:
-        with suppress(OSError):  # it repeats an error of reading, in other words
+        with suppress(OSError):  # after an error in reading, closing raises it again in other words
             bam.close()
 
 
 @contextmanager
 def reading_bam(path: Path) -> Iterator[None]:
+    """Report pysam's errors as damage to the file that they are about."""
     try:
         yield
     except InputError:
         raise
     except (OSError, ValueError) as error:
-        cause = (
-            "its end is missing"
-            if "EOF" in str(error)
-            else "a part cannot be read, or its index is not its own"
-        )
-        raise damaged(short_name(path), cause) from None
+        if "EOF" in str(error):
+            raise damaged(short_name(path), "its end is missing") from None
+        # pysam does not say which of the two it could not read.
+        names = " or its index ".join(map(short_name, filter(None, (path, find_index(path)))))
+        raise damaged(names, "a part cannot be read") from None

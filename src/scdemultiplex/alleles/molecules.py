@@ -1,143 +1,255 @@
-"""Count each cell's molecules that show each base, in one pass over a region's reads.
+"""From reads to each cell's molecules of each allele, in one pass and in bounded memory.
 
-Reads are chosen as cellsnp-lite chooses them, and a molecule shows at a site what its first read does.
+Reads are chosen as cellsnp-lite chooses them. A molecule is a cell's UMI, and at each site it shows the base
+of its first read there. The work has three steps:
+
+1. `_observe` lists each read's base at each site that it covers.
+2. `tally_molecules` keeps one observation for each molecule and site, and counts them. The reads come sorted
+   by their start, so a site is complete once they start behind it, and its tally can be handed on.
+3. `site_counts` turns a tally of bases into counts of alleles, at the sites that pass the filters.
+
+A position, a cell and a base are packed into one number, so that NumPy can sort and count them:
+
+    key = (position * cells + cell) * BASE_CODES + base
 """
 
+import heapq
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scdemultiplex.alleles.sites import BASES
+from scdemultiplex.core.settings import Counting
 
 if TYPE_CHECKING:
     from pysam import AlignedSegment
 
+BASES = "ACGT"
+BASE_CODES = len(BASES) + 1  # the last code stands for N
+# A variant site. `pos` counts from 0, `ref` is an index into BASES, and `alts` has a bit for each of them.
+SITE = np.dtype([("pos", np.int32), ("ref", np.int8), ("alts", np.uint8)])
+
 MIN_MAPPING_QUALITY = 20
 MIN_ALIGNED_BASES = 30
-BATCH_OBSERVATIONS = 200_000  # held as Python's numbers
-MAX_OPEN_MOLECULES = 4_000_000  # held while more reads of theirs may come: about 500 MB as they are sorted
-BASE_CODES = len(BASES) + 1  # the last stands for N
+BATCH_OBSERVATIONS = 100_000  # are gathered in Python's lists, before NumPy takes them
+MAX_OPEN_MOLECULES = 3_000_000  # at sites that are not yet complete; twice as many take 400 MB to sort
 
-_PAIRED, _PROPER_PAIR, _UNMAPPED, _SECONDARY, _FAILED, _DUPLICATE = 0x1, 0x2, 0x4, 0x100, 0x200, 0x400
-_CODE_OF = {letter: BASES.find(letter) % BASE_CODES for letter in "=ACMGRSVTWYHKDBN"}
-_ALIGNED, _GAPS, _UNALIGNED = {0, 7, 8}, {2, 3}, {1, 4}  # CIGAR's M = X, D N, and I S
-_PAST_THE_END = 1 << 62
+PAIRED, _PROPER_PAIR, _UNMAPPED, _SECONDARY, _FAILED, DUPLICATE = 0x1, 0x2, 0x4, 0x100, 0x200, 0x400
+_CODE_OF = {letter: BASES.find(letter) % BASE_CODES for letter in "=ACMGRSVTWYHKDBN"}  # all that BAM allows
+_ALIGNED, _GAPS, _UNALIGNED = {0, 7, 8}, {2, 3}, {1, 4}  # the CIGAR operations M = X, D N, and I S
+_PAST_THE_END = 1 << 31  # of any contig
 
 Int64s = NDArray[np.int64]
+Fetch = Callable[[int, int], Iterable["AlignedSegment"]]
 
 
 @dataclass(frozen=True)
-class ReadTags:
-    """How a BAM file's reads name their cell and molecule."""
+class ContigReads:
+    """A pool's reads on one contig, and how they name their cell and molecule."""
 
+    # For each BAM file: what gives its reads between two positions, and each cell's index by its barcode.
+    files: Sequence[tuple[Fetch, Mapping[str, int]]]
     cell_tag: str
     umi_tag: str | None  # without one, duplicates are dropped, and a read and its mate are a molecule
-    columns: Mapping[str, int]  # each cell's number, by its barcode as the reads spell it
     cells: int
 
 
-class MoleculeTally(NamedTuple):
-    keys: Int64s  # (site x cells + cell) x BASE_CODES + base; a key may recur
+class Tally(NamedTuple):
+    """The molecules for each position, cell and base that has any. No site is spread over two tallies."""
+
+    keys: Int64s
     molecules: Int64s
 
 
+class SiteCounts(NamedTuple):
+    """The sites of a tally that pass the filters, with an entry for each site and cell that has molecules."""
+
+    contig: str
+    positions: NDArray[np.int32]  # (sites,) from 0
+    alleles: Int64s  # (2, sites) REF and ALT, as indices into BASES
+    # (5, entries): the site's index, the cell's, and its molecules of ALT, of REF or ALT, and of neither
+    entries: NDArray[np.int32]
+    covered: int  # the tally's sites, whether they pass or not
+    unexpected: int  # those of them at which most molecules show none of the VCF's alleles
+
+
 class _Batch(NamedTuple):
-    keys: Int64s  # as in `MoleculeTally`, for each read at each site
+    """Observations: one for each read at each site that it covers."""
+
+    start: int  # neither this batch nor a later one of its file has a position before this
+    keys: Int64s
     umis: Int64s  # hashed
-    open_site: int  # later reads cover no site before it
 
 
-def count_molecules(
-    fetch: Callable[[], Iterable["AlignedSegment"]], positions: list[int], tags: ReadTags
-) -> list[MoleculeTally]:
-    """`fetch` gives the reads in order. If molecules pile up, each half of the cells gets a pass."""
-    tallies, held, size = [], [], 0
-    for batch in _observations(fetch(), positions, tags):
+def tally_molecules(reads: ContigReads, positions: list[int], step: int = 1) -> Iterator[Tally]:
+    """Tallies of the molecules at these ascending positions, in their order.
+
+    A gene such as MALAT1 can have more molecules over one site than memory holds. There the pass stops, the
+    next few sites are counted in a pass for each half of the cells, and a new pass takes up the rest.
+    In such a pass, `reads` has only every `step`th cell.
+    """
+    # So few sites that their tally is small, even if every cell has molecules at each.
+    window = max(MAX_OPEN_MOLECULES // reads.cells, 1)
+    while positions and (left := (yield from _one_pass(reads, positions, may_stop=step < reads.cells))):
+        deep, positions = left[:window], left[window:]
+        halves = (_half_of_cells(reads, step, half) for half in (0, 1))
+        tallies = [tally for half in halves for tally in tally_molecules(half, deep, 2 * step)]
+        yield Tally(*map(np.concatenate, zip(*tallies, strict=True)))
+
+
+def _half_of_cells(reads: ContigReads, step: int, half: int) -> ContigReads:
+    files = [
+        (fetch, {barcode: cell for barcode, cell in cells.items() if cell // step % 2 == half})
+        for fetch, cells in reads.files
+    ]
+    return replace(reads, files=files)
+
+
+def _one_pass(reads: ContigReads, positions: list[int], may_stop: bool) -> Generator[Tally, None, list[int]]:
+    """Yield the tallies of complete sites. If too many molecules pile up, return the positions left."""
+    of_files = [
+        _observe(fetch(positions[0], positions[-1] + 1), positions, cells, reads)
+        for fetch, cells in reads.files
+    ]
+    held: list[_Batch] = []
+    open_molecules = 0
+    # The files are read side by side, so the positions before a batch's start are complete in all of them.
+    for batch in heapq.merge(*of_files, key=attrgetter("start")):
         held.append(batch)
-        # Sorting only once the held reads have doubled keeps a deep gene's time linear.
-        if sum(len(part.keys) for part in held) < 2 * size and batch.open_site < len(positions):
+        # Sorting only once the held observations have doubled keeps the time linear in a deep gene.
+        if sum(len(part.keys) for part in held) < 2 * open_molecules and batch.start < _PAST_THE_END:
             continue
         keys, umis = _first_reads(held)
-        closed = np.searchsorted(keys, batch.open_site * tags.cells * BASE_CODES)
-        tallies.append(MoleculeTally(*np.unique(keys[:closed], return_counts=True)))
-        held, size = [_Batch(keys[closed:], umis[closed:], batch.open_site)], len(keys) - int(closed)
-        if size > MAX_OPEN_MOLECULES and len(tags.columns) > 1:
-            del held, keys, umis, tallies
-            cells = list(tags.columns.items())
-            halves = (ReadTags(tags.cell_tag, tags.umi_tag, dict(cells[at::2]), tags.cells) for at in (0, 1))
-            return [tally for half in halves for tally in count_molecules(fetch, positions, half)]
-    return tallies
+        complete = np.searchsorted(keys, batch.start * reads.cells * BASE_CODES)
+        yield Tally(*np.unique(keys[:complete], return_counts=True))
+        held = [_Batch(batch.start, keys[complete:], umis[complete:])]
+        open_molecules = len(held[0].keys)
+        if open_molecules > MAX_OPEN_MOLECULES and may_stop:
+            return positions[bisect_left(positions, batch.start) :]
+    return []
 
 
 def _first_reads(batches: list[_Batch]) -> tuple[Int64s, Int64s]:
-    """One read for each molecule at each site, in the order of the sites."""
+    """The keys and UMIs of each molecule's first observation at each site, in the order of the sites."""
     keys = np.concatenate([batch.keys for batch in batches])
     umis = np.concatenate([batch.umis for batch in batches])
-    order = np.lexsort((umis, keys // BASE_CODES))
+    order = np.lexsort((umis, keys // BASE_CODES))  # stable, so a molecule's reads keep their order
     keys, umis = keys[order], umis[order]
-    first = np.diff(keys // BASE_CODES, prepend=-1) != 0
-    first[1:] |= umis[1:] != umis[:-1]
-    return keys[first], umis[first]
+    is_first = np.diff(keys // BASE_CODES, prepend=-1) != 0
+    is_first[1:] |= umis[1:] != umis[:-1]
+    return keys[is_first], umis[is_first]
 
 
-def _observations(
-    reads: Iterable["AlignedSegment"], positions: list[int], tags: ReadTags
+def _observe(
+    alignments: Iterable["AlignedSegment"],
+    positions: list[int],
+    cell_of: Mapping[str, int],
+    reads: ContigReads,
 ) -> Iterator[_Batch]:
-    """Walk the sites beside the reads. Nearly all of the time is spent here, so it calls no helper."""
-    columns, cells = tags.columns, tags.cells
-    cell_tag: Any = tags.cell_tag.encode()  # or pysam would, for each read
-    umi_tag: Any = tags.umi_tag and tags.umi_tag.encode()
-    dropped = _UNMAPPED | _SECONDARY | _FAILED | (0 if umi_tag else _DUPLICATE)
+    """Walk along the sites beside one file's reads. The last batch is empty, and starts past every site.
+
+    Nearly all of the time is spent here. So the loop calls no helper, and asks first whether a read covers
+    a site, since most do not.
+    """
+    cells = reads.cells
+    cell_tag: Any = reads.cell_tag.encode()  # pysam would encode a text again for each read
+    umi_tag: Any = reads.umi_tag and reads.umi_tag.encode()
+    dropped = _UNMAPPED | _SECONDARY | _FAILED | (0 if umi_tag else DUPLICATE)
     positions = [*positions, _PAST_THE_END]
     keys: list[int] = []
     umis: list[int] = []
-    open_site, upcoming = 0, positions[0]
-    for read in reads:
-        if (end := read.reference_end or 0) <= upcoming:
+    # The first site that this read or a later one can cover.
+    next_site, next_position = 0, positions[0]
+    batch_start = next_position
+    for read in alignments:
+        if (end := read.reference_end or 0) <= next_position:
             continue
-        if upcoming < (reference := read.reference_start):
-            upcoming = positions[open_site := bisect_left(positions, reference, open_site)]
-            if end <= upcoming:
+        if next_position < (on_genome := read.reference_start):
+            next_site = bisect_left(positions, on_genome, next_site)
+            if end <= (next_position := positions[next_site]):
                 continue
 
-        covered, site, position, query = [], open_site, upcoming, 0
+        # Follow the alignment. `on_genome` and `in_read` are where its latest operation ends.
+        covered, site, position, in_read = [], next_site, next_position, 0
         for operation, length in read.cigartuples or ():
             if operation in _ALIGNED:
-                reference += length
-                query += length
-                while position < reference:
-                    covered.append((site, query + position - reference))
+                on_genome += length
+                in_read += length
+                while position < on_genome:
+                    covered.append((position, in_read - (on_genome - position)))
                     position = positions[site := site + 1]
             elif operation in _GAPS:
-                reference += length
-                if position < reference:
-                    position = positions[site := bisect_left(positions, reference, site)]
+                on_genome += length
+                if position < on_genome:
+                    position = positions[site := bisect_left(positions, on_genome, site)]
             elif operation in _UNALIGNED:
-                query += length
+                in_read += length
         if not covered:
             continue
 
         flag = read.flag
-        if flag & dropped or flag & (_PAIRED | _PROPER_PAIR) == _PAIRED:
+        if flag & dropped or flag & (PAIRED | _PROPER_PAIR) == PAIRED:
             continue
         if read.mapping_quality < MIN_MAPPING_QUALITY or read.query_alignment_length < MIN_ALIGNED_BASES:
             continue
         try:
-            if (cell := columns.get(read.get_tag(cell_tag))) is None:  # type: ignore[arg-type]
-                continue
+            cell = cell_of[str(read.get_tag(cell_tag))]
             umi = hash(read.get_tag(umi_tag) if umi_tag else read.query_name)
-        except KeyError:
+        except KeyError:  # it lacks a tag, or is not of a cell
             continue
         if not (sequence := read.query_sequence):
             continue
-        for site, offset in covered:
-            keys.append((site * cells + cell) * BASE_CODES + _CODE_OF[sequence[offset]])
+        for position, offset in covered:
+            keys.append((position * cells + cell) * BASE_CODES + _CODE_OF[sequence[offset]])
             umis.append(umi)
         if len(keys) >= BATCH_OBSERVATIONS:
-            yield _Batch(np.array(keys, np.int64), np.array(umis, np.int64), open_site)
-            keys, umis = [], []
-    yield _Batch(np.array(keys, np.int64), np.array(umis, np.int64), len(positions) - 1)
+            yield _Batch(batch_start, np.array(keys, np.int64), np.array(umis, np.int64))
+            keys, umis, batch_start = [], [], next_position
+    yield _Batch(batch_start, np.array(keys, np.int64), np.array(umis, np.int64))
+    yield _Batch(_PAST_THE_END, np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+def site_counts(
+    contig: str, sites: NDArray[np.void], tally: Tally, cells: int, counting: Counting
+) -> SiteCounts:
+    """Filter the sites as cellsnp-lite does. Of several alternative alleles, the commonest is kept.
+
+    `sites` holds at least those of the tally.
+    """
+    position_and_cell, base = np.divmod(tally.keys, BASE_CODES)
+    position, cell = np.divmod(position_and_cell, cells)
+    positions, site = np.unique(position, return_inverse=True)
+    sites = sites[np.searchsorted(sites["pos"], positions)]
+    molecules = tally.molecules
+
+    # Of all cells together, as (sites, bases).
+    by_base = np.bincount(site * BASE_CODES + base, molecules, len(sites) * BASE_CODES).reshape(
+        -1, BASE_CODES
+    )
+    total, ref, codes = by_base.sum(axis=1), sites["ref"].astype(np.int64), np.arange(BASE_CODES)
+    is_ref = codes == ref[:, None]
+    is_alt = (sites["alts"][:, None] >> codes & 1).astype(bool) & ~is_ref
+    alt = np.where(is_alt, by_base, -1).argmax(axis=1)
+    of_listed_alleles = (by_base * (is_ref | is_alt)).sum(axis=1)
+    second_commonest = np.sort(by_base[:, : len(BASES)], axis=1)[:, -2]
+    passes = (total >= counting.min_count) & (second_commonest >= counting.min_maf * total)
+
+    # Of each cell, at the sites that pass.
+    cell, base, site, molecules = (values[passes[site]] for values in (cell, base, site, molecules))
+    new_index = passes.cumsum() - 1
+    sites_and_cells, entry = np.unique(new_index[site] * cells + cell, return_inverse=True)
+    shows_alt = base == alt[site]
+    shows_either = shows_alt | (base == ref[site])
+    counts = [np.bincount(entry, molecules * shown) for shown in (shows_alt, shows_either, ~shows_either)]
+    return SiteCounts(
+        contig,
+        sites["pos"][passes],
+        np.array([ref, alt])[:, passes],
+        np.array([*np.divmod(sites_and_cells, cells), *counts], np.int32),
+        covered=len(sites),
+        unexpected=int((2 * of_listed_alleles < total).sum()),
+    )

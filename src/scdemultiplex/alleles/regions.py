@@ -1,123 +1,166 @@
-"""Cut the sites into regions, and count them one by one or in parallel processes."""
+"""Read the variant sites of a VCF, cut them into regions, and count those in one or several processes."""
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
-from collections import deque
-from collections.abc import Generator, Iterable, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from scdemultiplex.alleles.bam_files import open_bam, reading_bam, short_name
-from scdemultiplex.alleles.molecules import ReadTags, count_molecules
-from scdemultiplex.alleles.site_counts import SiteCounts, site_counts
-from scdemultiplex.alleles.sites import Sites
-from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.genotypes import chromosome_name
+from scdemultiplex.alleles.bam_files import open_bam, reading_bam
+from scdemultiplex.alleles.molecules import BASES, SITE, ContigReads, SiteCounts, site_counts, tally_molecules
+from scdemultiplex.alleles.survey import Sites, SurveyedBam
+from scdemultiplex.core import progress
+from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.settings import Counting
-from scdemultiplex.core.wording import abridged_list
+from scdemultiplex.inputs.genetics import vcf
+from scdemultiplex.inputs.limits import check_limit
 
 if TYPE_CHECKING:
-    from pysam import AlignmentFile
+    from pysam import AlignedSegment, AlignmentFile
 
-REGIONS = 128  # enough to keep many processes busy; reads that span a border are read twice
-REGION_SITES = (64, 30_000)  # the fewest, but for a contig's last; and the most, which bounds the memory
-REGIONS_AHEAD = 16  # for each process, so that a deep region stalls no other, and few results wait
-
-
-class Region(NamedTuple):
-    contig: str  # as the VCF names it
-    sites: NDArray[np.void]
+MAX_VARIANTS = 100_000_000  # all of the 1000 Genomes Project's are 85 million
+# Regions are the units of work. Many keep the processes evenly busy, but the reads near each border are read
+# twice. The usual list of sites makes 250 regions of the largest size.
+REGIONS = 32
+REGION_SITES = (64, 30_000)  # the fewest, but for a contig's last region, and the most
 
 
-def plan_regions(sites: Sites, bams: Sequence[Path]) -> list[Region]:
-    """The regions on the contigs that the reads were aligned to."""
-    size = int(np.clip(len(sites) // REGIONS, *REGION_SITES))
-    regions = [
-        Region(contig, of_contig[start : start + size])
-        for contig, of_contig in sites.of_contig.items()
-        for start in range(0, len(of_contig), size)
-    ]
-    shared: set[str] = set()
-    for path in bams:
-        with open_bam(path) as bam:
-            if not (contigs := contigs_in(bam.references, regions)):
-                raise InputError(
-                    f"{sites.name} and {short_name(path)} share no contig: the variants are on "
-                    f"{abridged_list(sites.of_contig, 4)}, and the reads on {abridged_list(bam.references, 4)}. Give the "
-                    "variants of this genome, or rename their contigs with bcftools annotate --rename-chrs."
-                )
-        shared.update(contigs)
-    return [region for region in regions if region.contig in shared]
+@concerning("--variants")
+def read_sites(path: Path) -> tuple[Sites, int]:
+    """The sites at which one base differs, and the number of other variants, which are skipped.
+
+    The VCF may be in any order. Records of one position become one site with all of their alleles.
+    """
+    pieces, variants, skipped = defaultdict(list), 0, 0
+    for records in vcf.records(path):
+        # As categories, each distinct allele is parsed only once.
+        records = records.astype(dict.fromkeys(("chrom", "ref", "alt"), "category"))
+        sites = np.empty(len(records), SITE)
+        sites["pos"] = records["pos"] - 1
+        sites["ref"] = records["ref"].map(_base_index)
+        sites["alts"] = records["alt"].map(_base_bits)
+        sites["alts"] &= ~(1 << sites["ref"].clip(0)).astype(np.uint8)  # REF is no alternative to itself
+        usable = (sites["pos"] >= 0) & (sites["ref"] >= 0) & (sites["alts"] > 0)
+        sites, contigs = sites[usable], records["chrom"][usable]
+        rows = contigs.groupby(contigs, observed=True).indices
+        for contig in pd.unique(contigs):
+            pieces[contig].append(sites[rows[contig]])
+        variants += len(records)
+        skipped += len(records) - len(sites)
+        check_limit(path.name, variants, MAX_VARIANTS, "variants")
+    if not pieces:
+        raise InputError(
+            f"{path.name} has no site at which one base differs. Give --variants a VCF of common SNPs."
+        )
+    return {contig: _merged(np.concatenate(pieces.pop(contig))) for contig in list(pieces)}, skipped
 
 
-def contigs_in(references: Sequence[str], regions: Iterable[Region]) -> dict[str, str]:
-    """A BAM file's name for each of the regions' contigs that it has."""
-    names = {chromosome_name(name): name for name in references} | {name: name for name in references}
-    found = {
-        region.contig: names.get(region.contig) or names.get(chromosome_name(region.contig))
-        for region in regions
-    }
-    return {contig: name for contig, name in found.items() if name}
+def _base_index(allele: str) -> int:
+    """Its index in BASES, or -1 if it is not one base."""
+    return BASES.find(allele.upper()) if len(allele) == 1 else -1
+
+
+def _base_bits(alleles: str) -> int:
+    """A bit for each single base in a VCF's ALT. A site that names no alternative allele may have any."""
+    bases = set(map(_base_index, BASES if alleles == "." else alleles.split(",")))
+    return sum(1 << base for base in bases if base >= 0)
+
+
+def _merged(sites: NDArray[np.void]) -> NDArray[np.void]:
+    """Sorted by position, with one site for each."""
+    sites = sites[np.argsort(sites["pos"], kind="stable")]
+    firsts = np.flatnonzero(np.diff(sites["pos"], prepend=-1))
+    merged = sites[firsts]
+    merged["alts"] = np.bitwise_or.reduceat(sites["alts"], firsts)
+    return merged
 
 
 class RegionCounter(ExitStack):
-    """Keeps the BAM files open in one process, as their indexes are slow to load."""
+    """Counts one region at a time, into files in `scratch`.
+
+    A region of a large pool can have more counts than memory holds, and a process may finish many regions
+    while the one before them is still being counted. So the counts wait on disk for their turn.
+    """
 
     def __init__(
-        self, bams: Sequence[Path], regions: Sequence[Region], tags: ReadTags, counting: Counting
+        self, bams: list[SurveyedBam], sites: Sites, cells: int, counting: Counting, scratch: Path
     ) -> None:
         super().__init__()
-        self.bams, self.regions, self.tags, self.counting = bams, regions, tags, counting
+        self.bams, self.cells, self.counting, self.scratch = bams, cells, counting, scratch
+        size = int(np.clip(sum(map(len, sites.values())) // REGIONS, *REGION_SITES))
+        self.regions = [
+            (contig, of_contig[start : start + size])
+            for contig, of_contig in sites.items()
+            for start in range(0, len(of_contig), size)
+        ]
 
     @cached_property
-    def _files(self) -> "list[tuple[Path, AlignmentFile, dict[str, str]]]":
-        files = [(path, self.enter_context(open_bam(path))) for path in self.bams]
-        return [(path, bam, contigs_in(bam.references, self.regions)) for path, bam in files]
+    def _handles(self) -> "list[AlignmentFile]":
+        """Each process opens the files for itself, and only once, as their indexes are slow to load."""
+        return [self.enter_context(open_bam(bam.path)) for bam in self.bams]
 
-    def count(self, number: int) -> SiteCounts:
-        contig, sites = self.regions[number]
-        positions, tallies = sites["pos"].tolist(), []
-        for path, bam, contigs in self._files:
-            if contig in contigs:
-                fetch = partial(bam.fetch, contigs[contig], positions[0], positions[-1] + 1)
-                with reading_bam(path):
-                    tallies += count_molecules(fetch, positions, self.tags)
-        return site_counts(contig, sites, tallies, self.tags.cells, self.counting)
+    def count(self, region: int) -> list[Path]:
+        """The files of the region's `SiteCounts`, in order."""
+        contig, sites = self.regions[region]
+        files = [
+            (partial(_fetch, bam, handle, contig), bam.cell_of)
+            for bam, handle in zip(self.bams, self._handles, strict=True)
+            if contig in bam.contigs
+        ]
+        reads = ContigReads(files, self.counting.cell_tag, self.counting.umi_tag, self.cells)
+        paths = []
+        for tally in tally_molecules(reads, sites["pos"].tolist()):
+            if len(tally.keys):
+                paths.append(self.scratch / f"{region}-{len(paths)}")
+                paths[-1].write_bytes(
+                    pickle.dumps(site_counts(contig, sites, tally, self.cells, self.counting))
+                )
+        return paths
+
+
+def _fetch(
+    bam: SurveyedBam, handle: "AlignmentFile", contig: str, start: int, stop: int
+) -> "Iterator[AlignedSegment]":
+    with reading_bam(bam.path):
+        yield from handle.fetch(bam.contigs[contig], start, stop)
 
 
 def count_regions(counter: RegionCounter, processes: int) -> Generator[SiteCounts, None, None]:
-    """Each region's counts, in order."""
-    numbers = range(len(counter.regions))
-    if (processes := min(processes, len(numbers))) == 1:
-        with counter:
-            yield from map(counter.count, numbers)
-        return
-    # A forked process starts at once, and does not run the user's script again.
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _start_worker, (counter,))
-    waiting: deque[Future[SiteCounts]] = deque()
-    try:
-        for number in numbers:
-            waiting.append(pool.submit(_count_in_worker, number))
-            if len(waiting) > REGIONS_AHEAD * processes:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    except BrokenProcessPool:
-        raise InputError(
-            "A process that counted reads was killed, most likely for want of memory. "
-            "Allow 2 GB for each of --threads."
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    """All the counts, in the order of the sites."""
+    regions = range(len(counter.regions))
+    with counter:
+        if (processes := min(processes, len(regions))) == 1:
+            counted: Iterable[list[Path]] = map(counter.count, regions)
+        else:
+            # A forked process starts at once, and does not run the user's script again.
+            pool = ProcessPoolExecutor(
+                processes, multiprocessing.get_context("fork"), _start_worker, (counter,)
+            )
+            counter.callback(pool.shutdown, cancel_futures=True)
+            counted = pool.map(_count_in_worker, regions)
+        try:
+            for done, paths in enumerate(counted, 1):
+                progress.advance("Counting alleles", done / len(regions))
+                for path in paths:
+                    yield pickle.loads(path.read_bytes())
+                    path.unlink()
+        except BrokenProcessPool:
+            raise InputError(
+                "A process that counted reads was killed, most likely for want of memory. "
+                "Allow 2 GB for each of --threads."
+            ) from None
 
 
 _worker_counter: RegionCounter
@@ -138,5 +181,5 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _count_in_worker(number: int) -> SiteCounts:
-    return _worker_counter.count(number)
+def _count_in_worker(region: int) -> list[Path]:
+    return _worker_counter.count(region)

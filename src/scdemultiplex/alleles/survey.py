@@ -1,108 +1,226 @@
-"""Look at a few reads from all over the genome, to learn how they name their cells and molecules."""
+"""Learn from a sample of its reads how each BAM file names the contigs, the cells and the molecules.
+
+Counting a whole file takes many minutes, so whatever does not fit the cells or the sites is refused here.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scdemultiplex.alleles.bam_files import open_bam, reading_bam, short_name
-from scdemultiplex.alleles.molecules import ReadTags
-from scdemultiplex.alleles.regions import Region, contigs_in
+from scdemultiplex.alleles.molecules import DUPLICATE, PAIRED
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.genotypes import chromosome_name, genome_prefix
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.barcodes import translate
-from scdemultiplex.inputs.matrix import CellList
+from scdemultiplex.inputs.cells.matching import match_cells, take_apart
+from scdemultiplex.inputs.matrix import CellList, Strings
 
 if TYPE_CHECKING:
-    from pysam import AlignedSegment
+    from pysam import AlignedSegment, AlignmentFile
 
-PLACES = 40
-READS_AT_A_PLACE = 500
+SAMPLED_SITES = 40  # evenly spread over the list
+SAMPLED_READS = 20_000  # of each file, which follow those sites
 # Another pool's cells are a few in a hundred of this one's, by chance. A list is of this pool if its cells
-# have this share of the reads or, as it may hold only some of them, of the reads that a typical cell has.
-MIN_SHARE_OF_READS = 0.2
+# have this share of all molecules. Or, since it may hold only some of the pool's cells, if they have on
+# average this share of a typical cell's molecules.
+MIN_SHARE_OF_MOLECULES = 0.2
 MIN_SHARE_OF_DEPTH = 0.15
-_BARCODE = re.compile(r"(.*?)([ACGTN]{12,})(?:[-._](\d+))?(.*)")
+NO_BARCODE = "-"  # STARsolo writes this where it could not read one
+
+Sites = dict[str, NDArray[np.void]]  # each contig's `SITE`s, at distinct and ascending positions
 
 
-def survey(bams: Sequence[Path], regions: Sequence[Region], cells: CellList, counting: Counting) -> ReadTags:
-    """Refuse files whose reads are not of these cells."""
-    name = abridged_list(dict.fromkeys(map(short_name, bams)), 3)
-    barcodes: Counter[str] = Counter()
-    with_umi, example = 0, None
-    for example in (read for path in bams for read in _some_reads(path, regions)):
-        if example.has_tag(counting.cell_tag):
-            barcodes[str(example.get_tag(counting.cell_tag))] += 1
-            with_umi += bool(counting.umi_tag and example.has_tag(counting.umi_tag))
-    del barcodes["-"]  # STARsolo's word for none
-    if example is None:
-        raise InputError(f"{name} has no aligned reads on the chromosomes of the variants. Check the file.")
-    present = (
-        f"One has the tags {abridged_list((tag for tag, *_ in example.get_tags()), 30) or 'of no name'}."
-    )
-    if not barcodes:
-        raise InputError(
-            f"The reads in {name} have no cell barcode tag {counting.cell_tag}. {present} Give the BAM file "
-            "of a single-cell aligner, or name its tag with count-alleles --cell-tag (Drop-seq's is XC)."
-        )
-    if not with_umi and counting.umi_tag not in (Counting.umi_tag, None):
-        raise InputError(
-            f"The reads in {name} have no UMI tag {counting.umi_tag}. {present} "
-            "Name the right one with --umi-tag, or give it None."
-        )
-    spelled = max(_spellings(cells, barcodes), key=lambda names: sum(map(barcodes.__getitem__, names)))
-    _check_same_pool(name, barcodes, cells, sum(barcodes[barcode] for barcode in spelled))
-    columns = {barcode: column for column, barcode in enumerate(spelled)}
-    return ReadTags(counting.cell_tag, counting.umi_tag if with_umi else None, columns, len(spelled))
+class SurveyedBam(NamedTuple):
+    path: Path
+    contigs: dict[str, str]  # the file's name for each contig of the sites that it has
+    cell_of: dict[str, int]  # each cell's index, by its barcode as this file spells it
 
 
-def _some_reads(path: Path, regions: Sequence[Region]) -> Iterator["AlignedSegment"]:
-    """Those from the start of some regions on, each once; and the file's first, should these have none."""
+class _Sample(NamedTuple):
+    contigs: dict[str, str]
+    reads: "list[AlignedSegment]"
+
+
+def survey_bams(
+    paths: Sequence[Path], variants: str, sites: Sites, cells: CellList, counting: Counting
+) -> tuple[list[SurveyedBam], Counting]:
+    """How to read each file. The options come back without a UMI tag if the reads have no UMIs."""
+    samples = {path: _sample(path, variants, sites) for path in paths}
+    reads = [read for sample in samples.values() for read in sample.reads]
+    if not reads:
+        raise InputError(f"{_names(paths)} has no aligned reads on the chromosomes of {variants}.")
+    tags = abridged_list(dict.fromkeys(tag for read in reads[::100] for tag, *_ in read.get_tags()), 30)
+    their_tags = f"The reads' tags are: {tags or 'none'}."
+    counting = _with_fitting_umi_tag(counting, reads, _names(paths), their_tags)
+    molecules = {path: _molecules(sample.reads, counting) for path, sample in samples.items()}
+
+    # Every well's reads end in -1, so with cells of several wells each file must find its own. The files of
+    # one well are matched together, since one of multi's may hold hardly any of the cells.
+    several_wells = len(take_apart(cells.barcodes).forms) > 1
+    bams = []
+    for group in [[path] for path in paths] if several_wells else [list(paths)]:
+        of_group = sum(map(molecules.__getitem__, group), Counter[str]())
+        if not of_group:
+            raise InputError(
+                f"The reads in {_names(group)} have no cell barcode tag {counting.cell_tag}. {their_tags} "
+                "Give the BAM file of a single-cell aligner, or name its tag with count-alleles --cell-tag "
+                "(Drop-seq's is XC)."
+            )
+        cell_of = _as_the_reads_spell(cells.barcodes, np.array(list(of_group), object))
+        if not _is_same_pool(of_group, cell_of):
+            raise InputError(
+                f"The barcodes in {_names(group)} (such as '{shorten(of_group.most_common(1)[0][0])}') are "
+                f"hardly ever those of {cells.name} (such as '{shorten(cells.barcodes[0])}'), so they seem "
+                "to be of another pool. Give this pool's BAM file, and count each of several pools by "
+                f"itself. Or the cells are named in another tag than {counting.cell_tag}: give it to "
+                f"count-alleles --cell-tag. {their_tags}"
+            )
+        bams += [SurveyedBam(path, samples[path].contigs, cell_of) for path in group]
+    _check_other_cells_in_each(bams, molecules, cells)
+    return bams, counting
+
+
+def _names(paths: Sequence[Path]) -> str:
+    return abridged_list(dict.fromkeys(map(short_name, paths)), 3)
+
+
+def _sample(path: Path, variants: str, sites: Sites) -> _Sample:
     with open_bam(path) as bam, reading_bam(path):
-        contigs, seen = contigs_in(bam.references, regions), set()
-        shared = [region for region in regions if region.contig in contigs]
-        places = shared[:: len(shared) // PLACES + 1]
-        for region in places:
-            reads = bam.fetch(contigs[region.contig], int(region.sites["pos"][0]))
-            for read in islice(reads, READS_AT_A_PLACE * PLACES // len(places)):
-                if (key := (read.query_name, read.flag, read.reference_start)) not in seen:
-                    seen.add(key)
-                    yield read
-        if not seen:
-            yield from islice(bam.fetch(), READS_AT_A_PLACE * PLACES)
+        if not (contigs := _contigs_in(bam, sites)):
+            raise InputError(
+                f"{variants} and {short_name(path)} share no contig: the variants are on "
+                f"{abridged_list(sites, 4)}, and the reads on {abridged_list(bam.references, 4)}. Give the "
+                "variants of this genome, or rename their contigs with bcftools annotate --rename-chrs."
+            )
+        reads = list(_reads_after_some_sites(bam, contigs, sites)) or list(islice(bam.fetch(), SAMPLED_READS))
+    return _Sample(contigs, reads)
 
 
-def _spellings(cells: CellList, barcodes: Counter[str]) -> Iterator[list[str]]:
-    """How the reads may spell the cells: as listed, with other marks, or by a bead's other barcode."""
-    listed = cells.barcodes.tolist()
-    yield listed
-    if barcodes.total() * MIN_SHARE_OF_READS <= sum(map(barcodes.__getitem__, listed)):
-        return
-    ours = [match.groups("") for match in map(_BARCODE.fullmatch, listed) if match]
-    theirs = Counter((m[1], m.string[m.end(2) :]) for m in map(_BARCODE.fullmatch, barcodes) if m)
-    # Sequences recur across pools, so the marks that tell a list's pools apart may not be dropped.
-    if len(ours) < len(listed) or len({(before, after) for before, _, _, after in ours}) > 1:
-        return
-    one_well = len({well for _, _, well, _ in ours}) == 1
-    plain = np.array([sequence for _, sequence, _, _ in ours], object)
-    for sequences in (plain, translate(plain)):
-        yield [f"{sequence}-{well}" for sequence, (_, _, well, _) in zip(sequences, ours, strict=True)]
-        for (before, after), _ in theirs.most_common(PLACES if one_well else 0):
-            yield [before + sequence + after for sequence in sequences]
+def _reads_after_some_sites(
+    bam: "AlignmentFile", contigs: Mapping[str, str], sites: Sites
+) -> Iterator["AlignedSegment"]:
+    """Where the file has few reads, some of them come more than once."""
+    step = sum(len(sites[contig]) for contig in contigs) // SAMPLED_SITES + 1
+    starts = [
+        (name, start) for contig, name in contigs.items() for start in sites[contig]["pos"][::step].tolist()
+    ]
+    for name, start in starts:
+        yield from islice(bam.fetch(name, start), SAMPLED_READS // len(starts) + 1)
 
 
-def _check_same_pool(name: str, barcodes: Counter[str], cells: CellList, in_cells: int) -> None:
-    total = barcodes.total()
-    typical = sum(reads * (reads - 1) for reads in barcodes.values()) / total  # other reads of a read's cell
-    if in_cells <= min(MIN_SHARE_OF_READS * total, MIN_SHARE_OF_DEPTH * typical * len(cells.barcodes)):
-        raise InputError(
-            f"Only {in_cells / total:.1%} of the reads in {name} (of barcodes such as "
-            f"'{shorten(barcodes.most_common(1)[0][0])}') are of the cells in {cells.name} (such as "
-            f"'{shorten(cells.barcodes[0])}'), so they seem to be of another pool. Give this pool's BAM "
-            "file. If the cells are those of several pools, count each pool by itself."
+def _contigs_in(bam: "AlignmentFile", sites: Sites) -> dict[str, str]:
+    """A BAM file's name for each contig of the sites that it has: the same name, or another spelling of it.
+
+    A reference of two species has a `chr1` of each. The sites are then taken to be of the genome in whose
+    chromosomes most of them have room.
+    """
+    lengths = dict(zip(bam.references, bam.lengths, strict=True))
+    contig_of = {chromosome_name(contig): contig for contig in sites}
+    genomes: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in lengths:
+        if contig := contig_of.get(chromosome_name(name)):
+            genomes[genome_prefix(name)][contig] = name
+
+    def sites_inside(genome: dict[str, str]) -> int:
+        return sum(int((sites[contig]["pos"] < lengths[name]).sum()) for contig, name in genome.items())
+
+    same_names = {contig: contig for contig in sites if contig in lengths}
+    return max(genomes.values(), key=sites_inside, default={}) | same_names
+
+
+def _with_fitting_umi_tag(
+    counting: Counting, reads: "list[AlignedSegment]", name: str, their_tags: str
+) -> Counting:
+    """Reads may lack the default tag if they are like ATAC's: paired, or with their PCR copies marked."""
+    if counting.umi_tag is None or any(read.has_tag(counting.umi_tag) for read in reads):
+        return counting
+    if counting.umi_tag == Counting.umi_tag and any(read.flag & (PAIRED | DUPLICATE) for read in reads):
+        return replace(counting, umi_tag=None)
+    raise InputError(
+        f"The reads in {name} have no UMI tag {counting.umi_tag}, so each PCR copy would count as a "
+        f"molecule. {their_tags} Name the right one with count-alleles --umi-tag, or give it None. "
+        "Drop-seq's is XM, with --cell-tag XC."
+    )
+
+
+def _molecules(reads: "list[AlignedSegment]", counting: Counting) -> Counter[str]:
+    """Each barcode's molecules. A molecule's reads lie together, so counting reads would overstate a cell."""
+    distinct = {
+        (
+            str(read.get_tag(counting.cell_tag)),
+            read.get_tag(counting.umi_tag) if counting.umi_tag else read.query_name,
         )
+        for read in reads
+        if read.has_tag(counting.cell_tag)
+        and (read.has_tag(counting.umi_tag) if counting.umi_tag else not read.flag & DUPLICATE)
+    }
+    return Counter(sorted(barcode for barcode, _ in distinct if barcode != NO_BARCODE))
+
+
+def _as_the_reads_spell(cells: Strings, sampled: Strings) -> dict[str, int]:
+    """Each cell's index, by its barcode in the reads. Wells that the reads are not of are left out.
+
+    Only some of the cells are among the `sampled` barcodes. The others of their lane are spelled after the
+    example of one that is. If L2_AAAACCCCGGGGTTTT is AAAACCCC_GGGGTTTT-1 in the reads, then all of the
+    lane L2 lose their prefix, are cut before their last eight bases, and get the suffix.
+    """
+    rows = match_cells(cells, sampled)
+    matched = np.flatnonzero(rows >= 0)
+    if (cells[matched] == sampled[rows[matched]]).all():
+        return {barcode: cell for cell, barcode in enumerate(cells)}
+    ours, theirs = take_apart(cells), take_apart(sampled)
+    cell_of = {}
+    for lane, example in dict(zip(ours.lanes[matched], matched, strict=True)).items():
+        members, row = np.flatnonzero(ours.lanes == lane), rows[example]
+        sequences = ours.sequences[members]
+        if ours.sequences[example] != theirs.sequences[row]:
+            sequences = translate(sequences)
+        marks = theirs.forms[theirs.lanes[row]].split("*")
+        pieces = re.findall("(.+)".join(map(re.escape, marks)), sampled[row])[0]
+        for cell, sequence in zip(members.tolist(), sequences, strict=True):
+            cell_of[_with_marks(sequence, marks, pieces)] = cell
+    return cell_of
+
+
+def _with_marks(sequence: str, marks: list[str], pieces: Sequence[str]) -> str:
+    """The sequence between the first and the last of `marks`, and cut like `pieces` by the others.
+
+    It is cut from its end, since the first piece of inDrop's barcodes varies in length.
+    """
+    tail = marks[-1]
+    for index in range(len(marks) - 2, 0, -1):
+        length = len(pieces[index])
+        sequence, tail = sequence[:-length], marks[index] + sequence[-length:] + tail
+    return marks[0] + sequence + tail
+
+
+def _is_same_pool(molecules: Counter[str], cell_of: Mapping[str, int]) -> bool:
+    total, in_cells = molecules.total(), sum(map(molecules.__getitem__, cell_of))
+    # How many other molecules share a random molecule's barcode. This estimates a typical cell's number,
+    # however many empty droplets there are, and also where most cells have one molecule or none.
+    typical_depth = sum(count * (count - 1) for count in molecules.values()) / total
+    return in_cells > min(MIN_SHARE_OF_MOLECULES * total, MIN_SHARE_OF_DEPTH * typical_depth * len(cell_of))
+
+
+def _check_other_cells_in_each(
+    bams: Sequence[SurveyedBam], molecules: Mapping[Path, Counter[str]], cells: CellList
+) -> None:
+    """A cell with reads in two files has them twice, or shares its barcode with another well's cell."""
+    seen = {bam.path: set(map(bam.cell_of.get, molecules[bam.path].keys() & bam.cell_of)) for bam in bams}
+    for first, second in combinations(seen, 2):
+        if shared := seen[first] & seen[second]:
+            raise InputError(
+                f"{first} and {second} both have reads of the cell "
+                f"'{shorten(cells.barcodes[shared.pop()])}'. They hold the same reads twice, or are of "
+                "different wells. Give each read once, with the cells of its own well. If they are parts of "
+                "one library, join them with samtools merge."
+            )

@@ -1,8 +1,10 @@
 """Each sample's allele counts, and the file that keeps them. They identify people."""
 
 import gzip
+import re
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ from scdemultiplex.core.errors import InputError
 
 GENOTYPES_SUFFIX = ".genotypes.tsv.gz"  # after the run's prefix
 SITE_COLUMNS = ["chrom", "pos", "ref", "alt"]
+ALLELE_BITS, _POSITION_BITS = 12, 32  # of a site's key
+_GENOME_PREFIX = re.compile(r"(?i).*_(?=(chr)?(\d\d?|[XY]|MT?)$)")
 _REF, _ALT = "ref_reads:", "alt_reads:"  # before a sample's name
 
 
@@ -34,18 +38,27 @@ class Genotypes:
 def site_keys(sites: pd.DataFrame) -> tuple["pd.Index[int]", NDArray[np.bool_]]:
     """A number for each site that is the same in any file, and whether `alt` precedes `ref` in the alphabet.
 
-    The numbers sort by position: they have 20 bits for the chromosome, 32, and 12 for the alleles.
+    From its highest bits down, the number holds a hash of the chromosome, the position, and a hash of the
+    two alleles in alphabetical order. So the numbers of a chromosome sort by position.
     """
     ref, alt = (sites[column].map(str.upper).to_numpy(object) for column in ("ref", "alt"))
     swapped = ref > alt
     chromosomes = pd.util.hash_array(sites["chrom"].map(chromosome_name).to_numpy(object))
     alleles = pd.util.hash_array(np.where(swapped, alt + "/" + ref, ref + "/" + alt))
-    return pd.Index(chromosomes >> 44 << 44 | sites["pos"].to_numpy(np.uint64) << 12 | alleles >> 52), swapped
+    positions = chromosomes << _POSITION_BITS | sites["pos"].to_numpy(np.uint64)
+    return pd.Index(positions << ALLELE_BITS | alleles % 2**ALLELE_BITS), swapped
 
 
-def chromosome_name(name: str) -> str:
-    """As Ensembl spells it, where UCSC has chr1 and chrM."""
-    bare = name.upper().removeprefix("CHR")
+def genome_prefix(contig: str) -> str:
+    """Cell Ranger's references of several species mark each contig: `GRCh38_chr1`, `mm10___chr1`."""
+    prefix = _GENOME_PREFIX.match(contig)
+    return prefix[0] if prefix else ""
+
+
+@cache
+def chromosome_name(contig: str) -> str:
+    """As Ensembl spells it, so `1` for `chr1` or `GRCh38_chr1`, and `MT` for `chrM`."""
+    bare = contig.removeprefix(genome_prefix(contig)).upper().removeprefix("CHR")
     return "MT" if bare == "M" else bare
 
 

@@ -225,7 +225,7 @@ def test_the_pools_own_lane_is_taken_of_several(tmp_path, form):
 
     assert set(lanes([*simulate_counts(200, 2, seed=1)[0].index, *COUNTS.index[:5]]).calls) == {1}
     if form.startswith("L"):
-        with pytest.raises(InputError, match="several lanes"):
+        with pytest.raises(InputError, match="several wells or lanes"):
             lanes(COUNTS.index)
 
 
@@ -293,6 +293,25 @@ def test_souporcell_2_with_its_empty_fields(tmp_path):
         "".join("\t".join(row) + "\n" for row in [header, *([*r[:5], "", *r[5:], ""] for r in rows)])
     )
     assert np.array_equal(read_tool_result(find_source(path))[1].singlets, expected.singlets)
+
+
+def test_a_table_without_a_header(tmp_path):
+    calls = ["B\tS\t47.0", "A\tS\t3.5", "A+B\tD\t9.1"]
+    path = tmp_path / "pool.assignments"
+    path.write_text(
+        "".join(f"{cell[:16]}\t{call}\n" for cell, call in zip(COUNTS.index, calls, strict=False))
+    )
+    read = read_tool_result(find_source(path))[1]
+    assert (read.names, read.calls.tolist()) == (("A", "B"), [1, 0, DOUBLET])
+
+
+def test_vireo_says_nothing_of_a_cell_without_variants_and_a_result_without_a_call_is_refused(tmp_path):
+    columns = {"prob_max": [0.9, 0.6], "prob_doublet": 0.01, "n_vars": [30, 0], "best_singlet": "donor0"}
+    columns |= {"best_doublet": "donor0,donor1"}
+    read = table_of(tmp_path, {"donor_id": ["donor0", "unassigned"]} | columns)
+    assert read.singlets.any(axis=0).tolist() == read.partners.any(axis=0).tolist() == [True, False]
+    with pytest.raises(InputError, match="holds no call"):
+        table_of(tmp_path, {"donor_id": ["unassigned"] * 2} | columns)
 
 
 def test_vireo_without_doublets_says_nothing_of_them(tmp_path):

@@ -137,10 +137,10 @@ def _matches(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str
         yield _AS_SPELLED, _as_match(len(wanted.barcodes), cells, rows)
     if not len(wanted.barcodes) or not len(stored):
         return
-    theirs = _take_apart(present.barcodes)
+    theirs = take_apart(present.barcodes)
     columns = {f"by the column {shorten(header)}": barcodes for header, barcodes in wanted.aliases.items()}
     for how, barcodes in {_AS_SPELLED: wanted.barcodes, **columns}.items():
-        ours = _take_apart(barcodes)
+        ours = take_apart(barcodes)
         yield how, _by_sequence(ours, theirs)
         translated = ours._replace(sequences=translate(ours.sequences))
         yield f"{how}, after TotalSeq-B barcode translation", _by_sequence(translated, theirs)
@@ -150,7 +150,7 @@ def _matches(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str
             yield f"{how}, reverse-complemented", _by_sequence(ours._replace(sequences=other_strand), theirs)
 
 
-def _take_apart(barcodes: Strings) -> _Parts:
+def take_apart(barcodes: Strings) -> _Parts:
     lanes, forms = forms_of(barcodes, _star_whole_names)
     own = [slice(form.index("*"), form.rindex("*") + 1 - len(form) or None) for form in forms]
     sequences = [barcode[own[lane]] for barcode, lane in zip(barcodes.tolist(), lanes.tolist(), strict=True)]
@@ -229,8 +229,8 @@ def _why_few_match(wanted: CellList, present: CellList | Matrix, found: int) -> 
         cause = "Only one of them names its cells by sequence; use the same names in both."
     elif len(forms) > 1:
         cause = (
-            f"One holds several wells or lanes ({abridged_list(forms)}), and the barcodes do not say which of "
-            "them the other is, if it is of this pool at all. Mark the barcodes of both alike."
+            f"One holds several wells or lanes ({abridged_list(forms)}), and the barcodes do not say which "
+            "of them the other is, if it is of this pool at all. Mark the barcodes of both alike."
         )
     else:
         cause = OTHER_POOL

@@ -5,33 +5,41 @@ from pathlib import Path
 
 import numpy as np
 
-from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.genetics import Clusters, Genetics
+from scdemultiplex.core.errors import InputError, concerning
+from scdemultiplex.core.genetics import Genetics
 from scdemultiplex.core.pool import NEGATIVE, Pool
-from scdemultiplex.inputs.genetics.allele_counts import read_allele_counts
-from scdemultiplex.inputs.genetics.matching import rows_of_cells
-from scdemultiplex.inputs.genetics.sources import find_source, genetics_files, is_genetics_file
+from scdemultiplex.inputs.cells.matching import find_cells
+from scdemultiplex.inputs.genetics.allele_counts import read_allele_counts, read_barcodes
+from scdemultiplex.inputs.genetics.sources import (
+    find_source,
+    genetics_files,
+    holds_genetics,
+    is_genetics_file,
+)
 from scdemultiplex.inputs.genetics.tool_results import read_tool_result
-from scdemultiplex.inputs.matrix import Indexes
+from scdemultiplex.inputs.matrix import CellList
 
-__all__ = ["genetics_files", "is_genetics_file", "read_genetics"]
+__all__ = ["counted_cells", "genetics_files", "is_genetics_file", "read_genetics"]
 
 
+@concerning("--genetics")
 def read_genetics(path: Path, pool: Pool) -> Genetics:
     """Read and check a file or its folder, or raise `InputError`."""
     source = find_source(path)
     try:
         if source.holds_counts:
-            return read_allele_counts(source, pool)
-        barcodes, clusters = read_tool_result(source)
+            cells = read_barcodes(source)
+        else:
+            barcodes, clusters = read_tool_result(source, pool.barcodes)
+            cells = CellList(source.name, barcodes)
+        advice = "The genetics must be of the same pool as the tags."
+        rows = find_cells(CellList(pool.source, pool.barcodes), cells, way_out=advice)
+        if source.holds_counts:
+            return read_allele_counts(source, cells, rows)
     except MemoryError:
         raise InputError(
             f"There is not enough memory to read {source.name}. Ask for more, or count fewer sites."
         ) from None
-    return _for_cells(clusters, rows_of_cells(pool.barcodes, pool.source, barcodes, source.name))
-
-
-def _for_cells(clusters: Clusters, rows: Indexes) -> Clusters:
     found = rows >= 0
     return replace(
         clusters,
@@ -40,3 +48,10 @@ def _for_cells(clusters: Clusters, rows: Indexes) -> Clusters:
         singlets=clusters.singlets[:, rows] * found,
         partners=clusters.partners[:, rows] * found,
     )
+
+
+def counted_cells(path: Path) -> CellList | None:
+    """The cells of a folder of allele counts, or None for any other path."""
+    if path.is_dir() and holds_genetics(path) and (source := find_source(path)).holds_counts:
+        return read_barcodes(source)
+    return None

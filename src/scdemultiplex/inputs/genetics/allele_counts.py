@@ -1,4 +1,8 @@
-"""Allele counts: cellsnp-lite's folder, or the two matrices of vartrix and souporcell."""
+"""Allele counts: cellsnp-lite's folder, or the two matrices of vartrix and souporcell.
+
+All of these matrices are sites by cells. cellsnp-lite's hold the reads of the alternative allele (AD) and of
+both alleles (DP). vartrix's hold those of the alternative and of the reference allele.
+"""
 
 from pathlib import Path
 
@@ -8,153 +12,145 @@ from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import AlleleCounts
-from scdemultiplex.core.pool import Pool
 from scdemultiplex.inputs.barcodes import check_barcodes
 from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.genetics import vcf
-from scdemultiplex.inputs.genetics.matching import rows_of_cells
 from scdemultiplex.inputs.genetics.sources import Source
-from scdemultiplex.inputs.limits import MAX_COUNT, check_limit
-from scdemultiplex.inputs.matrix import Indexes, Strings
-from scdemultiplex.inputs.tables import side_tables
+from scdemultiplex.inputs.genetics.tool_table import ToolTable
+from scdemultiplex.inputs.limits import check_limit
+from scdemultiplex.inputs.matrix import CellList, Indexes, are_counts
 
 MAX_SITES = 10_000_000  # the longer of cellsnp-lite's lists of common variants has 7.4 million
 MAX_ALLELE_ENTRIES = 200_000_000  # in each matrix; they are held in memory
-_MISSED_FOURS = 7  # counts that stop at 3, where their decay promises this many 4s, are codes
+_MISSED_FOURS = 7  # so many are missing by chance once in a thousand times
 _COUNT_WITH_COVERAGE = "Run vartrix with --scoring-method coverage, which writes both alleles' counts."
-_NEEDED = {"DP": "cellSNP.tag.DP.mtx", "cells": "cellSNP.samples.tsv", "ref": "ref.mtx or ref_matrix.mtx"}
+# What to say if a part is missing.
+_MISSING = {
+    "DP": "cellSNP.tag.DP.mtx beside it. Give the whole folder.",
+    "cells": "cellSNP.samples.tsv beside it. Give the whole folder.",
+    "ref": "ref.mtx or ref_matrix.mtx beside it. Give the whole folder. Consensus codes are not counts. "
+    + _COUNT_WITH_COVERAGE,
+    "barcodes": "list of its cells beside it. Add souporcell's clusters.tsv, or the barcodes that vartrix "
+    "was given, as barcodes.tsv.",
+}
 
 
-def read_allele_counts(source: Source, pool: Pool) -> AlleleCounts:
-    cellsnp = source.part == "AD"
-    second = _companion(source, "DP" if cellsnp else "ref")
-    barcode_file, barcodes = _read_cell_barcodes(source)
-    shape = _shape(source.main, second, barcode_file, len(barcodes))
-    rows = rows_of_cells(pool.barcodes, pool.source, barcodes, barcode_file.name)
-    sites = _sites(source, shape[0])
-    alt, other = _read_matrix(source.main, rows), _read_matrix(second, rows)
-    if cellsnp:
-        ref = other - alt
+def read_barcodes(source: Source) -> CellList:
+    """The matrices' columns. souporcell keeps their order in its clusters."""
+    if path := source.companions.get("clusters"):
+        barcodes = ToolTable(path).barcodes
+    else:
+        path = _companion(source, "cells" if source.part == "AD" else "barcodes")
+        barcodes = mtx.read_barcodes(path)
+    check_barcodes(barcodes, path.name)
+    return CellList(path.name, barcodes)
+
+
+def read_allele_counts(source: Source, cells: CellList, columns: Indexes) -> AlleleCounts:
+    """`cells` are from `read_barcodes`. `columns` has each of the pool's cells' index among them, or -1."""
+    is_cellsnp = source.part == "AD"
+    first, second = source.main, _companion(source, "DP" if is_cellsnp else "ref")
+    shape, second_shape = _shape(first), _shape(second)
+    if second_shape != shape:
+        raise _mismatch(first, shape, f"{second.name} has {second_shape[0]:,} by {second_shape[1]:,}")
+    if shape[1] != len(cells.barcodes):
+        raise _mismatch(first, shape, f"{cells.name} has {len(cells.barcodes):,} barcodes")
+    sites = _sites(source, shape)
+    alt, ref = _read_matrix(first, columns), _read_matrix(second, columns)
+    if is_cellsnp:
+        ref = ref - alt
         if (ref.data < 0).any():
             raise InputError(
-                f"{source.main.name} has more reads at some sites than {second.name}, which counts both "
+                f"{first.name} has more reads at some sites than {second.name}, which counts both "
                 "alleles. They are swapped or come from different runs; copy both again."
             )
-    else:
-        ref = other
-        _refuse_codes(source.main.name, alt)
+    elif _are_codes(alt):
+        raise InputError(
+            f"{first.name} holds vartrix's consensus codes, 0 to 3, which are not counts. "
+            f"{_COUNT_WITH_COVERAGE}"
+        )
     if not ref.nnz or not alt.nnz:
         raise InputError(
             f"{source.name} has no reads of {'one allele' if ref.nnz + alt.nnz else 'any site'} in these "
             "cells. Check that the sites and the reads name their chromosomes alike, and that the matrices "
             "hold counts, not consensus codes."
         )
-    kind = "cellsnp-lite allele counts" if cellsnp else "vartrix allele counts"
-    return AlleleCounts(source.name, kind, rows >= 0, ref, alt, sites)
+    kind = "cellsnp-lite allele counts" if is_cellsnp else "vartrix allele counts"
+    return AlleleCounts(source.name, kind, columns >= 0, ref, alt, sites)
 
 
 def _companion(source: Source, part: str) -> Path:
     if part not in source.companions:
-        advice = f" Consensus codes are not counts. {_COUNT_WITH_COVERAGE}" * (part == "ref")
-        raise InputError(
-            f"{source.main.name} has no {_NEEDED[part]} beside it. Give the whole folder.{advice}"
-        )
+        raise InputError(f"{source.main.name} has no {_MISSING[part]}")
     return source.companions[part]
 
 
-def _read_cell_barcodes(source: Source) -> tuple[Path, Strings]:
-    """The matrices' columns. souporcell keeps their order in its clusters."""
-    if path := source.companions.get("clusters"):
-        table = side_tables.read_table(path)
-        barcodes = side_tables.column_values(table, side_tables.barcode_column(table))
-    elif path := _companion(source, "cells") if source.part == "AD" else source.companions.get("barcodes"):
-        barcodes = mtx.read_barcodes(path)
-    else:
+def _shape(path: Path) -> tuple[int, int]:
+    """A matrix's sites and cells, from its header."""
+    header = mtx.read_header(path)
+    check_limit(path.name, header.rows, MAX_SITES, "sites")
+    check_limit(path.name, header.entries, MAX_ALLELE_ENTRIES, "entries")
+    if header.entries > header.rows * header.columns:
+        raise damaged(path.name, f"it declares {header.entries:,} entries, more than it has room for")
+    if not header.rows:
         raise InputError(
-            f"{source.main.name} has no list of its cells beside it. Add souporcell's clusters.tsv, or the "
-            "barcodes that vartrix was given, as barcodes.tsv."
+            f"{path.name} has no sites: its program kept none. Check that the sites and the reads name "
+            "their chromosomes alike, and that it was told the reads' tags (for cellsnp-lite and reads "
+            "without UMIs, --UMItag None)."
         )
-    check_barcodes(barcodes, path.name)
-    return path, barcodes
+    return header.rows, header.columns
 
 
-def _shape(first: Path, second: Path, barcode_file: Path, barcodes: int) -> tuple[int, int]:
-    shapes = []
-    for path in (first, second):
-        header = mtx.read_header(path)
-        check_limit(path.name, header.rows, MAX_SITES, "sites")
-        check_limit(path.name, header.entries, MAX_ALLELE_ENTRIES, "entries")
-        if header.entries > header.rows * header.columns:
-            raise damaged(path.name, f"it declares {header.entries:,} entries, more than it has room for")
-        if not header.rows:
-            raise InputError(
-                f"{path.name} has no sites: its program kept none. Check that the sites and the reads name "
-                "their chromosomes alike, and that it was told the reads' tags (for cellsnp-lite and reads "
-                "without UMIs, --UMItag None)."
-            )
-        shapes.append((header.rows, header.columns))
-    (sites, cells), other = shapes
-    if other != (sites, cells):
-        raise _mismatch(first, sites, cells, f"{second.name} has {other[0]:,} by {other[1]:,}")
-    if cells != barcodes:
-        raise _mismatch(first, sites, cells, f"{barcode_file.name} has {barcodes:,} barcodes")
-    return sites, cells
-
-
-def _mismatch(path: Path, sites: int, cells: int, but: str) -> InputError:
+def _mismatch(path: Path, shape: tuple[int, int], but: str) -> InputError:
     return InputError(
-        f"{path.name} has {sites:,} sites by {cells:,} cells, but {but}, so their shapes do not match. "
+        f"{path.name} has {shape[0]:,} sites by {shape[1]:,} cells, but {but}, so their shapes do not match. "
         "One is truncated or comes from another run; copy them all again."
     )
 
 
-def _read_matrix(path: Path, rows: Indexes) -> sparse.csr_array:
-    """The pool's cells by sites. `rows` has each cell's column in the file."""
+def _read_matrix(path: Path, columns: Indexes) -> sparse.csr_array:
+    """The pool's cells by sites."""
     header = mtx.read_header(path)
-    cell_of = np.full(header.columns, -1, np.int32)
-    cell_of[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
-    columns = [bytearray() for _ in range(3)]  # grown in place as entries come, as a header may lie
+    cell_of_column = np.full(header.columns, -1, np.int32)
+    cell_of_column[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+    # These grow in place as the entries come. Room for all that the header declares could exhaust the memory.
+    buffers = [bytearray() for _ in range(3)]
     for block in mtx.entries(path, header):
-        if not (
-            (block.count >= 0) & (block.count <= MAX_COUNT) & (block.count == np.rint(block.count))
-        ).all():
+        if not are_counts(block.count).all():
             raise InputError(f"{path.name} holds values that are not counts of reads. {_COUNT_WITH_COVERAGE}")
-        cell = cell_of[block.barcode]
+        cell = cell_of_column[block.barcode]
         kept = np.flatnonzero((cell >= 0) & (block.count > 0))
-        for column, values in zip(columns, (cell, block.feature, block.count), strict=True):
-            column.extend(values[kept].astype(np.int32).data)
-    cells, sites, reads = (np.frombuffer(column, np.int32) for column in columns)
-    return sparse.csr_array((reads, (cells, sites)), (len(rows), header.rows))
+        for buffer, values in zip(buffers, (cell, block.feature, block.count), strict=True):
+            buffer.extend(values[kept].astype(np.int32).data)
+    cells, sites, reads = (np.frombuffer(buffer, np.int32) for buffer in buffers)
+    return sparse.csr_array((reads, (cells, sites)), (len(columns), header.rows))
 
 
-def _refuse_codes(name: str, alt: sparse.csr_array) -> None:
-    """vartrix's default mode writes 1 for the reference allele, 2 for the other and 3 for both."""
-    if alt.nnz and alt.data.max() == 3:
-        _, _, twos, threes = np.bincount(alt.data).tolist()
-        if threes * threes > 2 * _MISSED_FOURS * twos:
-            raise InputError(
-                f"{name} holds vartrix's consensus codes, 0 to 3, which are not counts. "
-                f"{_COUNT_WITH_COVERAGE}"
-            )
+def _are_codes(alt: sparse.csr_array) -> bool:
+    """vartrix's default mode writes 1 for the reference allele, 2 for the other and 3 for both.
+
+    Real counts thin out gradually: there are at least about half as many 4s for each 3 as there are 3s for
+    each 2. So values that end at 3, although that promises many 4s, are codes.
+    """
+    if alt.data.max(initial=0) != 3:
+        return False
+    _, _, twos, threes = np.bincount(alt.data).tolist()
+    return bool(threes * threes / 2 > _MISSED_FOURS * twos)
 
 
-def _sites(source: Source, expected: int) -> pd.DataFrame | None:
+def _sites(source: Source, shape: tuple[int, int]) -> pd.DataFrame | None:
     """The matrices' rows. Any VCF may lie beside vartrix's, so there one of another length is ignored."""
     path = source.companions.get("base") or source.companions.get("vcf")
     if path is None:
         return None
-    pieces, found = [], 0
+    pieces, sites = [], 0
     for piece in vcf.records(path):
         pieces.append(piece)
-        if (found := found + len(piece)) > expected:
+        if (sites := sites + len(piece)) > shape[0]:
             break
-    if found == expected:
+    if sites == shape[0]:
         return pd.concat(pieces, ignore_index=True)
     if "base" in source.companions:
-        raise InputError(
-            f"{source.main.name} has {expected:,} sites, but {path.name} has "
-            f"{'more' if found > expected else f'{found:,}'}, so their shapes do not match. "
-            "One is truncated or comes from another run; copy them all again."
-        )
+        raise _mismatch(source.main, shape, f"{path.name} has {'more' if sites > shape[0] else sites} sites")
     return None

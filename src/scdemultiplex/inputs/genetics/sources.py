@@ -1,4 +1,8 @@
-"""Which files hold the genetics, decided by their names alone."""
+"""Which files hold the genetics, decided by their names alone.
+
+A program's output is a set of files, its parts. The first part of a set is its main file, by which a folder
+is known, and the others are its companions. All parts of one run have the same prefix, if any.
+"""
 
 import re
 from dataclasses import dataclass
@@ -18,6 +22,7 @@ _PARTS = {
     "ref": r"(?<![a-z])(?:ref|ref_matrix)\.mtx",
     "clusters": r"clusters\.tsv",
     "barcodes": r"barcodes\.(?:tsv|txt)",
+    # Not the VCFs that souporcell, cellsnp-lite, vireo and freemuxlet write themselves.
     "vcf": r"(?<!cluster_genotypes)(?<!_tmp)(?<!\.cells)(?<!\.vireo)(?<!\.clust1)\.vcf",
     "donor_ids": r"donor_ids\.tsv",
     "prob_singlet": r"prob_singlet\.tsv",
@@ -36,8 +41,8 @@ _COMPANIONS: dict[str, tuple[str, ...]] = {
     "donor_ids": ("prob_singlet",),
     **dict.fromkeys(("clusters", "best", "freemuxlet", "scSplit", "Demuxafy", "demuxalot"), ()),
 }
-# A file that stands for its whole set.
-_LEADS = {
+# A user may name any of these parts in place of the folder. Each leads to the main part of its set.
+_MAIN_PART = {
     **dict.fromkeys(("AD", "DP", "cells", "base"), "AD"),
     **dict.fromkeys(("alt", "ref"), "alt"),
     **dict.fromkeys(("donor_ids", "prob_singlet", "prob_doublet"), "donor_ids"),
@@ -77,35 +82,36 @@ def genetics_files(folder: Path) -> list[Path]:
 
 
 def find_source(path: Path) -> Source:
+    """The files that a folder, or one file of a set, stands for."""
     name = path.resolve().name if path.name in ("", "..") else path.name
     if path.is_dir():
         files = _files(path)
         part = next((part for part in _COMPANIONS if part in files), None)
         if part is None:
             raise InputError(f"{name} holds no genetics. {WHAT_IS_READ}")
-        if len({_part(file.name)[1] for file in files[part]}) > 1:
+        if len(_prefixes(files[part])) > 1:
             raise InputError(
-                f"{name} holds the genetics of several runs: {abridged_list(file.name for file in files[part])}. "
-                "Give --genetics the file of this pool."
+                f"{name} holds the genetics of several runs: "
+                f"{abridged_list(file.name for file in files[part])}. Give --genetics the file of this pool."
             )
         return _with_companions(name, files[part][0], part, files)
     with reading(name):
         path.stat()
     part, prefix = _part(name)
-    if part is None or part not in _LEADS:
+    if part is None or part not in _MAIN_PART:
         if re.search(r"\.mtx(\.gz|\.bz2)?$", name, re.IGNORECASE):
             raise InputError(
                 f"{name} is one matrix, but allele counts need two, and vartrix's consensus codes are not "
                 f"counts. {WHAT_IS_READ}"
             )
         return Source(name, path, None, {})
-    lead, files = _LEADS[part], _files(path.parent)
-    mains = [path] if part == lead else [f for f in files.get(lead, []) if _part(f.name)[1] == prefix]
+    main_part, files = _MAIN_PART[part], _files(path.parent)
+    mains = [path] if part == main_part else _with_prefix(files.get(main_part, []), prefix)
     if not mains and part == "cells" and "cellsnp" not in prefix.lower():
         return Source(name, path, None, {})  # a user's table may have such a name too
     if not mains:
         raise InputError(f"{name} is only a part of its program's output. {WHAT_IS_READ}")
-    return _with_companions(name, mains[0], lead, files)
+    return _with_companions(name, mains[0], main_part, files)
 
 
 def _part(name: str) -> tuple[str | None, str]:
@@ -114,7 +120,16 @@ def _part(name: str) -> tuple[str | None, str]:
     return next(((part, match[1]) for part, match in matches if match), (None, ""))
 
 
+def _prefixes(files: list[Path]) -> set[str]:
+    return {_part(file.name)[1] for file in files}
+
+
+def _with_prefix(files: list[Path], prefix: str) -> list[Path]:
+    return [file for file in files if _part(file.name)[1] == prefix]
+
+
 def _files(folder: Path) -> dict[str, list[Path]]:
+    """A folder's files, by their part."""
     files: dict[str, list[Path]] = {}
     with reading(folder.name):
         for path in sorted(folder.iterdir()):
@@ -124,13 +139,17 @@ def _files(folder: Path) -> dict[str, list[Path]]:
 
 
 def _with_companions(name: str, main: Path, part: str, files: dict[str, list[Path]]) -> Source:
-    """Those with the main file's prefix or, for the lists that vartrix was given, the only one."""
+    """Companions have the main file's prefix.
+
+    But the user named the barcodes and the VCF that vartrix was given. So in the folder of a single run,
+    the only file of such a kind is taken, whatever its prefix.
+    """
     companions, prefix = {}, _part(main.name)[1]
-    alone = {_part(file.name)[1] for file in files.get(part, [])} == {prefix}
+    is_only_run = _prefixes(files.get(part, [])) == {prefix}
     for other in _COMPANIONS[part]:
-        found = files.get(other, [])
-        if same := [file for file in found if _part(file.name)[1] == prefix]:
-            companions[other] = same[0]
-        elif other in ("barcodes", "vcf") and alone and len(found) == 1:
-            companions[other] = found[0]
+        candidates = files.get(other, [])
+        if of_same_run := _with_prefix(candidates, prefix):
+            companions[other] = of_same_run[0]
+        elif other in ("barcodes", "vcf") and is_only_run and len(candidates) == 1:
+            companions[other] = candidates[0]
     return Source(name, main, part, companions)

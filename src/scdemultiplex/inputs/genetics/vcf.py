@@ -1,30 +1,40 @@
-"""The records of a VCF file, plain or compressed, a piece at a time."""
+"""VCF files, plain or compressed: their records, and the donors' genotypes of `--known-donors`."""
 
 import csv
 import io
+import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from scdemultiplex.core import progress
-from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.errors import InputError, concerning
+from scdemultiplex.core.genetics import AlleleCounts, Genetics, KnownDonors
+from scdemultiplex.core.genotypes import ALLELE_BITS, SITE_COLUMNS, site_keys
+from scdemultiplex.core.wording import abridged_list
 from scdemultiplex.inputs.files import damaged, unpacked
-from scdemultiplex.inputs.limits import MAX_LINE_BYTES
+from scdemultiplex.inputs.limits import MAX_LINE_BYTES, check_limit
 
-PIECE_VALUES = 2_000_000
+PIECE_VALUES = 2_000_000  # fields that are read at a time
+MAX_GENOTYPES = 200_000_000  # donors x counted sites
+# In a VCF that is on the reads' strand throughout, the alleles agree at nearly all counted positions.
+LEAST_AGREEING_SHARE = 0.95
 _SITE_FIELDS = {0: "chrom", 1: "pos", 3: "ref", 4: "alt"}
 _FORMAT_FIELD = 8  # the samples follow it
-
-
-def sample_names(path: Path) -> list[str]:
-    with unpacked(path) as (content, _):
-        return _read_header(path.name, content)[_FORMAT_FIELD + 1 :]
+_ALIKE_ON_BOTH_STRANDS = ("AT", "TA", "CG", "GC")  # REF and ALT
+_GIVE_GENOTYPES = "Give --known-donors a VCF with a column for each donor, and their genotypes as GT or DS."
 
 
 def records(path: Path, with_samples: bool = False) -> Iterator[pd.DataFrame]:
-    """Tables of `chrom`, `pos`, `ref` and `alt`; `with_samples`, also `format` and each sample by number."""
+    """The records, a piece at a time, as tables of `chrom`, `pos`, `ref` and `alt`.
+
+    `with_samples` adds `format`, and a column for each sample, named by its index.
+    """
     with unpacked(path) as (content, file):
         header = _read_header(path.name, content)
         fields: dict[int, str | int] = {**_SITE_FIELDS}
@@ -47,7 +57,7 @@ def records(path: Path, with_samples: bool = False) -> Iterator[pd.DataFrame]:
                 if not piece[1].between(0, np.iinfo(np.int32).max).all():
                     raise OverflowError
                 yield piece.rename(columns=fields)
-        except pd.errors.EmptyDataError:
+        except pd.errors.EmptyDataError:  # it has no records
             return
         except (ValueError, OverflowError):
             raise damaged(path.name, "a line lacks a position or a field, or has no tabs") from None
@@ -66,3 +76,104 @@ def _read_header(name: str, content: io.BufferedIOBase) -> list[str]:
             "Check that it is the right file, and whole."
         )
     return line.decode(errors="replace").rstrip().split("\t")
+
+
+@concerning("--known-donors")
+def donor_names(path: Path) -> tuple[str, ...]:
+    """Only the header is read, so this can refuse a wrong file before any long work."""
+    with unpacked(path) as (content, _):
+        names = _read_header(path.name, content)[_FORMAT_FIELD + 1 :]
+    if not names:
+        raise InputError(f"{path.name} lists sites, but no donors. {_GIVE_GENOTYPES}")
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(
+            f"{path.name} has several columns for {abridged_list(repeated)}. Keep one for each donor."
+        )
+    return tuple(names)
+
+
+@concerning("--known-donors")
+def read_known_donors(path: Path, genetics: Genetics) -> KnownDonors:
+    """The genotypes at the sites that were counted. Each alternative allele gets a site."""
+    if not isinstance(genetics, AlleleCounts) or genetics.sites is None:
+        raise InputError(
+            f"--known-donors is compared with alleles at known sites, which {genetics.source} does not hold. "
+            "Give --genetics the BAM file, or allele counts with their VCF."
+        )
+    names = donor_names(path)
+    pieces, blocks = [], []
+    for piece in records(path, with_samples=True):
+        wanted = piece[piece["pos"].isin(genetics.sites["pos"])]
+        for _, alike in wanted.groupby(["format", "alt"], sort=False):
+            keys, alleles = alike["format"].iloc[0].split(":"), alike["alt"].iloc[0].split(",")
+            for number, allele in enumerate(alleles, 1):
+                if len(allele) == 1:
+                    pieces.append(alike[SITE_COLUMNS].assign(alt=allele))
+                    blocks.append(_dosages(alike[list(range(len(names)))], keys, number))
+        check_limit(path.name, sum(block.size for block in blocks), MAX_GENOTYPES, "genotypes")
+    if not pieces:
+        raise InputError(
+            f"{path.name} has none of the sites at which the alleles were counted. "
+            "Check that both are of the same genome build."
+        )
+    sites, dosages = pd.concat(pieces, ignore_index=True), np.concatenate(blocks)
+    if np.isnan(dosages).all():
+        raise InputError(f"{path.name} has no genotype at any site that was counted. {_GIVE_GENOTYPES}")
+    has_reads = (genetics.ref_reads.sum(axis=0) + genetics.alt_reads.sum(axis=0)) > 0
+    if not (comparable := _comparable(sites, genetics.sites, has_reads)).any():
+        raise InputError(
+            f"{path.name} has none of the counted sites with the same contig and alleles. Its contigs are "
+            f"{abridged_list(sites['chrom'].unique(), 4)}, and those of {genetics.source} are "
+            f"{abridged_list(genetics.sites['chrom'].unique(), 4)}. If these differ, rename them with "
+            "bcftools annotate --rename-chrs. Otherwise it is of another genome build, or on the other "
+            "strand."
+        )
+    return KnownDonors(path.name, names, sites[comparable].reset_index(drop=True), dosages[comparable].T)
+
+
+def _comparable(
+    sites: pd.DataFrame, counted: pd.DataFrame, has_reads: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Which of the donors' sites were counted, with the same two alleles, and have reads of them.
+
+    An array's VCF may give some sites on the other strand. Most of those give themselves away by their
+    alleles, T/C for A/G. But A/T reads T/A there, and would turn each genotype into its opposite. So if
+    alleles disagree at all often, the sites of that kind are left out too.
+    """
+    keys, counted_keys = site_keys(sites)[0].to_numpy(), site_keys(counted)[0].to_numpy()
+    agrees = np.isin(keys, counted_keys[has_reads])
+    shared_positions = np.intersect1d(keys >> ALLELE_BITS, counted_keys >> ALLELE_BITS)
+    if agrees.sum() < LEAST_AGREEING_SHARE * len(shared_positions):
+        agrees &= ~np.isin((sites["ref"] + sites["alt"]).str.upper(), _ALIKE_ON_BOTH_STRANDS)
+    return agrees
+
+
+def _dosages(samples: pd.DataFrame, keys: list[str], allele: int) -> NDArray[np.float32]:
+    """(sites, donors) copies of an alternative allele: from GT or, where it was imputed without, DS."""
+    key = next((key for key in ("GT", "DS") if key in keys), None)
+    if key is None:
+        return np.full(samples.shape, np.nan, np.float32)
+    field, copies = keys.index(key), _called_copies if key == "GT" else _imputed_copies
+    # A sample may leave its last fields out, so empty ones are added.
+    values = [copies((text + ":" * field).split(":")[field], allele) for text in samples.to_numpy().ravel()]
+    return np.array(values, np.float32).reshape(samples.shape)
+
+
+@cache
+def _called_copies(genotype: str, allele: int) -> float:
+    """From a GT such as `0/1`; unknown if a third allele takes part.
+
+    A man's one X chromosome gives reads like two that are alike, so a lone `1` counts as two copies.
+    """
+    alleles = re.split("[/|]", genotype.lstrip("/|"))
+    if not set(alleles) <= {"0", str(allele)}:
+        return np.nan
+    return 2 * alleles.count(str(allele)) / len(alleles)
+
+
+def _imputed_copies(dosages: str, allele: int) -> float:
+    """From a DS, which has a number for each alternative allele."""
+    try:
+        return min(max(float(dosages.split(",")[allele - 1]), 0), 2)
+    except (ValueError, IndexError):
+        return np.nan
