@@ -1,4 +1,4 @@
-"""Draw laboratory accidents on a pool's tag counts. Each keeps the truth, and says what a user must be told."""
+"""Draw laboratory accidents on a pool's tag counts. Each keeps the truth, and says what to warn of."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

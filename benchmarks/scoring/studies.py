@@ -40,7 +40,7 @@ class People:
 
 @dataclass(frozen=True)
 class Study:
-    """One pool, as a user would bring it. Everything is in the order of `truth`, whose index is the barcodes."""
+    """One pool, as a user would bring it. Its droplets are in the order of `truth`."""
 
     counts: pd.DataFrame | None  # None for a pool without tags
     sheet: pd.DataFrame | None

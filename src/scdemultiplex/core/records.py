@@ -74,11 +74,11 @@ def _unstated_source(name: str) -> dict[str, str]:
 
 def digests(paths: Iterable[Path]) -> dict[Path, str]:
     """The SHA-256 of each file. A pipe has none, as it can be read only once."""
-    found = {}
+    by_path = {}
     for path in filter(Path.is_file, paths):
         with path.open("rb") as file:
-            found[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+            by_path[path] = hashlib.file_digest(file, "sha256").hexdigest()
+    return by_path
 
 
 def check_whole(path: Path) -> None:
@@ -86,8 +86,8 @@ def check_whole(path: Path) -> None:
 
     The file need not exist, since it may be one of those that are missing. Links are followed.
     """
-    for place in dict.fromkeys([path, path.resolve()]):
-        folder, ending = (place, CALLS_SUFFIX) if place.is_dir() else (place.parent, f"/{place.name}")
+    for target in dict.fromkeys([path, path.resolve()]):
+        folder, ending = (target, CALLS_SUFFIX) if target.is_dir() else (target.parent, f"/{target.name}")
         for name, files in _incomplete(folder).items():
             if any(f"/{file}".endswith(ending) for file in files):
                 raise InputError(
@@ -98,13 +98,13 @@ def check_whole(path: Path) -> None:
 
 def _incomplete(folder: Path) -> dict[str, list[str]]:
     """The files that each incomplete result in a folder has or should have, by its name."""
-    found = {}
+    incomplete = {}
     # 0.1.0 put up no notice. A kill left its scratch folder, and a record of files that are not all there.
     for name in record_names(folder):
         record = any(folder.glob(f"{escape(scratch_prefix(name))}*")) and read_record(folder, name)
         if record and not all((folder / file).exists() for file in record.files):
-            found[name] = [file.as_posix() for file in record.files]
+            incomplete[name] = [file.as_posix() for file in record.files]
     for notice in folder.glob(f"*{NOTICE_SUFFIX}"):
         with suppress(FileNotFoundError):  # its command has just finished
-            found[notice.name.removesuffix(NOTICE_SUFFIX)] = notice.read_text("utf-8").splitlines()
-    return found
+            incomplete[notice.name.removesuffix(NOTICE_SUFFIX)] = notice.read_text("utf-8").splitlines()
+    return incomplete

@@ -17,7 +17,11 @@ PIECES_AHEAD = 4  # for each thread: enough to keep it busy, and too few to fill
 
 
 class Workers:
-    """Some cores, which pieces of work take in turn. A piece may hand out pieces of its own."""
+    """Runs pieces of work on at most `threads` cores.
+
+    A piece may itself use the same `Workers`. One semaphore counts the free cores, and a thread that waits
+    for its pieces gives its core back meanwhile. So nested work never exceeds the limit, and cannot deadlock.
+    """
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
@@ -41,7 +45,7 @@ class Workers:
         return list(self.each(work, *arguments))
 
     def both(self, first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-        """Two independent tasks. The second stays on this thread, where progress is heard."""
+        """Run two independent tasks. Only the second can report progress, as it stays on this thread."""
         if self.threads == 1:
             return first(), second()
         with self._helpers() as helpers:

@@ -43,11 +43,12 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
     taken = set()
     # The classes, and then the names that are safe as typed, have the first claim on their own spelling.
     for name in sorted(spelled, key=lambda name: (name not in _CLASSES, spelled[name] != name, name)):
-        stem, seed = spelled[name], name
-        unclear = not stem or len(stem) > MAX_STEM_LENGTH or (stem != name and claims[stem.lower()] > 1)
-        while unclear or stem.lower() in taken:
-            seed = hashlib.sha256(seed.encode(errors="surrogatepass")).hexdigest()
-            stem, unclear = f"{_shortened(spelled[name]) or 'sample'}-{seed[:CODE_LENGTH]}", False
+        stem, digest = spelled[name], name
+        needs_code = not stem or len(stem) > MAX_STEM_LENGTH or (stem != name and claims[stem.lower()] > 1)
+        while needs_code or stem.lower() in taken:  # a code that is taken is hashed again
+            digest = hashlib.sha256(digest.encode(errors="surrogatepass")).hexdigest()
+            stem = f"{_shortened(spelled[name]) or 'sample'}-{digest[:CODE_LENGTH]}"
+            needs_code = False
         taken.add(stem.lower())
         stems[name] = stem
     return {name: stems[name] for name in spelled}
@@ -56,8 +57,8 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
 def _spelled(name: str) -> str:
     """In ASCII, so that a file's name is the same under every locale and file system. May be empty."""
     text = _MICRO.sub("u", unicodedata.normalize("NFKC", name))
-    text = anyascii(_GREEK_SYMBOLS.sub(lambda found: "".join(map(_letter_name, found[0])), text))
-    text = re.sub("|".join(_SIGNS), lambda found: _SIGNS[found[0]], text)
+    text = anyascii(_GREEK_SYMBOLS.sub(lambda match: "".join(map(_letter_name, match[0])), text))
+    text = re.sub("|".join(_SIGNS), lambda match: _SIGNS[match[0]], text)
     stem = "_".join(re.findall(r"[A-Za-z0-9_.+-]+", text)).rstrip(".")
     return f"_{stem}" if stem.startswith((".", "+", "-")) or _WINDOWS_DEVICE.match(stem) else stem
 

@@ -1,5 +1,7 @@
 """Replace earlier results as a whole or not at all, one command at a time.
 
+A command writes its files into a scratch folder inside the output folder. Only when all are there does it
+rename the old files away and the new ones into place, behind a notice that says the result is incomplete.
 A hidden record beside the results lists the files that are ours. Nothing else is replaced or removed.
 """
 
@@ -86,73 +88,86 @@ def _locked(path: Path) -> Iterator[None]:
 
 
 def _check_undisturbed(scratch: Path, sources: dict[Path, str]) -> None:
-    if not (scratch / "old").is_dir():  # this command was suspended for so long that it passed for killed
+    """Refuse to write if another command has replaced this one's results, or those that it read."""
+    # A command that is suspended for long loses its lock, and the next one deletes its scratch folder.
+    if not (scratch / "old").is_dir():
         raise InputError(f"Another command has replaced the results in {scratch.parent}, and they are kept.")
-    now = digests(sources)
-    if changed := [path.name for path, digest in sources.items() if now.get(path) != digest]:
+    current = digests(sources)
+    if changed := [path.name for path, digest in sources.items() if current.get(path) != digest]:
         raise InputError(
             f"{abridged_list(changed)} changed while this command ran, so nothing was written. Run it again."
         )
 
 
 def _replace(outdir: Path, name: str, scratch: Path, made_from: dict[str, str]) -> None:
+    """Swap the files in `scratch/new` for the earlier ones, and remove the results made from those."""
     new = scratch / "new"
     record = Record(sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file()), made_from)
     (new / record_file(name)).write_text(record.as_json() + "\n", encoding="utf-8")
     earlier = read_record(outdir, name) or Record([])
-    stale = _made_from_replaced(outdir, name, new, earlier)
-    moves = [move for other, gone in stale.items() for move in _moves(outdir, other, scratch, gone.files, [])]
-    moves += _moves(outdir, name, scratch, earlier.files, [record_file(name), *record.files])
+    stale = _stale_results(outdir, name, new, earlier)
+    stale_files = [file for each in stale.values() for file in each.files]
+
+    renames = []
+    for stale_name, stale_record in stale.items():
+        renames += _plan_renames(outdir, stale_name, scratch, leaving=stale_record.files, arriving=[])
+    renames += _plan_renames(outdir, name, scratch, earlier.files, [record_file(name), *record.files])
     try:
-        _rename_all(moves)
+        _rename_all(renames)
     finally:
-        files = (file for each in (earlier, record, *stale.values()) for file in each.files)
+        files = [*earlier.files, *record.files, *stale_files]
         for folder in sorted({folder for file in files for folder in file.parents[:-1]}, reverse=True):
-            with suppress(OSError):  # only empty ones go
+            with suppress(OSError):  # a folder that still holds a file stays
                 (outdir / folder).rmdir()
-    if removed := sorted({file.parts[0] for gone in stale.values() for file in gone.files}):
-        _log.warning(
-            "Removed, as they were made from the results that are now replaced: %s.", abridged_list(removed)
-        )
+    if stale_files:
+        removed = abridged_list(sorted({file.parts[0] for file in stale_files}))
+        _log.warning("Removed, as they were made from the results that are now replaced: %s.", removed)
 
 
-def _made_from_replaced(outdir: Path, name: str, new: Path, earlier: Record) -> dict[str, Record]:
-    """The other results in the folder, by name, that the new files contradict, or whose removal had begun."""
-    touched = {path.name for path in new.iterdir()} | {file.as_posix() for file in earlier.files}
+def _stale_results(outdir: Path, name: str, new: Path, earlier: Record) -> dict[str, Record]:
+    """The folder's other results, by name, that were made from a file which now changes or goes.
+
+    The matrices that `split` cut by the earlier calls are the usual case.
+    """
+    replaced = {path.name for path in new.iterdir()} | {file.as_posix() for file in earlier.files}
     stale = {}
     for other in record_names(outdir):
         with suppress(InputError):  # another command's damaged record is no reason to stop this one
             if other != name and (record := read_record(outdir, other)):
-                read = {new / file: digest for file, digest in record.made_from.items() if file in touched}
-                if digests(read) != read or (read and (outdir / (other + NOTICE_SUFFIX)).exists()):
+                sources = {new / file: sha for file, sha in record.made_from.items() if file in replaced}
+                half_removed = sources and (outdir / (other + NOTICE_SUFFIX)).exists()
+                if half_removed or digests(sources) != sources:
                     stale[other] = record
     return stale
 
 
-def _moves(
+def _plan_renames(
     outdir: Path, name: str, scratch: Path, leaving: Sequence[Path], arriving: Sequence[Path]
 ) -> list[Rename]:
-    """The renames that replace or remove a result. Wherever they stop, it is whole, gone or has a notice.
+    """The renames that replace a result or, with nothing `arriving`, remove it.
 
-    The record leaves last and arrives first, so that no file is ever left unclaimed.
+    The command may be killed between any two of them. The notice goes up first and comes down last, so the
+    result is then whole, gone or marked as incomplete. The record leaves after the old files and arrives
+    before the new ones, so a rerun still knows every file of ours.
     """
     notice = name + NOTICE_SUFFIX
-    shown = sorted({file.as_posix() for file in (*leaving, *arriving)} - {record_file(name).name})
-    (scratch / notice).write_text(NOTICE + "".join(f"{file}\n" for file in shown), encoding="utf-8")
-    put_up = [] if (outdir / notice).exists() else [(scratch / notice, outdir / notice)]
-    take_down = [(outdir / notice, scratch / "old" / notice)]
-    files_out, record_out = (
-        [(outdir / file, scratch / "old" / file) for file in files if (outdir / file).is_file()]
-        for files in (leaving, [record_file(name)])
-    )
+    affected = sorted({file.as_posix() for file in (*leaving, *arriving)} - {record_file(name).name})
+    (scratch / notice).write_text(NOTICE + "".join(f"{file}\n" for file in affected), encoding="utf-8")
+
+    def move_out(files: Sequence[Path]) -> list[Rename]:
+        return [(outdir / file, scratch / "old" / file) for file in files if (outdir / file).is_file()]
+
+    notice_up = [] if (outdir / notice).exists() else [(scratch / notice, outdir / notice)]
+    notice_down = [(outdir / notice, scratch / "old" / notice)]
+    files_out, record_out = move_out(leaving), move_out([record_file(name)])
     if not arriving:
-        return put_up + files_out + take_down + record_out
+        return notice_up + files_out + notice_down + record_out
     files_in = [(scratch / "new" / file, outdir / file) for file in arriving]
-    return put_up + files_out + record_out + files_in + take_down
+    return notice_up + files_out + record_out + files_in + notice_down
 
 
 def _rename_all(moves: Sequence[Rename]) -> None:
-    """Any failure or interruption undoes it all."""
+    """Do the renames in order. After any failure or interruption, undo those that were done."""
     begun: list[Rename] = []
     try:
         for source, target in moves:

@@ -24,6 +24,7 @@ def _field(text: str) -> str:
 
 
 def _has_formula(barcodes: list[str]) -> bool:
+    """Whether any starts like a formula. One search of the joined text spares a loop over a million."""
     lines = "\n" + "\n".join(barcodes)
     return any(start in lines and f"\n{start}" in lines for start in FORMULA_STARTS)
 
@@ -44,7 +45,11 @@ def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.b
 
 
 def write_calls(calls: pd.DataFrame, path: Path, workers: Workers = ONE_THREAD) -> None:
-    """Each distinct value is formatted once, and numpy joins them: far quicker than the `csv` module."""
+    """Write the table as CSV, far quicker than the `csv` module does.
+
+    Each column's distinct values are formatted once. A block of rows is then laid out as fixed-width fields,
+    which numpy pads with zero bytes, and those bytes are dropped.
+    """
     columns = workers.map(_distinct_fields, (calls[name] for name in calls))
     barcodes = calls.index.tolist()
     widest = max(map(len, barcodes), default=0) + sum(fields.itemsize for _, fields in columns)
