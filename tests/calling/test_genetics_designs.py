@@ -5,8 +5,8 @@ import pytest
 from calling.genetics_pools import NAMES, ONE_EACH, assert_honest, design, findings
 from sklearn.metrics import adjusted_rand_score
 
-from scdemultiplex.calling.genetics_donors import failed_labels
-from scdemultiplex.models.genetics.design import Design
+from scdemultiplex.models.genetics.link import Design
+from scdemultiplex.models.genetics.samples import failed_labels
 
 SHARED = np.eye(2)[[0, 1, 0, 1]]
 TWO_IN_A = np.column_stack([ONE_EACH, [1, 0, 0, 0]])
@@ -123,7 +123,7 @@ def test_clusters_of_other_cells_change_nothing(tmp_path):
 
 def test_a_poor_tag_with_a_few_strays_has_failed_beside_a_large_left_over_donor():
     stained, members = np.array([[300.0, 0], [15, 15]]), np.array([[True, False], [True, False]])
-    found = Design(stained, np.array([5.0, 400]), members, np.array([True, False]), np.array([False, True]))
+    found = Design(stained, np.array([5.0, 400]), members, members & (stained > 100), np.array([False, True]))
     assert failed_labels(found, np.array([True, False])).tolist() == [False, True]
     assert not failed_labels(found, np.array([True, True])).any()
 

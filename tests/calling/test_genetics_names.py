@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from calling.genetics_pools import SITES, design, findings, people, tumour
 
-from scdemultiplex.calling.genetics_names import match_names
+from scdemultiplex.models.genetics.samples import match_names
 from scdemultiplex.simulation.alleles import write_vcf
 
 PEOPLE = ["Ann", "Bo", "Cy", "Di"]

@@ -48,17 +48,20 @@ def call_pool(
     if genetics is not None:
         check_genetics_method(settings)
     tag_fits = fits = fit_wells(pool, settings)
-    require_signal(pool, tag_fits)
+    if genetics is None:
+        require_signal(pool, tag_fits)
     levels = [tag_levels(fit) for fit in tag_fits]
     staining = list(map(judge_tags, tag_fits, levels))
 
     # Each witness is fitted beside the tags alone. Their modules load only when they are needed.
     if genetics is not None:
-        from scdemultiplex.calling.genetics import fit_genetics
-        from scdemultiplex.calling.genetics_summary import describe_genetics
+        from scdemultiplex.calling.genetics import describe_genetics, fit_genetics
 
-        donors = fit_genetics(pool, tag_fits, staining, genetics, known_donors)
-        fits = [after_reads(fit, well.reads, settings) for fit, well in zip(fits, donors, strict=True)]
+        pool, tag_fits, donors = fit_genetics(pool, tag_fits, staining, genetics, known_donors)
+        fits = [
+            after_reads(fit, well and well.reads, settings)
+            for fit, well in zip(tag_fits, donors, strict=True)
+        ]
     if expression is not None:
         from scdemultiplex.calling.rna import describe_rna, fit_rna
 

@@ -1,129 +1,200 @@
-"""Fit each well's genetics, to get the likelihoods of its reads and its donors."""
+"""Run the genetic model on each well, and word what it adds: two columns and a section of the summary."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
-from scdemultiplex.calling.genetics_donors import (
-    WellDonors,
-    failed_labels,
-    may_be_lost,
-    may_hold,
-    recover_samples,
-)
-from scdemultiplex.calling.genetics_names import Identities, identities_by_genotype, identities_by_tool
-from scdemultiplex.calling.wells import WellFit
+from scdemultiplex.calling.table import stage_column
+from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core import progress
-from scdemultiplex.core.genetics import AlleleCounts, Clusters, Genetics, KnownDonors
-from scdemultiplex.core.pool import Pool
+from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.genetics import (
+    AlleleCounts,
+    Clusters,
+    DonorCells,
+    Genetics,
+    GeneticsSummary,
+    KnownDonors,
+    KnownNames,
+    SampleDonors,
+)
+from scdemultiplex.core.genotypes import Genotypes
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import TagInWell
-from scdemultiplex.models.arrays import Bools, Floats, Ints
+from scdemultiplex.models.arrays import Bools, Ints
 from scdemultiplex.models.decision import as_cutoffs_show
-from scdemultiplex.models.genetics.alleles import AlleleFit, fit_alleles
-from scdemultiplex.models.genetics.clusters import fit_clusters, trust_in_tool
-from scdemultiplex.models.genetics.design import DONOR_CELLS, learn_design, unusual_flows
-from scdemultiplex.models.genetics.likelihoods import own_cells, placed_shares, read_likelihoods
-from scdemultiplex.models.genetics.link import DonorPosterior
-from scdemultiplex.models.genetics.reads import Reads
-from scdemultiplex.models.posterior import ReadLikelihoods
-
-TASK = "Joining tags and genotypes"
-BEYOND_DOUBT = 0.95  # the probability of a cell's donor
+from scdemultiplex.models.evidence import NO_SIGNAL
+from scdemultiplex.models.genetics import WellGenetics, checks, fit_well
+from scdemultiplex.models.genetics.reads import summed_votes
+from scdemultiplex.models.genetics.samples import donor_names, stated_donors
 
 
-@dataclass(frozen=True)
-class WellGenetics:
-    cells: Ints  # those of the well's cells that were fitted
-    reads: ReadLikelihoods | None = None  # None if they say nothing of the tags
-    donors: WellDonors | None = None  # this and the next are None if there was too little to fit
-    cell_donors: Floats | None = None  # (donors, cells) the probability of each, by the cell's reads
-    ambient_droplets: float = 0.0
-
-
-def has_evidence(genetics: Genetics) -> Bools:
+def _has_evidence(genetics: Genetics) -> Bools:
     """Shape (cells,)."""
     if isinstance(genetics, AlleleCounts):
-        return np.asarray(np.diff(genetics.ref_reads.indptr) + np.diff(genetics.alt_reads.indptr) > 0)
+        return np.diff(genetics.ref_reads.indptr + genetics.alt_reads.indptr) > 0
     return np.asarray(genetics.singlets.any(axis=0) | genetics.partners.any(axis=0))
 
 
 def fit_genetics(
     pool: Pool,
-    wells: list[WellFit],
+    fits: list[WellFit],
     staining: list[list[TagInWell]],
     genetics: Genetics,
     known: KnownDonors | None,
-) -> list[WellGenetics]:
-    usable, found = has_evidence(genetics), []
-    for fit, tags in zip(wells, staining, strict=True):
-        progress.advance(TASK, 0)
-        cells = np.flatnonzero(usable[fit.well.rows])
-        # In the order of their barcodes, so that the input's order changes no call.
-        cells = cells[np.argsort(pool.barcodes[fit.well.rows[cells]])]
-        found.append(_fit_well(pool, fit, tags, cells, genetics, known))
-    return found
+) -> tuple[Pool, list[WellFit], list[WellGenetics | None]]:
+    """Each well's genetics, after the pool and the fits, which gain a label for each donor of an untagged well."""
+    usable, wells, with_donors = _has_evidence(genetics), [], []
+    advance = partial(progress.advance, "Fitting the genotypes")
+    for fit, tags in zip(fits, staining, strict=True):
+        well = fit.well
+        cells = np.flatnonzero(usable[well.rows])
+        cells = cells[np.argsort(pool.barcodes[well.rows[cells]])]  # so that their order changes no call
+        labels = [pool.labels[index] for index in well.pool_labels]
+        good = [all(tags[tag]["status"] == "good" for tag in label.tags) for label in labels]
+        shown = as_cutoffs_show(fit.posterior, fit.bound, cells).of_cells(cells)
+        fitted = fit_well(
+            pool, labels, np.array(good, bool), shown, cells, well.rows[cells], genetics, known, advance
+        )
+        added = fitted.donors.labels[len(labels) :] if fitted else []
+        with_donors.append(fit.with_labels(range(len(pool.labels), len(pool.labels) + len(added))))
+        pool = replace(pool, labels=(*pool.labels, *added))
+        wells.append(fitted)
+    has_tags = any(state not in NO_SIGNAL for fit in fits for state in fit.states)
+    if not has_tags and not any(well and well.reads for well in wells):
+        raise InputError(
+            f"No tag marks the cells, and {genetics.source} shows only one genotype, so nothing tells the "
+            "samples apart. That is so for one donor, twins and inbred animals. If these are different "
+            "people, there are too few cells or reads: count the alleles at more sites.",
+            "--genetics",
+        )
+    return pool, with_donors, wells
 
 
-def _fit_link(fit: WellFit, cells: Ints, genetics: Genetics) -> DonorPosterior | AlleleFit | None:
-    tags, rows = as_cutoffs_show(fit.posterior, fit.bound, cells).of_cells(cells), fit.well.rows[cells]
-    if isinstance(genetics, Clusters):
-        return fit_clusters(tags, genetics.singlets[:, rows], genetics.partners[:, rows], genetics.weighed)
-    used_labels = max(int(np.count_nonzero(tags.contents[:-2].sum(axis=1) >= 1)), 1)
-    reads = Reads(genetics.ref_reads, genetics.alt_reads, rows, used_labels)
-    return fit_alleles(tags, reads, lambda share: progress.advance(TASK, share))
-
-
-def _fit_well(
+def describe_genetics(
     pool: Pool,
-    fit: WellFit,
-    tags: list[TagInWell],
-    cells: Ints,
+    fits: list[WellFit],
+    calls: pd.DataFrame,
+    wells: list[WellGenetics | None],
     genetics: Genetics,
     known: KnownDonors | None,
-) -> WellGenetics:
-    fitted = _fit_link(fit, cells, genetics) if len(cells) >= 2 * DONOR_CELLS else None
-    if fitted is None:
-        return WellGenetics(cells)
-    found = fitted.found if isinstance(fitted, AlleleFit) else fitted
-    labels = [pool.labels[index] for index in fit.well.pool_labels]
-    statuses = [tag["status"] for tag in tags]
-    well_stained = np.array([all(statuses[tag] == "good" for tag in label.tags) for label in labels])
-
-    design = learn_design(found, may_hold(pool, labels))
-    cell_donors = found.cell_donors()
-    identities = _identities(pool, fit.well.rows[cells], cell_donors, genetics, known)
-    failed = failed_labels(design, well_stained)
-    informative = found.informative
-    recovered = recover_samples(pool, labels, design, failed, identities) if informative else {}
-    if isinstance(fitted, AlleleFit):
-        suspects, trust, debris = fitted.like_debris, fitted.trust(design), fitted.ambient_droplets(design)
-        recovered = {donor: label for donor, label in recovered.items() if not fitted.may_be_debris[donor]}
-    else:
-        # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
-        suspects = ~design.members[~well_stained & ~failed].any(axis=0)
-        trust, debris = trust_in_tool(design), 0
-    placed = placed_shares(design, suspects | may_be_lost(pool, labels, design, failed, recovered))
-
-    own = own_cells(design, recovered)
-    flows = design.wrong_tags * unusual_flows(design) * placed * trust.other_donor * informative
-    sure = found.tags.contents[:-2] @ (cell_donors > BEYOND_DOUBT).T * design.members
-    unnamed = design.left_over & ~own.any(axis=0) & informative
-    return WellGenetics(
-        cells,
-        read_likelihoods(cells, found, design, own, placed, trust) if informative else None,
-        WellDonors(labels, own, sure, flows, unnamed, recovered, identities),
-        cell_donors,
-        debris * informative,
+) -> tuple[pd.DataFrame, GeneticsSummary, Genotypes | None]:
+    """The calls table with its new reasons and columns, the summary's section, and each sample's alleles."""
+    clusters = genetics if isinstance(genetics, Clusters) else None
+    names = donor_names(pool, [well and well.donors for well in wells], clusters)
+    cell_donors = [
+        np.array([*each, ""], object)[well.donors_of(fit.calls) if well else [-1] * len(fit.calls)]
+        for each, fit, well in zip(names, fits, wells, strict=True)
+    ]
+    calls = calls.assign(
+        tag_call=stage_column(pool, fits, "joint"), donor=pd.Categorical(join(pool, fits, cell_donors))
     )
+    changes = _changes(calls, join_calls(pool, fits, [fit.stages["genetics"] for fit in fits]))
+    reasons: Any = pd.Categorical(calls["reason"]).add_categories(list(changes))
+    for reason, cells in changes.items():
+        reasons[cells] = reason
+    calls["reason"] = reasons
+
+    votes = genotypes = None
+    if isinstance(genetics, AlleleCounts):
+        labels = join_calls(pool, fits, [fit.calls for fit in fits])
+        votes = summed_votes(genetics.ref_reads, genetics.alt_reads, labels, len(pool.labels))
+        if genetics.sites is not None:
+            genotypes = _genotypes(pool, genetics.sites, votes)
+    fitted = list(filter(None, wells))
+    donors = [well.donors for well in fitted]
+    kinship = checks.kinship_of(pool, donors, votes)
+    summary = GeneticsSummary(
+        source=genetics.source,
+        format=genetics.format,
+        allele_counts=not clusters,
+        matched_cells=int(genetics.found.sum()),
+        cells_with_evidence=int(_has_evidence(genetics).sum()),
+        used=any(well.reads for well in fitted),
+        changes={reason: int((reasons == reason).sum()) for reason in changes},
+        samples=_sample_donors(pool, calls, fitted),
+        shared_donors=checks.shared_donors(kinship),
+        split_donors=checks.split_donors(kinship),
+        unnamed_donors=_donor_cells(calls["donor"][reasons == "unnamed_donor"]),
+        contradictions=checks.contradictions(pool, donors),
+        ambient_droplets=round(sum(well.ambient_droplets for well in fitted)),
+        well_conflicts=checks.well_conflicts(kinship, by_genotype=not clusters),
+        flows=checks.flows(pool, donors),
+        known=_known_names(pool, calls, fitted, known or genetics),
+    )
+    return calls, summary, genotypes
 
 
-def _identities(
-    pool: Pool, rows: Ints, cell_donors: Floats, genetics: Genetics, known: KnownDonors | None
-) -> Identities | None:
-    if isinstance(genetics, Clusters):
-        return identities_by_tool(pool, genetics) if any(genetics.named) else None
-    if known is None:
+def _changes(calls: pd.DataFrame, after_reads: Ints) -> dict[str, Bools]:
+    """The cells that have each of the genetics' reasons. A later reason overrules an earlier one."""
+    is_singlet = (calls["classification"] == "Singlet").to_numpy()
+    changed = (calls["assignment"] != calls["tag_call"]).to_numpy()
+    was_negative, was_doublet = ((calls["tag_call"] == name).to_numpy() for name in ("Negative", "Doublet"))
+    # A cell that --min-probability or the RNA set aside keeps that as its reason.
+    is_negative = (after_reads == NEGATIVE) & (calls["reason"] != "uncertain").to_numpy()
+    return {
+        "corrected": changed & is_singlet,
+        "rescued": was_negative & is_singlet,
+        "one_donor": was_doublet & is_singlet,
+        "two_donors": changed & (after_reads == DOUBLET) & (calls["classification"] == "Doublet").to_numpy(),
+        "conflict": changed & is_negative,
+        "unnamed_donor": is_negative & (calls["donor"] != "").to_numpy(),
+    }
+
+
+def _donor_cells(donors: "pd.Series[str]") -> list[DonorCells]:
+    """The largest first."""
+    sizes = donors.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return [DonorCells(donor=str(name), cells=int(cells)) for name, cells in sizes.items() if name and cells]
+
+
+def _sample_donors(pool: Pool, calls: pd.DataFrame, wells: list[WellGenetics]) -> list[SampleDonors]:
+    mixed = {sample for well in wells for sample in well.donors.mixed_samples}
+    doubts = {
+        well.donors.labels[label].sample: well.doubt_of(donor)
+        for well in wells
+        for donor, label in well.donors.recovered.items()
+    }
+    by_sample = dict(iter(calls["donor"].groupby(calls["assignment"], observed=False)))
+    tag_cells = calls["tag_call"].value_counts()
+    return [
+        SampleDonors(
+            name=name,
+            mixed=name in mixed,
+            donors=_donor_cells(by_sample[name]),
+            tag_cells=int(tag_cells[name]),
+            recovered=name in doubts,
+            doubt=doubts.get(name),
+        )
+        for name in pool.samples
+    ]
+
+
+def _known_names(
+    pool: Pool, calls: pd.DataFrame, wells: list[WellGenetics], source: Genetics | KnownDonors
+) -> KnownNames | None:
+    names = list(wells[0].donors.identities.names) if wells else []
+    if not names:
         return None
-    donors = np.full(len(pool.barcodes), -1)
-    donors[rows] = np.where(cell_donors.max(axis=0) > 0.5, cell_donors.argmax(axis=0), -1)
-    return identities_by_genotype(pool, genetics, donors, len(cell_donors), known)
+    sizes = calls["assignment"].value_counts()
+    listed = [name for name in pool.samples if sizes[name]]
+    if isinstance(source, KnownDonors):  # given in order to check the samples, with or without a table
+        to_check = [name for name in listed if name in pool.sample_facts] or listed
+    else:
+        to_check = [name for name in listed if stated_donors(pool, name)]
+    confirmed = checks.confirmed_samples(pool, [well.donors for well in wells])
+    unchecked = [name for name in to_check if name not in confirmed]
+    return KnownNames(source=source.source, names=names, unchecked=unchecked)
+
+
+def _genotypes(pool: Pool, sites: pd.DataFrame, votes: Any) -> Genotypes:
+    """Sum the labels' votes by sample, at the sites that have any."""
+    seen = np.union1d(votes[0].indices, votes[1].indices)
+    samples = pool.samples
+    of_sample = sparse.csr_array([[label.sample == name for label in pool.labels] for name in samples])
+    ref, alt = ((of_sample @ each[:, seen]).astype(np.int64).toarray() for each in votes)
+    return Genotypes(sites.iloc[seen], tuple(samples), ref, alt)

@@ -79,19 +79,31 @@ class WellFit:
     def calls(self) -> Ints:
         return next(reversed(self.stages.values()))
 
+    def with_labels(self, indexes: range) -> "WellFit":
+        """The fit by the tags, with these further labels of the pool. Each is a sample, and has no tags."""
+        old = self.well
+        well = replace(
+            old,
+            pool_labels=np.array([*old.pool_labels, *indexes], np.intp),
+            labels=[*old.labels, *[()] * len(indexes)],
+            samples=[*old.samples, *indexes],
+        )
+        posterior = self.posterior.with_labels(len(well.labels))
+        return replace(self, well=well, joint=replace(self.joint, chances=posterior), posterior=posterior)
+
 
 def _take_well(pool: Pool, number: int) -> Well:
     rows = np.flatnonzero(pool.wells == number)
     counts = pool.counts if len(rows) == len(pool.wells) else pool.counts[rows]
     totals = counts.sum(axis=0)
-    columns = np.array(sorted(range(len(pool.tags)), key=lambda tag: (-totals[tag], pool.tags[tag])))
+    columns = np.array(sorted(range(len(pool.tags)), key=lambda tag: (-totals[tag], pool.tags[tag])), np.intp)
     place = np.argsort(columns).tolist()
     labels = sorted(
         (tuple(sorted(place[tag] for tag in label.tags)), index)
         for index, label in enumerate(pool.labels)
         if label.well == number
     )
-    indexes = np.array([index for _, index in labels])
+    indexes = np.array([index for _, index in labels], np.intp)
     samples = np.unique([pool.labels[index].sample for index in indexes], return_inverse=True)[1].tolist()
     return Well(
         number, rows, columns, indexes, [tags for tags, _ in labels], samples, counts.T.take(columns, axis=0)
@@ -195,7 +207,8 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
     published, joint = workers.both(
         lambda: _fit_published(pool, well, initial, settings, workers, where),
         lambda: fit_joint(
-            well.counts,
+            # A well with no tags is fitted as if it had one with no counts, so every droplet is negative.
+            well.counts if len(well.counts) else np.zeros((1, len(well.rows)), np.int32),
             well.labels,
             declared=[pool.labels[index].declared for index in well.pool_labels],
             known=known,

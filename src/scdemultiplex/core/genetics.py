@@ -1,7 +1,7 @@
 """What `--genetics` holds for the cells of a pool, and what the summary says of it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NotRequired, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -63,6 +63,8 @@ class SampleDonors(TypedDict):
     donors: list[DonorCells]  # largest first
     tag_cells: int  # its singlets by the tags alone
     recovered: bool  # its tag failed, and its cells are those of a donor that was left over
+    # Why such a list, which rests on the reads alone, may be less pure than it states.
+    doubt: NotRequired[Literal["few_reads", "debris"] | None]
 
 
 class Contradiction(TypedDict):
@@ -110,8 +112,7 @@ class GeneticsSummary(TypedDict):
     split_donors: list[list[str]]  # samples that the sheet gives one donor, and that are not one person
     unnamed_donors: list[DonorCells]
     contradictions: list[Contradiction]
-    # Release 0.2.0 wrote none of the rest.
-    ambient_droplets: NotRequired[int]  # they show no tag, and their reads are like ambient RNA
-    well_conflicts: NotRequired[list[WellConflict]]
-    flows: NotRequired[list[Flow]]
-    known: NotRequired[KnownNames | None]
+    ambient_droplets: int  # they show no tag, and their reads are like ambient RNA
+    well_conflicts: list[WellConflict]
+    flows: list[Flow]
+    known: KnownNames | None

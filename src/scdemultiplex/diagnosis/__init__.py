@@ -31,8 +31,8 @@ def diagnose(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str] = ()
     findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
     if "rna" in summary:
         findings += about_rna(summary)
-    if "genetics" in summary:
+    if "genetics" in summary or any(sample["donor"] for sample in summary["samples"]):
         from scdemultiplex.diagnosis.genetics import about_genetics
 
-        findings += about_genetics(summary, summary["genetics"])
+        findings += about_genetics(summary)
     return with_findings(summary, findings)

@@ -1,136 +1,167 @@
-"""What the genetics found: swapped names, recovered samples, unnamed donors, and the experiment's design."""
+"""What the genetics found: swapped names, samples that no tag marks, and the experiment's design."""
 
 from collections.abc import Iterator
+from itertools import combinations
+from statistics import median_low
 
-from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.findings import Finding, Severity, finding
 from scdemultiplex.core.genetics import GeneticsSummary
 from scdemultiplex.core.result import Summary
-from scdemultiplex.core.wording import counted, join_with_and
+from scdemultiplex.core.wording import abridged_list, counted, join_with_and
 
-FEW_WITH_EVIDENCE = 0.8  # of the cells
-MOST_CASES = 8  # cases in one message
+FEW_MATCHED = 0.8  # of the cells: if the genetics have fewer, they are probably not whole
+FEW_WITH_READS = 0.5
+MOST_CASES = 8  # in one message
+# A list's rescued cells, beyond the usual, could be another sample if they are so many.
+RESCUED_OF_LIST, RESCUED_OF_POOL, RESCUED_CELLS = 0.2, 0.04, 20
+
+# For a list that rests on the reads alone: why it may be less pure than it states, and what to do.
+DOUBTS = {
+    "few_reads": (
+        "Their cells have so few reads at the variant sites that two donors may share a list.",
+        "Check the number of lists against the donors that were pooled. Count the alleles at more sites.",
+    ),
+    "debris": (
+        "Their donors shed most of the ambient RNA, so debris has nearly the same alleles as their cells.",
+        "Remove the droplets with little RNA from these lists, or give the genes' matrix as --rna.",
+    ),
+}
 
 
-def about_genetics(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
+def about_genetics(summary: Summary) -> Iterator[Finding]:
     stated = {sample["name"]: sample["donor"] for sample in summary["samples"]}
-    yield from _swaps(genetics)
-    yield from _swaps_between_wells(genetics)
-    yield from _unchecked(genetics)
-    yield from _flows(genetics)
-    yield from _left_over(genetics, stated)
-    yield from _kinship(genetics, stated)
-    yield from _mixed(genetics, stated)
-    cells, judged = summary["cells"], genetics["cells_with_evidence"]
-    if judged < FEW_WITH_EVIDENCE * cells:
-        missing = cells - genetics["matched_cells"]
-        yield finding(
-            "few_cells_with_genetics",
-            "warn" if missing > (1 - FEW_WITH_EVIDENCE) * cells else "note",
-            f"{genetics['source']} says nothing of {cells - judged:,} of the {cells:,} cells, and lacks the "
-            f"barcodes of {missing:,}. Their calls rest on the tags alone.",
-            "If barcodes are lacking, check that the file is whole, and was made for these cells.",
-        )
-    if not genetics["used"]:
-        yield finding(
-            "genetics_unused",
-            "note",
-            f"{genetics['source']} does not tell these samples apart, so the calls are those of the tags.",
-            "That is expected for inbred animals, for one donor, and where every sample holds every donor. "
-            "Otherwise there are too few reads, or the genetics are of other cells.",
-        )
+    genetics = summary.get("genetics")
+    if genetics:
+        yield from _swaps(genetics)
+        yield from _lists_without_tags(summary, genetics)
+        yield from _left_over(summary, genetics)
+        yield from _moved(summary, genetics)
+        yield from _kinship(genetics, stated)
+        yield from _coverage(summary["cells"], genetics)
+    yield from _unchecked(genetics, stated)
+
+
+def _from_tool(genetics: GeneticsSummary, advice: str) -> str:
+    """A further cause, where the donors are a genetic tool's clusters."""
+    return "" if genetics["allele_counts"] else f" Or the tool {advice}."
 
 
 def _swaps(genetics: GeneticsSummary) -> Iterator[Finding]:
-    if not (wrong := genetics["contradictions"]):
-        return
-    told = [
-        f"{each['sample']} should be {each['expected']}, but its cells are {each['found'] or 'not'}"
-        for each in wrong
-    ]
-    swaps = [
-        f" {first['sample']} and {second['sample']} seem to be swapped."
-        for at, first in enumerate(wrong)
-        for second in wrong[at + 1 :]
-        if (first["expected"], first["found"]) == (second["found"], second["expected"])
-    ]
-    source = (genetics.get("known") or genetics)["source"]
-    yield finding(
-        "sample_swap",
-        "fail",
-        f"The donors in {source} contradict the samples: {'; '.join(told)}.{''.join(swaps)}",
-        "The lists are named by their tags, so these bear the wrong names, unless the genotypes do. Check "
-        "the lab's notes, correct --samples and run again.",
-        samples=[each["sample"] for each in wrong],
-    )
+    if wrong := genetics["contradictions"]:
+        cases = [
+            f"{each['sample']} should be {each['expected']}, but its cells are {each['found'] or 'not'}"
+            for each in wrong
+        ]
+        swaps = [
+            f" {first['sample']} and {second['sample']} seem to be swapped."
+            for first, second in combinations(wrong, 2)
+            if (first["expected"], first["found"]) == (second["found"], second["expected"])
+        ]
+        source = (genetics["known"] or genetics)["source"]
+        yield finding(
+            "sample_swap",
+            "fail",
+            f"The donors in {source} contradict the samples: {'; '.join(cases)}.{''.join(swaps)}",
+            "The lists are named by their tags, so these bear the wrong names, unless the genotypes do. "
+            "Check the lab's notes, correct --samples and run again.",
+            samples=[each["sample"] for each in wrong],
+        )
+    if conflicts := genetics["well_conflicts"]:
+        cases = []
+        for each in conflicts[:MOST_CASES]:
+            (first, second), (early, late) = each["samples"], each["wells"]
+            match = f", and matches {join_with_and(each['matches'])} there" if each["matches"] else ""
+            cases.append(f"{second} in well {late} is another person than {first} in well {early}{match}")
+        more = "; and more" if len(conflicts) > MOST_CASES else ""
+        yield finding(
+            "sample_swap",
+            _severity_of_a_swap(genetics),
+            f"The wells contradict each other: {'; '.join(cases)}{more}.",
+            "A sample's list joins its wells, so it now holds several people. Check the lab's notes, give "
+            "each well its own rows in --samples, and run again.",
+            samples=[name for each in conflicts for name in each["samples"]],
+        )
 
 
-def _swaps_between_wells(genetics: GeneticsSummary) -> Iterator[Finding]:
-    if not (conflicts := genetics.get("well_conflicts")):
-        return
-    told = []
-    for each in conflicts[:MOST_CASES]:
-        (first, second), (early, late) = each["samples"], each["wells"]
-        match = f", and matches {join_with_and(each['matches'])} there" if each["matches"] else ""
-        told.append(f"{second} in well {late} is another person than {first} in well {early}{match}")
-    yield finding(
-        "sample_swap",
-        "fail" if genetics["allele_counts"] else "warn",
-        f"The wells contradict each other: {'; '.join(told)}{'; and more' * (len(conflicts) > MOST_CASES)}.",
-        "A sample's list joins its wells, so it now holds several people. Check the lab's notes, give each "
-        "well its own rows in --samples, and run again.",
-        samples=[name for each in conflicts for name in each["samples"]],
-    )
+def _severity_of_a_swap(genetics: GeneticsSummary) -> Severity:
+    """Two clusters of a tool may be one person, which two sets of allele counts cannot."""
+    return "fail" if genetics["allele_counts"] else "warn"
 
 
-def _unchecked(genetics: GeneticsSummary) -> Iterator[Finding]:
-    wrong = {each["sample"] for each in genetics["contradictions"]}
-    if (known := genetics.get("known")) and (samples := [s for s in known["unchecked"] if s not in wrong]):
+def _unchecked(genetics: GeneticsSummary | None, stated: dict[str, str | None]) -> Iterator[Finding]:
+    if genetics and (known := genetics["known"]):
+        wrong = {each["sample"] for each in genetics["contradictions"]}
+        if samples := [name for name in known["unchecked"] if name not in wrong]:
+            yield finding(
+                "donors_unchecked",
+                "warn",
+                f"No donor in {known['source']} confirms {join_with_and(samples)}, so a swap would not show. "
+                f"Its donors are {abridged_list(known['names'], 40)}.",
+                "Spell the donor column of --samples as that file does. If the names agree, check the file: "
+                "it may be of other people or of another genome build, have sites on the other strand, or "
+                "have missing calls filled in as 0/0. Otherwise there are too few cells or reads.",
+                samples=samples,
+            )
+    elif any(stated.values()) and not (genetics and any(each["donors"] for each in genetics["samples"])):
+        cause = f"{genetics['source']} shows no donors" if genetics else "no genetics were given"
         yield finding(
             "donors_unchecked",
-            "warn",
-            f"No donor in {known['source']} confirms {join_with_and(samples)}, so a swap would not show. Its donors "
-            f"are {join_with_and(known['names'])}.",
-            "Spell the donor column of --samples as that file does. If the names agree, there are too few "
-            "cells, or too few reads at its sites: check that it is of the same genome build.",
-            samples=samples,
+            "note",
+            f"The donor column of the samples table was not checked, since {cause}.",
+            "A swap of two samples shows with --genetics and --known-donors.",
         )
 
 
-def _flows(genetics: GeneticsSummary) -> Iterator[Finding]:
-    if flows := genetics.get("flows"):
-        told = [
-            f"about {counted(flow['cells'], 'cell')} with the tag of {flow['sample']} are of the donor of "
-            f"{join_with_and(flow['to'])}"
-            for flow in flows[:MOST_CASES]
-        ]
+def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
+    """The donors that became samples, and any list that rests on the reads alone and may be impure."""
+    samples = summary["samples"]
+    if donors := [each["name"] for each in samples if not each["declared"] and not any(each["tags"])]:
+        cause = "Every tag failed" if summary["tags"] else "The pool has no tags"
+        if any(tag["status"] == "good" for tag in summary["tags"]):
+            cause = "No tag marks the cells of a well"
         yield finding(
-            "donor_in_other_sample",
-            "warn",
-            f"Far more cells than usual have another sample's genotype: {'; '.join(told)}. They were taken "
-            "out of their tag's list, and are in their donor's if it has only one.",
-            "That is right if they took up a wrong tag. If the sample truly holds both people, as after a "
-            "transplant, give it both in the donor column of --samples, as P1|P2, and they stay in its list.",
-            samples=[name for flow in flows for name in (flow["sample"], *flow["to"])],
+            "donors_as_samples",
+            "warn" if summary["tags"] else "note",
+            f"{cause}, so each donor is a sample: {abridged_list(donors, 40)}. Samples of one genotype, such "
+            "as those of one person or of twins, cannot be told apart, and share a list.",
+            "Check that so many people were pooled. To name the lists, give --known-donors, or go by the "
+            "sex that the RNA shows. A donor's number means nothing in another pool.",
+            tags=[tag["name"] for tag in summary["tags"] if tag["status"] == "absent"],
         )
+        if unplaced := [each["name"] for each in samples if each["declared"] and not each["cells"]]:
+            people = {each["donor"] or each["name"] for each in samples if each["name"] in unplaced}
+            yield finding(
+                "samples_without_lists",
+                "warn",
+                f"The reads cannot tell which cells are {join_with_and(unplaced)}. The samples table gives "
+                f"them {counted(len(people), 'donor')}, and there are {counted(len(donors), 'list')} of donors.",
+                "A list takes a sample's name only if --known-donors has its donor, and that donor has no "
+                "other sample. If lists are lacking, a donor may have too few cells, or share a list.",
+                samples=[*unplaced, *donors],
+            )
+    for doubt, (cause, advice) in DOUBTS.items():
+        if names := [each["name"] for each in genetics["samples"] if each.get("doubt") == doubt]:
+            message = f"These lists may be less pure than they state: {abridged_list(names, 40)}. {cause}"
+            yield finding("doubtful_donors", "warn", message, advice, samples=names)
 
 
-def _left_over(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
-    known = genetics.get("known")
-    for sample in genetics["samples"]:
-        if sample["recovered"]:
-            cells = sum(donor["cells"] for donor in sample["donors"])
-            whose = "a donor whom no other tag marks, and who can be no other sample in the samples table"
+def _left_over(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
+    known = genetics["known"]
+    for sample, by_reads in zip(summary["samples"], genetics["samples"], strict=True):
+        is_confirmed = known and sample["name"] not in known["unchecked"]
+        if by_reads["recovered"] and sample["declared"] and (any(sample["tags"]) or not is_confirmed):
+            whose = "a donor whom no tag marks, and who can be no other sample in the samples table"
             advice = (
                 "The name rests on that table being complete. Confirm it by the donor's sex or known "
                 "genotype if you can."
             )
-            if known and stated[sample["name"]] and sample["name"] not in known["unchecked"]:
+            if known and is_confirmed and sample["donor"]:
                 whose = f"its donor in {known['source']}"
                 advice = "The list rests on the genotypes alone, so it lacks any cells with few reads."
             yield finding(
                 "sample_recovered",
                 "warn",
-                f"The tag of {sample['name']} failed. Its {counted(cells, 'cell')} are those of {whose}.",
+                f"No tag marks {sample['name']}. Its {counted(sample['cells'], 'cell')} are those of {whose}.",
                 advice,
                 samples=[sample["name"]],
             )
@@ -146,59 +177,109 @@ def _left_over(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iter
         )
 
 
+def _moved(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
+    """Cells that only their reads put into a list, where they are far more than the other lists gained."""
+    if flows := genetics["flows"]:
+        cases = [
+            f"about {counted(flow['cells'], 'cell')} with the tag of {flow['sample']} are of the donor of "
+            f"{join_with_and(flow['to'])}"
+            for flow in flows[:MOST_CASES]
+        ]
+        yield finding(
+            "donor_in_other_sample",
+            "warn",
+            f"Far more cells than usual have another sample's genotype: {'; '.join(cases)}. They were taken "
+            "out of their tag's list, and are in their donor's if it has only one.",
+            "That is right if they took up a wrong tag. If the sample truly holds both people, as after a "
+            "transplant, give it both in the donor column of --samples, as P1|P2, and they stay in its list.",
+            samples=[name for flow in flows for name in (flow["sample"], *flow["to"])],
+        )
+    sizes = {
+        sample["name"]: (by_reads["tag_cells"], sample["cells"])
+        for sample, by_reads in zip(summary["samples"], genetics["samples"], strict=True)
+        if by_reads["tag_cells"] and not by_reads["recovered"]
+    }
+    usual_growth = max(median_low([after / before for before, after in sizes.values()] or [1]), 1)
+    for name, (before, after) in sizes.items():
+        notable = max(min(RESCUED_OF_LIST * after, RESCUED_OF_POOL * summary["cells"]), RESCUED_CELLS)
+        if after - usual_growth * before > notable:
+            yield finding(
+                "many_rescued",
+                "warn",
+                f"The tags give {name} {counted(before, 'cell')}, and the genotypes {after:,}: far more than "
+                "the other lists gain.",
+                "That is right if its stain missed many cells. But if a sample with the same genotype was "
+                "pooled and its tag is missing, they are that sample's: list it in --samples, or use tag_call.",
+                samples=[name],
+            )
+
+
 def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
     swapped = {each["sample"] for each in genetics["contradictions"]}
-    for group in genetics["split_donors"]:
-        if swapped.isdisjoint(group):
+    for group in filter(swapped.isdisjoint, genetics["split_donors"]):
+        yield finding(
+            "donor_differs",
+            _severity_of_a_swap(genetics),
+            f"The samples table gives one donor, {stated[group[0]]}, to {join_with_and(group)}, but these "
+            "cells are not all of one person.",
+            "Two tags may be swapped: check the lab's notes and correct --samples."
+            + _from_tool(genetics, "was told of too many donors"),
+            samples=group,
+        )
+    merged = _from_tool(genetics, "merged two donors or missed a rare one")
+    # Inbred animals are different donors with one genotype, which `genetics_unused` covers.
+    for group in filter(swapped.isdisjoint, genetics["shared_donors"] if genetics["used"] else []):
+        donors = {stated[name] for name in group}
+        if len(donors - {None}) > 1:
             yield finding(
-                "donor_differs",
-                "fail" if genetics["allele_counts"] else "warn",
-                f"The samples table gives one donor, {stated[group[0]]}, to {join_with_and(group)}, but these cells "
-                "are of different people.",
-                "Two tags may be swapped: check the lab's notes and correct --samples."
-                + " Or the tool was told of too many donors." * (not genetics["allele_counts"]),
+                "same_genotype",
+                "warn",
+                f"The samples table gives different donors to {join_with_and(group)}, which have one genotype.",
+                f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
                 samples=group,
             )
-    # Inbred animals are different donors with one genotype, which `genetics_unused` covers.
-    groups = genetics["shared_donors"] if genetics["used"] else []
-    clashing = [group for group in groups if len({stated[name] for name in group} - {None}) > 1]
-    merged = " Or the tool merged two donors or missed a rare one." * (not genetics["allele_counts"])
-    if clashing := [group for group in clashing if swapped.isdisjoint(group)]:
-        yield finding(
-            "same_genotype",
-            "warn",
-            "The samples table gives different donors to samples that have one genotype: "
-            f"{'; '.join(map(join_with_and, clashing))}.",
-            f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
-            samples=[name for group in clashing for name in group],
-        )
-    if news := [
-        group for group in groups if any(stated[name] is None for name in group) and group not in clashing
-    ]:
-        yield finding(
-            "shared_donor",
-            "note",
-            f"These samples have one donor, so only tags tell them apart: {'; '.join(map(join_with_and, news))}.",
-            f"If they should be different people, one was pooled twice.{merged}",
-            samples=[name for group in news for name in group],
-        )
-
-
-def _mixed(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterator[Finding]:
+        elif None in donors:
+            yield finding(
+                "shared_donor",
+                "note",
+                f"{join_with_and(group)} have one donor, so the reads cannot tell them apart.",
+                f"If they should be different people, one was pooled twice.{merged}",
+                samples=group,
+            )
     mixed = [sample["name"] for sample in genetics["samples"] if sample["mixed"]]
-    advice = (
-        "Each sample and donor has a list of its own. If such a sample should be one person, "
-        "check the lab's notes."
-        + " A tool may also have split a donor or missed a rare one."
-        * (not genetics["allele_counts"])
-    )
-    for unexpected in (True, False):
-        if names := [name for name in mixed if ("|" not in (stated[name] or "|")) == unexpected]:
+    against_table = [name for name in mixed if (donor := stated[name]) and "|" not in donor]
+    cases: list[tuple[Severity, list[str], str]] = [
+        ("warn", against_table, " The samples table gives them one."),
+        ("note", [name for name in mixed if name not in against_table], ""),
+    ]
+    for severity, names, remark in cases:
+        if names:
             yield finding(
                 "mixed_sample",
-                "warn" if unexpected else "note",
-                f"These samples each hold several donors: {join_with_and(names)}."
-                + " The samples table gives them one." * unexpected,
-                advice,
+                severity,
+                f"These samples each hold several donors: {join_with_and(names)}.{remark}",
+                "Each sample and donor has a list of its own. If such a sample should be one person, check "
+                "the lab's notes." + _from_tool(genetics, "split a donor or missed a rare one"),
                 samples=names,
             )
+
+
+def _coverage(cells: int, genetics: GeneticsSummary) -> Iterator[Finding]:
+    matched, judged = genetics["matched_cells"], genetics["cells_with_evidence"]
+    if judged < FEW_MATCHED * cells:
+        yield finding(
+            "few_cells_with_genetics",
+            "warn" if matched < FEW_MATCHED * cells or judged < FEW_WITH_READS * cells else "note",
+            f"{genetics['source']} says nothing of {cells - judged:,} of the {cells:,} cells, and lacks the "
+            f"barcodes of {cells - matched:,}. Their calls rest on the tags alone.",
+            "Check that the file is whole, and was made for these cells. If the reads are in several BAM "
+            "files, as those of cellranger multi are, give all of them, or the outs folder.",
+        )
+    if not genetics["used"]:
+        yield finding(
+            "genetics_unused",
+            "note",
+            f"{genetics['source']} does not tell these samples apart, so the calls are those of the tags.",
+            "That is expected for inbred animals, for one donor, and where every sample holds every donor. "
+            "Otherwise there are too few reads, or the genetics are of other cells.",
+        )

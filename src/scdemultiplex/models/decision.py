@@ -103,7 +103,8 @@ def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, lik
     """
     doublet_row, negative_row = len(by_sample) - 2, len(by_sample) - 1
     candidate, no_sample_leads = likeliest.copy(), likeliest >= doublet_row
-    candidate[no_sample_leads] = by_sample[:doublet_row, no_sample_leads].argmax(axis=0)
+    # A well without tags has no sample until its reads give some, and no droplet that could be listed.
+    candidate[no_sample_leads] = by_sample[: doublet_row or 1, no_sample_leads].argmax(axis=0)
     cells, negative = np.arange(len(candidate)), by_sample[NEGATIVE]
 
     own, doublet = by_sample[candidate, cells] * (1 - posterior.hidden), _two_labels_or_hidden(posterior)
@@ -111,7 +112,7 @@ def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, lik
     if posterior.moved is not None:
         moved = _sum_by_sample(posterior.moved, samples)[0]
         rescued, all_moved = moved[candidate, cells] * (1 - posterior.hidden), moved.sum(axis=0)
-    empty = negative * (posterior.has_reads | posterior.debris)
+    empty = negative * np.maximum(posterior.has_reads * (1 - posterior.unplaced), posterior.debris)
     faint = negative - empty + all_moved * (1 - posterior.hidden) - rescued
     rivals = 1 - own - doublet - empty - faint
 

@@ -33,6 +33,13 @@ class Posterior:
     has_reads: Bools | bool = False  # reads have shared its unstained cells out among the labels
     moved: Floats | None = None  # (labels + 2, cells) the part of `contents` that only the reads support
     tag_negative: Floats | None = None  # (cells,) the negative row by the tags alone, if that has changed
+    # The share of the negative probability that is an unstained cell whose sample its reads cannot tell.
+    unplaced: Floats | float = 0.0
+
+    def with_labels(self, labels: int) -> "Posterior":
+        """The same with so many labels in all. No droplet shows the new ones."""
+        new_rows = [DOUBLET] * (labels + 2 - len(self.contents))
+        return replace(self, contents=np.insert(self.contents, new_rows, 0, axis=0))
 
     def of_cells(self, cells: Ints | slice) -> "Posterior":
         return Posterior(*(value[..., cells] if np.ndim(value) else value for value in vars(self).values()))
@@ -102,13 +109,14 @@ def with_reads(posterior: Posterior, reads: ReadLikelihoods) -> Posterior:
     # One cell of a donor whose label the droplet lacks goes to that donor's sample, if it has one.
     other_donors = reads.other_cell.T @ shown * reads.donors
     moved = np.pad(reads.owners @ other_donors, ((0, 2), (0, 0)))
-    unowned = (1 - reads.owners.sum(axis=0)).clip(0) @ other_donors
+    no_owner = (1 - reads.owners.sum(axis=0)).clip(0)
+    unplaced = (no_owner * reads.other_cell[NEGATIVE]) @ reads.donors * shown[NEGATIVE]
     unseen_doublets = (shown * reads.two_donors).sum(axis=0)
     pair = np.where(unseen_doublets > holds[DOUBLET], reads.pair, tags.pair)
 
     holds += moved
     holds[DOUBLET] += unseen_doublets
-    holds[NEGATIVE] += (shown * reads.no_cell).sum(axis=0) + unowned
+    holds[NEGATIVE] += (shown * reads.no_cell).sum(axis=0) + no_owner @ other_donors
     for labels, likelihoods in zip(tags.pair, reads.one_label, strict=True):
         holds[labels, np.arange(len(labels))] += shown[DOUBLET] * likelihoods
     total = holds.sum(axis=0)
@@ -126,5 +134,6 @@ def with_reads(posterior: Posterior, reads: ReadLikelihoods) -> Posterior:
         hidden=in_well(np.full_like(posterior.contents[0], posterior.hidden), tags.hidden * reads.missed),
         has_reads=in_well(np.zeros_like(posterior.incomplete), True),
         moved=in_well(np.zeros_like(posterior.contents), moved / total),
+        unplaced=in_well(np.zeros_like(posterior.contents[0]), unplaced / (holds[NEGATIVE] + 1e-300)),
         tag_negative=negative_by_tags(posterior),
     )

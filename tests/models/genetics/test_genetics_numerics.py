@@ -7,15 +7,19 @@ import pytest
 from calling.genetics_pools import draw_reads, people, tumour
 from scipy import sparse
 
+from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.decision import probability_right
 from scdemultiplex.models.genetics import reads as reads_module
-from scdemultiplex.models.genetics.ambient import ambient_in_cells, with_debris
-from scdemultiplex.models.genetics.design import learn_design
-from scdemultiplex.models.genetics.donor_evidence import donor_evidence
-from scdemultiplex.models.genetics.likelihoods import Trust, own_cells, read_likelihoods
-from scdemultiplex.models.genetics.link import DonorPosterior, Link, fit_link
-from scdemultiplex.models.genetics.people import merged, parts_of, real_people
-from scdemultiplex.models.genetics.reads import MIXES, Reads, doublet_logs, summed_votes
+from scdemultiplex.models.genetics.donors import ambient_in_cells, cluster_cells, real_people, with_debris
+from scdemultiplex.models.genetics.likelihoods import Trust, read_likelihoods
+from scdemultiplex.models.genetics.link import Link, LinkPosterior, fit_link, learn_design, normalised
+from scdemultiplex.models.genetics.reads import (
+    MIXES,
+    Reads,
+    doublet_log_likelihoods,
+    read_evidence,
+    summed_votes,
+)
 from scdemultiplex.models.posterior import CellPrior, Posterior, with_prior, with_reads
 
 CELLS = 600
@@ -43,7 +47,7 @@ def test_doublet_likelihoods(reads, monkeypatch):
         ]
         for row, b in zip(matrix.toarray(), best, strict=True)
     ]
-    assert doublet_logs(matrix, rates, best) == pytest.approx(np.array(slow), abs=1e-3)
+    assert doublet_log_likelihoods(matrix, rates, best) == pytest.approx(np.array(slow), abs=1e-3)
 
 
 def test_a_cell_does_not_vote_for_itself(reads):
@@ -57,7 +61,7 @@ def test_a_cell_does_not_vote_for_itself(reads):
 def test_doublets_with_the_best_donor_stay_exact():
     rng = np.random.default_rng(0)
     singlets, partners = rng.normal(0, 3, (2, 4, 50))
-    found, best, cells = donor_evidence(singlets, partners), singlets.argmax(axis=0), np.arange(50)
+    found, best, cells = read_evidence(singlets, partners), singlets.argmax(axis=0), np.arange(50)
     ratios = np.log(found.halves * found.halves[best, cells] / found.singlets[best, cells])
     others = np.arange(4)[:, None] != best
     assert ratios[others] == pytest.approx((partners - singlets.max(axis=0))[others])
@@ -97,8 +101,8 @@ def random_fit():
         for length, size in ((donors + 3, labels + 1), (7, None), (3, None))
     )
     link = Link(rates, two_labels, np.array([0.5, 3.0, 1.0]), shares)
-    reads = donor_evidence(*rng.normal(0, 2, (2, donors, cells)), rng.normal(0, 2, (2, cells)))
-    return DonorPosterior(link, tags, reads)
+    reads = read_evidence(*rng.normal(0, 2, (2, donors, cells)), rng.normal(0, 2, (2, cells)))
+    return LinkPosterior(link, tags, reads)
 
 
 def test_the_posterior_is_the_sum_over_every_content(random_fit):
@@ -115,19 +119,19 @@ def test_the_posterior_is_the_sum_over_every_content(random_fit):
 
     total = sum(
         chance
-        * (rates[:3] @ reads.singlets + rates[3:5] @ reads.nobody + rates[5] * pair(donors, shares, True))
+        * (rates[:3] @ reads.singlets + rates[3:5] @ reads.no_donor + rates[5] * pair(donors, shares, True))
         for chance, rates, donors in zip(shown[[0, 1, 3]], link.rates, own, strict=True)
     )
     ways = [*(each @ reads.singlets for each in (own[1], own[0], shares)), pair(own[1], own[0])]
-    ways += [pair(own[1], shares), pair(shares, shares), reads.nobody[0]]
+    ways += [pair(own[1], shares), pair(shares, shares), reads.no_donor[0]]
     rates = link.two_labels * [3.0, 0.5, 1, 1, 1, 1, 1]
     assert random_fit.total == pytest.approx(total + shown[2] * (rates @ ways) / rates.sum(), rel=1e-6)
 
 
 def joined(found, trust):
     design, cells = learn_design(found), np.arange(len(found.total))
-    own = own_cells(design, {})
-    return read_likelihoods(cells, found, design, own, np.ones(own.shape[1]), trust)
+    owners = normalised((design.stained * design.members).T).T * design.members.any(axis=0)
+    return read_likelihoods(cells, found, design, owners, trust)
 
 
 @pytest.mark.parametrize("trust", [Trust(), Trust(0.3, 0.5, 0.01)])
@@ -171,7 +175,7 @@ def test_hidden_doublets_are_counted_once():
 
     assert purity(Reads(*draw_reads(DONORS, depth=200, ambient=0.01), ROWS, 3).evidence(WEIGHTS, EVEN)) > 0.98
     singlets = np.log(WEIGHTS + 1e-9)
-    assert purity(donor_evidence(singlets, 0 * singlets)) == pytest.approx(0.94, abs=0.025)
+    assert purity(read_evidence(singlets, 0 * singlets)) == pytest.approx(0.94, abs=0.025)
 
 
 def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
@@ -182,32 +186,37 @@ def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
     )
 
 
-def test_only_groups_of_one_person_are_merged(reads):
-    early = np.arange(CELLS) < 300
-    assert merged(reads, np.array([WEIGHTS[0] * early, WEIGHTS[1], WEIGHTS[0] * ~early])) == [[0, 2], [1]]
+def donors_in(groups):
+    return sorted(DONORS[0, group].mean() for group in groups)
 
 
-def test_a_tumour_is_merged_with_its_patient_but_not_a_strain_with_its_hybrid():
+@pytest.mark.parametrize(
+    "shown",
+    [np.full(CELLS, NEGATIVE), DONORS[0], DONORS[0] // 2, np.arange(CELLS) % 6],
+    ids=["no tags", "a tag each", "two donors under a tag", "two tags each"],
+)
+def test_the_groups_are_the_people_whatever_the_tags_show(reads, shown):
+    assert donors_in(cluster_cells(reads, shown)) == pytest.approx([0, 1, 2], abs=0.03)
+
+
+def people_among(reads, groups, tagged):
+    return real_people(reads.votes(groups > 0.5), groups.sum(axis=1), np.array(tagged)).tolist()
+
+
+def test_a_tumour_is_its_patient_but_a_strain_is_not_its_hybrid():
     person = people(1)[0]
-    reads = Reads(
-        *draw_reads(DONORS, [person, tumour(person, 0.3), tumour(person, 1)], ambient=0.01), ROWS, 3
-    )
-    assert merged(reads, WEIGHTS) == [[0, 1], [2]]
+    genomes = [person, tumour(person, 0.3), tumour(person, 1)]
+    reads = Reads(*draw_reads(DONORS, genomes, ambient=0.01), ROWS, 3)
+    assert people_among(reads, WEIGHTS, [True] * 3) == [True, False, True]
 
 
-def test_only_a_group_of_several_people_is_split(reads):
-    assert len(parts_of(reads, WEIGHTS[0])) == 1
-    parts = parts_of(reads, WEIGHTS[0] + WEIGHTS[1])
-    assert sorted(DONORS[0, part > 0].mean() for part in parts) == pytest.approx([0, 1], abs=0.03)
-
-
-@pytest.mark.parametrize("new", [False, True])
-def test_a_mix_of_the_others_is_nobody_but_a_dominant_donor_is(reads, new):
+@pytest.mark.parametrize("tagged", [False, True])
+def test_a_mix_of_the_others_is_nobody_but_a_dominant_donor_is(reads, tagged):
     mix, few = np.arange(CELLS) < 150, np.arange(CELLS) >= 540
     groups = np.array([WEIGHTS[0] * ~mix, *(WEIGHTS[1:] * few), mix])
-    assert real_people(reads, groups, np.array([new, False, False, new])).tolist() == [0, 1, 2]
+    assert people_among(reads, groups, [tagged, True, True, tagged]) == [True, True, True, False]
 
 
 def test_a_group_without_sure_cells_explains_nobody(reads):
     groups = np.array([*WEIGHTS, np.full(CELLS, 0.1)])
-    assert real_people(reads, groups, np.zeros(4, bool)).tolist()[:3] == [0, 1, 2]
+    assert people_among(reads, groups, [True] * 4)[:3] == [True] * 3

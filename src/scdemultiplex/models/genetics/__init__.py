@@ -1,1 +1,246 @@
-"""Tags and genotypes in one model. See docs/genetics.md."""
+"""Tags and genotypes in one model. docs/genetics.md describes it, and `fit_well` runs its steps:
+
+    donors.py       find the people among the cells
+    reads.py        the likelihood of each droplet's reads under each of them
+    link.py         fit what a droplet holds, given what its tags show
+    samples.py      say whose sample each donor is in
+    likelihoods.py  the reads' likelihoods in terms of labels, as far as they are believed
+    checks.py       hold the samples table against the result
+
+A genetic tool's result takes the place of the first two. A pool without tags takes the same steps: every
+droplet shows no label, so every donor is left over, and each then gets a label.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from scdemultiplex.core.genetics import AlleleCounts, Clusters, Genetics, KnownDonors
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Label, Pool
+from scdemultiplex.models.arrays import Bools, Floats, Ints
+from scdemultiplex.models.genetics import samples
+from scdemultiplex.models.genetics.donors import (
+    FIRST_GROUPS,
+    ambient_in_cells,
+    as_pure,
+    cluster_cells,
+    real_people,
+    with_debris,
+)
+from scdemultiplex.models.genetics.likelihoods import (
+    Trust,
+    credible_unstained,
+    credible_wrong_tags,
+    read_likelihoods,
+    unusual_flows,
+)
+from scdemultiplex.models.genetics.link import (
+    AMBIENT,
+    DONOR_CELLS,
+    STRANGER,
+    LinkPosterior,
+    fit_link,
+    learn_design,
+    normalised,
+)
+from scdemultiplex.models.genetics.reads import ReadEvidence, Reads, read_evidence
+from scdemultiplex.models.posterior import Posterior, ReadLikelihoods
+
+MOST_ROUNDS = 8
+SETTLED_SIZE = 0.02  # by so much a donor's cells may still change in the last round
+TEACHING_CELLS = 3.0  # that a donor needs for its genotype to be learned
+BEYOND_DOUBT = 0.95  # the probability of a cell's donor
+SURE_DONOR = 0.7  # the probability that a cell needs to be given one of its sample's several donors
+PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads alone
+CONFUSED = 0.05  # the mean probability of debris in a donor's unstained droplets, if reads cannot part them
+# A fragile donor sheds so much that the others' share of the ambient RNA falls to this part of their cells'.
+FRAGILE, VERY_FRAGILE = 0.75, 0.5
+
+TOOL_ERRORS = 0.01  # of a tool's singlets go to a donor at random, as when it sees one cell of a doublet
+TOOL_ONE_CELL = 0.5  # that error looks like one cell with two tags, so a tool never overrules two sure tags
+# A tool's log-likelihoods are multiplied by one of the powers, after a bias is added to its doublets'.
+POWERS = (1.0, 0.6, 0.35, 0.2)
+BIASES = (0.0, 1.0, 2.0, 4.0, -2.0, -6.0)
+TRIAL_CELLS = 3000  # enough to choose them
+
+
+class AlleleFit(NamedTuple):
+    posterior: LinkPosterior
+    like_debris: Bools  # (donors,) its unstained droplets are like ambient RNA, or the ambient RNA is like it
+    # (donors,) the same for a donor with no stained cells to go by, which is doubted only on plain evidence
+    may_be_debris: Bools
+
+
+@dataclass(frozen=True)
+class WellGenetics:
+    cells: Ints  # those of the well's cells that were fitted
+    evidence: ReadEvidence  # of their reads alone
+    cell_donors: Floats  # (donors, cells) the posterior of each donor, if the droplet holds one cell
+    reads: ReadLikelihoods | None  # None if they say nothing of the samples
+    donors: samples.WellDonors  # its labels are the well's, then any that were made for donors
+    ambient_droplets: float  # they show no label, and their reads do not tell them from debris
+    plain: bool  # the reads alone tell most cells' donors
+    may_be_debris: Bools  # (donors,) as in `AlleleFit`
+
+    def donors_of(self, calls: Ints) -> Ints:
+        """For the calls of all the well's cells: the donor of each singlet and unnamed donor's cell, or -1.
+
+        A sample of one donor gives it to all its cells. Elsewhere the cell's own reads must say which.
+        """
+        well, by_reads = self.donors, np.full(len(calls), -1)
+        is_sure = self.cell_donors.max(axis=0) >= SURE_DONOR
+        by_reads[self.cells[is_sure]] = self.cell_donors.argmax(axis=0)[is_sure]
+        donors, listed = np.where((calls == NEGATIVE) & well.unnamed[by_reads], by_reads, -1), calls >= 0
+        donors[listed] = np.where(well.mixed[calls[listed]], by_reads[listed], well.main[calls[listed]])
+        return donors
+
+    def doubt_of(self, donor: int) -> Literal["few_reads", "debris"] | None:
+        """Why a list that rests on this donor's reads alone may be less pure than the posterior says."""
+        return "few_reads" if not self.plain else "debris" if self.may_be_debris[donor] else None
+
+
+def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]) -> AlleleFit:
+    """Find the donors. Then, in turn, learn their genotypes from their cells and sort the cells again."""
+    shown = np.array([*range(len(tags.contents) - 2), DOUBLET, NEGATIVE])[tags.contents.argmax(axis=0)]
+    teachers, debris, sizes = cluster_cells(reads, shown).astype(float), np.zeros(reads.cells), np.zeros(0)
+    for step in range(MOST_ROUNDS):
+        advance(step / MOST_ROUNDS)
+        under_labels = tags.contents[:DOUBLET] @ teachers.T
+        is_main = under_labels >= under_labels.max(axis=1, keepdims=True).clip(TEACHING_CELLS)
+        votes = reads.votes(teachers > 0.5)
+        people = real_people(votes, teachers.sum(axis=1), is_main.any(axis=0))
+        teachers, votes = teachers[people], votes[people]
+
+        in_cells = ambient_in_cells(votes)
+        ambient = with_debris(in_cells, votes, reads.votes(debris[None])[0], debris.sum())
+        posterior = fit_link(tags, reads.evidence(teachers, ambient), teachers)
+        stained = posterior.responsibilities(slice(NEGATIVE))[:-2]
+        unstained, no_donor = np.split(posterior.responsibilities(slice(NEGATIVE, None)), [-2])
+        debris = no_donor.sum(axis=0)
+        # Unstained droplets may be debris, so they teach only a donor that has no others.
+        teachers = stained + learn_design(posterior).left_over[:, None] * unstained
+        before, sizes = sizes, (stained + unstained).sum(axis=1)
+        if before.shape == sizes.shape and np.allclose(sizes, before, SETTLED_SIZE, TEACHING_CELLS):
+            break
+
+    others_shed = (1 - in_cells) / (1 - posterior.link.shares).clip(1e-3)
+    confused = unstained @ debris >= CONFUSED * unstained.sum(axis=1)
+    impure = ~as_pure(reads.votes(stained > 0.5), reads.votes(unstained > 0.5))
+    fragile = others_shed < FRAGILE
+    return AlleleFit(
+        posterior, confused | impure | fragile, fragile & confused | (others_shed < VERY_FRAGILE)
+    )
+
+
+def fit_clusters(tags: Posterior, singlets: Floats, partners: Floats, calibrate: bool) -> LinkPosterior:
+    """Link the tags to a genetic tool's log-likelihoods, which are as `read_evidence` takes them.
+
+    A tool that scores a cell against a genotype learned from that cell is too sure, and sees too few
+    doublets. One that does not allow for ambient RNA sees too many. To `calibrate` is to choose the power and
+    the doublets' bias with which its likelihoods best foretell the tags.
+    """
+
+    def fit(power: float, bias: float, cells: slice) -> LinkPosterior:
+        reads = read_evidence(singlets[:, cells] * power, (partners[:, cells] + bias) * power)
+        return fit_link(tags.of_cells(cells), reads, reads.singlets / reads.singlets.sum(axis=0))
+
+    @cache
+    def score(power: float, bias: float) -> float:
+        trial = fit(power, bias, slice(None, None, 1 + singlets.shape[1] // TRIAL_CELLS))
+        # A tool's errors can pass for wrong tags, or for one cell with two tags, so each costs a nat.
+        one_cell = trial.link.two_labels[:2].sum() * trial.tags.contents[DOUBLET].sum()
+        return trial.gain - float(learn_design(trial).wrong_tags.sum() + one_cell)
+
+    power, bias = 1.0, 0.0
+    if calibrate and tags.contents[:DOUBLET].any():
+        power = max(POWERS, key=lambda each: score(each, 0.0))
+        bias = max(BIASES, key=lambda each: score(power, each))
+        power = max(POWERS, key=lambda each: score(each, bias))
+    return fit(power, bias, slice(None))
+
+
+def fit_well(
+    pool: Pool,
+    labels: Sequence[Label],
+    well_stained: Bools,
+    tags: Posterior,
+    cells: Ints,
+    rows: Ints,
+    genetics: Genetics,
+    known: KnownDonors | None,
+    advance: Callable[[float], None],
+) -> WellGenetics | None:
+    """Fit these `cells` of a well, which are the pool's `rows`. None if there is too little to learn from.
+
+    `well_stained` has a value for each label, and `tags` is the posterior of those cells by their tags.
+    """
+    if (1 - tags.contents[DOUBLET]).sum() < 2 * DONOR_CELLS:
+        return None
+    if isinstance(genetics, AlleleCounts):
+        used_labels = int(np.count_nonzero(tags.contents[:DOUBLET].sum(axis=1) >= 1))
+        reads = Reads(genetics.ref_reads, genetics.alt_reads, rows, used_labels or FIRST_GROUPS)
+        if not reads.sites:
+            return None
+        posterior, suspects, may_be_debris = fit_alleles(tags, reads, advance)
+        names = [""] * len(suspects)
+    else:
+        singlets, partners = genetics.singlets[:, rows], genetics.partners[:, rows]
+        posterior = fit_clusters(tags, singlets, partners, genetics.weighed)
+        names, may_be_debris = list(genetics.names), np.zeros(len(singlets), bool)
+    cell_donors = posterior.cell_donors()
+    identities = samples.identify(pool, genetics, rows, cell_donors, known)
+
+    may_hold = samples.may_hold(pool, labels)
+    design = learn_design(posterior, may_hold)
+    failed = samples.failed_labels(design, well_stained)
+    untagged = failed.all()
+    informative = len(names) > 1 and (untagged or posterior.agrees_with_tags)
+    recovered = samples.recover_samples(pool, labels, design, failed, identities) if informative else {}
+    if not untagged:
+        recovered = {donor: label for donor, label in recovered.items() if not may_be_debris[donor]}
+    if isinstance(genetics, Clusters):
+        # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
+        suspects = ~design.members[~well_stained & ~failed].any(axis=0)
+    placed = credible_unstained(design, suspects | samples.has_lost_sample(labels, failed, recovered))
+    # The labels that may have a donor's unstained cells: those that mark it, or that the table gives it.
+    candidates = design.members & ((design.stained >= samples.OWN_CELLS) | may_hold @ design.is_main_donor)
+
+    if untagged and informative:
+        by_size = np.argsort(-design.unstained, kind="stable").tolist()
+        nameless = [donor for donor in by_size if design.left_over[donor] and donor not in recovered]
+        recovered |= {donor: index for index, donor in enumerate(nameless, len(labels))}
+        given = [identities.name_of(donor) or names[donor] for donor in nameless]
+        labels = [*labels, *samples.labels_for_donors(pool, int(pool.wells[rows[0]]), given)]
+        posterior = fit_link(tags.with_labels(len(labels)), posterior.reads, cell_donors)
+        design = learn_design(posterior)
+        candidates = design.members.copy()
+
+    own = design.stained * design.members
+    for donor, label in recovered.items():
+        own[label, donor], candidates[label, donor] = design.sizes[donor], True
+
+    # Plain reads are believed. With few, the genotypes of mixed samples can drift away from them.
+    plain = bool(normalised(posterior.reads.singlets.T).max(axis=1).mean() >= PLAIN_READS)
+    if isinstance(genetics, AlleleCounts):
+        trust = Trust(1.0 if plain else credible_wrong_tags(design))
+        debris = posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
+        debris += design.unstained @ (1 - credible_unstained(design, suspects))
+    else:
+        trust, debris = Trust(credible_wrong_tags(design), TOOL_ONE_CELL, TOOL_ERRORS), 0
+    owners = samples.sole_owners(labels, own, candidates) * placed
+    donors = samples.WellDonors(
+        labels,
+        cells=own,
+        sure=posterior.tags.contents[:DOUBLET] @ (cell_donors > BEYOND_DOUBT).T * design.members,
+        flows=unusual_flows(design) * placed * trust.other_donor * informative,
+        unnamed=design.left_over & ~own.any(axis=0) & informative,
+        recovered=recovered,
+        identities=identities,
+    )
+    likelihoods = read_likelihoods(cells, posterior, design, owners, trust) if informative else None
+    return WellGenetics(
+        cells, posterior.reads, cell_donors, likelihoods, donors, debris * informative, plain, may_be_debris
+    )

@@ -1,4 +1,13 @@
-"""How what a droplet's tags show is linked to the donors that it holds, and the fit of that link."""
+"""The link between what a droplet's tags show and the donors that it holds, and the design that it reveals.
+
+With T(s) the tags' probability that a droplet shows s (a label, none, or two labels), and L(h) the likelihood
+of its reads if it holds h (see `reads.py`), the link is the table of rates R(h | s) in
+
+    P(s, h | tags, reads), in proportion to T(s) R(h | s) L(h).
+
+It is fitted by expectation-maximisation. In a pool without tags every droplet shows none, and the one row of
+rates that is left holds the weights of an ordinary mixture of donors.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,137 +15,154 @@ from functools import cached_property
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.models.arrays import Floats
-from scdemultiplex.models.genetics.donor_evidence import DonorEvidence
+from scdemultiplex.models.arrays import Bools, Floats
+from scdemultiplex.models.genetics.reads import ReadEvidence
 from scdemultiplex.models.posterior import Posterior
 
+# The columns of `Link.rates` that follow the donors'. So `[:STRANGER]` takes the donors.
+STRANGER, AMBIENT, TWO_DONORS = -3, -2, -1
+
 LINK_ROUNDS = 15
-ADDED_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
-MOSTLY_BOTH_CELLS = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])  # the first guess at `Link.two_labels`
+PRIOR_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
+TWO_LABEL_PRIOR = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])  # see `two_label_likelihoods`
+MOST_DOUBLETS = 0.5  # for each singlet, in an overloaded well
 EPSILON = 1e-9
 
-# The columns of `Link.rates` after the donors'.
-STRANGER, AMBIENT, TWO_DONORS = -3, -2, -1
+DONOR_CELLS = 10  # fewer cannot be told from wrong tags or from debris
+# A label reaches (marks) much the same share of each of its own donors' cells, and far less of any other's.
+MEMBER_REACH = 0.25  # of the label's usual reach
+STRAY_REACH = 0.1  # of a donor's cells: a tag that stained nothing gathers less by chance
 
 
 @dataclass(frozen=True)
 class Link:
-    """What a droplet holds, given what its tags show."""
+    """R(h | s): what a droplet holds, given what its tags show."""
 
-    # (labels + 1, donors + 3), for each label and then for none: a cell of each donor, a cell of no known
+    # (labels + 1, donors + 3), for each label and then for none: a cell of each donor, a cell of an unknown
     # donor, ambient RNA alone, or cells of two donors. Each row sums to 1.
     rates: Floats
-    two_labels: Floats  # (7,) for a droplet that shows two, the rates of `DonorPosterior.two_label_ways`
-    prevailing: Floats  # (labels + 1,) a factor on the rate at which the reads are then of this label alone
-    shares: Floats  # (donors,) of all singlets
+    two_labels: Floats  # (7,) the same for two labels, in the order of `two_label_likelihoods`
+    # (labels + 1,) a factor on the rate at which such a droplet has only this label's reads. It is high for
+    # a sample of large cells, whose reads drown those of their partners.
+    dominance: Floats
+    shares: Floats  # (donors,) of all the singlets
 
 
 def normalised(weights: Floats) -> Floats:
+    """Along the last axis. Weights that are all zero become equal."""
     weights = weights + EPSILON
     return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
-def _row_chances(tags: Posterior) -> Floats:
-    """Shape (labels + 1, cells): the probability of each row of `Link.rates`."""
+def _one_label_or_none(tags: Posterior) -> Floats:
+    """Shape (labels + 1, cells): T(s) for each row of `Link.rates`."""
     return np.delete(tags.contents, DOUBLET, axis=0).astype(float)
 
 
-class DonorPosterior:
-    """The ways in which each droplet's tags and reads can have come about."""
+class LinkPosterior:
+    """The E-step: the ways in which each droplet's tags and reads can have come about, under one link."""
 
-    def __init__(self, link: Link, tags: Posterior, reads: DonorEvidence) -> None:
+    def __init__(self, link: Link, tags: Posterior, reads: ReadEvidence) -> None:
         self.link, self.tags, self.reads = link, tags, reads
-        self.row_donors = donors = normalised(link.rates[:, :STRANGER])
-        # Likelihoods of the reads, each times its rate. These two have shape (labels + 1, cells).
-        two_donors = link.rates[:, TWO_DONORS] / (1 - donors @ link.shares + EPSILON)
-        self.two_donors = two_donors[:, None] * reads.pairs(donors, link.shares)
-        self.one_source = np.vstack([reads.singlets, reads.nobody])
-        self.rows = link.rates[:, :TWO_DONORS] @ self.one_source + self.two_donors
-        rates = np.repeat(link.two_labels[:, None], len(reads.nobody[0]), axis=1)
-        rates[:2] *= link.prevailing[tags.pair]
+        # (labels + 1, donors) whose cell it is, if a droplet of that row holds one known donor's
+        self.row_donors = normalised(link.rates[:, :STRANGER])
+        # 2 x (donors, cells) the same for the two labels that each droplet most probably shows
+        self.pair_donors = [self.row_donors.T[:, labels] for labels in tags.pair]
+        self.one_source = np.vstack([reads.singlets, reads.no_donor])  # (donors + 2, cells) L(h)
+
+        # Each of the rest is R(h | s) L(h). The second of two donors is drawn from the whole well.
+        different_donors = 1 - self.row_donors @ link.shares + EPSILON
+        two_donor_rates = link.rates[:, TWO_DONORS] / different_donors
+        self.two_donors = two_donor_rates[:, None] * reads.pairs(self.row_donors, link.shares)
+        self.rows = link.rates[:, :TWO_DONORS] @ self.one_source + self.two_donors  # summed over h
+        rates = np.outer(link.two_labels, np.ones(reads.singlets.shape[1]))
+        rates[:2] *= link.dominance[tags.pair]
         self.two_label_rates = rates / rates.sum(axis=0)
-        self.two_labels = self.two_label_rates * self.two_label_ways()
+        self.two_labels = self.two_label_rates * self.two_label_likelihoods
 
-        shown = _row_chances(tags)
+        shown = _one_label_or_none(tags)
         self.total = (shown * self.rows).sum(axis=0) + tags.contents[DOUBLET] * self.two_labels.sum(axis=0)
-        self._weights = shown / self.total  # times a likelihood, it is a probability
-
-    def two_label_ways(self) -> Floats:
-        """Shape (7, cells): the reads' likelihood under each content of a droplet that shows two labels.
-
-        One cell: the first label's, the second's, or any. Two cells: both labels', the first's and any, any
-        two, or strangers'.
-        """
-        reads, anyone = self.reads, self.link.shares[:, None]
-        first, second = (self.row_donors.T[:, labels] for labels in self.tags.pair)
-        one_donor = reads.singlets - reads.halves**2
-
-        def two_cells(one: Floats, other: Floats) -> Floats:
-            halves = (one * reads.halves).sum(axis=0) * (other * reads.halves).sum(axis=0)
-            return np.asarray(halves + (one * other * one_donor).sum(axis=0)).clip(0)
-
-        ways = [(donors * reads.singlets).sum(axis=0) for donors in (first, second, anyone)]
-        ways += [two_cells(first, second), two_cells(first, anyone), two_cells(anyone, anyone)]
-        return np.array([*ways, reads.nobody[0]])
+        # Times R(h | s) L(h), these give the posterior.
+        self._row_weights, self._two_label_weights = shown / self.total, tags.contents[DOUBLET] / self.total
 
     @cached_property
-    def cells(self) -> Floats:
-        """The expected droplets, in the shape of `Link.rates`."""
-        single = self.link.rates[:, :TWO_DONORS] * (self._weights @ self.one_source.T)
-        return np.column_stack([single, (self._weights * self.two_donors).sum(axis=1)])
+    def two_label_likelihoods(self) -> Floats:
+        """Shape (7, cells): L(h) for each thing that a droplet with two labels can hold.
 
-    def sources(self, rows: slice) -> Floats:
-        """Shape (donors + 2, cells): the probability of one of these rows, with each source of reads."""
-        return np.asarray(self.link.rates[rows, :TWO_DONORS].T @ self._weights[rows] * self.one_source)
+        One cell: the first label's, the second's, or anyone's. Two cells: both labels', the first's and
+        anyone's, any two, or strangers'.
+        """
+        reads, anyone, (first, second) = self.reads, self.link.shares[:, None], self.pair_donors
+        # Two cells of one donor have L(d), where the product of the halves would give h(d) squared.
+        same_donor = reads.singlets - reads.halves**2
+
+        def two_cells(one: Floats, other: Floats) -> Floats:
+            all_pairs = (one * reads.halves).sum(axis=0) * (other * reads.halves).sum(axis=0)
+            return np.asarray(all_pairs + (one * other * same_donor).sum(axis=0)).clip(0)
+
+        one_cell = [(donors * reads.singlets).sum(axis=0) for donors in (first, second, anyone)]
+        pairs = two_cells(first, second), two_cells(first, anyone), two_cells(anyone, anyone)
+        return np.array([*one_cell, *pairs, reads.no_donor[0]])
+
+    @cached_property
+    def droplets(self) -> Floats:
+        """The expected number of droplets, in the shape of `Link.rates`."""
+        one_source = self.link.rates[:, :TWO_DONORS] * (self._row_weights @ self.one_source.T)
+        return np.column_stack([one_source, (self._row_weights * self.two_donors).sum(axis=1)])
+
+    def responsibilities(self, rows: slice) -> Floats:
+        """Shape (donors + 2, cells): that a droplet shows one of these rows, and has reads of one source."""
+        return np.asarray(self.link.rates[rows, :TWO_DONORS].T @ self._row_weights[rows] * self.one_source)
 
     def cell_donors(self) -> Floats:
-        """Shape (donors, cells): whose a droplet's cell is, if it holds one."""
-        first, second = (self.row_donors.T[:, labels] for labels in self.tags.pair)
-        rates, sources = self.link.two_labels, self.sources(slice(None))
-        lone = rates[0] * first + rates[1] * second + rates[2] * self.link.shares[:, None]
-        sources[:-2] += lone * self.reads.singlets * self.tags.contents[DOUBLET] / self.total
+        """Shape (donors, cells): whose a droplet's cell is, if it holds only one."""
+        (first, second), rates = self.pair_donors, self.link.two_labels
+        with_two_labels = rates[0] * first + rates[1] * second + rates[2] * self.link.shares[:, None]
+        sources = self.responsibilities(slice(None))
+        sources[:-2] += with_two_labels * self.reads.singlets * self._two_label_weights
         return normalised(sources.T).T[:-2]
 
     @property
-    def informative(self) -> bool:
-        """There are several donors, and the tags foretell them twice as well as chance would."""
-        donors, rows = len(self.link.shares), int(np.count_nonzero(self.cells.sum(axis=1) >= 1))
-        return donors > 1 and self.gain > donors * rows
+    def gain(self) -> float:
+        """The log of how much better a droplet's own tags foretell its reads than the well's mean tags do."""
+        mean_tags, one_cell = self.tags.contents.mean(axis=1), self.link.two_labels[:3].sum()
+        any_cell, any_two = self.two_label_likelihoods[[2, 5]]
+        two_labels = one_cell * any_cell + (1 - one_cell) * any_two
+        without_own_tags = np.delete(mean_tags, DOUBLET) @ self.rows + mean_tags[DOUBLET] * two_labels
+        return float(np.log(self.total / without_own_tags).sum())
 
     @property
-    def gain(self) -> float:
-        """How much better the tags foretell the reads than the well's shares do, as a logarithm."""
-        shares, one_cell = self.tags.contents.mean(axis=1), self.link.two_labels[:3].sum()
-        any_cell, any_two = self.two_label_ways()[[2, 5]]
-        two_labels = one_cell * any_cell + (1 - one_cell) * any_two
-        return float(
-            np.log(self.total / (np.delete(shares, DOUBLET) @ self.rows + shares[DOUBLET] * two_labels)).sum()
-        )
+    def agrees_with_tags(self) -> bool:
+        """The gain is twice what chance gives, which is half a nat for each rate that was fitted."""
+        return self.gain > len(self.link.shares) * int(np.count_nonzero(self.droplets.sum(axis=1) >= 1))
 
     def refitted(self) -> Link:
         """The M-step."""
-        cells = self.cells.copy()
-        # Debris is much like a doublet too, but unstained doublets come only with unstained cells.
-        cells[NEGATIVE, TWO_DONORS] = min(
-            cells[NEGATIVE, TWO_DONORS], cells[NEGATIVE, :STRANGER].sum() * self.tags.contents[DOUBLET].mean()
-        )
-        shares = normalised(cells[:, :STRANGER].sum(axis=0))
-        ways = self.two_labels * self.tags.contents[DOUBLET] / self.total
+        droplets = self.droplets.copy()
+        singlets = droplets[:, :STRANGER]
+        # Debris resembles a doublet. But a doublet shows no tag only if both of its cells are unstained, so
+        # such doublets are bounded by the unstained singlets and by their share of all the singlets.
+        unstained = singlets[NEGATIVE].sum()
+        doublet_rate = max(self.tags.contents[DOUBLET].mean(), MOST_DOUBLETS * unstained / singlets.sum())
+        droplets[NEGATIVE, TWO_DONORS] = min(droplets[NEGATIVE, TWO_DONORS], unstained * doublet_rate)
+        shares = normalised(singlets.sum(axis=0))
+        two_labels = self.two_labels * self._two_label_weights
         return Link(
-            normalised(cells + ADDED_CELLS * _any_droplet(shares)),
-            normalised(ways.sum(axis=1) + ADDED_CELLS * MOSTLY_BOTH_CELLS),
-            self._prevailing(ways),
+            normalised(droplets + PRIOR_CELLS * _any_droplet(shares)),
+            normalised(two_labels.sum(axis=1) + PRIOR_CELLS * TWO_LABEL_PRIOR),
+            self._dominance(two_labels),
             shares,
         )
 
-    def _prevailing(self, ways: Floats) -> Floats:
-        """The droplets with two labels whose reads are of this one alone, over those at the usual rate."""
-        pair, factors = self.tags.pair, self.link.prevailing
-        usual = self.two_label_rates[:2] / factors[pair] * ways.sum(axis=0)
+    def _dominance(self, two_labels: Floats) -> Floats:
+        """The droplets with two labels and only this one's reads, over those expected at the usual rate."""
+        pair, factors = self.tags.pair, self.link.dominance
+        at_usual_rate = self.two_label_rates[:2] / factors[pair] * two_labels.sum(axis=0)
+        rows = pair.ravel() % len(factors)  # NEGATIVE becomes the last row
         seen, expected = (
-            np.bincount(pair.ravel() % len(factors), each.ravel(), len(factors)) for each in (ways[:2], usual)
+            np.bincount(rows, each.ravel(), len(factors)) for each in (two_labels[:2], at_usual_rate)
         )
-        return (seen + ADDED_CELLS) / (expected + ADDED_CELLS)
+        return (seen + PRIOR_CELLS) / (expected + PRIOR_CELLS)
 
 
 def _any_droplet(shares: Floats) -> Floats:
@@ -144,16 +170,51 @@ def _any_droplet(shares: Floats) -> Floats:
     return np.append(0.7 * shares, [0.1, 0.1, 0.1])
 
 
-def fit_link(tags: Posterior, reads: DonorEvidence, start: Floats) -> DonorPosterior:
-    """Expectation-maximisation, from a guess at each cell's donor of shape (donors, cells)."""
+def fit_link(tags: Posterior, reads: ReadEvidence, start: Floats) -> LinkPosterior:
+    """Fit R(h | s), from a guess at each cell's donor of shape (donors, cells)."""
     shares = normalised(start.sum(axis=1))
-    guessed = np.pad(normalised(_row_chances(tags) @ start.T), ((0, 0), (0, 3)))
+    guessed = np.pad(normalised(_one_label_or_none(tags) @ start.T), ((0, 0), (0, 3)))
     rates = guessed + 0.02 * _any_droplet(shares)
-    rates[:, TWO_DONORS] += tags.hidden  # and there it stays, if the reads cannot see a second donor
+    rates[:, TWO_DONORS] += tags.hidden  # where the reads cannot see a second donor, this start stays
     rates[NEGATIVE] = _any_droplet(shares)
-    found = DonorPosterior(
-        Link(normalised(rates), MOSTLY_BOTH_CELLS, np.ones(len(rates)), shares), tags, reads
-    )
+    link = Link(normalised(rates), TWO_LABEL_PRIOR, np.ones(len(rates)), shares)
     for _ in range(LINK_ROUNDS):
-        found = DonorPosterior(found.refitted(), tags, reads)
-    return found
+        link = LinkPosterior(link, tags, reads).refitted()
+    return LinkPosterior(link, tags, reads)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which donors each label marks."""
+
+    stained: Floats  # (labels, donors) the expected singlets that show each label
+    unstained: Floats  # (donors,) and those that show none
+    members: Bools  # (labels, donors) a cell of this donor that shows the label is the label's own
+    is_main_donor: Bools  # (labels, donors) it has most of the label's cells
+    left_over: Bools  # (donors,) most of its cells show no label, and no label marks it
+
+    @property
+    def sizes(self) -> Floats:
+        """Shape (donors,): the expected singlets."""
+        return np.asarray(self.stained.sum(axis=0) + self.unstained)
+
+    @property
+    def wrong_tags(self) -> Floats:
+        """Shape (labels, donors): the expected singlets that show another donor's label."""
+        return self.stained * ~self.members
+
+
+def learn_design(posterior: LinkPosterior, may_hold: Bools | None = None) -> Design:
+    """`may_hold`, of shape (labels, labels), says that the first may hold cells of the second's donor."""
+    stained, unstained = posterior.droplets[:NEGATIVE, :STRANGER], posterior.droplets[NEGATIVE, :STRANGER]
+    label_sizes, donor_sizes = stained.sum(axis=1, keepdims=True) + EPSILON, stained.sum(axis=0) + EPSILON
+    is_main_donor = stained > label_sizes / 2
+
+    reach = stained / (donor_sizes + unstained)
+    usual_reach = (reach * stained).sum(axis=1, keepdims=True) / label_sizes
+    members = (reach >= MEMBER_REACH * usual_reach) & (label_sizes >= 1)
+    marks = members & (stained > DONOR_CELLS) & (is_main_donor | (reach > STRAY_REACH))
+    left_over = (unstained > np.maximum(donor_sizes, DONOR_CELLS)) & ~marks.any(axis=0)
+    if may_hold is not None:
+        members |= may_hold @ is_main_donor
+    return Design(stained, unstained, members & ~left_over, is_main_donor, left_over)

@@ -1,36 +1,82 @@
-"""Each cell's likelihood under each donor, from allele counts and the cells that teach the genotypes."""
+"""The likelihood of each droplet's reads under each donor, each pair of donors, and ambient RNA.
 
+A matrix of alleles has a row for each cell, and two columns for each site: first every site's reference
+allele, then every site's alternative allele.
+
+Where groups of cells are compared, each cell has one *vote* at a site, for the allele that it has more reads
+of. Its reads are not independent, since a gene is transcribed in bursts from one chromosome.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from scdemultiplex.models.arrays import Bools, Floats, Ints
-from scdemultiplex.models.genetics.donor_evidence import DonorEvidence, donor_evidence
 
-FOLDS = 10  # a cell is scored against genotypes learned without its fold, or it would vote for itself
+FOLDS = 10  # a cell is scored against genotypes learned without its fold, or it would confirm its own donor
 MOST_READS = 3  # at a site in one cell; more are mostly copies of the same molecules or the same burst
-# Only the sites at which most cells show the rarer allele are used. Hundreds in a cell leave no doubt.
-SITES_IN_A_CELL = 250  # on average
-MOST_RATES = 2_000_000  # sites x labels
-VOTING_SITES = 5000  # for comparing groups of cells
-GENOTYPE_RATES = (0.03, 0.5, 0.97)
-GENOTYPE_READS = 10.0  # the weight of the likeliest genotypes' rate, beside a donor's own reads
-LEAST_RATE = 0.01
-CONTAMINATED_CELLS = 0.05  # the share of the cells that have much ambient RNA,
-CONTAMINATION = 0.3  # which is this share of their reads
-MIXES = (0.45, 0.8)  # of a doublet's reads that come from its likelier donor
+SITES_IN_A_CELL = 250  # on average. So many leave no doubt of its donor, and more only cost time.
+MOST_RATES = 2_000_000  # sites x labels, which bounds the memory
+VOTING_SITES = 5000  # enough to compare groups of cells
+
+# The share of alternative reads with 0, 1 and 2 copies of that allele, after errors and ambient RNA.
+GENOTYPE_RATES = np.array([0.03, 0.5, 0.97], np.float32)
+GENOTYPE_READS = 10.0  # the rate that the genotypes give weighs as much as this many of a donor's own reads
+LEAST_RATE = 0.01  # no allele is impossible
+CONTAMINATED_CELLS = 0.05  # the share of the cells that have much ambient RNA
+CONTAMINATION = 0.3  # the share of such a cell's reads that are ambient
+MIXES = (0.45, 0.8)  # the shares of a doublet's reads that may come from its likelier donor
+MOST_LOG_GAP = 30.0  # no hypothesis falls further below a cell's best one, as no reads are that sure
+
 BLOCK_VALUES = 1 << 17  # entries x donors at a time, which stay in the processor's cache
-BLOCK_CELLS = 4000
+BLOCK_CELLS = 4000  # at a time, where all the sites are used
+
+
+@dataclass(frozen=True)
+class ReadEvidence:
+    """The likelihoods of each droplet's reads, whichever program gave them. Each droplet's highest is 1."""
+
+    singlets: Floats  # (donors, cells) L(d), of one cell of donor d
+    halves: Floats  # (donors, cells) h(d), such that a doublet of donors d and e has L(d, e) = h(d) h(e)
+    no_donor: Floats  # (2, cells) of a cell of an unknown donor, and of ambient RNA alone
+
+    def pairs(self, first: Floats, second: Floats) -> Floats:
+        """The sum of first[d] second[e] L(d, e) over donors d != e. Both have the donors as last axis."""
+        all_pairs = (first @ self.halves) * (second @ self.halves)
+        different: Floats = all_pairs - (first * second) @ self.halves**2
+        return different.clip(0)
+
+
+def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float = -np.inf) -> ReadEvidence:
+    """From log-likelihoods. `partners` has those of each donor's doublet with the cell's best donor.
+
+    Writing L(d, e) as h(d) h(e) keeps the work in proportion to the donors, and not to their pairs. The
+    doublets with the best donor b stay exact, as log h(d) = log L(b, d) - log h(b). That leaves h(b) free.
+    With p the best partner, it is set so that log h(b) - log h(p) is half of log L(b) - log L(p). The other
+    doublets follow, and matter only in cells with few reads.
+    """
+    cells, best = np.arange(singlets.shape[1]), singlets.argmax(axis=0)
+    partners = np.where(np.arange(len(singlets))[:, None] == best, -np.inf, partners)
+    partner = partners.argmax(axis=0)
+    no_donor = np.broadcast_to(no_donor, (2, len(cells)))
+    highest = np.max([singlets[best, cells], partners[partner, cells], *no_donor], axis=0)
+    singlets, partners = (np.maximum(logs - highest, -MOST_LOG_GAP) for logs in (singlets, partners))
+
+    lead = singlets[best, cells] - singlets[partner, cells]
+    best_half = (partners[partner, cells] + lead / 2) / 2
+    halves = partners - best_half
+    halves[best, cells] = best_half
+    return ReadEvidence(np.exp(singlets), np.exp(halves), np.exp(no_donor - highest))
 
 
 def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array:
-    """Cells x alleles: 1 for the allele that a cell has more reads of, as its reads are not independent."""
+    """A matrix of alleles with 1 for each vote, from each allele's reads as cells x sites. Ties have none."""
     lead: Any = ref - alt
-    alleles = lead.indices + (lead.data < 0) * lead.indices.dtype.type(ref.shape[1])
-    return sparse.csr_array(
-        (np.ones(lead.nnz, np.float32), alleles, lead.indptr), (len(lead.indptr) - 1, 2 * ref.shape[1])
-    )
+    cells, sites = lead.shape
+    alleles = np.where(lead.data < 0, lead.indices + sites, lead.indices)
+    return sparse.csr_array((np.ones(lead.nnz, np.float32), alleles, lead.indptr), (cells, 2 * sites))
 
 
 def summed_votes(ref: Any, alt: Any, groups: Ints, count: int) -> tuple[Any, Any]:
@@ -39,35 +85,31 @@ def summed_votes(ref: Any, alt: Any, groups: Ints, count: int) -> tuple[Any, Any
     members: Any = sparse.csc_array(
         (np.ones(len(cells), np.float32), (groups[cells], cells)), (count, len(groups))
     )
-    sums: Any = sparse.csr_array((count, 2 * ref.shape[1]), dtype=np.float32)
-    for start in range(0, len(groups), BLOCK_CELLS):
-        rows = slice(start, start + BLOCK_CELLS)
-        sums += members[:, rows].tocsr() @ cell_votes(ref[rows], alt[rows])
+    blocks = [slice(start, start + BLOCK_CELLS) for start in range(0, len(groups), BLOCK_CELLS)]
+    sums: Any = sum(members[:, rows].tocsr() @ cell_votes(ref[rows], alt[rows]) for rows in blocks)
     return sums[:, : ref.shape[1]], sums[:, ref.shape[1] :]
 
 
 def _best_sites(ref: sparse.csr_array, alt: sparse.csr_array, labels: int) -> Ints:
-    """The sites that are worth their time, best first. Two cells at least show each allele."""
-    seen = np.array([np.bincount(reads.indices, minlength=reads.shape[1]) for reads in (ref, alt)])
-    rarer = seen.min(axis=0)
+    """The sites that are worth their time, in the order of the cells that show their rarer allele."""
+    cells_with = np.array([np.bincount(reads.indices, minlength=reads.shape[1]) for reads in (ref, alt)])
+    rarer = cells_with.min(axis=0)
     sites: Ints = np.flatnonzero(rarer >= 2)
     sites = sites[np.argsort(-rarer[sites], kind="stable")[: MOST_RATES // labels]]
-    affordable: Bools = seen[:, sites].sum(axis=0).cumsum() <= SITES_IN_A_CELL * ref.shape[0]
+    affordable: Bools = cells_with[:, sites].sum(axis=0).cumsum() <= SITES_IN_A_CELL * ref.shape[0]
     return sites[affordable]
 
 
 class Reads:
-    """The allele counts as cells x alleles: each site's reference allele, then each site's other.
-
-    The cells are dealt into folds in the order of `rows`.
-    """
+    """One well's allele counts at its best sites. The cells are dealt into folds in the order of `rows`."""
 
     def __init__(self, ref: Any, alt: Any, rows: Ints, labels: int) -> None:
         best = _best_sites(ref, alt, labels)
         self.cells, self.sites = len(rows), len(best)
+        # The sites stay in the genome's order, which the errors of the distances rely on.
         ref, alt = (reads[:, np.sort(best)][rows].astype(np.float32) for reads in (ref, alt))
         voting = np.flatnonzero(np.argsort(best) < VOTING_SITES)
-        self.voters = cell_votes(ref[:, voting], alt[:, voting])
+        self.cell_votes = cell_votes(ref[:, voting], alt[:, voting])
         scale = ref + alt
         scale.data = np.minimum(MOST_READS / scale.data, 1)
         counts = sparse.hstack([ref * scale, alt * scale], format="csr")
@@ -75,71 +117,91 @@ class Reads:
 
     def votes(self, groups: Floats | Bools) -> Floats:
         """Shape (groups, 2, voting sites): the cells that show each allele. `groups` is (groups, cells)."""
-        votes: Floats = groups.astype(np.float32) @ self.voters
+        votes: Floats = groups.astype(np.float32) @ self.cell_votes
         return np.ascontiguousarray(votes).reshape(len(groups), 2, -1)
 
-    def evidence(self, donors: Floats, ambient: Floats) -> DonorEvidence:
-        """`donors`, of shape (donors, cells), is how much each cell teaches of each one.
+    def evidence(self, responsibilities: Floats, ambient_shares: Floats) -> ReadEvidence:
+        """Learn each donor's allele rates, and score each cell against those learned without its fold.
 
-        `ambient` has each one's share of the ambient RNA.
+        `responsibilities`, of shape (donors, cells), weighs each cell's reads in each donor's rates.
+        With n(a) a cell's reads of allele a, and r any rates, let B(r) be the product of r(a) ** n(a).
+        With r_d a donor's rates, r_A their mix by `ambient_shares`, and f the pool's frequencies:
+
+            L(d)       = 0.95 B(r_d) + 0.05 B(0.7 r_d + 0.3 r_A)
+            L(d, e)    = the mean over MIXES m of B(m r_d + (1 - m) r_e)
+            L(unknown) = B(f), and L(ambient) = B(r_A)
         """
-        teachers = np.column_stack([donors.T, np.ones(self.cells)]).astype(np.float32)  # and the whole pool
-        taught = [matrix.T @ teachers[fold::FOLDS] for fold, matrix in enumerate(self.folds)]
-        total, logs = sum(taught), np.empty((2 * len(donors) + 2, self.cells))
+        donors = len(responsibilities)
+        # The last row of weights, and so of counts, is the whole pool's.
+        weights = np.vstack([responsibilities, np.ones(self.cells)]).astype(np.float32)
+        fold_counts = [weights[:, fold::FOLDS] @ matrix for fold, matrix in enumerate(self.folds)]
+        total, logs = sum(fold_counts), np.empty((2 * donors + 2, self.cells))
         for fold, matrix in enumerate(self.folds):
-            counts = (total - taught[fold]).clip(0).reshape(2, self.sites, -1)
-            pooled = (counts[..., -1] + 0.5) / (counts[..., -1].sum(axis=0) + 1)
-            rates = allele_rates(counts[..., :-1], pooled[1])
-            ambient_rates = rates @ ambient.astype(np.float32)[:, None]
-            clean = matrix @ np.log(rates) + np.log1p(-CONTAMINATED_CELLS)
-            contaminated = matrix @ np.log(
-                (1 - CONTAMINATION) * rates + CONTAMINATION * ambient_rates
-            ) + np.log(CONTAMINATED_CELLS)
-            singlets = np.logaddexp(clean, contaminated)
-            partners = doublet_logs(matrix, rates, singlets.argmax(axis=1))
-            nobody = np.hstack([pooled.reshape(-1, 1).clip(LEAST_RATE, 1 - LEAST_RATE), ambient_rates])
-            logs[:, fold::FOLDS] = np.hstack([singlets, partners, matrix @ np.log(nobody)]).T
-        return donor_evidence(*np.split(logs, [len(donors), -2]))
+            counts = np.ascontiguousarray(total - fold_counts[fold]).clip(0).reshape(-1, 2, self.sites)
+            frequencies = allele_frequencies(counts[-1])
+            rates = np.ascontiguousarray(allele_rates(counts[:-1], frequencies).reshape(donors, -1).T)
+            ambient_rates = rates @ ambient_shares.astype(np.float32)[:, None]
+            contaminated_rates = (1 - CONTAMINATION) * rates + CONTAMINATION * ambient_rates
+            singlets = np.logaddexp(
+                matrix @ np.log(rates) + np.log1p(-CONTAMINATED_CELLS),
+                matrix @ np.log(contaminated_rates) + np.log(CONTAMINATED_CELLS),
+            )
+            partners = doublet_log_likelihoods(matrix, rates, singlets.argmax(axis=1))
+            no_donor = matrix @ np.log(np.hstack([frequencies.reshape(-1, 1), ambient_rates]))
+            logs[:, fold::FOLDS] = np.hstack([singlets, partners, no_donor]).T
+        return read_evidence(*np.split(logs, [donors, -2]))
+
+
+def allele_frequencies(counts: Floats) -> Floats:
+    """f, of shape (2, sites): each allele's share of the pool's `counts`, which have that shape too."""
+    frequencies: Floats = (counts + 0.5) / (counts.sum(axis=0) + 1)
+    return frequencies.clip(LEAST_RATE, 1 - LEAST_RATE)
+
+
+def genotype_prior(frequencies: Floats) -> Floats:
+    """Shape (3, sites): Hardy and Weinberg's probabilities of 0, 1 and 2 copies of the alternative allele."""
+    ref, alt = frequencies
+    return np.array([ref**2, 2 * ref * alt, alt**2])
+
+
+def genotype_posterior(counts: Floats, frequencies: Floats, most_log_gap: float = MOST_LOG_GAP) -> Floats:
+    """Shape (groups, 3, sites), from `counts` of shape (groups, 2, sites), if each group is one person."""
+    log_likelihoods = np.log([1 - GENOTYPE_RATES, GENOTYPE_RATES]).T @ counts
+    log_ratios = log_likelihoods - log_likelihoods.max(axis=1, keepdims=True)
+    joint: Floats = np.exp(log_ratios.clip(-most_log_gap)) * genotype_prior(frequencies)
+    return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 
 
 def allele_rates(counts: Floats, frequencies: Floats) -> Floats:
-    """Shape (2 * sites, donors): the chance of each allele in a donor's next read.
+    """r_d, in the shape of `counts`, (donors, 2, sites): the probability of each allele in a donor's read.
 
-    `counts` is (2, sites, donors). A few reads say which genotype the donor has, and many give the rate
-    itself, which ambient RNA and uneven expression move.
+        r_d(alt) = (n(alt) + 10 E[rate of the genotype | n]) / (n(ref) + n(alt) + 10)
+
+    A few reads say which genotype the donor has. Many give the rate itself, which ambient RNA and uneven
+    expression move away from the genotype's.
     """
-    (ref, alt), p = counts, frequencies[:, None]
-    priors = (1 - p) ** 2, 2 * p * (1 - p), p**2
-    logs = [
-        np.log(prior) + alt * np.float32(np.log(rate)) + ref * np.float32(np.log1p(-rate))
-        for prior, rate in zip(priors, GENOTYPE_RATES, strict=True)
-    ]
-    top = np.maximum.reduce(logs)
-    chances = [np.exp(np.maximum(log - top, -30)) for log in logs]
-    expected = sum(chance * rate for chance, rate in zip(chances, GENOTYPE_RATES, strict=True)) / sum(chances)
-    rates = ((alt + GENOTYPE_READS * expected) / (ref + alt + GENOTYPE_READS)).clip(
-        LEAST_RATE, 1 - LEAST_RATE
-    )
-    return np.vstack([1 - rates, rates])
+    expected = GENOTYPE_RATES @ genotype_posterior(counts, frequencies)
+    rates = (counts[:, 1] + GENOTYPE_READS * expected) / (counts.sum(axis=1) + GENOTYPE_READS)
+    return np.stack([1 - rates, rates], axis=1).clip(LEAST_RATE, 1 - LEAST_RATE)
 
 
-def doublet_logs(matrix: sparse.csr_array, rates: Floats, best: Ints) -> Floats:
-    """Shape (cells, donors): the log-likelihood of each donor's doublet with the cell's best donor."""
-    logs = np.zeros((len(MIXES), len(best), rates.shape[1]), np.float32)
-    step = max(BLOCK_VALUES * len(best) // max(matrix.nnz * rates.shape[1], 1), 1)
+def doublet_log_likelihoods(matrix: sparse.csr_array, rates: Floats, best: Ints) -> Floats:
+    """Shape (cells, donors): log L(b, d), for each cell's `best` donor b. `rates` is (alleles, donors)."""
+    donors = rates.shape[1]
+    logs = np.zeros((len(MIXES), len(best), donors), np.float32)
+    step = max(BLOCK_VALUES * len(best) // max(matrix.nnz * donors, 1), 1)
     for start in range(0, len(best), step):
-        edges = matrix.indptr[start : start + step + 1]
-        entries, count = slice(edges[0], edges[-1]), edges[-1] - edges[0]
-        alleles = matrix.indices[entries]
-        theirs = rates.take(alleles, axis=0)
+        cells = slice(start, start + step)
+        block = matrix[cells]
+        # Each stored entry, which is one allele in one cell, gets a row of rates.
+        partner_rates = rates.take(block.indices, axis=0)
+        best_rates = rates[block.indices, np.repeat(best[cells], np.diff(block.indptr))]
         # Repeated for each donor, as broadcasting over so short a last axis is slow.
-        ours = rates[alleles, np.repeat(best[start : start + step], np.diff(edges))].repeat(rates.shape[1])
-        towards_ours = ours.reshape(theirs.shape) - theirs
-        by_cell = sparse.csr_array(
-            (matrix.data[entries], np.arange(count, dtype=edges.dtype), edges - edges[0]),
-            (len(edges) - 1, count),
+        difference = best_rates.repeat(donors).reshape(partner_rates.shape) - partner_rates
+        sum_by_cell = sparse.csr_array(
+            (block.data, np.arange(block.nnz), block.indptr), (block.shape[0], block.nnz)
         )
         for row, mix in enumerate(MIXES):
-            logs[row, start : start + step] = by_cell @ np.log(theirs + mix * towards_ours)
-    mixed: Floats = np.logaddexp.reduce(logs) - np.log(len(MIXES))
-    return mixed
+            logs[row, cells] = sum_by_cell @ np.log(partner_rates + mix * difference)
+    log_mean: Floats = np.logaddexp.reduce(logs) - np.log(len(MIXES))
+    return log_mean

@@ -1,0 +1,236 @@
+"""Find the people among a well's cells, however many they are, and each one's share of the ambient RNA.
+
+A set of groups has shape (groups, cells), and says how far each cell is in each group. Their votes have
+shape (groups, 2, sites): the cells that show each allele (see `reads.py`).
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from scdemultiplex.core.pool import NEGATIVE
+from scdemultiplex.models.arrays import Bools, Floats, Ints
+from scdemultiplex.models.genetics.distance import (
+    DIFFERENT_ABOVE,
+    ERRORS_FOR_DIFFERENT,
+    Distances,
+    genotype_distances,
+)
+from scdemultiplex.models.genetics.link import DONOR_CELLS, normalised
+from scdemultiplex.models.genetics.reads import Reads, allele_frequencies, genotype_posterior, genotype_prior
+
+# Parts of one person's cells lie under 0.03 apart. Ambient RNA, wrong tags and being mixed bring two people
+# closer than the 1/3 of relatives.
+SAME_PERSON = 0.06
+FAR = 0.25  # a distance that may be this large is no proof of one person
+
+CELLS_OF_A_LABEL = 1000  # that the search uses: enough to find a donor who has a few per cent of them
+UNTAGGED_CELLS = 20_000  # the same for the cells with no tag, which may hold every donor
+FIRST_GROUPS = 16
+MOST_SPLITS = 8
+# A cell with few votes moves almost at random, so such pools need more sweeps, each of which costs less.
+VOTES_IN_ALL_SWEEPS = 2000  # of a typical cell
+SWEEPS = 8, 100  # the fewest and the most
+# A Beta prior of this weight around the pool's frequency has the spread of people's allele rates: exactly so
+# at 1, and ambient RNA narrows it a little.
+PRIOR_VOTES = 1.5
+MOST_NATS_AT_A_SITE = 8.0  # against a genotype: uneven expression can mimic one, however many cells agree
+
+PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
+LACKED_BELOW = 0.2  # the share of them that may show it, which is seldom so low in a heterozygote
+USUAL_AMBIENT = 0.01  # of a cell's reads; where less is found, the ambient RNA is taken to be like the pool
+WEIGHT_OF_CELLS = 20  # the ambient RNA within the cells counts for so many droplets of debris
+
+
+def cluster_cells(reads: Reads, shown: Ints) -> Bools:
+    """Groups of cells that each have one genotype, or one mix of genotypes.
+
+    `shown` has what each cell's tags show: a label, NEGATIVE, or DOUBLET for a cell to leave out. Each label
+    starts as a group. Every group is then split at random, the cells sort themselves among the parts, and the
+    parts that are one person are merged. That is repeated for as long as it finds more groups.
+    """
+    rng = np.random.default_rng(0)
+    samples = [
+        rng.permutation(np.flatnonzero(shown == label))[: CELLS_OF_A_LABEL if label >= 0 else UNTAGGED_CELLS]
+        for label in range(NEGATIVE, shown.max() + 1)
+    ]
+    cells = np.concatenate(samples)
+    votes, tag_rows = reads.cell_votes[cells], _renumbered(shown[cells])
+    frequencies = allele_frequencies(votes.sum(axis=0).reshape(2, -1))
+    sweeps = np.clip(VOTES_IN_ALL_SWEEPS * len(cells) // (votes.nnz + 1), *SWEEPS)
+    groups = tag_rows
+    for _ in range(MOST_SPLITS):
+        before = groups.max() + 1
+        parts = max(FIRST_GROUPS // before, 2)
+        groups = groups * parts + rng.integers(parts, size=len(cells))
+        for _ in range(sweeps):
+            groups = _gibbs_sweep(votes, frequencies, tag_rows, _renumbered(groups), rng)
+        groups = _merged(votes, frequencies, tag_rows, _renumbered(groups))
+        if groups.max() < before:
+            break
+    members = np.zeros((groups.max() + 1, reads.cells), bool)
+    members[groups, cells] = True
+    return members
+
+
+def _renumbered(groups: Ints) -> Ints:
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _crosstab(rows: Ints, columns: Ints) -> Ints:
+    """How often each row and column meet."""
+    height, width = rows.max() + 1, columns.max() + 1
+    return np.bincount(rows * width + columns, minlength=height * width).reshape(height, width)
+
+
+def _gibbs_sweep(
+    votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints, rng: np.random.Generator
+) -> Ints:
+    """Draw every cell's group anew, given all the other cells.
+
+    With v_k(a) group k's votes for allele a, v_k those at its site, f the pool's frequencies, and m_k the
+    group's cells whose tags show what this cell's do, all counted without the cell itself:
+
+        P(k) is in proportion to (m_k + 1) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
+    """
+    cells, count = np.arange(len(groups)), groups.max() + 1
+    cell_of_vote = np.repeat(cells, np.diff(votes.indptr))
+    places = votes.indices * count + groups[cell_of_vote]  # of each vote, in a table of alleles x groups
+    counts = np.bincount(places, minlength=votes.shape[1] * count).reshape(2, -1, count).astype(np.float32)
+    prior, depths = PRIOR_VOTES * frequencies[..., None], counts.sum(axis=0)
+    log_rates, log_rates_without_cell = (
+        np.log(((counts - own).clip(0) + prior) / ((depths - own).clip(0) + PRIOR_VOTES)) for own in (0, 1)
+    )
+    log_likelihoods = votes @ log_rates.reshape(-1, count)
+    log_likelihoods[cells, groups] = np.bincount(
+        cell_of_vote, log_rates_without_cell.take(places), len(cells)
+    )
+    alike = _crosstab(tag_rows, groups)[tag_rows]
+    alike[cells, groups] -= 1
+    # The highest after Gumbel noise is a draw from the probabilities.
+    drawn: Ints = (log_likelihoods + np.log1p(alike) + rng.gumbel(size=alike.shape)).argmax(axis=1)
+    return drawn
+
+
+def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> Ints:
+    """Merge the likeliest pair of groups, for as long as one person explains a pair better than two do.
+
+    The Bayes factor of a site is the sum over genotypes g of P(g | one group) P(g | the other) / P(g). It
+    makes a second person pay for a genotype of their own, so groups that only chance parted are merged.
+    """
+    while True:
+        members = (np.arange(groups.max() + 1)[:, None] == groups).astype(np.float32)
+        counts = np.ascontiguousarray(members @ votes).reshape(len(members), 2, -1)
+        genotypes = genotype_posterior(counts, frequencies, MOST_NATS_AT_A_SITE)
+        ratios = genotypes / genotype_prior(frequencies)
+        log_factors = np.array([np.log((each * ratios).sum(axis=1)).sum(axis=1) for each in genotypes])
+        # The prior odds are those of `_gibbs_sweep`, which favours one group for the cells of one tag.
+        sizes = _crosstab(groups, tag_rows) + 1
+        log_priors = gammaln(sizes[:, None] + sizes - 1) - gammaln(sizes[:, None]) - gammaln(sizes)
+        log_odds = np.triu(log_factors + log_priors.sum(axis=2), 1)
+        if log_odds.max() <= 0:
+            return groups
+        while log_odds.max() > 0:  # each group at most once, before the odds are worked out again
+            pair = list(np.unravel_index(log_odds.argmax(), log_odds.shape))
+            groups = np.where(groups == pair[1], pair[0], groups)
+            log_odds[pair] = log_odds[:, pair] = 0
+        groups = _renumbered(groups)
+
+
+def _distances(votes: Floats) -> Distances:
+    return genotype_distances(votes[:, 0], votes[:, 1])
+
+
+def _same_person(distances: Distances, difference: Floats) -> Bools:
+    """The `difference`, a distance or one side of it, is small, and there are reads enough to be sure."""
+    return (difference < SAME_PERSON) & (distances.distance + 2 * distances.error < FAR)
+
+
+def real_people(votes: Floats, sizes: Floats, tagged: Bools) -> Bools:
+    """Shape (groups,): it is neither a copy of another group, nor a mix of others, as debris and doublets are.
+
+    A group that only lacks some of another's alleles is a copy too: a tumour is its patient. A group that is
+    `tagged`, as the main one of a label, is dropped only on proof. Any other must prove that it is a person.
+    """
+    pairs, kept = _distances(votes), tagged | (sizes >= min(DONOR_CELLS, sizes.max()))
+    copies = np.where(tagged, _same_person(pairs, pairs.sides), pairs.distance < DIFFERENT_ABOVE)
+    for group in np.lexsort([sizes, tagged]):  # the least credible first
+        if kept[group] and kept.sum() > 1:
+            kept[group] = False
+            to_mix = _distances(np.array([votes[group], _nearest_mix(votes[kept], votes[group])]))
+            if tagged[group]:
+                is_person = ~_same_person(to_mix, to_mix.distance)
+            else:
+                is_person = to_mix.distance > np.maximum(ERRORS_FOR_DIFFERENT * to_mix.error, SAME_PERSON)
+            kept[group] = is_person[0, 1] and not copies[kept, group].any()
+    return kept
+
+
+def as_pure(votes: Floats, others: Floats) -> Bools:
+    """Shape (groups,): the matching one of `others` has no alleles that the group lacks."""
+    sides = _distances(np.concatenate([votes, others])).sides
+    return np.diagonal(sides, len(votes)) < SAME_PERSON
+
+
+def _allele_shares(votes: Floats) -> Floats:
+    """Each allele's share of each group's votes. Where a group has none, it gets the mean of the others."""
+    depths = votes.sum(axis=1, keepdims=True)
+    shares = votes / np.maximum(depths, 1)
+    return np.where(depths > 0, shares, allele_frequencies(shares.sum(axis=0)))
+
+
+def _non_negative_least_squares(products: Floats, overlaps: Floats) -> Floats:
+    """Solve the normal equations with a slight ridge, leaving out each unknown that comes out negative."""
+    products, used = products + np.eye(len(products)), np.ones(len(products), bool)
+    while (solved := np.linalg.solve(products[np.ix_(used, used)], overlaps[used])).min(initial=0) < 0:
+        used[used] = solved >= 0
+    weights = np.zeros(len(products))
+    weights[used] = solved
+    return weights
+
+
+def _mix_weights(shares: Floats, group: Floats) -> Floats:
+    """Shape (donors,): the mix of the donors' allele `shares` that best fits one group's votes."""
+    rows, weighted = shares.reshape(len(shares), -1), (shares * group.sum(axis=0)).reshape(len(shares), -1)
+    return normalised(_non_negative_least_squares(weighted @ rows.T, rows @ group.ravel()))
+
+
+def _nearest_mix(donors: Floats, group: Floats) -> Floats:
+    """The mix of the donors that is most like the group, as so many votes as its precision is worth.
+
+    A share p from n votes has the estimated variance p (1 - p) / (n - 1), which is solved for n.
+    """
+    shares, depths = _allele_shares(donors), donors.sum(axis=1)
+    weights = _mix_weights(shares, group)
+    mix = np.tensordot(weights, shares, 1)
+    # One vote gives no estimate. A person's variance is half of that in a mix of many.
+    of_one_vote = (depths > 0) * mix.prod(axis=0) / 2
+    variances = np.where(depths >= 2, shares.prod(axis=1) / np.maximum(depths - 1, 1), of_one_vote)
+    return np.asarray(mix * (1 + (mix.prod(axis=0) + 1e-3) / (weights**2 @ variances + 1e-6)))
+
+
+def ambient_in_cells(donors: Floats) -> Floats:
+    """Shape (donors,): each one's share of the ambient RNA, of which a fragile sample can shed the most.
+
+    Where a donor lacks an allele, its cells have it only from the others, or by an error. So the share of its
+    cells that show such an allele is regressed on how common that allele is in each other donor.
+    """
+    shares, depths = _allele_shares(donors), donors.sum(axis=1, keepdims=True)
+    lacking = (shares < LACKED_BELOW) & (depths >= PLAIN_VOTES)
+    # Each of these is (donors + 1, alleles). The last row is that of the errors, which can give any allele.
+    shares, foreign_votes, trials = (
+        np.pad(each.reshape(len(donors), -1), ((0, 1), (0, 0)), constant_values=last_row)
+        for each, last_row in ((shares, 1), (donors * lacking, 0), (depths * lacking, 0))
+    )
+    # No donor explains its own cells, so their terms are taken out of the normal equations.
+    own = (shares * trials) @ shares.T
+    products = (shares * trials.sum(axis=0)) @ shares.T - own - own.T + np.diag(np.diag(own))
+    overlaps = (shares * (foreign_votes.sum(axis=0) - foreign_votes)).sum(axis=1)
+    shed = _non_negative_least_squares(products, overlaps)[:-1]
+    return normalised(shed + USUAL_AMBIENT * normalised(donors.sum(axis=(1, 2))))
+
+
+def with_debris(ambient: Floats, donors: Floats, debris: Floats, droplets: float) -> Floats:
+    """Refine those shares by the votes of so many `droplets` that seem to hold nothing but ambient RNA."""
+    return normalised(WEIGHT_OF_CELLS * ambient + droplets * _mix_weights(_allele_shares(donors), debris))
