@@ -10,7 +10,8 @@ from generate_reads import bam, variants
 from generate_rna import rna
 from scipy import sparse
 
-from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5
+from scdemultiplex.outputs.hdf5 import write_h5
+from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.simulation import draw_droplets, simulate_counts
 from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from scdemultiplex.outputs.h5ad import write_h5ad
-from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5
+from scdemultiplex.outputs.hdf5 import append_counts, finish_h5ad, start_h5ad, var_table, write_h5
+from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.simulation import draw_droplets
 from scdemultiplex.simulation.genes import draw_genes, draw_tissue, draw_types
 
@@ -39,7 +39,10 @@ def rna(folder: Path, cells: str, *formats: str) -> None:
     for kind in formats:
         matrix = OutputMatrix(list(droplets.counts.index), features, entries, blocks())
         if kind == "h5ad":
-            write_h5ad(matrix, pd.DataFrame(index=droplets.counts.index), folder / "matrix.h5ad")
+            path = folder / "matrix.h5ad"
+            start_h5ad(path, var_table(features))
+            append_counts(path, matrix.blocks)
+            finish_h5ad(path, pd.DataFrame(index=droplets.counts.index), {}, {})
         elif kind == "h5":
             write_h5(matrix, folder / "matrix.h5")
         else:

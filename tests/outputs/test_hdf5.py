@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from scdemultiplex.outputs.h5ad import describe_cells, start_h5ad
-from scdemultiplex.outputs.hdf5 import write_hdf5
+from scdemultiplex.outputs.hdf5 import finish_h5ad, start_h5ad, write_hdf5
 
 FILL_THE_DISK = """
 import errno, resource, sys
 from pathlib import Path
 import anndata, numpy as np, pandas as pd
 from scipy import sparse
-from scdemultiplex.outputs import h5ad
-from scdemultiplex.outputs.matrices import OutputMatrix, write_h5
+from scdemultiplex.outputs import hdf5
+from scdemultiplex.outputs.matrices import OutputMatrix
 
 path = Path(sys.argv[1])
 block = sparse.csr_matrix(np.random.default_rng(0).poisson(2, (100, 500)).astype(np.int32))
@@ -25,12 +24,12 @@ features = pd.DataFrame(dict.fromkeys(["id", "name", "feature_type"], [f"G{n}" f
 matrix = OutputMatrix(list(obs.index), features, 3 * block.nnz, 3 * [block])
 
 def grow():
-    h5ad.start_h5ad(path, features.set_index("id"))
+    hdf5.start_h5ad(path, hdf5.var_table(features))
     for _ in range(3):
-        h5ad.append_counts(path, [block])
-    h5ad.describe_cells(path, obs, {})
+        hdf5.append_counts(path, [block])
+    hdf5.finish_h5ad(path, obs, {}, {})
 
-for write in (grow, lambda: h5ad.write_h5ad(matrix, obs, path), lambda: write_h5(matrix, path)):
+for write in (grow, lambda: hdf5.write_h5(matrix, path)):
     resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
     write()
     for room in np.linspace(0, path.stat().st_size - 1, 12):
@@ -47,7 +46,7 @@ for write in (grow, lambda: h5ad.write_h5ad(matrix, obs, path), lambda: write_h5
 def test_a_full_disk_is_an_error_and_neither_a_crash_nor_a_short_file(execute, tmp_path):
     pytest.importorskip("resource")
     done = execute(sys.executable, "-c", FILL_THE_DISK, tmp_path / "out.h5ad")
-    assert (done.stdout.split(), done.stderr) == (36 * ["EFBIG"], "")
+    assert (done.stdout.split(), done.stderr) == (24 * ["EFBIG"], "")
 
 
 def test_an_error_of_the_blocks_passes_through_and_leaves_the_file_closed(tmp_path):
@@ -66,6 +65,6 @@ def test_an_error_of_the_blocks_passes_through_and_leaves_the_file_closed(tmp_pa
 def test_a_table_may_have_thousands_of_columns(tmp_path):
     proteins = pd.DataFrame(np.ones((1, 4200)), ["cell"], [f"CD{n}" for n in range(4200)])
     start_h5ad(tmp_path / "a.h5ad", pd.DataFrame(index=["gene"]))
-    describe_cells(tmp_path / "a.h5ad", proteins[[]], {"proteins": proteins})
+    finish_h5ad(tmp_path / "a.h5ad", proteins[[]], {"proteins": proteins}, {})
     with h5py.File(tmp_path / "a.h5ad") as file:
         assert file["obsm/proteins"].attrs["column-order"].tolist() == list(proteins)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from scdemultiplex.outputs import matrix_market
+from scdemultiplex.outputs import matrices
 from scdemultiplex.outputs.background import consume_in_background
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_lines_are_those_of_the_obvious_loop(seed, monkeypatch):
-    monkeypatch.setattr(matrix_market, "PIECE_ENTRIES", 7)
+    monkeypatch.setattr(matrices, "PIECE_ENTRIES", 7)
     rng = np.random.default_rng(seed)
     barcodes, features = rng.choice([1, 10, 100, 1001]), rng.choice([1, 9, 10, 1000])
     counts = np.zeros((barcodes, features), dtype=np.int32)
@@ -17,7 +17,7 @@ def test_lines_are_those_of_the_obvious_loop(seed, monkeypatch):
     counts[-1, -1] = 5
     blocks = map(sparse.csr_matrix, np.array_split(counts, min(barcodes, 3)))
     expected = "".join(f"{f + 1} {b + 1} {counts[b, f]}\n" for b, f in np.argwhere(counts))
-    assert b"".join(matrix_market.lines(blocks)).decode() == expected
+    assert b"".join(matrices.entry_lines(blocks)).decode() == expected
 
 
 @pytest.mark.parametrize("failing", [0, 2])

@@ -10,7 +10,7 @@ from pipeline.launch import nextflow, read_json
 from scdemultiplex.alleles.bam_files import bams_of_run
 from scdemultiplex.inputs import files_read
 from scdemultiplex.inputs.genetics.sources import genetics_files
-from scdemultiplex.splitting.contig_tables import find_tables
+from scdemultiplex.splitting.vdj import find_tables
 
 
 def mtx(folder):
@@ -140,7 +140,7 @@ def test_the_bam_files_are_those_of_the_command(folder, name):
 @pytest.mark.parametrize("name", VDJ)
 def test_the_vdj_tables_are_those_of_the_command(folder, name):
     named, staged = chosen(folder, name)
-    assert sorted(staged) == sorted(find_tables(named)[0]) != []
+    assert sorted(staged) == sorted(find_tables(named)) != []
 
 
 def test_alike_names_get_safe_folders_of_their_own(folder):

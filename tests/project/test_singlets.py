@@ -11,7 +11,8 @@ from project.results import TAGS, across, called, store
 from scipy import sparse
 
 from scdemultiplex import InputError, combine
-from scdemultiplex.outputs.matrices import OutputMatrix, write_h5
+from scdemultiplex.outputs.hdf5 import write_h5
+from scdemultiplex.outputs.matrices import OutputMatrix
 from scdemultiplex.splitting import split_matrix
 
 GENES = [f"ENSG{number}" for number in range(12)]
@@ -88,7 +89,8 @@ def test_text_is_stored_as_plain_strings_which_r_can_read_and_in_the_same_bytes(
             nodes = []
             file.visit(nodes.append)
             kinds = {file[node].attrs.get("encoding-type") for node in nodes}
-            assert kinds == {None, "array", "string-array", "categorical", "csr_matrix", "dataframe", "dict"}
+            texts = {"string", "string-array", "categorical"}
+            assert kinds == {None, "array", "csr_matrix", "dataframe", "dict", *texts}
             assert not any(h5py.h5o.get_info(file[node].id).ctime for node in ["/", *nodes])
     assert len({(tmp_path / outdir / "project.h5ad").read_bytes() for outdir in ("first", "second")}) == 1
 
@@ -161,7 +163,7 @@ def test_no_matrix_a_stale_one_and_another_pools_are_refused(tmp_path):
     with pytest.raises(InputError, match="made from other calls"):
         combine(new, new, h5ad="project")
     (tmp_path / "pools.csv").write_text("pool,rna\nb,old/a/rna.h5\n")
-    with pytest.raises(InputError, match=r"barcodes in the calls of b are not in rna\.h5"):
+    with pytest.raises(InputError, match=r"Only 0 of the \d+ barcodes in the calls of b .* in rna\.h5"):
         combine(store(tmp_path, "b", seed=1), new, pools=tmp_path / "pools.csv", h5ad="project")
 
 

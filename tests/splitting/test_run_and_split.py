@@ -132,7 +132,7 @@ def test_a_corrected_donor_or_matrices_of_the_first_release_go_too(run, split, t
 
 def test_calls_that_are_replaced_during_a_split_give_no_matrices(run, split, tmp_path, monkeypatch):
     run(SHEET)
-    monkeypatch.setattr(scdemultiplex.splitting, "check_cells", lambda *_: run(SWAPPED))
+    monkeypatch.setattr(scdemultiplex.splitting, "write_contig_tables", lambda *_: run(SWAPPED) and [])
     with pytest.raises(InputError, match="changed while this command ran"):
         split()
     assert not (tmp_path / "out/pool.matrices").exists()

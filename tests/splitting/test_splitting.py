@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import shutil
 
@@ -10,8 +11,10 @@ import scipy.io
 from scipy import sparse
 
 from scdemultiplex import InputError
-from scdemultiplex.outputs import matrices
-from scdemultiplex.splitting import split_matrix, spool
+from scdemultiplex.inputs.barcodes import translate
+from scdemultiplex.inputs.matrix import Block, Matrix, feature_table
+from scdemultiplex.outputs import hdf5
+from scdemultiplex.splitting import cutting, split_matrix
 
 FILTERED = "outs/filtered_feature_bc_matrix"
 
@@ -53,8 +56,8 @@ def split(simulated, tmp_path):
 @pytest.mark.parametrize("kind", ["mtx", "h5ad"])
 @pytest.mark.parametrize("source", ["outs", f"{FILTERED}.h5", "outs/raw_feature_bc_matrix"])
 def test_no_cell_or_count_is_lost(simulated, tmp_path, split, truth, source, kind, monkeypatch):
-    monkeypatch.setattr(spool, "BIN_CELLS", 100)
-    monkeypatch.setattr(matrices, "CHUNK_ENTRIES", 1000)
+    monkeypatch.setattr(cutting, "BIN_CELLS", 100)
+    monkeypatch.setattr(hdf5, "CHUNK_ENTRIES", 1000)
     summary = split(truth, source, kind)
     whole = read_folder(simulated / FILTERED)
     assert [matrix["classification"] for matrix in summary["matrices"]] == 6 * ["Singlet"] + [
@@ -77,25 +80,49 @@ def test_no_cell_or_count_is_lost(simulated, tmp_path, split, truth, source, kin
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_spool_sorts_entries_that_come_in_any_order(tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(spool, "MOST_HELD_ENTRIES", 10)
-    monkeypatch.setattr(spool, "BIN_CELLS", 4)
+def test_entries_that_come_in_any_order_are_sorted_by_cell(seed, monkeypatch):
+    monkeypatch.setattr(cutting, "BIN_CELLS", 4)
     rng = np.random.default_rng(seed)
     barcode, feature, count = rng.integers([40, 7, 9], size=(60, 3)).T
-    barcode, count = (np.sort(barcode), count << 20) if seed % 2 else (barcode, count)
-    groups = np.split(rng.permutation(40), [1, 9, 30])[:3]
-    stored = spool.Spool(tmp_path, groups, 40, 7)
-    for rows in np.split(np.arange(60), [0, 17, 18, 40]):
-        stored.add(feature[rows], barcode[rows], count[rows].astype(np.int32))
+    barcode, count = (np.sort(barcode), (count + 1) << 20) if seed % 2 else (barcode, count * 8000)
+    count = count + np.where(np.arange(60) == 50, 25.25, 0) if seed % 3 == 0 else count
+    stream = [Block(feature[at], barcode[at], count[at]) for at in np.split(np.arange(60), [0, 17, 18, 40])]
+    names = np.array(list("abcdefg"))
+    matrix = Matrix("m", "", feature_table(names, names), np.arange(40), lambda *_: iter(stream))
+    indexes, groups = rng.permutation(40)[:30], np.split(rng.permutation(30), [1, 9])
+    cut = cutting.CutMatrix(matrix, indexes, groups, io.BytesIO())
     dense = np.zeros((40, 7))
     np.add.at(dense, (barcode, feature), count)
-    np.testing.assert_array_equal(stored.totals, dense.sum(axis=1))
-    for number, columns in enumerate(groups):
-        entries, blocks = stored.counted_blocks(number)
-        blocks = list(blocks)
-        assert entries == sum(block.nnz for block in blocks) >= np.count_nonzero(dense[columns])
-        assert all(block.has_canonical_format for block in blocks)
-        np.testing.assert_array_equal(sparse.vstack(list(blocks)).toarray(), dense[columns])
+    np.testing.assert_array_equal(cut.totals, dense.sum(axis=1))
+    for group in groups:
+        blocks = list(cut.blocks(group))
+        assert cut.entries(group) == sum(block.nnz for block in blocks)
+        np.testing.assert_array_equal(sparse.vstack(blocks).toarray(), dense[indexes[group]])
+
+
+@pytest.mark.parametrize("kind", ["mtx", "h5ad"])
+def test_a_corrected_matrix_is_cut_as_it_is(simulated, tmp_path, split, truth, kind, monkeypatch):
+    monkeypatch.setattr(cutting, "BIN_CELLS", 100)
+    whole = read_folder(simulated / FILTERED)
+    corrected = whole * np.random.default_rng(0).uniform(0.8, 1, whole.shape)
+    anndata.AnnData(corrected).write_h5ad(tmp_path / "soupx.h5ad")
+    for matrix in split(truth, tmp_path / "soupx.h5ad", kind)["matrices"]:
+        counts, _ = read_split(tmp_path / "out" / matrix["file"])
+        np.testing.assert_array_equal(
+            counts, corrected.loc[truth.index[truth["assignment"] == matrix["name"]]]
+        )
+
+
+@pytest.mark.parametrize("has_every_barcode", [False, True])
+def test_calls_under_a_beads_other_barcode_get_their_own_counts(tmp_path, split, truth, has_every_barcode):
+    calls = truth[:200]
+    barcodes = [*translate(calls.index.to_numpy(object)), *(truth.index if has_every_barcode else [])]
+    counts = pd.DataFrame({"Gene": 1}, barcodes)
+    counts.iloc[:200, 0] = 1000 + np.arange(200)
+    anndata.AnnData(counts).write_h5ad(tmp_path / "genes.h5ad")
+    first = split(calls, tmp_path / "genes.h5ad")["matrices"][0]
+    written = read_split(tmp_path / "out" / first["file"])[0]["Gene"]
+    assert written.tolist() == (1000 + np.flatnonzero(calls["assignment"] == first["name"])).tolist()
 
 
 @pytest.mark.parametrize("kind", ["mtx", "h5ad"])
@@ -146,7 +173,7 @@ def test_a_sample_with_no_counts_still_opens(tmp_path, split, kind):
 def test_another_pools_raw_matrix_is_refused_though_it_lists_the_barcodes(simulated, split, truth):
     empties = read_folder(simulated / "outs/raw_feature_bc_matrix").index.difference(truth.index)
     elsewhere = truth.set_axis([*truth.index[:40], *empties[:1960]]).rename_axis("barcode")
-    with pytest.raises(InputError, match="are empty droplets"):
+    with pytest.raises(InputError, match="only empty droplets"):
         split(elsewhere, "outs")
 
 

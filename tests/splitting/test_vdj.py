@@ -8,7 +8,7 @@ import pytest
 
 from scdemultiplex import InputError
 from scdemultiplex.splitting import split_matrix
-from scdemultiplex.splitting.contig_tables import AIRR, ALL, FILTERED
+from scdemultiplex.splitting.vdj import AIRR, ALL, FILTERED
 
 STRAY = "TTTTTTTTTTTTTTTT-1"
 
@@ -106,7 +106,7 @@ def test_a_wrong_table_is_refused(split, calls, tmp_path):
     for given, cause in (
         (
             [put(tmp_path / "other.csv", contigs([*calls.index[:50], *elsewhere]))],
-            "Only 50 of the 2,000 cells",
+            "Only 50 of the 2,000 barcodes",
         ),
         (
             [ours, put(tmp_path / "again.csv", contigs(calls.index))],

@@ -12,6 +12,7 @@ from isal import igzip, isal_zlib
 
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.wording import shorten
 from scdemultiplex.inputs.limits import MAX_TEXT_BYTES, check_limit
 
 PIECE_BYTES = 1 << 23
@@ -45,10 +46,12 @@ def damaged(name: str, cause: object) -> InputError:
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Report a failure to read as bad input."""
+def reading(name: str, *of_damage: type[Exception]) -> Iterator[None]:
+    """Report a failure to read as bad input. `of_damage` are what the format's library raises for damage."""
     try:
         yield
+    except InputError:  # which is a ValueError too
+        raise
     except FileNotFoundError:
         raise InputError(f"{name} does not exist. Check the path.") from None
     except IsADirectoryError:
@@ -57,8 +60,8 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} may not be read. Check its permissions.") from None
     except UnicodeDecodeError:
         raise not_text(name) from None
-    except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
-        raise damaged(name, error) from None
+    except (OSError, EOFError, isal_zlib.error, lzma.LZMAError, *of_damage) as error:  # type: ignore[misc]
+        raise damaged(name, shorten(error, 120)) from None
 
 
 def not_text(name: str) -> InputError:

@@ -1,28 +1,150 @@
-"""Write an HDF5 file so that a full disk is an ordinary error.
+"""Write a matrix as an `.h5ad` or as Cell Ranger's `.h5`, a block at a time.
 
-HDF5 cannot recover from a write that fails while it closes something: it drops the data in silence, or
-crashes the process. So it is never told of a failure, and the error is raised once the file is closed.
+So the counts need not fit in memory. Every `.h5ad` is written in three steps: `start_h5ad`, any number of
+`append_counts`, and `finish_h5ad`.
 """
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-Piece = TypeVar("Piece")
+from scdemultiplex.outputs.matrices import COMPRESSION, Blocks, OutputMatrix
+
+CHUNK_ENTRIES = 1 << 16
+CELL_RANGER_COMPRESSION = 4  # so that a simulated `.h5` takes as long to read as a real one
+OLD_FORMAT_COLUMNS = 4000  # the most that a table can name in HDF5's default format
+UNS_KEY = "scdemultiplex"
+
+
+def var_table(features: pd.DataFrame) -> pd.DataFrame:
+    """The `var` that scanpy gives a Cell Ranger matrix, from its `id`, `name` and `feature_type`."""
+    columns = {
+        "gene_ids": features["id"].to_numpy(object),
+        "feature_types": features["feature_type"].to_numpy(),
+    }
+    return pd.DataFrame(columns, unique_labels(features["name"])).astype({"feature_types": "category"})
+
+
+def unique_labels(labels: "pd.Series[str]") -> "pd.Index[str]":
+    """The labels, with -1, -2 and so on after each repeat, as scanpy makes them."""
+    from anndata.utils import make_index_unique  # anndata is slow to import, and an `.h5` needs none
+
+    unique: pd.Index[str] = make_index_unique(pd.Index(labels.to_numpy(object), dtype=object))
+    return unique
+
+
+def start_h5ad(path: Path, var: pd.DataFrame) -> None:
+    """A new file with these genes, and no cells yet."""
+    import anndata
+
+    def start(file: h5py.File, _: Blocks) -> None:
+        _write_element(file, "/", anndata.AnnData(var=var))
+        for key in ("X", "raw"):  # stored as `null`, which anndata's own backed mode cannot open
+            file.pop(key, None)
+        counts = file.create_group("X")
+        counts.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0"})
+        _start_sparse(counts, np.int32, COMPRESSION)
+
+    path.unlink(missing_ok=True)
+    write_hdf5(path, start)
+
+
+def append_counts(path: Path, blocks: Blocks) -> None:
+    """Add cells to `X`."""
+    write_hdf5(path, lambda file, blocks: _append_rows(file["X"], blocks), blocks)
+
+
+def finish_h5ad(
+    path: Path, obs: pd.DataFrame, obsm: Mapping[str, pd.DataFrame], verdict: Mapping[str, Any]
+) -> None:
+    """Describe the cells, once the file has all their counts. `verdict` is from `verdict_uns`."""
+
+    def finish(file: h5py.File, _: Blocks) -> None:
+        file["X"].attrs["shape"] = len(obs), len(file["var/_index"])
+        for key, value in {"obs": obs, "obsm": obsm, "uns": {UNS_KEY: verdict}}.items():
+            _write_element(file, key, value)
+
+    is_wide = any(table.shape[1] > OLD_FORMAT_COLUMNS for table in obsm.values())
+    write_hdf5(path, finish, libver=("v108", "v108") if is_wide else None)
+
+
+def _write_element(file: h5py.File, key: str, value: Any) -> None:
+    import anndata
+
+    # Under pandas 3, text would be a `nullable-string-array`, which readers in R do not all know.
+    with anndata.settings.override(allow_write_nullable_strings=False):
+        packed = {"compression": "gzip", "compression_opts": COMPRESSION}
+        anndata.io.write_elem(file, key, value, dataset_kwargs=packed)
+
+
+def write_h5(matrix: OutputMatrix, path: Path) -> None:
+    """Write the HDF5 layout of Cell Ranger 3 and later."""
+
+    def write(file: h5py.File, blocks: Blocks) -> None:
+        file.attrs.update(filetype="matrix", version=2)
+        group = file.create_group("matrix")
+        group.create_dataset("barcodes", data=np.char.encode(matrix.barcodes), compression="gzip")
+        group["shape"] = np.array([len(matrix.features), len(matrix.barcodes)], dtype=np.int32)
+        for name, texts in {**matrix.features.assign(genome=""), "_all_tag_keys": ["genome"]}.items():
+            group[f"features/{name}"] = np.char.encode(list(texts))
+        _start_sparse(group, np.int64, CELL_RANGER_COMPRESSION)
+        _append_rows(group, blocks)
+
+    path.unlink(missing_ok=True)
+    write_hdf5(path, write, matrix.blocks)
+
+
+def _start_sparse(group: h5py.Group, index_type: type, level: int) -> None:
+    """The three arrays of a compressed sparse matrix with no rows."""
+    _growing_array(group, "data", np.int32, level)
+    _growing_array(group, "indices", index_type, level)
+    _extend(_growing_array(group, "indptr", np.int64, level), np.zeros(1))
+
+
+def _append_rows(group: h5py.Group, blocks: Blocks) -> None:
+    data, indices, indptr = group["data"], group["indices"], group["indptr"]
+    for block in blocks:
+        block.sum_duplicates()  # which also sorts each row, as readers in R require
+        if block.dtype.kind == "f" and data.dtype.kind != "f":
+            # Corrected counts would be cut down to integers. The earlier rows move to an array of floats.
+            integers = group.pop("data")
+            data = _growing_array(group, "data", float, COMPRESSION)
+            for start in range(0, len(integers), CHUNK_ENTRIES):
+                _extend(data, integers[start : start + CHUNK_ENTRIES])
+        _extend(indptr, block.indptr[1:] + np.int64(len(data)))
+        _extend(data, block.data)
+        _extend(indices, block.indices)
+
+
+def _growing_array(group: h5py.Group, name: str, kind: type, level: int) -> h5py.Dataset:
+    return group.create_dataset(
+        name, (0,), kind, maxshape=(None,), chunks=(CHUNK_ENTRIES,), compression=level, shuffle=True
+    )
+
+
+def _extend(array: h5py.Dataset, values: NDArray[Any]) -> None:
+    end = len(array)
+    array.resize((end + len(values),))
+    array[end:] = values
 
 
 def write_hdf5(
-    path: Path,
-    write: Callable[[h5py.File, Iterator[Piece]], None],
-    blocks: Iterable[Piece] = (),
-    **options: object,
+    path: Path, write: Callable[[h5py.File, Iterator[Any]], None], blocks: Blocks = (), **options: object
 ) -> None:
-    """Call `write(file, blocks)` on a new or existing file. After a failure, the blocks end early."""
+    """Call `write(file, blocks)` on a new or existing file, so that a full disk is an ordinary error.
+
+    HDF5 cannot recover from a write that fails while it closes something: it drops the data in silence, or
+    crashes the process. So it is never told of a failure. The blocks just end early, and the error is raised
+    once the file is closed.
+    """
     mode = "r+" if path.exists() else "w"
     disk = _Disk(path, mode.replace("w", "w+"))
 

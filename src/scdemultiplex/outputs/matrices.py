@@ -1,9 +1,14 @@
-"""Write a count matrix as a Cell Ranger folder or `.h5`, a block at a time."""
+"""Write a count matrix as a Cell Ranger folder, a block at a time.
 
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+Nearly all the time goes into the lines `feature barcode count` of the Matrix Market file. They are made here
+several times as fast as SciPy makes them, by never formatting a number twice: see `_tabled_lines`.
+"""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,97 +17,101 @@ import numpy as np
 import pandas as pd
 from isal.igzip import IGzipFile
 from numpy.typing import NDArray
-from scipy import sparse
 
-from scdemultiplex.outputs import matrix_market
 from scdemultiplex.outputs.background import consume_in_background
 
 COMPRESSION = 1  # higher levels take much longer and save little
-CELL_RANGER_LEVEL = 4  # zlib's, so that a simulated `.h5` takes as long to read as a real one
-CHUNK_ENTRIES = 1 << 16
+PIECE_ENTRIES = 1 << 15  # the lines of so many entries stay in the processor's cache
+PIECES_AT_ONCE = 8  # enough that the thread which compresses them seldom waits for Python's lock
+MOST_TABLED_COUNT = 99_999  # larger counts are rare, and would need a large table
+_WORD = 8  # bytes
 
-Blocks = Iterable["sparse.csr_matrix[np.int32]"]
-Pack = Callable[[bytes], bytes | bytearray]  # gives a zlib stream, as HDF5's own filter would
+Blocks = Iterable[Any]  # SciPy's CSR matrices of consecutive barcodes by all features
 
 
 @dataclass(frozen=True)
 class OutputMatrix:
-    """A barcodes x features matrix of whole numbers. `blocks` is read once, and need not fit in memory."""
+    """A matrix of barcodes by features. `blocks` is read once, and need not fit in memory."""
 
     barcodes: Sequence[str]
-    features: pd.DataFrame  # `id`, `name` and `feature_type`
+    features: pd.DataFrame  # the columns `id`, `name` and `feature_type`, in that order
     entries: int  # stored values in all blocks
-    blocks: Blocks  # consecutive barcodes x all features
+    blocks: Blocks
+    has_fractions: bool = False
 
 
 def write_folder(matrix: OutputMatrix, folder: Path) -> None:
     """Write `matrix.mtx.gz`, `barcodes.tsv.gz` and `features.tsv.gz` in a new folder."""
     folder.mkdir(parents=True)
-    features = zip(
-        *(matrix.features[column].tolist() for column in ("id", "name", "feature_type")), strict=True
-    )
-    for name, lines in (("barcodes", matrix.barcodes), ("features", map("\t".join, features))):
+    features = map("\t".join, matrix.features.to_numpy().tolist())
+    for name, lines in (("barcodes", matrix.barcodes), ("features", features)):
         text = "\n".join([*lines, ""]).encode()
         (folder / f"{name}.tsv.gz").write_bytes(deflate.gzip_compress(text, COMPRESSION))
-    # isal is the fastest, but its bytes can differ between runs if a file's first letters recur soon after.
-    # Those of this header never do, so it is used here alone.
+    header = (
+        f"%%MatrixMarket matrix coordinate {'real' if matrix.has_fractions else 'integer'} general\n%\n"
+        f"{len(matrix.features)} {len(matrix.barcodes)} {matrix.entries}\n"
+    )
+    # isal compresses fastest, but its output can differ between runs if a file's first bytes recur soon
+    # after. Those of this header never do, so isal is used for this file alone.
     file: Any
     with IGzipFile(folder / "matrix.mtx.gz", "wb", COMPRESSION, mtime=0) as file:  # type: ignore[no-untyped-call]
-        file.write(matrix_market.header(len(matrix.features), len(matrix.barcodes), matrix.entries))
-        consume_in_background(file.write, matrix_market.lines(matrix.blocks))
+        file.write(header.encode())
+        consume_in_background(file.write, entry_lines(matrix.blocks))
 
 
-def write_h5(matrix: OutputMatrix, path: Path) -> None:
-    """Write the HDF5 layout of Cell Ranger 3 and later."""
-    from scdemultiplex.outputs.hdf5 import write_hdf5
-
-    def texts(values: Iterable[str]) -> Any:
-        return np.array([value.encode() for value in values], dtype=bytes)
-
-    def write(file: Any, blocks: Blocks) -> None:
-        file.attrs.update(filetype="matrix", version=2)
-        group = file.create_group("matrix")
-        group.create_dataset("barcodes", data=texts(matrix.barcodes), compression="gzip")
-        group["shape"] = np.array([len(matrix.features), len(matrix.barcodes)], dtype=np.int32)
-        for column in ("id", "name", "feature_type"):
-            group[f"features/{column}"] = texts(matrix.features[column])
-        group["features/genome"] = texts([""] * len(matrix.features))
-        group["features/_all_tag_keys"] = texts(["genome"])
-        write_arrays(blocks, matrix.entries, group, np.int64, partial(zlib.compress, level=CELL_RANGER_LEVEL))
-
-    path.unlink(missing_ok=True)
-    write_hdf5(path, write, matrix.blocks)
-
-
-def write_arrays(blocks: Blocks, entries: int, group: Any, index_type: type, pack: Pack) -> None:
-    """The `data`, `indices` and `indptr` of a matrix whose number of entries is known."""
-    data = _ChunkWriter(group, "data", np.int32, entries, pack)
-    indices = _ChunkWriter(group, "indices", index_type, entries, pack)
-    ends = [np.zeros(1, dtype=np.int64)]
+def entry_lines(blocks: Blocks) -> Iterator[bytes]:
+    """The blocks as text, with `feature barcode count` on each line. Both indexes start at 1."""
+    earlier = 0  # barcodes in the blocks before this one
     for block in blocks:
-        data.add(block.data)
-        indices.add(block.indices)
-        ends.append(block.indptr[1:].astype(np.int64) + ends[-1][-1])
-    group["indptr"] = np.concatenate(ends).astype(index_type)
+        block.sort_indices()
+        if block.dtype.kind == "f" or block.data.max(initial=0) > MOST_TABLED_COUNT:
+            yield _scipy_lines(block, earlier)
+        else:
+            pieces = _tabled_lines(block, earlier)
+            while text := b"".join(islice(pieces, PIECES_AT_ONCE)):
+                yield text
+        earlier += block.shape[0]
 
 
-class _ChunkWriter:
-    """Fills a shuffled and deflated array from its start, past HDF5's slow filters."""
+def _scipy_lines(block: Any, earlier: int) -> bytes:
+    """SciPy writes only whole files, so the block is padded to its place, and the header is cut off."""
+    from scipy.io import mmwrite
 
-    def __init__(self, group: Any, name: str, kind: type, length: int, pack: Pack) -> None:
-        self._array = group.create_dataset(
-            name, (length,), kind, maxshape=(None,), chunks=(CHUNK_ENTRIES,), compression="gzip", shuffle=True
-        )
-        self._chunk: NDArray[Any] = np.zeros(CHUNK_ENTRIES, kind)
-        self._length, self._written, self._pack = length, 0, pack
+    entries, text = block.T.tocoo(), io.BytesIO()
+    entries.resize(block.shape[1], earlier + block.shape[0])
+    entries.col = entries.col + earlier
+    mmwrite(text, entries, symmetry="general")
+    _banner, _comment, _sizes, lines = text.getvalue().split(b"\n", 3)
+    return lines
 
-    def add(self, values: NDArray[Any]) -> None:
-        while len(values):
-            filled = self._written % CHUNK_ENTRIES
-            part, values = np.split(values, [CHUNK_ENTRIES - filled])
-            self._chunk[filled : filled + len(part)] = part
-            first, self._written = self._written - filled, self._written + len(part)
-            if self._written in (first + CHUNK_ENTRIES, self._length):
-                shuffled = self._chunk.view(np.uint8).reshape(CHUNK_ENTRIES, -1).T.tobytes()
-                self._array.id.write_direct_chunk((first,), self._pack(shuffled))
-                self._chunk[:] = 0
+
+def _tabled_lines(block: Any, earlier: int) -> Iterator[bytes]:
+    """The lines of small whole counts, from tables of numbers that are already formatted.
+
+    A line has three fields of fixed width. Each table's row is such a line, with its number in its own field
+    and zero bytes (dots here) elsewhere. Three rows are laid over each other, and the zero bytes dropped:
+
+        "17 ........"  |  "......5 ...."  |  "..........3\\n"  ->  "17 5 3\\n"
+    """
+    barcodes, features = block.shape
+    count_digits = len(str(block.data.max(initial=0)))
+    barcode_field = len(f"{features} ")
+    count_field = barcode_field + len(f"{earlier + barcodes} ")
+    words = (count_field + count_digits) // _WORD + 1  # with room for the line's end
+    of_features = _table(range(1, features + 1), b" ", 0, words)
+    of_barcodes = _table(range(earlier + 1, earlier + barcodes + 1), b" ", barcode_field, words)
+    of_counts = _table(range(10**count_digits), b"\n", count_field, words)
+    for start in range(0, block.nnz, PIECE_ENTRIES):
+        stop = start + PIECE_ENTRIES
+        lines = of_barcodes.repeat(np.diff(block.indptr.clip(start, stop)), axis=0)
+        lines |= of_features.take(block.indices[start:stop], axis=0)
+        lines |= of_counts.take(block.data[start:stop], axis=0)
+        yield lines.tobytes().translate(None, b"\0")
+
+
+@lru_cache(maxsize=32)
+def _table(numbers: range, end: bytes, field_start: int, words: int) -> NDArray[np.uint64]:
+    """Shape (numbers, words): for each number, a line that holds it and `end` from `field_start` on."""
+    pattern = b"\0" * field_start + b"%d" + end
+    lines = np.array([pattern % number for number in numbers], f"S{words * _WORD}")
+    return lines.view(np.uint64).reshape(-1, words)

@@ -7,7 +7,7 @@
 import json
 import os
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -24,7 +24,6 @@ from scdemultiplex.project.page import render_page
 from scdemultiplex.project.pools_table import read_pools_table
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import (
-    MatrixFile,
     ProjectSummary,
     pools_table,
     samples_table,
@@ -92,16 +91,18 @@ def combine(
     by_name = find_pools(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
     stored = [pool for pool in by_name.values() if pool]
     findings, checks = find_mislabelling(stored)
-    with nullcontext() if outdir is None else _staged(Path(outdir), stored) as folder:
-        matrices: list[MatrixFile] = []
-        if h5ad and folder and stored:
-            from scdemultiplex.project.singlets import write_singlets
+    singlets = None
+    if h5ad and stored:
+        from scdemultiplex.project.singlets import Singlets
 
-            matrices, matrix_findings = write_singlets(stored, folder, by_sample=h5ad == "samples")
-            findings += matrix_findings
-        summary = summarise_project(by_name, findings, checks, matrices)
-        project = Project(summary, pools_table(summary), samples_table(summary), tags_table(summary))
-        if folder:
+        singlets = Singlets(stored, by_sample=h5ad == "samples")
+        findings += singlets.findings
+    summary = summarise_project(by_name, findings, checks, singlets.files if singlets else [])
+    project = Project(summary, pools_table(summary), samples_table(summary), tags_table(summary))
+    if outdir is not None:
+        with _staged(Path(outdir), stored) as folder:
+            if singlets:
+                singlets.write(folder, summary)
             _write(project, folder)
     return project
 

@@ -141,4 +141,5 @@ def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
         published=row.published or here,
         stained_pool=row.stained_pool or (stained.popitem()[1] if len(stained) == 1 else None),
         rna=row.rna,
+        counts=row.counts,
     )

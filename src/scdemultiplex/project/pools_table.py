@@ -16,7 +16,7 @@ from scdemultiplex.inputs.tables.side_tables import (
 )
 
 STAINED_POOL = "stained_pool"  # a column of this table, or of the samples table
-COLUMNS = ("pool", "result", "published", STAINED_POOL, "rna")
+COLUMNS = ("pool", "result", "published", STAINED_POOL, "rna", "counts")
 MAX_ROWS = 100_000
 _NO_VALUE = ("", "NA", "N/A", "#N/A")
 
@@ -28,6 +28,7 @@ class ListedPool:
     published: str | None = None  # where its files will be, as seen from the project's page
     stained_pool: str | None = None
     rna: Path | None = None
+    counts: Path | None = None
 
 
 def read_pools_table(path: Path) -> list[ListedPool]:
@@ -58,6 +59,7 @@ def read_pools_table(path: Path) -> list[ListedPool]:
             published=facts.get("published"),
             stained_pool=facts.get(STAINED_POOL),
             rna=path.parent / facts["rna"] if "rna" in facts else None,
+            counts=path.parent / facts["counts"] if "counts" in facts else None,
         )
         for name, facts in pools.items()
     ]

@@ -1,142 +1,204 @@
-"""Write the singlets of all pools as one `.h5ad`, or as one for each sample."""
+"""Write the singlets of all pools as one `.h5ad`, or as one for each sample.
+
+That takes two steps. `Singlets` first finds each pool's matrices and joins their genes, which may give
+findings. The project's summary is made with those, and `write` then stores its verdicts with the cells.
+"""
 
 import gc
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import CALLS_SUFFIX, check_whole, digests
-from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import join_with_and, shorten
-from scdemultiplex.inputs import open_matrix
-from scdemultiplex.inputs.sheets.assignments import Assignments
+from scdemultiplex.inputs.formats.detect import open_matrix
+from scdemultiplex.inputs.matrix import CellList, Indexes
+from scdemultiplex.inputs.rna import holds_genes
 from scdemultiplex.outputs.file_names import file_stems
+from scdemultiplex.outputs.hdf5 import append_counts, finish_h5ad, start_h5ad, unique_labels
 from scdemultiplex.outputs.matrices import Blocks
-from scdemultiplex.project.features import SortedFeatures, join_genes, sort_features
-from scdemultiplex.project.singlets_file import SingletsFile
+from scdemultiplex.outputs.verdicts import verdict_uns
+from scdemultiplex.project.features import ProjectGenes, SortedFeatures, sort_features
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import MatrixFile, ProjectFinding, in_pools
+from scdemultiplex.project.summary import MatrixFile, ProjectSummary, in_pools
 from scdemultiplex.splitting.calls import as_obs
-from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
-from scdemultiplex.splitting.spool import Spool
+from scdemultiplex.splitting.cutting import cut_matrix
 
 ONE_FILE = "project.h5ad"
 FOLDER = "project.samples"
 SEPARATOR = ":"  # after a pool's name; barcodes and pools' names often hold _ and -
+_GIVE_MATRIX = (
+    "Split each pool into the folder of its result, or name its matrix in an rna column for --pools."
+)
 
-Sources = dict[Path, list[SampleSummary]]  # each matrix of a pool, and the samples whose cells it has
-
-
-def write_singlets(
-    pools: Sequence[StoredPool], folder: Path, *, by_sample: bool
-) -> tuple[list[MatrixFile], list[ProjectFinding]]:
-    """Each pool's counts come from its `rna` matrix, or else from the matrices that `split` wrote for it."""
-    sources = {pool.name: _sources(pool) for pool in pools if pool.summary["classes"]["singlets"]}
-    lacking = [name for name, matrices in sources.items() if not matrices]
-    if not (pools := [pool for pool in pools if sources.get(pool.name)]):
-        raise InputError(
-            "--h5ad needs the pools' RNA, and none has any. Split each pool into the folder of its result, "
-            "or name its matrix in an rna column for --pools."
-        )
-    var, findings = join_genes((pool, _features(sources[pool.name])) for pool in pools)
-    if lacking:
-        message = f"The .h5ad lacks the cells of {join_with_and(lacking)}, for which no RNA matrix was given."
-        advice = "Split each such pool into the folder of its result, or name its matrix in an rna column."
-        findings.append(in_pools(lacking, finding("no_matrix", "warn", message, advice)))
-
-    cells: Counter[str] = Counter()
-    for pool in pools:
-        cells.update({_name(pool, s): s["cells"] for s in pool.summary["samples"] if s["cells"]})
-    if by_sample:
-        (folder / FOLDER).mkdir()
-        files = {name: f"{FOLDER}/{stem}.h5ad" for name, stem in file_stems(cells).items()}
-        written = [MatrixFile(file=file, sample=name, cells=cells[name]) for name, file in files.items()]
-    else:
-        files = dict.fromkeys(cells, ONE_FILE)
-        written = [MatrixFile(file=ONE_FILE, sample=None, cells=cells.total())]
-    unfinished = {matrix["file"]: SingletsFile(folder / matrix["file"], var) for matrix in written}
-    for done, pool in enumerate(pools):
-        advance("Writing the singlets", done / len(pools))
-        for name, obs, kinds, blocks in _read_samples(pool, sources[pool.name], folder):
-            unfinished[files[name]].add(obs, kinds, blocks)
-        gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom looks for them
-    while unfinished:
-        unfinished.popitem()[1].finish()
-    return written, findings
+Sources = dict[Path, list[str]]  # each matrix of a pool, and the samples whose cells it has
 
 
-def _name(pool: StoredPool, sample: SampleSummary) -> str:
-    """A sample that is named only by its tag belongs to its pool."""
-    return sample["name"] if sample["declared"] else f"{pool.name}{SEPARATOR}{sample['name']}"
+class Singlets:
+    """The `files` that the pools' singlets will fill, and the `findings` about what those will lack."""
+
+    def __init__(self, pools: Sequence[StoredPool], *, by_sample: bool) -> None:
+        self._pools: list[tuple[StoredPool, Sources]] = []
+        genes, lacking = ProjectGenes(), []
+        cells: Counter[str] = Counter()  # by each sample's name in the project
+        for pool in pools:
+            sizes = {sample["name"]: sample["cells"] for sample in pool.summary["samples"] if sample["cells"]}
+            if not sizes:
+                continue
+            if sources := _sources(pool, sizes):
+                genes.add(pool.name, _features(pool, next(iter(sources))))
+                names = _project_names(pool)
+                cells.update({names[sample]: size for sample, size in sizes.items()})
+                self._pools.append((pool, sources))
+            else:
+                lacking.append(pool.name)
+        if not cells:
+            raise InputError(f"--h5ad needs the pools' RNA, and none has any. {_GIVE_MATRIX}")
+        self._var, self.findings = genes.var(), list(genes.findings())
+        if lacking:
+            message = (
+                f"The .h5ad lacks the cells of {join_with_and(lacking)}, for which no RNA matrix was given."
+            )
+            self.findings.append(in_pools(lacking, finding("no_matrix", "warn", message, _GIVE_MATRIX)))
+        if by_sample:
+            self.files = [
+                MatrixFile(file=f"{FOLDER}/{stem}.h5ad", sample=name, cells=cells[name])
+                for name, stem in file_stems(cells).items()
+            ]
+        else:
+            self.files = [MatrixFile(file=ONE_FILE, sample=None, cells=cells.total())]
+
+    def write(self, folder: Path, summary: ProjectSummary) -> None:
+        """Fill the files, a pool at a time."""
+        files = {each["sample"]: _SingletsFile(folder / each["file"], self._var) for each in self.files}
+        for done, (pool, sources) in enumerate(self._pools):
+            advance("Writing the singlets", done / len(self._pools))
+            for obs, features, blocks in _read_samples(pool, sources, summary, folder):
+                (files.get(None) or files[obs["sample"].iloc[0]]).add(obs, features, blocks)
+            gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom collects
+        while files:  # each is freed once it is finished
+            files.popitem()[1].finish(summary)
 
 
-def _sources(pool: StoredPool) -> Sources:
-    samples = [sample for sample in pool.summary["samples"] if sample["cells"]]
+def _project_names(pool: StoredPool) -> dict[str, str]:
+    """Each sample's name in the project. One that the samples table does not name belongs to its pool."""
+    return {
+        sample["name"]: sample["name"] if sample["declared"] else f"{pool.name}{SEPARATOR}{sample['name']}"
+        for sample in pool.summary["samples"]
+    }
+
+
+def _sources(pool: StoredPool, sizes: dict[str, int]) -> Sources:
+    """The pool's `rna` matrix, else those that `split` wrote for it, else its `counts` if they hold genes.
+
+    `sizes` has each sample's number of cells.
+    """
     if pool.rna:
-        return {pool.rna: samples}
+        return {pool.rna: list(sizes)}
     listing = pool.beside(".split.json")
     check_whole(listing)
     if not listing.exists():
-        return {}
-    try:
+        return {pool.counts: list(sizes)} if pool.counts and holds_genes(pool.counts) else {}
+    with suppress(ValueError, KeyError, TypeError):
         split = json.loads(listing.read_bytes())
-        files = {matrix["name"]: matrix for matrix in split["matrices"]}
+        matrices = {matrix["name"]: matrix for matrix in split["matrices"]}
+        # A split of release 0.1.0, or of calls from a pipe, has no digest.
         same_calls = split.get("calls_sha256") in (None, *digests([pool.beside(CALLS_SUFFIX)]).values())
-        if same_calls and all(files[sample["name"]]["cells"] == sample["cells"] for sample in samples):
-            return {listing.parent / files[sample["name"]]["file"]: [sample] for sample in samples}
-    except (ValueError, KeyError, TypeError):
-        pass
+        if same_calls and all(matrices[name]["cells"] == size for name, size in sizes.items()):
+            return {listing.parent / matrices[name]["file"]: [name] for name in sizes}
     raise InputError(f"{listing} is damaged, or was made from other calls. Split that pool again.")
 
 
-def _features(sources: Sources) -> pd.DataFrame:
-    with open_matrix(next(iter(sources))) as opened:
-        return opened.features
+def _features(pool: StoredPool, source: Path) -> SortedFeatures:
+    with open_matrix(source) as matrix:
+        features = sort_features(matrix.features, pool)
+    if features.genes.empty:
+        raise InputError(f"The matrix of the pool '{shorten(pool.name)}' has no genes. {_GIVE_MATRIX}")
+    return features
 
 
 def _read_samples(
-    pool: StoredPool, sources: Sources, scratch: Path
-) -> Iterator[tuple[str, pd.DataFrame, SortedFeatures, Blocks]]:
-    """Each sample's name in the project, its `obs`, the features and its counts."""
-    calls = replace(pool.read_calls(), source=f"the calls of {shorten(pool.name)}")
-    rows = calls.table.groupby(calls.column).indices
-    if any(len(rows.get(s["name"], ())) != s["cells"] for s in pool.summary["samples"]):
+    pool: StoredPool, sources: Sources, summary: ProjectSummary, scratch: Path
+) -> Iterator[tuple[pd.DataFrame, SortedFeatures, Blocks]]:
+    """Each sample's `obs`, the features of its matrix, and its counts."""
+    obs = _obs(pool, summary)
+    sizes = Counter(obs["assignment"])
+    if any(sizes[each["name"]] != each["cells"] for each in pool.summary["samples"]):
         raise InputError(f"The calls beside {pool.path} do not fit that summary. Run that pool again.")
-    obs = _obs(pool, calls)
     for source, samples in sources.items():
-        members = [rows[sample["name"]] for sample in samples]
-        wanted = replace(calls, table=calls.table.iloc[np.concatenate(members)])
-        with matching_matrix(source, wanted) as (opened, columns), TemporaryDirectory(dir=scratch) as bins:
-            groups = np.split(columns, np.cumsum([len(each) for each in members])[:-1])
-            spool = Spool(Path(bins), groups, len(opened.stored), len(opened.features))
-            fill(spool, opened)
-            check_cells(spool.totals, columns, opened, wanted)
-            kinds = sort_features(opened.features, pool)
-            for group, sample in enumerate(samples):
-                yield _name(pool, sample), obs.iloc[members[group]], kinds, spool.blocks(group)
+        own = obs[obs["assignment"].isin(samples)]
+        groups = [np.flatnonzero(own["assignment"] == sample) for sample in samples]
+        cells = CellList(f"the calls of {shorten(pool.name)}", own["barcode"].to_numpy(object))
+        with cut_matrix(source, cells, groups, scratch) as cut:
+            features = sort_features(cut.matrix.features, pool)
+            for group in groups:
+                yield own.iloc[group], features, cut.blocks(group)
 
 
-def _obs(pool: StoredPool, calls: Assignments) -> pd.DataFrame:
-    samples = pool.summary["samples"]
-    # Whatever else a pool has, `donor` is the sheet's, so that the column means one thing in all of them.
-    table = calls.table.rename(columns={"donor": "genetic_donor"}).assign(pool="", sample="")
-    obs = as_obs(replace(calls, table=table), samples)
-    obs["pool"] = pd.Categorical([pool.name] * len(obs))
-    obs["sample"] = pd.Categorical(
-        calls.names.map({sample["name"]: _name(pool, sample) for sample in samples})
-    )
-    obs["barcode"] = obs.index.to_numpy(object)
+def _obs(pool: StoredPool, summary: ProjectSummary) -> pd.DataFrame:
+    """A pool's calls with the project's verdicts, which also count what the comparison of pools found."""
+    calls = pool.read_calls()
+    # `donor` is always the sheet's, so that the column means one thing in all the pools.
+    table = calls.table.rename(columns={"donor": "genetic_donor"})
+    table = table.assign(pool=pool.name, sample=calls.names.map(_project_names(pool)))
+    samples = [row for row in summary["samples"] if row["pool"] == pool.name]
+    verdict = next(row["verdict"] for row in summary["pools"] if row["name"] == pool.name)
+    obs = as_obs(replace(calls, table=table), samples, verdict)
     if pool.stained_pool:
-        obs["stained_pool"] = pd.Categorical([pool.stained_pool] * len(obs))
-    first = ["pool", "sample", "barcode"]
-    obs = obs[first + [key for key in obs if key not in first]]
-    return obs.set_axis(f"{pool.name}{SEPARATOR}" + obs.index)
+        obs["stained_pool"] = pool.stained_pool
+    obs = obs.reset_index().set_axis(f"{pool.name}{SEPARATOR}" + obs.index)
+    return obs[list(dict.fromkeys(["pool", "sample", *obs]))]
+
+
+class _SingletsFile:
+    """One `.h5ad`. The genes' counts go to it at once; all else about the cells is held until the end."""
+
+    def __init__(self, path: Path, var: pd.DataFrame) -> None:
+        path.parent.mkdir(exist_ok=True)
+        start_h5ad(path, var)
+        self._path, self._gene_ids = path, pd.Index(var["gene_ids"])
+        self._obs: list[pd.DataFrame] = []
+        self._obsm: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+
+    def add(self, obs: pd.DataFrame, features: SortedFeatures, blocks: Blocks) -> None:
+        """Add one sample of one pool."""
+        columns = self._gene_ids.get_indexer(features.genes["id"])  # of its genes in the file
+        if -1 in columns:
+            raise InputError(
+                "The matrices of one pool's samples have different genes. Split that pool again."
+            )
+        self._obs.append(obs)
+        append_counts(self._path, self._genes_alone(blocks, obs.index, features, columns))
+
+    def _genes_alone(
+        self, blocks: Blocks, cells: "pd.Index[str]", features: SortedFeatures, columns: Indexes
+    ) -> Blocks:
+        """Each block's genes, in the file's columns. Its tags and proteins are put aside for `obsm`."""
+        for block in blocks:
+            own, cells = cells[: block.shape[0]], cells[block.shape[0] :]
+            for key, names in features.beside.items():
+                # As floats, so that a feature that a pool lacks can be missing there.
+                counts = block[:, names.index].toarray().astype(np.float32)
+                self._obsm[key].append(pd.DataFrame(counts, own, unique_labels(names)))
+            genes = block[:, features.genes.index]
+            shape = len(own), len(self._gene_ids)
+            yield sparse.csr_matrix((genes.data, columns[genes.indices], genes.indptr), shape)
+
+    def finish(self, summary: ProjectSummary) -> None:
+        """Text becomes categories. It is missing where it is empty, as is a column that a pool lacks."""
+        obs = pd.concat(self._obs).rename_axis(None)
+        for key in obs.select_dtypes(exclude="number").columns.drop("barcode"):
+            texts = obs[key].astype(object).map(str, na_action="ignore")
+            obs[key] = pd.Categorical(texts.mask(texts == "").astype(object))
+        obsm = {key: pd.concat(parts).reindex(obs.index) for key, parts in self._obsm.items()}
+        finish_h5ad(self._path, obs, obsm, verdict_uns(summary))

@@ -22,6 +22,7 @@ class StoredPool:
     published: str = ""  # its folder, as seen from the project's page
     stained_pool: str | None = None
     rna: Path | None = None
+    counts: Path | None = None  # what `run` was given, which may hold the genes too
 
     @property
     def prefix(self) -> str:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE
-from scdemultiplex.outputs.matrices import OutputMatrix, write_folder, write_h5
+from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
 from scdemultiplex.simulation.genes import CELL_TYPES, SEXES, draw_genes, draw_tissue, draw_types
 
@@ -117,6 +117,8 @@ def write_pool(
     droplets = counts.index.append(empties)
     order = droplets.argsort()
     raw = sparse.vstack([filtered, soup], format="csr")[order]
+
+    from scdemultiplex.outputs.hdf5 import write_h5  # h5py is slow to import
 
     features = tissue.features(counts.columns)
     for name, barcodes, values in (("filtered", counts.index, filtered), ("raw", droplets[order], raw)):

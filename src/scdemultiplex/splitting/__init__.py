@@ -1,28 +1,28 @@
-"""Split a pool's matrix into one for each sample, in one pass over the input."""
+"""Split a pool's matrix into one for each sample, in one pass over the input.
+
+`cutting` sorts the counts by sample, `calls` makes the table that goes with each matrix, and `vdj` cuts any
+tables of immune receptors.
+"""
 
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Literal, TypedDict
-
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
+from typing import Any, Literal, TypedDict
 
 from scdemultiplex import __version__
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import digests
+from scdemultiplex.inputs.matrix import GENE, CellList, Indexes
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.outputs.staging import staged
-from scdemultiplex.splitting.calls import as_csv, as_obs, read_summary_samples, summary_beside
-from scdemultiplex.splitting.reading import check_cells, fill, matching_matrix
-from scdemultiplex.splitting.spool import Spool
-from scdemultiplex.splitting.vdj import VdjFile, called_tables, write_tables
+from scdemultiplex.outputs.verdicts import verdict_uns
+from scdemultiplex.splitting.calls import as_csv, as_obs, read_run_summary, summary_beside
+from scdemultiplex.splitting.cutting import cut_matrix
+from scdemultiplex.splitting.vdj import VdjFile, read_contig_tables, write_contig_tables
 
 SPLIT_SCHEMA_VERSION = 1
 MAX_SAMPLES = 10_000  # more is a column of something else, and would fill the disk with feature lists
@@ -35,7 +35,7 @@ class MatrixSummary(TypedDict):
     classification: str
     file: str  # relative to the output folder
     cells: int
-    total_count: int
+    total_count: int  # rounded, if the matrix is a corrected one
 
 
 class LeftOut(TypedDict):
@@ -65,82 +65,82 @@ def split_matrix(
 ) -> SplitSummary:
     """Write `PREFIX.matrices/`, `PREFIX.split.json` and, from any V(D)J tables, `PREFIX.vdj/`.
 
-    Doublets and negatives get their files too. Donors and metadata come from `run_summary`, which by default
-    is the summary beside the calls.
+    Doublets and negatives get their files too. Verdicts, donors and metadata come from `run_summary`, which
+    by default is the summary beside the calls.
     """
     run_summary = run_summary or summary_beside(calls)
     made_from = digests(filter(None, [calls, run_summary]))
     assignments = read_assignments(calls)
-    samples = read_summary_samples(run_summary, assignments) if run_summary else []
+    run = read_run_summary(run_summary, calls, assignments) if run_summary else None
+    samples = run["samples"] if run else []
+    obs = as_obs(assignments, samples, run and run["verdict"])
     members = _members(assignments)
     stems = file_stems([*members, *(sample["name"] for sample in samples)])  # as the barcode lists have
-    contigs = called_tables(source, vdj, assignments)
+    cells = CellList(assignments.source, obs.index.to_numpy(object))
+    contigs = read_contig_tables(source, vdj, cells, assignments.names)
     with (
-        matching_matrix(source, assignments) as (opened, columns),
         staged(outdir, f"{prefix}.split", made_from) as folder,
-        TemporaryDirectory(dir=folder) as scratch,
+        cut_matrix(source, cells, members.values(), folder) as cut,
     ):
-        features = opened.features[["id", "name"]].assign(
-            feature_type=opened.features["type"].replace("", "Gene Expression")
+        features = cut.matrix.features[["id", "name"]].assign(
+            feature_type=cut.matrix.features["type"].replace("", GENE)
         )
-        groups = [columns[rows] for rows in members.values()]
-        spool = Spool(Path(scratch), groups, len(opened.stored), len(features))
-        fill(spool, opened)
-        totals = spool.totals
-        check_cells(totals, columns, opened, assignments)
-
-        obs = as_obs(assignments, samples)
+        cell_totals = cut.totals[cut.indexes]
         (folder / f"{prefix}.matrices").mkdir()
         matrices: list[MatrixSummary] = []
-        for group, (name, rows) in enumerate(members.items()):
-            advance("Writing the matrices", sum(done["cells"] for done in matrices) / len(obs))
-            matrix = OutputMatrix(list(obs.index[rows]), features, *spool.counted_blocks(group))
-            file = f"{prefix}.matrices/{stems[name]}{'.h5ad' if kind == 'h5ad' else ''}"
+        for name, rows in members.items():
+            advance("Writing the matrices", len(matrices) / len(members))
+            file, own_obs = f"{prefix}.matrices/{stems[name]}", obs.iloc[rows]
             if kind == "h5ad":
-                from scdemultiplex.outputs.h5ad import write_h5ad
+                from scdemultiplex.outputs import hdf5  # h5py is slow to import
 
-                write_h5ad(matrix, obs.iloc[rows].copy(), folder / file)
+                file += ".h5ad"
+                hdf5.start_h5ad(folder / file, hdf5.var_table(features))
+                hdf5.append_counts(folder / file, cut.blocks(rows))
+                hdf5.finish_h5ad(folder / file, own_obs, {}, verdict_uns(run) if run else {})
             else:
+                barcodes = list(own_obs.index)
+                matrix = OutputMatrix(
+                    barcodes, features, cut.entries(rows), cut.blocks(rows), cut.has_fractions
+                )
                 write_folder(matrix, folder / file)
-                (folder / file / "calls.csv").write_bytes(as_csv(obs.iloc[rows]).encode())
-            classification = name if name in CLASS_NAMES.values() else "Singlet"
+                (folder / file / "calls.csv").write_bytes(as_csv(own_obs).encode())
             matrices.append(
                 MatrixSummary(
                     name=name,
-                    classification=classification,
+                    classification=name if name in CLASS_NAMES.values() else "Singlet",
                     file=file,
                     cells=len(rows),
-                    total_count=int(totals[groups[group]].sum()),
+                    total_count=round(cell_totals[rows].sum()),
                 )
             )
         advance("Writing the matrices", 1)
 
-        left_out = LeftOut(
-            expected=opened.unfiltered,
-            barcodes=len(opened.stored) - len(obs),
-            total_count=int(totals.sum() - totals[columns].sum()),
-        )
         summary = SplitSummary(
             schema_version=SPLIT_SCHEMA_VERSION,
             version=__version__,
             format=kind,
             calls_sha256=made_from.get(calls),
             matrices=matrices,
-            left_out=left_out,
-            vdj=write_tables(contigs, {name: stems[name] for name in members}, folder, f"{prefix}.vdj"),
+            left_out=LeftOut(
+                expected=cut.matrix.unfiltered,
+                barcodes=len(cut.totals) - len(obs),
+                total_count=round(cut.totals.sum() - cell_totals.sum()),
+            ),
+            vdj=write_contig_tables(
+                contigs, {name: stems[name] for name in members}, folder, f"{prefix}.vdj"
+            ),
         )
         (folder / f"{prefix}.split.json").write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
     return summary
 
 
-def _members(assignments: Assignments) -> dict[str, NDArray[np.intp]]:
-    """The rows of each sample, by name, then those of the doublets and the negatives."""
-    codes, names = pd.factorize(assignments.names)
-    if len(names) > MAX_SAMPLES:
+def _members(assignments: Assignments) -> dict[str, Indexes]:
+    """The rows of each sample, in the order of their names, then those of the doublets and the negatives."""
+    rows: dict[Any, Any] = assignments.table.groupby(assignments.column).indices
+    if len(rows) > MAX_SAMPLES:
         raise InputError(
-            f"{assignments.source} names {len(names):,} samples, and the limit is {MAX_SAMPLES:,}. "
+            f"{assignments.source} names {len(rows):,} samples, and the limit is {MAX_SAMPLES:,}. "
             f"Check that its column {assignments.column!r} holds the calls."
         )
-    rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    pairs = zip(names, rows, strict=True)
-    return dict(sorted(pairs, key=lambda pair: (pair[0] in CLASS_NAMES.values(), pair[0])))
+    return {name: rows[name] for name in sorted(sorted(rows), key=lambda name: name in CLASS_NAMES.values())}

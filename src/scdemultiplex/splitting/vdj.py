@@ -1,7 +1,8 @@
-"""Cut a pool's V(D)J tables by sample. The rows stay as Cell Ranger wrote them."""
+"""Cut a pool's V(D)J tables by sample. They have a row for each contig, and the rows stay as they were."""
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
@@ -9,24 +10,36 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.wording import counted, shorten
-from scdemultiplex.inputs import match_barcodes
-from scdemultiplex.inputs.sheets.assignments import Assignments
-from scdemultiplex.splitting.contig_tables import (
-    AIRR,
-    ALL,
-    FILTERED,
-    ContigTable,
-    find_tables,
-    read_contig_tables,
+from scdemultiplex.core.pool import CLASS_NAMES
+from scdemultiplex.core.wording import abridged_list, counted
+from scdemultiplex.inputs.cells.matching import find_cells, match_cells
+from scdemultiplex.inputs.formats.run_folders import is_demultiplexed
+from scdemultiplex.inputs.limits import MAX_TABLE_ROWS
+from scdemultiplex.inputs.matrix import CellList, Mask, Strings
+from scdemultiplex.inputs.tables.table import Table, read_table
+
+FILTERED = "filtered_contig_annotations.csv"
+ALL = "all_contig_annotations.csv"
+AIRR = "airr_rearrangement.tsv"
+OTHER = "contigs.csv"  # our name for a table in another layout, such as BD Rhapsody's
+LEAST_CALLED = (
+    0.2  # of a table's cells. Two pools of 60,000 cells share 8% of the 5' kit's barcodes by chance.
 )
 
-# Two pools of 60,000 cells share 8% of the 5' kit's barcodes by chance.
-LEAST_CALLED = 0.2
+# Cell Ranger's name for each kind of library, by the first letters of its genes.
+_LIBRARIES = {"TRA": "vdj_t", "TRB": "vdj_t", "TRG": "vdj_t_gd", "TRD": "vdj_t_gd"}
+_LIBRARIES |= dict.fromkeys(["IGH", "IGK", "IGL"], "vdj_b")
+_KEY_COLUMNS = ("barcode", "contig_id", "cell_id", "sequence_id")
+# Where a whole pool's tables are: in the outs of `vdj`; of `multi` 10 and `aggr`; and of `multi` 6 to 9.
+_POOL_FOLDERS = ("", "vdj_*/", "multi/vdj_*/")
 
 _log = logging.getLogger(__name__)
 
-CalledTable = tuple[ContigTable, "pd.Series[str]"]  # with each row's call, or an empty text
+
+@dataclass(frozen=True)
+class ContigTable:
+    table: Table
+    calls: Strings  # (rows,) the call of each contig's cell, or an empty text
 
 
 class VdjFile(TypedDict):
@@ -36,66 +49,129 @@ class VdjFile(TypedDict):
     contigs: int
 
 
-def called_tables(matrix: Path, given: Sequence[Path], assignments: Assignments) -> list[CalledTable]:
-    """The tables that are given, or else those in the matrix's outs folder."""
+def read_contig_tables(
+    matrix: Path, given: Sequence[Path], cells: CellList, calls: "pd.Series[str]"
+) -> dict[str, ContigTable]:
+    """The tables that are given or else those in the matrix's outs folder, by the name to write them under.
+
+    A table with no contig is left out.
+    """
     if matrix.name.removesuffix(".gz").endswith((FILTERED, ALL, AIRR)):
         raise InputError(f"{matrix.name} is a V(D)J table. Give it with --vdj, beside the pool's matrix.")
-    if not given:
-        tables = read_contig_tables(_tables_in(matrix) if matrix.is_dir() else [])
-        return [(table, _calls(table, assignments)) for table in tables]
-    paths = []
+    paths = [] if given else find_tables(matrix)
     for place in given:
-        if not (found := _tables_in(place) if place.is_dir() else [place]):
+        if not (in_place := find_tables(place) if place.is_dir() else [place]):
             raise InputError(f"{place} holds no V(D)J table of a whole pool. Give {FILTERED} or {AIRR}.")
-        paths += found
-    called = [(table, _calls(table, assignments)) for table in read_contig_tables(paths)]
-    for table, calls in called:
-        _check_pool(table, calls, assignments)
-    return called
+        paths += in_place
+    tables: dict[str, ContigTable] = {}
+    for path in dict.fromkeys(paths):
+        table = read_table(path, _KEY_COLUMNS, MAX_TABLE_ROWS, cells=cells.barcodes)
+        file = f"{_library(path, table)}/{_usual_name(table)}"
+        if file in tables:
+            raise InputError(
+                f"{tables[file].table.name} and {path} would both be written as {file}. Give --vdj one table "
+                "of each kind. For another well's, split again with another --prefix."
+            )
+        if len(table.rows):
+            tables[file] = ContigTable(table, _calls_of_contigs(table, cells, calls, checked=bool(given)))
+    return tables
 
 
-def write_tables(
-    tables: Sequence[CalledTable], stems: Mapping[str, str], outdir: Path, name: str
+def find_tables(folder: Path) -> list[Path]:
+    """The tables in a run's folder that cover its whole pool."""
+    folder = folder / "outs" if (folder / "outs").is_dir() else folder
+
+    def tables_in(*places: str) -> list[Path]:
+        paths = (path for place in places for path in folder.glob(f"{place}[!.]*"))
+        named = (path for path in paths if path.name.removesuffix(".gz").endswith((FILTERED, ALL, AIRR)))
+        # Cell Ranger leaves a table without even a header if it found no contig.
+        return sorted(path for path in named if path.stat().st_size)
+
+    of_samples = tables_in("per_sample_outs/*/vdj_*/")
+    if of_samples and is_demultiplexed(folder):
+        _log.warning(
+            "Warning: the V(D)J tables in per_sample_outs are left out: they hold only Cell Ranger's own "
+            "singlets."
+        )
+        of_samples = []
+    return tables_in(*_POOL_FOLDERS) + of_samples
+
+
+def _usual_name(table: Table) -> str:
+    """Cell Ranger's name for this kind of table, by which scirpy and scRepertoire know it."""
+    if table.header("contig_id"):
+        if not table.header("barcode"):
+            return OTHER
+        return ALL if "all_contig" in table.name or not _flags(table, "is_cell").all() else FILTERED
+    if table.header("sequence_id") and table.header("cell_id"):
+        return AIRR
+    raise InputError(
+        f"{table.name} is not a V(D)J table, which has a column contig_id, or cell_id and sequence_id. "
+        f"It has: {abridged_list(table.rows.columns)}. Give {FILTERED} or {AIRR}."
+    )
+
+
+def _library(path: Path, table: Table) -> str:
+    """By Cell Ranger's folder, or else by most of the J genes: a V gene may serve both kinds of T cell."""
+    if path.parent.name in _LIBRARIES.values():
+        return path.parent.name
+    genes = pd.Series(table.optional("j_gene", "j_call"), dtype=str)
+    return next(iter(genes.str[:3].str.upper().map(_LIBRARIES).mode()), "vdj")
+
+
+def _flags(table: Table, column: str) -> Mask:
+    """A column of true and false. A table that lacks it has been filtered, so all its rows count as true."""
+    return ~pd.Series(table.optional(column), dtype=str).str.casefold().isin(["false", "f"]).to_numpy()
+
+
+def _calls_of_contigs(table: Table, cells: CellList, calls: "pd.Series[str]", checked: bool) -> Strings:
+    """Each row's call. A table that is `checked` is refused unless its cells are of this pool."""
+    barcode_of_row, barcodes = pd.factorize(table.barcodes)
+    indexes = match_cells(barcodes, cells.barcodes)
+    if checked and len(real := np.unique(barcode_of_row[_flags(table, "is_cell")])):
+        way_out = "Give the V(D)J table of the same pool."
+        of_real = find_cells(CellList(table.name, barcodes[real]), cells, least=LEAST_CALLED, way_out=way_out)
+        if (indexes[real] != of_real).any():  # the many barcodes that are no cell pointed to another well
+            indexes[:] = -1
+            indexes[real] = of_real
+    return np.append(calls.to_numpy(object), "")[indexes[barcode_of_row]]  # the index -1 takes the ""
+
+
+def write_contig_tables(
+    tables: Mapping[str, ContigTable], stems: Mapping[str, str], outdir: Path, folder: str
 ) -> list[VdjFile]:
-    """Every sample gets every table, if only its header."""
+    """Every sample gets every table, if only its header. `stems` has the name of each sample's folder."""
     written = []
-    for table, calls in tables:
-        rows = calls.groupby(calls).indices
+    for name, contigs in tables.items():
+        rows, barcodes = contigs.table.rows, contigs.table.barcodes
+        rows_of_sample = rows.groupby(contigs.calls).indices
         for sample, stem in stems.items():
-            own, file = rows.get(sample, []), f"{name}/{stem}/{table.file}"
+            own, file = rows_of_sample.get(sample, []), f"{folder}/{stem}/{name}"
             (outdir / file).parent.mkdir(parents=True, exist_ok=True)
-            separator = "\t" if file.endswith(AIRR) else ","
-            table.rows.iloc[own].to_csv(outdir / file, sep=separator, index=False, lineterminator="\n")
-            cells = table.barcodes.iloc[own].nunique()
-            written.append(VdjFile(name=sample, file=file, cells=cells, contigs=len(own)))
-        if uncalled := table.barcodes[table.is_cell & (calls == "")].nunique():
-            _log.warning("Left out of %s, having no call: %s.", table.file, counted(uncalled, "cell"))
+            separator = "\t" if name.endswith(AIRR) else ","
+            rows.iloc[own].to_csv(outdir / file, sep=separator, index=False, lineterminator="\n")
+            written.append(VdjFile(name=sample, file=file, cells=len(set(barcodes[own])), contigs=len(own)))
+        _warn_of_lost_cells(name, contigs.table, contigs.calls)
     return written
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    of_pool, of_samples = find_tables(folder)
-    if of_samples:
+def _warn_of_lost_cells(name: str, table: Table, calls: Strings) -> None:
+    """Count the cells that have no call, and the singlets that the next tool would drop.
+
+    If Cell Ranger itself demultiplexed the run, its column `sample` names several samples. It then called
+    V(D)J cells and clonotypes within each of those, and marked every barcode that it gave to none as no cell.
+    """
+    is_cell = _flags(table, "is_cell")
+    if uncalled := set(table.barcodes[is_cell & (calls == "")]):
+        _log.warning("Left out of %s, having no call: %s.", name, counted(len(uncalled), "cell"))
+    if len(set(table.optional("sample")) - {""}) > 1:
+        is_singlet = ~np.isin(calls, ["", *CLASS_NAMES.values()])
+        dropped = set(table.barcodes[is_singlet & ~is_cell & _flags(table, "productive")])
         _log.warning(
-            "Warning: the V(D)J tables in per_sample_outs are left out: they hold only Cell Ranger's own "
-            "singlets, and number each sample's clonotypes apart. %s has the whole pool.",
-            ALL,
-        )
-    return of_pool
-
-
-def _calls(table: ContigTable, assignments: Assignments) -> "pd.Series[str]":
-    codes, barcodes = pd.factorize(table.barcodes.to_numpy(object))
-    places = match_barcodes(barcodes, assignments.table.index.to_numpy(object))
-    return pd.Series(np.append(assignments.names.to_numpy(object), "")[places][codes], dtype=object)
-
-
-def _check_pool(table: ContigTable, calls: "pd.Series[str]", assignments: Assignments) -> None:
-    cells = table.barcodes[table.is_cell]
-    called = table.barcodes[table.is_cell & (calls != "")].nunique()
-    if called < LEAST_CALLED * min(cells.nunique(), len(assignments.table)):
-        raise InputError(
-            f"Only {called:,} of the {cells.nunique():,} cells in {table.source} are in "
-            f"{assignments.source}. Its barcodes look like '{shorten(cells.iloc[0])}', and the calls' like "
-            f"'{shorten(assignments.table.index[0])}'. Give the V(D)J table of the same pool and well."
+            "Warning: Cell Ranger made %s for each of its own samples apart. So it marks %s with a "
+            "productive contig as no cell, which scirpy drops, and a clone has another clonotype id in each "
+            "sample. Run cellranger multi again without a [samples] section, or cellranger vdj on that "
+            "library, and give its table with --vdj.",
+            name,
+            counted(len(dropped), "singlet"),
         )

@@ -8,7 +8,6 @@ import shutil
 import tarfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,12 +18,11 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.core.workers import ONE_THREAD, Workers
-from scdemultiplex.inputs.files import FROM_ANNDATA, PIECE_BYTES, damaged, reading, unpacked
+from scdemultiplex.inputs.files import FROM_ANNDATA, PIECE_BYTES, reading, unpacked
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.formats.anndata_arrays import places_in_memory
 from scdemultiplex.inputs.formats.counts_table import read_counts_table
-from scdemultiplex.inputs.formats.run_folders import Found, find_matrix, is_unfiltered
-from scdemultiplex.inputs.formats.run_records import records_of, with_records
+from scdemultiplex.inputs.formats.run_folders import MatrixFile, find_matrix, records_of, with_records
 from scdemultiplex.inputs.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_FILES, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix
 from scdemultiplex.inputs.tables.columns import frame_matrix
@@ -109,41 +107,35 @@ def least_processed(arrays: list[Matrix]) -> Matrix | None:
 
 def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
     """The files that opening a folder or a file reads, by their names alone."""
-    found = find_matrix(path, display_name(path), unfiltered).path if file_kind(path) == "folder" else path
-    found = mtx.matrix_beside(found) or found
-    lists = mtx.companions(found) if mtx.is_matrix(found) else ()
-    return [found, *lists, *records_of(found).values()]
+    file = find_matrix(path, display_name(path), unfiltered).path if file_kind(path) == "folder" else path
+    file = mtx.matrix_beside(file) or file
+    lists = mtx.companions(file) if mtx.is_matrix(file) else ()
+    return [file, *lists, *records_of(file).values()]
 
 
 def _open_path(path: Path, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
+    """Open an archive, a folder, or a file. `stack` keeps open whatever the matrices are read from."""
     name, kind = display_name(path), file_kind(path)
     if kind == "tar":
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-")))
-        try:
-            _extract(path, folder)
-        except InputError:
-            raise
-        except (tarfile.TarError, ValueError, RecursionError) as error:
-            raise damaged(path.name, error) from None
-        path, kind = folder, "folder"
+        path, kind = (
+            _extract(path, Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-")))),
+            "folder",
+        )
     if kind == "folder":
         with reading(name):
-            found = find_matrix(path, name, unfiltered)
-        inside = found.path.relative_to(path)
-        shown = Path(name, inside.parent if mtx.is_matrix(inside) else inside).as_posix()
-        named = f"{name}/{inside.as_posix()}" if len(inside.parts) < 2 else "/".join(inside.parts[-2:])
+            file = find_matrix(path, name, unfiltered)
+        named = Path(name, file.path.relative_to(path))
+        shown = (named.parent if mtx.is_matrix(named) else named).as_posix()
     else:
-        found = Found(mtx.matrix_beside(path) or path)
-        shown = named = found.path.name
-        if mtx.is_matrix(found.path):
-            named = f"{display_name(path.parent)}/{named}"
-    places = _open_file(found.path, shown, unfiltered, stack, workers)
-    if "read_count/" in named:
-        places[0].remarks.warnings.append(
-            f"{shown} holds CITE-seq-Count's reads, not its UMIs. Give the umi_count folder beside it."
-        )
-    places = [replace(place, unfiltered=is_unfiltered(named)) for place in places]
-    return [with_records(place, found.path, named, found.needs_cells) for place in places]
+        file = MatrixFile(mtx.matrix_beside(path) or path)
+        shown = file.path.name
+        named = Path(display_name(path.parent), shown) if mtx.is_matrix(file.path) else Path(shown)
+    # The last two parts of the path say what kind of matrix it is, as in raw_feature_bc_matrix/matrix.mtx.gz.
+    telling = "/".join(named.parts[-2:])
+    return [
+        with_records(place, file, telling)
+        for place in _open_file(file.path, shown, unfiltered, stack, workers)
+    ]
 
 
 def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
@@ -154,8 +146,8 @@ def _open_file(path: Path, name: str, unfiltered: bool, stack: ExitStack, worker
         return [read_counts_table(path, unfiltered, workers)]
     from scdemultiplex.inputs.formats import h5ad, hdf5  # h5py is slow to import
 
-    file = stack.enter_context(hdf5.open_hdf5(path))
     with hdf5.interpreting(name):
+        file = hdf5.open_hdf5(path, stack)
         return h5ad.read_h5ad(file, name) if "obs" in file else [hdf5.read_cellranger_h5(file, name)]
 
 
@@ -170,10 +162,14 @@ class _Member(tarfile.TarInfo):
         return member
 
 
-def _extract(path: Path, folder: Path) -> None:
+def _extract(path: Path, folder: Path) -> Path:
     """Unpack the plain files of a tar archive into an empty folder. Links and devices are left out."""
     size = 0
-    with unpacked(path) as (content, file), tarfile.open(fileobj=content, mode="r|", tarinfo=_Member) as tar:
+    with (
+        reading(path.name, tarfile.TarError, ValueError, RecursionError),
+        unpacked(path) as (content, file),
+        tarfile.open(fileobj=content, mode="r|", tarinfo=_Member) as tar,
+    ):
         for number, member in enumerate(tar, 1):
             size += member.size
             check_limit(path.name, number, MAX_ARCHIVE_FILES, "files in an archive")
@@ -196,3 +192,4 @@ def _extract(path: Path, folder: Path) -> None:
                 if size > PIECE_BYTES:
                     progress.advance(f"Unpacking {path.name}", file.tell() / path.stat().st_size)
         content.read(PIECE_BYTES)  # past the padding to gzip's checksum
+    return folder

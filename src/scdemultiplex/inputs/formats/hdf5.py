@@ -5,7 +5,7 @@ sparse matrix (`data`, `indices` and `indptr`) as a stream.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -43,26 +43,16 @@ _OTHER_LAYOUTS = {
 }
 
 
-@contextmanager
-def interpreting(name: str) -> Iterator[None]:
+def interpreting(name: str) -> AbstractContextManager[None]:
     """Report a missing or misshapen part, for which h5py has many exceptions, as bad input."""
-    try:
-        with reading(name):
-            yield
-    except InputError:
-        raise
-    except (LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError) as error:
-        raise damaged(name, shorten(error, 120)) from None
+    return reading(name, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError)
 
 
-@contextmanager
-def open_hdf5(path: Path) -> Iterator[h5py.File]:
-    with interpreting(path.name):
-        file = h5py.File(path, "r", locking=False)
-    with file:
-        with interpreting(path.name):
-            _check_contained(file, path.name)
-        yield file
+def open_hdf5(path: Path, stack: ExitStack) -> h5py.File:
+    """Open a file until `stack` closes."""
+    file = stack.enter_context(h5py.File(path, "r", locking=False))
+    _check_contained(file, path.name)
+    return file
 
 
 def _check_contained(file: h5py.File, name: str) -> None:

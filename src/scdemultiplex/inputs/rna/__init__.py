@@ -64,6 +64,12 @@ def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None
         return _left_out(places[0], "it holds no genes") if asked else None
 
 
+def holds_genes(source: Any) -> bool:
+    """Whether an input that was given for its tags has genes too."""
+    with open_source(source) as places:
+        return _gene_matrix(places, MAX_TAGS) is not None
+
+
 def _gene_matrix(places: list[Matrix], most_tags: int) -> Matrix | None:
     """The array with the genes. Features of no type are genes by their names, or if over `most_tags`."""
     return least_processed(
