@@ -64,7 +64,11 @@ def test_options_that_do_not_go_together(pool, tmp_path):
     moved = shutil.copy(pool / "outs/filtered_feature_bc_matrix.h5", tmp_path)
     for source, options, message in [
         (pool / "outs", {"genetics": pool / BAM}, "needs the sites"),
-        (pool / "outs", {"genetics": pool / "cellsnp", "variants": pool / "sites.vcf"}, "Leave it out"),
+        (
+            pool / "outs",
+            {"genetics": pool / "cellsnp", "variants": pool / "sites.vcf"},
+            "leave --variants out",
+        ),
         (pool / "outs", {"known_donors": pool / "sites.vcf"}, "no donors"),
         (pool / "outs", {"variants": pool / "sites.vcf", "method": "cutoff"}, "needs --method joint"),
         (moved, {"variants": pool / "sites.vcf"}, "no outs folder with a BAM file"),

@@ -38,7 +38,7 @@ def test_files_that_cannot_be_read_by_position(tmp_path, bam):
     refused("does not exist", tmp_path, tmp_path / "none.bam")
     refused("is not a BAM file", tmp_path, write_sites(tmp_path / "text.bam", SITES))
     refused("not sorted", tmp_path, write_bam(tmp_path / "unsorted.bam", [read(90), read(80)], sort=False))
-    refused("several BAM files", tmp_path, tmp_path)
+    refused("no outs folder", tmp_path, tmp_path)
     whole = bam.read_bytes()
     bam.write_bytes(whole[:-28])
     refused("truncated.*end is missing", tmp_path, bam)

@@ -83,10 +83,10 @@ def load_genetics(
     """
     if request.known_donors:
         donor_names(request.known_donors)  # refuses a wrong file before the long count
-    if request.genetics and not _is_reads(request.genetics, request.variants):
+    if not (bams := _bams_to_count(request)):
+        assert request.genetics is not None
         genetics = read_genetics(request.genetics, pool)
     else:
-        bams = find_bams([request.genetics]) if request.genetics else _bams_beside_the_tags(request)
         if not (sites := request.variants or request.known_donors):
             raise InputError(
                 f"{bams[0].name} needs the sites to count at. Give --variants a VCF of common SNPs, or "
@@ -100,27 +100,23 @@ def load_genetics(
     return pool, genetics, read_known_donors(request.known_donors, genetics) if request.known_donors else None
 
 
-def _is_reads(given: Path, variants: Path | None) -> bool:
-    """Whether `--genetics` means BAM files. Where one lies beside a tool's result, `variants` decide."""
-    if given.suffix.lower() in (".bam", ".cram", ".sam"):
-        return True
-    if given.is_dir() and (bams_of_run(given) or any(given.glob("*.bam"))):
-        return bool(variants) or not holds_genetics(given)
-    if variants and given.exists():
+def _bams_to_count(request: "Request") -> list[Path]:
+    """There are none if `--genetics` holds counts or a tool's result."""
+    given = request.genetics
+    if given and given.suffix.lower() in (".bam", ".cram", ".sam"):
+        return [given]
+    if given and given.is_dir() and holds_genetics(given) and not request.variants:
+        return []
+    # Without --genetics, the reads are those of the outs folder that the tags came from.
+    folder = given or request.source
+    bams = bams_of_run(Path(folder)) if isinstance(folder, str | PathLike) else []
+    if not bams and (request.variants or not given):
         raise InputError(
-            f"--variants gives the sites at which a BAM file is counted, but {given.name} is none and holds "
-            "none. Leave it out, or give --genetics the BAM file."
+            f"{'--variants' if request.variants else '--known-donors'} needs the cells' reads, but there is "
+            f"no outs folder with a BAM file. Give that file as --genetics. {BAM_ONLY_ON_REQUEST} With "
+            "allele counts or a tool's result, leave --variants out."
         )
-    return False
-
-
-def _bams_beside_the_tags(request: "Request") -> list[Path]:
-    if isinstance(request.source, str | PathLike) and (bams := bams_of_run(Path(request.source))):
-        return bams
-    raise InputError(
-        f"{'--variants' if request.variants else '--known-donors'} needs the cells' reads, and the counts "
-        f"lie in no outs folder with a BAM file. Give it with --genetics. {BAM_ONLY_ON_REQUEST}"
-    )
+    return bams
 
 
 def listed_cells(cells: object) -> CellList:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -15,7 +15,6 @@ from scdemultiplex.inputs.files import damaged, reading, unpacked
 if TYPE_CHECKING:
     from pysam import AlignmentFile
 
-READS_CHECKED_FOR_ORDER = 2000
 # Where Cell Ranger keeps the reads. The first group that an outs folder has a file of holds all of them.
 _LAYOUTS = (
     ("possorted_genome_bam.bam",),  # count
@@ -45,14 +44,13 @@ def bams_of_run(path: Path) -> list[Path]:
 
 
 def find_bams(paths: Sequence[Path]) -> list[Path]:
-    """The files themselves, each once. A folder stands for its run's files, or for its only one."""
+    """The files themselves, each once. A folder stands for its run's files."""
     distinct: dict[Path, Path] = {}
     for path in paths:
-        bams = bams_of_run(path) if path.is_dir() else [path]
-        if not bams and len(bams := list(path.glob("[!.]*.bam"))) != 1:
+        if not (bams := bams_of_run(path) if path.is_dir() else [path]):
             raise InputError(
-                f"{path} holds {'several BAM files' if bams else 'no BAM file'}, and is no outs folder with "
-                f"Cell Ranger's. Give the BAM file itself. {BAM_ONLY_ON_REQUEST}"
+                f"{path} is no outs folder with Cell Ranger's BAM files. Give the BAM file itself. "
+                f"{BAM_ONLY_ON_REQUEST}"
             )
         distinct |= {bam.resolve(): bam for bam in bams}
     return list(distinct.values())
@@ -89,17 +87,10 @@ def check_bam(path: Path) -> None:
     with open_bam(path) as bam, reading_bam(path):
         if not bam.nreferences:
             raise InputError(f"{name} holds reads that were not aligned. Give the aligner's BAM file.")
-        reads = islice(bam.fetch(until_eof=True), READS_CHECKED_FOR_ORDER)
-        starts = [(read.reference_id, read.reference_start) for read in reads if read.reference_id >= 0]
-        # Only a sorted file can be indexed, so the header's word counts only where there is no index.
-        said_unsorted = not index and re.search(r"\tSO:(queryname|unsorted)", str(bam.header))
-        if said_unsorted or any(first > second for first, second in pairwise(starts)):
-            raise InputError(
-                f"{name} is not sorted by position. Run samtools sort on it, then samtools index."
-            )
         if not index:
             raise InputError(
-                f"{name} has no index. Put its {path.name}.bai beside it, or make one with samtools index."
+                f"{name} has no index. Put its {path.name}.bai beside it, or make one with samtools index. "
+                "If it is not sorted by position, run samtools sort first."
             )
         if not _index_reaches_the_end(bam):
             raise InputError(

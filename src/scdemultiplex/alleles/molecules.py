@@ -18,11 +18,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scdemultiplex.alleles.bam_files import reading_bam
 from scdemultiplex.core.settings import Counting
 
 if TYPE_CHECKING:
@@ -44,15 +46,21 @@ _ALIGNED, _GAPS, _UNALIGNED = {0, 7, 8}, {2, 3}, {1, 4}  # the CIGAR operations 
 _PAST_THE_END = 1 << 31  # of any contig
 
 Int64s = NDArray[np.int64]
-Fetch = Callable[[int, int], Iterable["AlignedSegment"]]
+
+
+class FileReads(NamedTuple):
+    """One BAM file's reads on one contig."""
+
+    path: Path
+    fetch: Callable[[int, int], Iterable["AlignedSegment"]]  # gives those between two positions, in order
+    cell_of: Mapping[str, int]  # each cell's index, by its barcode
 
 
 @dataclass(frozen=True)
 class ContigReads:
     """A pool's reads on one contig, and how they name their cell and molecule."""
 
-    # For each BAM file: what gives its reads between two positions, and each cell's index by its barcode.
-    files: Sequence[tuple[Fetch, Mapping[str, int]]]
+    files: Sequence[FileReads]
     cell_tag: str
     umi_tag: str | None  # without one, duplicates are dropped, and a read and its mate are a molecule
     cells: int
@@ -103,18 +111,15 @@ def tally_molecules(reads: ContigReads, positions: list[int], step: int = 1) -> 
 
 def _half_of_cells(reads: ContigReads, step: int, half: int) -> ContigReads:
     files = [
-        (fetch, {barcode: cell for barcode, cell in cells.items() if cell // step % 2 == half})
-        for fetch, cells in reads.files
+        file._replace(cell_of={name: cell for name, cell in file.cell_of.items() if cell // step % 2 == half})
+        for file in reads.files
     ]
     return replace(reads, files=files)
 
 
 def _one_pass(reads: ContigReads, positions: list[int], may_stop: bool) -> Generator[Tally, None, list[int]]:
     """Yield the tallies of complete sites. If too many molecules pile up, return the positions left."""
-    of_files = [
-        _observe(fetch(positions[0], positions[-1] + 1), positions, cells, reads)
-        for fetch, cells in reads.files
-    ]
+    of_files = [_observe_file(file, positions, reads) for file in reads.files]
     held: list[_Batch] = []
     open_molecules = 0
     # The files are read side by side, so the positions before a batch's start are complete in all of them.
@@ -142,6 +147,11 @@ def _first_reads(batches: list[_Batch]) -> tuple[Int64s, Int64s]:
     is_first = np.diff(keys // BASE_CODES, prepend=-1) != 0
     is_first[1:] |= umis[1:] != umis[:-1]
     return keys[is_first], umis[is_first]
+
+
+def _observe_file(file: FileReads, positions: list[int], reads: ContigReads) -> Iterator[_Batch]:
+    with reading_bam(file.path):
+        yield from _observe(file.fetch(positions[0], positions[-1] + 1), positions, file.cell_of, reads)
 
 
 def _observe(

@@ -6,7 +6,7 @@ import pickle
 import signal
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
@@ -18,8 +18,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scdemultiplex.alleles.bam_files import open_bam, reading_bam
-from scdemultiplex.alleles.molecules import BASES, SITE, ContigReads, SiteCounts, site_counts, tally_molecules
+from scdemultiplex.alleles.bam_files import open_bam
+from scdemultiplex.alleles.molecules import (
+    BASES,
+    SITE,
+    ContigReads,
+    FileReads,
+    SiteCounts,
+    site_counts,
+    tally_molecules,
+)
 from scdemultiplex.alleles.survey import Sites, SurveyedBam
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError, concerning
@@ -28,7 +36,7 @@ from scdemultiplex.inputs.genetics import vcf
 from scdemultiplex.inputs.limits import check_limit
 
 if TYPE_CHECKING:
-    from pysam import AlignedSegment, AlignmentFile
+    from pysam import AlignmentFile
 
 MAX_VARIANTS = 100_000_000  # all of the 1000 Genomes Project's are 85 million
 # Regions are the units of work. Many keep the processes evenly busy, but the reads near each border are read
@@ -115,7 +123,7 @@ class RegionCounter(ExitStack):
         """The files of the region's `SiteCounts`, in order."""
         contig, sites = self.regions[region]
         files = [
-            (partial(_fetch, bam, handle, contig), bam.cell_of)
+            FileReads(bam.path, partial(handle.fetch, bam.contigs[contig]), bam.cell_of)
             for bam, handle in zip(self.bams, self._handles, strict=True)
             if contig in bam.contigs
         ]
@@ -128,13 +136,6 @@ class RegionCounter(ExitStack):
                     pickle.dumps(site_counts(contig, sites, tally, self.cells, self.counting))
                 )
         return paths
-
-
-def _fetch(
-    bam: SurveyedBam, handle: "AlignmentFile", contig: str, start: int, stop: int
-) -> "Iterator[AlignedSegment]":
-    with reading_bam(bam.path):
-        yield from handle.fetch(bam.contigs[contig], start, stop)
 
 
 def count_regions(counter: RegionCounter, processes: int) -> Generator[SiteCounts, None, None]:

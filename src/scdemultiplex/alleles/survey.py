@@ -5,7 +5,7 @@ Counting a whole file takes many minutes, so whatever does not fit the cells or 
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, islice
 from pathlib import Path
@@ -57,7 +57,7 @@ def survey_bams(
     samples = {path: _sample(path, variants, sites) for path in paths}
     reads = [read for sample in samples.values() for read in sample.reads]
     if not reads:
-        raise InputError(f"{_names(paths)} has no aligned reads on the chromosomes of {variants}.")
+        raise InputError(f"No read in {_names(paths)} covers a site of {variants}. Check both files.")
     tags = abridged_list(dict.fromkeys(tag for read in reads[::100] for tag, *_ in read.get_tags()), 30)
     their_tags = f"The reads' tags are: {tags or 'none'}."
     counting = _with_fitting_umi_tag(counting, reads, _names(paths), their_tags)
@@ -101,20 +101,11 @@ def _sample(path: Path, variants: str, sites: Sites) -> _Sample:
                 f"{abridged_list(sites, 4)}, and the reads on {abridged_list(bam.references, 4)}. Give the "
                 "variants of this genome, or rename their contigs with bcftools annotate --rename-chrs."
             )
-        reads = list(_reads_after_some_sites(bam, contigs, sites)) or list(islice(bam.fetch(), SAMPLED_READS))
-    return _Sample(contigs, reads)
-
-
-def _reads_after_some_sites(
-    bam: "AlignmentFile", contigs: Mapping[str, str], sites: Sites
-) -> Iterator["AlignedSegment"]:
-    """Where the file has few reads, some of them come more than once."""
-    step = sum(len(sites[contig]) for contig in contigs) // SAMPLED_SITES + 1
-    starts = [
-        (name, start) for contig, name in contigs.items() for start in sites[contig]["pos"][::step].tolist()
-    ]
-    for name, start in starts:
-        yield from islice(bam.fetch(name, start), SAMPLED_READS // len(starts) + 1)
+        # Where the file has few reads, some are taken more than once, but their molecules count only once.
+        step = sum(map(len, sites.values())) // SAMPLED_SITES + 1
+        starts = [(contigs[contig], start) for contig in contigs for start in sites[contig]["pos"][::step]]
+        at_each = SAMPLED_READS // len(starts) + 1
+        return _Sample(contigs, [read for start in starts for read in islice(bam.fetch(*start), at_each)])
 
 
 def _contigs_in(bam: "AlignmentFile", sites: Sites) -> dict[str, str]:

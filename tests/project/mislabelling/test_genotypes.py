@@ -138,7 +138,7 @@ def test_genotypes_overrule_a_doubt_from_the_shares(tmp_path):
 
 
 def test_a_limit_on_the_sites_leaves_some_to_every_pair_of_pools(tmp_path, monkeypatch):
-    monkeypatch.setattr("scdemultiplex.project.mislabelling.shared_sites.MOST_SITES", 1000)
+    monkeypatch.setattr("scdemultiplex.project.mislabelling.genotypes.MOST_SITES", 1000)
     for name in ("deep1", "deep2", "deep3"):
         pool(tmp_path, name, depth=50, sites=SITES[:2000])
     pool(tmp_path, "one", "efcd", "EFGH", sites=SITES[2000:])

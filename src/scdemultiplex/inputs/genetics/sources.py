@@ -42,14 +42,14 @@ _COMPANIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("clusters", "best", "freemuxlet", "scSplit", "Demuxafy", "demuxalot"), ()),
 }
 # A user may name any of these parts in place of the folder. Each leads to the main part of its set.
-_MAIN_PART = {
+_MAIN_PART: dict[str | None, str] = {
     **dict.fromkeys(("AD", "DP", "cells", "base"), "AD"),
     **dict.fromkeys(("alt", "ref"), "alt"),
     **dict.fromkeys(("donor_ids", "prob_singlet", "prob_doublet"), "donor_ids"),
 }
 WHAT_IS_READ = (
-    "Give --genetics cellsnp-lite's folder, a folder with alt.mtx and ref.mtx, the result of vireo, "
-    "souporcell, demuxlet, freemuxlet, scSplit, demuxalot or Demuxafy, or a table with the columns "
+    "Give --genetics a BAM file, cellsnp-lite's folder, a folder with alt.mtx and ref.mtx, the result of "
+    "vireo, souporcell, demuxlet, freemuxlet, scSplit, demuxalot or Demuxafy, or a table with the columns "
     "barcode,donor."
 )
 
@@ -98,20 +98,16 @@ def find_source(path: Path) -> Source:
     with reading(name):
         path.stat()
     part, prefix = _part(name)
-    if part is None or part not in _MAIN_PART:
-        if re.search(r"\.mtx(\.gz|\.bz2)?$", name, re.IGNORECASE):
-            raise InputError(
-                f"{name} is one matrix, but allele counts need two, and vartrix's consensus codes are not "
-                f"counts. {WHAT_IS_READ}"
-            )
-        return Source(name, path, None, {})
-    main_part, files = _MAIN_PART[part], _files(path.parent)
-    mains = [path] if part == main_part else _with_prefix(files.get(main_part, []), prefix)
-    if not mains and part == "cells" and "cellsnp" not in prefix.lower():
-        return Source(name, path, None, {})  # a user's table may have such a name too
-    if not mains:
-        raise InputError(f"{name} is only a part of its program's output. {WHAT_IS_READ}")
-    return _with_companions(name, mains[0], main_part, files)
+    if main_part := _MAIN_PART.get(part):
+        files = _files(path.parent)
+        if mains := [path] if part == main_part else _with_prefix(files.get(main_part, []), prefix):
+            return _with_companions(name, mains[0], main_part, files)
+    if re.search(r"(?i)\.(mtx|vcf)(\.gz|\.bz2)?$", name):
+        raise InputError(
+            f"{name} is at most a part of the genetics. Allele counts need two matrices, and vartrix's "
+            f"consensus codes are not counts. {WHAT_IS_READ}"
+        )
+    return Source(name, path, None, {})
 
 
 def _part(name: str) -> tuple[str | None, str]:

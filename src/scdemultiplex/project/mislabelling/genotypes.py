@@ -1,8 +1,15 @@
-"""Compare the samples' genotypes across pools. Only names and verdicts leave this module."""
+"""Compare the samples' genotypes across pools. Only names and verdicts leave this module.
 
-from collections.abc import Iterator, Sequence
+A member is one sample in one pool. The sheets say which pairs of members should be one person, and their
+alleles say which are. Each relation between members is a square array of booleans, `Pairs`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,18 +17,20 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
-from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
+from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX, read_genotypes, site_keys
+from scdemultiplex.core.progress import advance
 from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
-from scdemultiplex.project.mislabelling.shared_sites import shared_counts
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, in_pools
 
 LEAST_PURITY = 0.7  # with more wrong cells than this leaves, a list could pass for another donor
 MAX_MEMBERS = 5000  # all pairs are compared, which for so many takes about 2 GB
+MOST_SITES = 20_000  # a few hundred tell two donors apart; this bounds a large project's time and memory
 
 Pairs = NDArray[np.bool_]  # (members, members)
+AlleleTotals = NDArray[np.int32]  # (2, samples, sites), with each site's alleles in alphabetical order
 
 
 class Member(NamedTuple):
@@ -29,7 +38,7 @@ class Member(NamedTuple):
 
     pool: str
     name: str
-    donor: str | None
+    donor: str  # as the sheet states it, or empty
     mixed: bool  # holds several donors, by design or through wrong calls
 
     def __str__(self) -> str:
@@ -41,20 +50,21 @@ class Comparison:
     findings: list[ProjectFinding] = field(default_factory=list)
     pools: list[str] = field(default_factory=list)  # that were compared
     confirmed: list[str] = field(default_factory=list)  # samples that alone have their genotype, in each pool
-    placed: set[tuple[str, str]] = field(default_factory=set)  # pool and sample, told apart from its fellows
+    # The pool and name of each member that the genotypes either confirm or contradict.
+    judged: set[tuple[str, str]] = field(default_factory=set)
 
     def settle(self, samples: list[str], pools: list[str]) -> bool:
         """Whether a swap among these samples would have shown."""
-        return all((pool, sample) in self.placed for pool in pools for sample in samples)
+        return all((pool, sample) in self.judged for pool in pools for sample in samples)
 
 
 def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
-    genotyped = {
-        pool.name: (path, samples)
+    members_of = {
+        path: members
         for pool in pools
-        if (path := pool.beside(GENOTYPES_SUFFIX)).exists() and (samples := _members(pool))
+        if (path := pool.beside(GENOTYPES_SUFFIX)).exists() and (members := _members(pool))
     }
-    members = [member for _, samples in genotyped.values() for member in samples]
+    members = [member for of_pool in members_of.values() for member in of_pool]
     if not members:
         return Comparison()
     if len(members) > MAX_MEMBERS:
@@ -62,33 +72,36 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
             f"The pools have {len(members):,} samples with genotypes, and at most {MAX_MEMBERS:,} can be "
             "compared. Combine the project in parts."
         )
-    files = {path: [member.name for member in samples] for path, samples in genotyped.values()}
-    distances = genotype_distances(*shared_counts(files))
-    others = ~np.eye(len(members), dtype=bool)
-    one_pool = _equal([member.pool for member in members])
-    expected = _expected_alike(members) & others
-    same = distances.same & others
-    # The donors of a mixed sample come in other shares in each pool. So it is only taken for another sample
-    # if the two have changed places: if each has its like, under another name, in the other's pool.
-    moved = (same & ~expected).astype(np.float32) @ one_pool.astype(np.float32) > 0
-    mixed = np.array([member.mixed for member in members])
-    different: Pairs = np.where(_either(mixed), distances.apart & moved & moved.T, distances.different)
+    distances = genotype_distances(*_counts_at_shared_sites(members_of))
+    pool_names, names, donors, mixed = map(np.array, zip(*members, strict=True))
+    not_itself, one_pool = ~np.eye(len(members), dtype=bool), _equal(pool_names)
+    # Two members should be one person if the sheets give both the same donor. Where a donor is not stated,
+    # they should if they have the same name.
+    both_stated = np.outer(donors != "", donors != "")
+    expected = np.where(both_stated, _equal(donors), _equal(names)) & not_itself
+    same = distances.same & not_itself
+    unexpectedly_same = same & ~expected
+
+    # The donors of a mixed sample come in other shares in each pool, so distance alone proves nothing. It
+    # differs from another member only if each matches a member of another name in the other's pool.
+    matches_in_pool_of = unexpectedly_same.astype(np.float32) @ one_pool.astype(np.float32) > 0
+    changed_places = distances.apart & matches_in_pool_of & matches_in_pool_of.T
+    different = np.where(mixed[:, None] | mixed, changed_places, distances.different)
 
     conflicts = expected & different
-    contradicted = _any(conflicts)
-    unsure = _any(expected) & ~_any(expected & (same | different))
-    doubted = {member.name for member in _chosen(members, contradicted | unsure)}
-    # A sample that has its like in its own pool could have changed places with it unseen.
-    agreed = _any(same & expected) & ~_any(same & one_pool)
+    contradicted = conflicts.any(axis=1)
+    unsure = expected.any(axis=1) & ~(expected & (same | different)).any(axis=1)
+    # A member with the genotype of another in its own pool could have changed places with it unseen.
+    agreed = (same & expected).any(axis=1) & ~(same & one_pool).any(axis=1)
     return Comparison(
         findings=[
-            *_about_conflicts(members, conflicts, same, expected),
-            *_about_shared_donors(members, same & ~expected & ~_either(contradicted)),
-            *_about_unsure(_chosen(members, unsure)),
+            *_about_conflicts(members, conflicts, (same & expected).sum(axis=1), unexpectedly_same),
+            *_about_shared_donors(members, unexpectedly_same & np.outer(~contradicted, ~contradicted)),
+            *_about_unsure(list(compress(members, unsure))),
         ],
-        pools=list(genotyped),
-        confirmed=list(dict.fromkeys(m.name for m in _chosen(members, agreed) if m.name not in doubted)),
-        placed={(member.pool, member.name) for member in _chosen(members, agreed | contradicted)},
+        pools=list(dict.fromkeys(pool_names.tolist())),
+        confirmed=list(dict.fromkeys(names[agreed & ~np.isin(names, names[contradicted | unsure])].tolist())),
+        judged={(member.pool, member.name) for member in compress(members, agreed | contradicted)},
     )
 
 
@@ -99,7 +112,7 @@ def _members(pool: StoredPool) -> list[Member]:
         Member(
             pool.name,
             sample["name"],
-            (donors := donor_key(sample["donor"])) or None,
+            donors := donor_key(sample["donor"]),
             sample["name"] in mixed or "|" in donors or (sample["purity"] or 0) < LEAST_PURITY,
         )
         for sample in pool.summary["samples"]
@@ -107,33 +120,59 @@ def _members(pool: StoredPool) -> list[Member]:
     ]
 
 
-def _expected_alike(members: list[Member]) -> Pairs:
-    """Those of one donor where the sheets name both donors, and else those of one name."""
-    stated = np.array([bool(member.donor) for member in members])
-    one_donor, one_name = _equal([m.donor for m in members]), _equal([m.name for m in members])
-    return np.where(np.outer(stated, stated), one_donor, one_name)
+def _equal(texts: NDArray[np.str_]) -> Pairs:
+    codes, _ = pd.factorize(texts)
+    return np.equal.outer(codes, codes)
 
 
-def _equal(values: Sequence[str | None]) -> Pairs:
-    codes, _ = pd.factorize(np.array(values, dtype=object))
-    return cast(Pairs, codes[:, None] == codes)
+def _counts_at_shared_sites(members_of: Mapping[Path, list[Member]]) -> AlleleTotals:
+    """All members' counts at one list of sites, in the order of the genome.
+
+    To save memory, the files are read one at a time, and twice: to choose the sites, and for their counts.
+    """
+    chosen = _most_informative_sites(members_of)
+    counts = []
+    for done, (path, members) in enumerate(members_of.items()):
+        advance("Comparing genotypes", 0.5 + done / len(members_of) / 2)
+        sites, alleles = _read(path, members)
+        # A site that this pool lacks gets the index -1, and so the zeros that are added at the end.
+        counts.append(np.insert(alleles, len(sites), 0, axis=2)[:, :, sites.get_indexer(chosen)])
+    return np.concatenate(counts, axis=1)
 
 
-def _any(pairs: Pairs) -> NDArray[np.bool_]:
-    """The members that are in such a pair."""
-    return np.asarray(pairs.any(axis=1))
+def _most_informative_sites(members_of: Mapping[Path, list[Member]]) -> "pd.Index[int]":
+    """Sites that several pools have come first, and among them those that rank high in their pools.
+
+    A pool ranks its sites by p(1 - p), for an allele's frequency p, times the samples that cover them. It
+    votes with the inverse of the rank, so that a deep pool has no more say than a shallow one.
+    """
+    votes = pd.DataFrame({"pools": [], "score": []}, index=pd.Index([], dtype=np.uint64))
+    for done, (path, members) in enumerate(members_of.items()):
+        advance("Comparing genotypes", done / len(members_of) / 2)
+        sites, alleles = _read(path, members)
+        covering = (alleles.sum(axis=0) >= 2).sum(axis=0)
+        totals = alleles.sum(axis=1) + 0.5
+        information = pd.Series(covering * totals.prod(axis=0) / totals.sum(axis=0) ** 2, sites)[covering > 0]
+        of_pool = pd.DataFrame({"pools": 1, "score": 1 / information.rank(ascending=False)})
+        votes = votes.add(of_pool, fill_value=0)
+    best = votes.assign(pools=votes["pools"] > 1).sort_index().nlargest(MOST_SITES, ["pools", "score"])
+    return best.index.sort_values()
 
 
-def _either(chosen: NDArray[np.bool_]) -> Pairs:
-    return chosen[:, None] | chosen
-
-
-def _chosen(members: list[Member], chosen: NDArray[np.bool_]) -> list[Member]:
-    return [members[at] for at in np.flatnonzero(chosen)]
+def _read(path: Path, members: list[Member]) -> tuple["pd.Index[int]", AlleleTotals]:
+    """The sites' keys, and the members' counts. A site that is listed twice is left out."""
+    genotypes = read_genotypes(path)
+    rows = pd.Index(genotypes.samples).get_indexer(pd.Index(member.name for member in members))
+    if (rows < 0).any():
+        raise InputError(f"{path} is not of the result beside it. Run that pool again.")
+    counts = np.array([genotypes.ref_reads[rows], genotypes.alt_reads[rows]], np.int32)
+    keys, swapped = site_keys(genotypes.sites)
+    single = ~keys.duplicated(keep=False)
+    return keys[single], np.where(swapped, counts[::-1], counts)[:, :, single]
 
 
 def _groups(linked: Pairs) -> list[NDArray[np.bool_]]:
-    """The sets of members that the links join, each of at least two."""
+    """A mask for each set of at least two members that the links join."""
     from scipy.sparse.csgraph import connected_components
 
     _, labels = connected_components(linked, directed=False)
@@ -141,64 +180,66 @@ def _groups(linked: Pairs) -> list[NDArray[np.bool_]]:
 
 
 def _about_conflicts(
-    members: list[Member], conflicts: Pairs, same: Pairs, expected: Pairs
+    members: list[Member], conflicts: Pairs, support: NDArray[np.int64], unexpectedly_same: Pairs
 ) -> Iterator[ProjectFinding]:
-    """A member is in doubt unless more agree with it than with any that it contradicts."""
-    support = (same & expected).sum(axis=1)
+    """One finding for each set of pools that have mislabelled members.
+
+    A member's `support` is the number of others that should be the same person, and are. It is a suspect if
+    it conflicts with a member that has at least as much. The best supported of those is its rival.
+    """
     outvoted = conflicts & (support >= support[:, None])
-    suspects = _any(outvoted)
-    by_pools: dict[tuple[str, ...], list[int]] = {}
+    is_suspect, has_match = outvoted.any(axis=1), unexpectedly_same.any(axis=1)
+    suspects_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for group in _groups(conflicts):
-        pools = tuple(dict.fromkeys(member.pool for member in _chosen(members, group & suspects)))
-        by_pools.setdefault(pools, []).extend(np.flatnonzero(group & suspects).tolist())
-    for pools, doubted in by_pools.items():
-        names = list(dict.fromkeys(members[at].name for at in doubted))
-        clauses: dict[frozenset[int], tuple[bool, str]] = {}
-        for at in doubted:
-            rival = int(np.where(outvoted[at], support, -1).argmax())
-            # Its like in the rival's pool, above all one with a name in doubt, says most about who it is.
-            matches = sorted(
-                np.flatnonzero(same[at] & ~expected[at]),
-                key=lambda other: (
-                    members[other].pool != members[rival].pool,
-                    members[other].name not in names,
-                ),
+        suspects = np.flatnonzero(group & is_suspect).tolist()
+        suspects_in[tuple(dict.fromkeys(members[index].pool for index in suspects))] += suspects
+    for pools, suspects in suspects_in.items():
+        names = list(dict.fromkeys(members[index].name for index in suspects))
+        # Two suspects may be each other's rival. Then one clause serves, and that of a suspect with a match,
+        # which comes later, replaces the other's.
+        clauses = {}
+        for index in sorted(suspects, key=has_match.__getitem__):
+            rival = members[np.where(outvoted[index], support, -1).argmax()]
+            # A match in the rival's pool, above all one whose name is in doubt too, tells best who it is.
+            match = max(
+                compress(members, unexpectedly_same[index]),
+                key=lambda other: (other.pool == rival.pool, other.name in names),
+                default="no other sample",
             )
-            whose = f"matches {members[matches[0]]}" if matches else "matches no other sample"
-            clause = f"{members[at]} has another genotype than {members[rival]}, and {whose}"
-            # Of two that contradict each other, the one with a match is described, or else the later.
-            pair = frozenset((at, rival))
-            if matches or not clauses.get(pair, (False,))[0]:
-                clauses[pair] = bool(matches), clause
+            clause = f"{members[index]} has another genotype than {rival}, and matches {match}"
+            clauses[frozenset((members[index], rival))] = clause
         message = f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled: "
-        message += details([clause for _, clause in clauses.values()]) + "."
+        message += f"{details(list(clauses.values()))}."
         advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
         yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
 
 
-def _about_shared_donors(members: list[Member], alike: Pairs) -> Iterator[ProjectFinding]:
-    groups = [_chosen(members, group) for group in _groups(alike)]
-    if sets := list(dict.fromkeys(tuple(sorted({m.name for m in group})) for group in groups)):
-        named = [member for group in groups for member in group]
+def _about_shared_donors(members: list[Member], unexpectedly_same: Pairs) -> Iterator[ProjectFinding]:
+    if groups := [list(compress(members, group)) for group in _groups(unexpectedly_same)]:
+        names_of_groups = dict.fromkeys(tuple(sorted({member.name for member in group})) for group in groups)
         clauses = [
-            join_with_and(names) if len(names) > 1 else f"{names[0]} under different donors" for names in sets
+            join_with_and(names) if len(names) > 1 else f"{names[0]} under different donors"
+            for names in names_of_groups
         ]
-        message = f"These have one genotype: {details(clauses)}."
         advice = (
             "That is right for samples of one donor, of one mix of donors, or of inbred animals, though a "
             "swap among them cannot be seen. Otherwise one donor has two names."
         )
-        found = finding("same_donor", "note", message, advice, samples=[member.name for member in named])
-        yield in_pools((member.pool for member in named), found)
+        named = [member for group in groups for member in group]
+        yield _note(named, "same_donor", f"These have one genotype: {details(clauses)}.", advice)
 
 
 def _about_unsure(unsure: list[Member]) -> Iterator[ProjectFinding]:
     if unsure:
         names = list(dict.fromkeys(member.name for member in unsure))
         message = (
-            f"The genotypes neither confirm nor contradict {join_with_and(names)} across pools. Such a sample has "
-            "too few reads at shared sites that vary, or holds several donors."
+            f"The genotypes neither confirm nor contradict {join_with_and(names)} across pools. Such a "
+            "sample has too few reads at shared sites that vary, or holds several donors."
         )
         advice = "Count the alleles of all pools at one list of sites, on one build of the genome."
-        found = finding("genotypes_unconfirmed", "note", message, advice, samples=names)
-        yield in_pools((member.pool for member in unsure), found)
+        yield _note(unsure, "genotypes_unconfirmed", message, advice)
+
+
+def _note(members: list[Member], code: str, message: str, advice: str) -> ProjectFinding:
+    pools, names, *_ = zip(*members, strict=True)
+    return in_pools(pools, finding(code, "note", message, advice, samples=names))
