@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from scdemultiplex.job import Job, run_job
 from scdemultiplex.outputs.bundle import Outputs
 
 POOR_TAGS = Path(__file__).parents[4] / "shared" / "genetics" / "poor_tags"
+# A stored result lends the genetics section that a summary must have to be read.
+STORED = next((Path(__file__).parents[2] / "cli/stored/0.3.0/results").glob("*.summary.json"))
+GENETICS = json.loads(STORED.read_bytes())["genetics"]
 SITES = pd.DataFrame({"chrom": "1", "pos": 7_654_000 + 100 * np.arange(3000), "ref": "G", "alt": "A"})
 RATES = dict(zip("abcdef", np.random.default_rng(0).binomial(2, 0.4, (6, len(SITES))) / 2, strict=True))
 
@@ -28,8 +32,11 @@ def pool(root, name, donors="abcd", samples="ABCD", *, depth=3, sites=SITES, fli
     path = store(root, name, samples, **facts)
     names = tuple(samples or (f"HTO_{number}" for number in range(1, 5)))
     write_genotypes(Genotypes(sites, names, cells - alt, alt), path.with_name(name + GENOTYPES_SUFFIX))
-    mixed = [{"name": sample, "mixed": len(each) > 1} for sample, each in zip(names, donors, strict=True)]
-    edit(path, lambda summary: summary.update(genetics={"samples": mixed}))
+    rows = [
+        GENETICS["samples"][0] | {"name": sample, "mixed": len(each) > 1}
+        for sample, each in zip(names, donors, strict=True)
+    ]
+    edit(path, lambda summary: summary.update(genetics=GENETICS | {"samples": rows}))
 
 
 # Another list of sites, in another order and spelling, with REF and ALT swapped in half of them.
