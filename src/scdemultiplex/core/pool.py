@@ -45,10 +45,22 @@ class SampleFacts:
 
 
 @dataclass(frozen=True)
+class ComparedCalls:
+    """Another tool's calls of a pool's cells. They are shown beside ours, and change none."""
+
+    source: str  # the file's name
+    tool: str  # such as "Cell Ranger" or "HTODemux"; empty if the file does not show who wrote it
+    calls: NDArray[np.int32]  # (cells,) index into `Pool.labels`, NEGATIVE or DOUBLET
+    found: NDArray[np.bool_]  # (cells,) the file has the cell; the others' calls are NEGATIVE
+
+
+@dataclass(frozen=True)
 class Pool:
     """The called cells' tag counts, and what the user said about them.
 
-    In each well, every tag belongs to at least one label, and no two labels have the same tags.
+    In each well, every tag belongs to at least one label, and no two labels have the same tags. The
+    exception is a pool that is called by its genetics alone. It has no tags, so `counts` has no columns, and
+    its labels are the sheet's samples, if there is a sheet, each with an empty `tags`.
     """
 
     source: str  # the input's name for messages and the summary: no folders, so that results are portable
@@ -63,6 +75,7 @@ class Pool:
     sample_facts: Mapping[str, SampleFacts] = field(default_factory=dict)  # for the declared samples
     cutoffs: Mapping[tuple[int, int], float] = field(default_factory=dict)  # (well, tag column) to chosen CLR
     initial_calls: NDArray[np.int32] | None = None  # (cells,) index into `labels`, NEGATIVE or DOUBLET
+    compared: ComparedCalls | None = None  # --compare; else the initial calls, or Cell Ranger's own
     described: Mapping[str, Any] = field(default_factory=dict)  # JSON facts for the summary's `input`
     notes: tuple[str, ...] = ()  # what was read and chosen, a sentence each
     warnings: tuple[str, ...] = ()
