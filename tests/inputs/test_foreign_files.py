@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import shutil
 import subprocess
 import zipfile
@@ -28,7 +29,7 @@ def zipped(member):
     ("content", "cause"),
     [
         *(
-            (pack(RDS), r"an R file.*write\.csv")
+            (pack(RDS), r"an R file.*write\.csv.*From a Seurat object and back")
             for pack in (bytes, gzip.compress, bz2.compress, lzma.compress)
         ),
         (gzip.compress(b"RDX3\n" + RDS), "an R file"),
@@ -63,6 +64,21 @@ def test_other_hdf5_files(key, cause, tmp_path):
         file["matrix"] = file[key] = [1]
     with pytest.raises(InputError, match=cause):
         load_pool(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("given", ["outs", "outs/per_sample_outs"])
+def test_per_sample_outs_alone_get_the_names_of_the_two_files_that_will_do(given, tmp_path):
+    counts = w.pool()
+    for sample in "AB":
+        w.cellranger_h5(
+            tmp_path / f"outs/per_sample_outs/{sample}/sample_filtered_feature_bc_matrix.h5", counts
+        )
+    with pytest.raises(InputError, match="only the per_sample_outs") as refusal:
+        load_pool(tmp_path / given)
+    matrix, cells = re.search(r"of that run, (\S+) and (\S+),", str(refusal.value)).groups()
+    w.cellranger_h5(tmp_path / "sent" / matrix, w.with_empties(counts, 500))
+    w.put(tmp_path / "sent" / cells, counts.assign(Assignment="Blank").to_csv(index_label="Barcode"))
+    w.assert_holds(load_pool(tmp_path / "sent"), counts)
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")

@@ -80,6 +80,43 @@ def test_one_file_holds_every_singlet_with_its_counts_calls_and_metadata(tmp_pat
     backed.file.close()
 
 
+def test_the_cells_carry_the_projects_verdicts_though_their_pools_passed_alone(tmp_path):
+    for name, samples in (("a", "ABCD"), ("b", "ABCD"), ("c", "BACD")):
+        pool_with_rna(tmp_path, name, samples, split=None)
+    rows = "".join(f"{name},mix,{name}/rna.h5\n" for name in "abc")
+    (tmp_path / "pools.csv").write_text("pool,stained_pool,rna\n" + rows)
+    project = combine(tmp_path, tmp_path, pools=tmp_path / "pools.csv", h5ad="project")
+    data = anndata.read_h5ad(tmp_path / "project.h5ad")
+    failed = data.obs.query("sample_verdict == 'fail'")
+    assert set(zip(failed["pool"], failed["sample"], strict=True)) == {("c", "A"), ("c", "B")}
+    assert set(data.obs.query("pool_verdict == 'fail'")["pool"]) == {"c"}
+    purities = project.samples.set_index(["pool", "sample"])["purity"].to_dict()
+    assert data.obs.groupby(["pool", "sample"], observed=True)["sample_purity"].max().to_dict() == purities
+    stored = data.uns["scdemultiplex"]
+    assert (stored["verdict"], *stored["findings"].iloc[0][["code", "pools"]]) == ("fail", "sample_swap", "c")
+
+
+def test_the_sheets_counts_serve_where_they_hold_genes(tmp_path):
+    matrix = pool_with_rna(tmp_path, "a", split=None)
+    pool_with_rna(tmp_path, "b", split=None)[TAGS].to_csv(tmp_path / "tags.csv")
+    (tmp_path / "pools.csv").write_text("pool,counts\na,a/rna.h5\nb,tags.csv\n")
+    project = combine(tmp_path, tmp_path, pools=tmp_path / "pools.csv", h5ad="project")
+    assert across(project) == [("no_matrix", "warn", ["b"], [])]
+    counts = counts_of(anndata.read_h5ad(tmp_path / "project.h5ad"), "a")
+    np.testing.assert_array_equal(counts, matrix.loc[counts.index, GENES])
+
+
+def test_a_later_pools_corrected_counts_keep_their_fractions(tmp_path):
+    matrices = {name: pool_with_rna(tmp_path, name, split=None)[GENES] for name in "ab"}
+    matrices["b"] *= 20.3
+    anndata.AnnData(matrices["b"].rename_axis(columns=None)).write_h5ad(tmp_path / "soupx.h5ad")
+    (tmp_path / "pools.csv").write_text("pool,rna\na,a/rna.h5\nb,soupx.h5ad\n")
+    combine(tmp_path, tmp_path, pools=tmp_path / "pools.csv", h5ad="project")
+    for name, matrix in matrices.items():
+        counts = counts_of(anndata.read_h5ad(tmp_path / "project.h5ad"), name)
+        np.testing.assert_array_equal(counts, matrix.loc[counts.index])
+
+
 def test_text_is_stored_as_plain_strings_which_r_can_read_and_in_the_same_bytes(tmp_path):
     pool_with_rna(tmp_path, "a", split="h5ad", donor=list("wxyz"))
     for outdir in ("first", "second"):

@@ -52,6 +52,23 @@ def test_the_sheets_columns_reach_every_matrix_as_typed(run, split, tmp_path):
     assert {",".join(row) for row in table[[*columns, "reason"]].to_numpy()} == {"007,0.50,'=flu,x,one_label"}
 
 
+def test_every_matrix_carries_its_samples_verdict_and_purity(run, split, tmp_path):
+    summary = run("sample,tags,sex\nA,HTO_1,M\nB,HTO_2,M\nC,HTO_3,M\nD,HTO_4,M\n").summary
+    samples = {sample["name"]: sample for sample in summary["samples"]}
+    assert (summary["verdict"], {samples[name]["verdict"] for name in "AB"}) == ("fail", {"pass", "fail"})
+    split(kind="h5ad", prefix="anndata")
+    split()
+    for name in ("A", "B", "Doublet"):
+        data = anndata.read_h5ad(tmp_path / f"out/anndata.matrices/{name}.h5ad")
+        for obs in (data.obs, pd.read_csv(tmp_path / f"out/pool.matrices/{name}/calls.csv")):
+            assert set(obs["pool_verdict"]) == {"fail"}
+            own = obs[["sample_verdict", "sample_purity"]].dropna(how="all").drop_duplicates()
+            expected = [[samples[name]["verdict"], samples[name]["purity"]]] if name in samples else []
+            assert own.to_numpy().tolist() == expected
+        findings = data.uns["scdemultiplex"]["findings"]
+        assert findings["message"].tolist() == [finding["message"] for finding in summary["findings"]]
+
+
 def test_single_files_need_the_summary_named_and_a_genetic_donor_keeps_its_own_column(run, split, tmp_path):
     run(SHEET).calls.assign(donor="0").to_csv(tmp_path / "staged.csv")
     split("staged.csv", kind="h5ad")

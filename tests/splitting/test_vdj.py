@@ -127,3 +127,47 @@ def test_rows_that_begin_and_end_with_empty_fields_keep_their_header(split, call
     split(put(tmp_path / ALL, contigs(calls.index).replace(",None", ",")))
     own = contigs(calls.index[calls == "HTO_1"]).replace(",None", ",")
     assert (tmp_path / "out/pool.vdj/HTO_1/vdj_t" / ALL).read_text() == own
+
+
+def test_a_run_that_cell_ranger_demultiplexed_is_told_by_the_singlets_that_it_marks_as_no_cell(
+    split, calls, tmp_path, caplog
+):
+    singlets = calls.index[calls.str.startswith("HTO")]
+    rows = [
+        f"{'AB'[n % 2]},{barcode},true,c,true,{'AB'[n % 2]}_clonotype1" for n, barcode in enumerate(singlets)
+    ]
+    rows[:7] = [f",{barcode},false,c,true," for barcode in singlets[:7]]
+    rows[7] = f",{singlets[7]},false,c,false,"
+    rows += [f",{barcode},false,c,true," for barcode in (STRAY, calls.index[calls == "Negative"][0])]
+    text = "\n".join(["sample,barcode,is_cell,contig_id,productive,raw_clonotype_id", *rows])
+    put(tmp_path / "outs/vdj_t" / ALL, text)
+    split()
+    assert "marks 7 singlets with a productive contig as no cell" in caplog.text
+    assert "without a [samples] section" in caplog.text
+    caplog.clear()
+    put(tmp_path / "outs/vdj_t" / ALL, text.replace("\nB,", "\nA,"))
+    split()
+    assert not caplog.text
+
+
+def test_a_later_wells_table_finds_its_own_well_though_it_ends_in_1(tmp_path, calls):
+    sequences = calls.index.str.removesuffix("-1")
+    barcodes = [*(sequences[:110] + "-1"), *(sequences[100:200] + "-2")]  # ten are in both wells
+    pd.DataFrame({"Gene": 1}, barcodes).to_csv(tmp_path / "genes.csv", index_label="barcode")
+    pd.DataFrame({"barcode": barcodes, "call": 110 * ["A"] + 100 * ["B"]}).to_csv(tmp_path / "calls.csv")
+    no_cells = contigs(sequences[:100] + "-1", is_cell="false").partition("\n")[
+        2
+    ]  # as many, by chance, in well 1
+    table = put(tmp_path / ALL, contigs(sequences[100:200] + "-1") + no_cells)
+    written = split_matrix(tmp_path / "genes.csv", tmp_path / "calls.csv", tmp_path, "pool", vdj=[table])[
+        "vdj"
+    ]
+    assert [(each["name"], each["cells"]) for each in written] == [("A", 0), ("B", 100)]
+
+
+def test_the_column_of_cells_is_the_one_that_holds_them(tmp_path):
+    put(tmp_path / "genes.csv", "barcode,Gene\n101,1\n102,1\n103,1\n")
+    put(tmp_path / "calls.csv", "barcode,call\n101,A\n102,B\n103,B\n")
+    table = put(tmp_path / "Contigs.csv", "Reads,Droplet,Contig_ID\n7,101,x\n8,103,y\n")
+    split_matrix(tmp_path / "genes.csv", tmp_path / "calls.csv", tmp_path, "pool", vdj=[table])
+    assert (tmp_path / "pool.vdj/B/vdj/contigs.csv").read_text() == "Reads,Droplet,Contig_ID\n8,103,y\n"

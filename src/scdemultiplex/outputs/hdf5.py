@@ -5,6 +5,7 @@ So the counts need not fit in memory. Every `.h5ad` is written in three steps: `
 """
 
 import io
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
@@ -41,8 +42,8 @@ def unique_labels(labels: "pd.Series[str]") -> "pd.Index[str]":
     return unique
 
 
-def start_h5ad(path: Path, var: pd.DataFrame) -> None:
-    """A new file with these genes, and no cells yet."""
+def start_h5ad(var: pd.DataFrame, path: Path, *more_paths: Path) -> None:
+    """New files with these genes, and no cells yet. Copying one is much quicker than writing it again."""
     import anndata
 
     def start(file: h5py.File, _: Blocks) -> None:
@@ -55,6 +56,8 @@ def start_h5ad(path: Path, var: pd.DataFrame) -> None:
 
     path.unlink(missing_ok=True)
     write_hdf5(path, start)
+    for copy in more_paths:
+        shutil.copyfile(path, copy)
 
 
 def append_counts(path: Path, blocks: Blocks) -> None:

@@ -80,7 +80,11 @@ class Singlets:
 
     def write(self, folder: Path, summary: ProjectSummary) -> None:
         """Fill the files, a pool at a time."""
-        files = {each["sample"]: _SingletsFile(folder / each["file"], self._var) for each in self.files}
+        paths = {each["sample"]: folder / each["file"] for each in self.files}
+        if None not in paths:
+            (folder / FOLDER).mkdir()
+        start_h5ad(self._var, *paths.values())
+        files = {sample: _SingletsFile(path, self._var) for sample, path in paths.items()}
         for done, (pool, sources) in enumerate(self._pools):
             advance("Writing the singlets", done / len(self._pools))
             for obs, features, blocks in _read_samples(pool, sources, summary, folder):
@@ -161,11 +165,9 @@ def _obs(pool: StoredPool, summary: ProjectSummary) -> pd.DataFrame:
 
 
 class _SingletsFile:
-    """One `.h5ad`. The genes' counts go to it at once; all else about the cells is held until the end."""
+    """One started `.h5ad`. The genes' counts go to it at once, and all else is held until the end."""
 
     def __init__(self, path: Path, var: pd.DataFrame) -> None:
-        path.parent.mkdir(exist_ok=True)
-        start_h5ad(path, var)
         self._path, self._gene_ids = path, pd.Index(var["gene_ids"])
         self._obs: list[pd.DataFrame] = []
         self._obsm: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)

@@ -9,11 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
+import pandas as pd
+
 from scdemultiplex import __version__
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import digests
+from scdemultiplex.core.result import Summary
 from scdemultiplex.inputs.matrix import GENE, CellList, Indexes
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
 from scdemultiplex.outputs.file_names import file_stems
@@ -21,13 +24,14 @@ from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.verdicts import verdict_uns
 from scdemultiplex.splitting.calls import as_csv, as_obs, read_run_summary, summary_beside
-from scdemultiplex.splitting.cutting import cut_matrix
+from scdemultiplex.splitting.cutting import CutMatrix, cut_matrix
 from scdemultiplex.splitting.vdj import VdjFile, read_contig_tables, write_contig_tables
 
 SPLIT_SCHEMA_VERSION = 1
 MAX_SAMPLES = 10_000  # more is a column of something else, and would fill the disk with feature lists
 
 Format = Literal["mtx", "h5ad"]
+_SUFFIXES = {"mtx": "", "h5ad": ".h5ad"}
 
 
 class MatrixSummary(TypedDict):
@@ -82,40 +86,20 @@ def split_matrix(
         staged(outdir, f"{prefix}.split", made_from) as folder,
         cut_matrix(source, cells, members.values(), folder) as cut,
     ):
-        features = cut.matrix.features[["id", "name"]].assign(
-            feature_type=cut.matrix.features["type"].replace("", GENE)
-        )
-        cell_totals = cut.totals[cut.indexes]
         (folder / f"{prefix}.matrices").mkdir()
-        matrices: list[MatrixSummary] = []
-        for name, rows in members.items():
-            advance("Writing the matrices", len(matrices) / len(members))
-            file, own_obs = f"{prefix}.matrices/{stems[name]}", obs.iloc[rows]
-            if kind == "h5ad":
-                from scdemultiplex.outputs import hdf5  # h5py is slow to import
-
-                file += ".h5ad"
-                hdf5.start_h5ad(folder / file, hdf5.var_table(features))
-                hdf5.append_counts(folder / file, cut.blocks(rows))
-                hdf5.finish_h5ad(folder / file, own_obs, {}, verdict_uns(run) if run else {})
-            else:
-                barcodes = list(own_obs.index)
-                matrix = OutputMatrix(
-                    barcodes, features, cut.entries(rows), cut.blocks(rows), cut.has_fractions
-                )
-                write_folder(matrix, folder / file)
-                (folder / file / "calls.csv").write_bytes(as_csv(own_obs).encode())
-            matrices.append(
-                MatrixSummary(
-                    name=name,
-                    classification=name if name in CLASS_NAMES.values() else "Singlet",
-                    file=file,
-                    cells=len(rows),
-                    total_count=round(cell_totals[rows].sum()),
-                )
+        files = {name: f"{prefix}.matrices/{stems[name]}{_SUFFIXES[kind]}" for name in members}
+        _write_matrices(cut, {folder / files[name]: rows for name, rows in members.items()}, kind, obs, run)
+        cell_totals = cut.totals[cut.indexes]
+        matrices = [
+            MatrixSummary(
+                name=name,
+                classification=name if name in CLASS_NAMES.values() else "Singlet",
+                file=files[name],
+                cells=len(rows),
+                total_count=round(cell_totals[rows].sum()),
             )
-        advance("Writing the matrices", 1)
-
+            for name, rows in members.items()
+        ]
         summary = SplitSummary(
             schema_version=SPLIT_SCHEMA_VERSION,
             version=__version__,
@@ -133,6 +117,29 @@ def split_matrix(
         )
         (folder / f"{prefix}.split.json").write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
     return summary
+
+
+def _write_matrices(
+    cut: CutMatrix, groups: dict[Path, Indexes], kind: Format, obs: pd.DataFrame, run: Summary | None
+) -> None:
+    """Write each group of cells to its path, with its rows of `obs`."""
+    features = cut.matrix.features[["id", "name"]].assign(
+        feature_type=cut.matrix.features["type"].replace("", GENE)
+    )
+    if kind == "h5ad":
+        from scdemultiplex.outputs import hdf5  # h5py is slow to import
+
+        hdf5.start_h5ad(hdf5.var_table(features), *groups)
+    for done, (path, rows) in enumerate(groups.items(), 1):
+        own_obs = obs.iloc[rows]
+        if kind == "h5ad":
+            hdf5.append_counts(path, cut.blocks(rows))
+            hdf5.finish_h5ad(path, own_obs, {}, verdict_uns(run) if run else {})
+        else:
+            barcodes, entries = list(own_obs.index), cut.entries(rows)
+            write_folder(OutputMatrix(barcodes, features, entries, cut.blocks(rows), cut.has_fractions), path)
+            (path / "calls.csv").write_bytes(as_csv(own_obs).encode())
+        advance("Writing the matrices", done / len(groups))
 
 
 def _members(assignments: Assignments) -> dict[str, Indexes]:

@@ -21,7 +21,7 @@ from scdemultiplex.inputs.cells.matching import find_cells, match_cells
 from scdemultiplex.inputs.counts import NotCountsError, Spool
 from scdemultiplex.inputs.formats.detect import gene_arrays, least_processed, open_source
 from scdemultiplex.inputs.limits import MAX_TAGS
-from scdemultiplex.inputs.matrix import GENE, Block, CellList, Mask, Matrix, Scale, Strings
+from scdemultiplex.inputs.matrix import GENE, Block, CellList, Mask, Matrix, Scale, Strings, keep_features
 from scdemultiplex.inputs.rna.gene_counts import count_genes
 from scdemultiplex.inputs.rna.gene_names import look_like_genes
 
@@ -114,12 +114,16 @@ class _SpooledGenes:
         if self._failure or self._spool.scale is not Scale.RAW:
             yield from self._matrix.read(wanted, roughly)
             return
-        exact = np.flatnonzero(wanted & ~roughly)
+        # The sum of the rough features is a barcode's total less all the others, which are few.
+        picked = np.flatnonzero(~roughly if roughly.any() else wanted)
+        rest = self._spool.totals.copy()
         for barcodes, rows in self._spool.pieces():
-            entries = rows[:, exact].tocoo()
-            yield Block(exact[entries.col], barcodes[entries.row], entries.data)
-            if roughly.any():  # one entry for each barcode stands for all of those features
-                yield Block(np.full(len(barcodes), roughly.argmax()), barcodes, rows @ np.float32(roughly))
+            entries = rows[:, picked].tocoo()
+            block = Block(picked[entries.col], barcodes[entries.row], entries.data)
+            np.subtract.at(rest, block.barcode, block.count.astype(float))
+            yield keep_features(block, wanted)
+        if roughly.any():  # one entry for each barcode stands for all of those features
+            yield Block(np.full(len(rest), roughly.argmax()), np.arange(len(rest)), rest)
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str], *, asked: bool) -> Expression:
         """The genes of these cells, or the reason why they cannot be used."""
