@@ -5,27 +5,10 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from report.browsing import MARKUP, PATIENCE_MILLISECONDS, wait_until_drawn
+from report.browsing import MARKUP, PATIENCE_MILLISECONDS
 
 from scdemultiplex import demultiplex
-from scdemultiplex.report import render_report
 from scdemultiplex.simulation import simulate_counts
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    """Open a report. The test fails on any console error or network request."""
-    path = tmp_path / "report.html"
-
-    def show(result, name="pool"):
-        path.write_text(render_report(result, name=name), encoding="utf-8")
-        page.goto(path.as_uri())
-        wait_until_drawn(page)
-        return page
-
-    yield show
-    assert page.problems == []
-    assert page.requests == [path.as_uri()]
 
 
 @pytest.mark.parametrize(

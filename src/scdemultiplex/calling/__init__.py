@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from scdemultiplex.calling.comparison import compare
 from scdemultiplex.calling.curves import tag_curves
 from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal
 from scdemultiplex.calling.summary import summarise
@@ -15,6 +16,7 @@ from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.diagnosis import diagnose
 
 if TYPE_CHECKING:
+    from scdemultiplex.calling.genetics import WellGenetics
     from scdemultiplex.core.genetics import Genetics, KnownDonors
     from scdemultiplex.core.rna import Expression
 
@@ -54,6 +56,7 @@ def call_pool(
     staining = list(map(judge_tags, tag_fits, levels))
 
     # Each witness is fitted beside the tags alone. Their modules load only when they are needed.
+    donors: list[WellGenetics | None] = []
     if genetics is not None:
         from scdemultiplex.calling.genetics import describe_genetics, fit_genetics
 
@@ -76,6 +79,8 @@ def call_pool(
         calls, sections["genetics"], genotypes = describe_genetics(
             pool, fits, calls, donors, genetics, known_donors
         )
+    if pool.compared:
+        calls["compared_call"], sections["comparison"] = compare(pool, calls, tag_fits, fits, donors)
     for name in LAST_COLUMNS:
         if name in calls:
             calls[name] = calls.pop(name)

@@ -107,6 +107,8 @@ def headline(summary: "Summary") -> str:
     """The verdict as one sentence."""
     verdict = summary["verdict"]
     if verdict == "pass":
+        if not summary["tags"]:
+            return "The genotypes told the donors apart."
         by_genetics = sum(stage["changed"] for stage in summary["stages"] if stage["stage"] == "genetics")
         if by_genetics > MUCH_MENDED * summary["cells"]:
             return "The lists can be used, thanks to the genotypes: the tags alone were poor."
@@ -119,7 +121,7 @@ def headline(summary: "Summary") -> str:
             return f"Do not use the result for {join_with_and(named, 3)} as it is."
         return "Do not use these lists as they are."
     if most:
-        return "The hashing is doubtful: most samples need care."
+        return f"The {'hashing' if summary['tags'] else 'result'} is doubtful: most samples need care."
     if named:
         return f"Take care with {join_with_and(named, 3)}."
     return f"Check {counted(len(summary['warnings']), 'point')} before you use the lists."

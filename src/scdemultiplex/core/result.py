@@ -147,7 +147,44 @@ class DoubletRate(TypedDict):
     with_same_sample: float | None  # the estimated share of true doublets, seen or not; None with one label
 
 
+class ListComparison(TypedDict):
+    """The cells that each of two callers lists for one sample."""
+
+    name: str
+    both: int
+    only_ours: int
+    only_theirs: int
+
+
+class Tally(TypedDict):
+    judged: int  # listed cells whose donor or sex is plain
+    contradicted: int  # of those, the cells that do not fit their list
+
+
+class Support(TypedDict):
+    """What a witness says of the cells that two callers list. Our calls here are from the tags alone."""
+
+    witness: str  # "genotypes" or "sexes"
+    both: Tally
+    only_ours: Tally
+    only_theirs: Tally
+    favours: Literal["ours", "theirs"] | None  # the caller that it contradicts less, beyond chance
+
+
+class Comparison(TypedDict):
+    """The final calls against another tool's."""
+
+    source: str
+    tool: str  # empty if the file does not show who wrote it
+    cells: int  # that both have a call for
+    differing: int
+    classes: dict[str, dict[str, int]]  # cells by our class, then by theirs, each named as in `ClassCounts`
+    samples: list[ListComparison]
+    support: list[Support]  # for each witness that can tell lists apart
+
+
 class WitnessSections(TypedDict):
+    comparison: NotRequired[Comparison]  # only with another tool's calls
     genetics: NotRequired[GeneticsSummary]  # only with --genetics
     rna: NotRequired[RnaSummary]  # only if genes were read
 
@@ -212,6 +249,7 @@ class Result:
         - `tag_call`, `donor`: only with genetics. The assignment from the tags alone, and the cell's donor
           where it is known. `reason` may then also be `rescued`, `corrected`, `one_donor`, `two_donors`,
           `unnamed_donor` or `conflict`.
+        - `compared_call`: only with another tool's calls. Its assignment; empty if it lacks the cell.
     summary
         What `NAME.summary.json` holds.
     pool
@@ -244,6 +282,17 @@ def shown_samples(summary: Summary) -> list[SampleSummary]:
         sample for sample in samples if sample["status"] != "absent" or sample["declared"] or sample["cells"]
     ]
     return used if len(samples) - len(used) > MOST_UNUSED else list(samples)
+
+
+def called_by_tags(summary: Summary) -> bool:
+    """False if the pool had no usable tag, so that its samples are the donors that the genetics found."""
+    return "genetics" not in summary or any(tag["status"] != "absent" for tag in summary["tags"])
+
+
+def sexes_of_donors(summary: Summary) -> dict[str, str]:
+    """Each list's sex by its RNA, where the lists are donors, which it helps to name."""
+    samples = summary["rna"]["samples"] if "rna" in summary and not called_by_tags(summary) else []
+    return {sample["name"]: sample["sex"] for sample in samples}
 
 
 def other_sex_shares(summary: Summary) -> dict[str, float]:

@@ -6,7 +6,16 @@ from html import escape
 from unicodedata import combining, east_asian_width
 
 from scdemultiplex.core.findings import shown_verdict
-from scdemultiplex.core.result import Result, SampleSummary, Summary, other_sex_shares, shown_samples
+from scdemultiplex.core.result import (
+    Comparison,
+    Result,
+    SampleSummary,
+    Summary,
+    called_by_tags,
+    other_sex_shares,
+    sexes_of_donors,
+    shown_samples,
+)
 from scdemultiplex.core.wording import (
     CALLED_DOUBLETS,
     TRUE_DOUBLETS,
@@ -22,7 +31,7 @@ def format_table(result: Result) -> str:
     """A row for each sample, then the doublets, the negatives and the total. An empty column is left out."""
     summary = result.summary
     cells, classes = summary["cells"], summary["classes"]
-    samples, other_sex = shown_samples(summary), other_sex_shares(summary)
+    samples, sexes, other_sex = shown_samples(summary), sexes_of_donors(summary), other_sex_shares(summary)
 
     def row(name: str, count: int) -> dict[str, str]:
         return {"Sample": name, "Cells": f"{count:,}", "Share": f"{count / cells:.1%}"}
@@ -31,9 +40,10 @@ def format_table(result: Result) -> str:
         name, doublets = sample["name"], sample["doublets"]
         return row(name, sample["cells"]) | {
             "Purity": purity_text(sample["purity"], sample["cells"]),
+            "Sex": sexes.get(name, ""),
             "Other sex": f"{other_sex[name]:.1%}" if name in other_sex else "",
             "Doublets left": "" if doublets is None else f"{doublets:,}",
-            "Staining": sample["status"],
+            "Staining": sample["status"] if called_by_tags(summary) else "",
             "Verdict": shown_verdict(sample),
         }
 
@@ -47,7 +57,24 @@ def format_table(result: Result) -> str:
     ]
     titles = [title for title in rows[0] if any(each.get(title) for each in rows)]
     table = [titles, *([each.get(title, "") for title in titles] for each in rows)]
-    return align(table, "".join("<" if title in _LEFT_ALIGNED else ">" for title in titles))
+    text = align(table, "".join("<" if title in _LEFT_ALIGNED else ">" for title in titles))
+    return f"{text}\n\n{comparison_line(summary['comparison'])}" if "comparison" in summary else text
+
+
+def comparison_line(comparison: Comparison) -> str:
+    """How many calls differ from the other tool's, and whom each witness supports."""
+    differing, cells, tool = (
+        comparison["differing"],
+        comparison["cells"],
+        comparison["tool"] or "the other tool",
+    )
+    callers = {"ours": "scdemultiplex", "theirs": tool, None: "neither clearly"}
+    return (
+        f"{differing:,} of {cells:,} calls ({differing / cells:.1%}) differ from those of {tool} in "
+        f"{_printable(comparison['source'])}."
+    ) + "".join(
+        f" The {each['witness']} support {callers[each['favours']]}." for each in comparison["support"]
+    )
 
 
 def align(rows: Sequence[Sequence[str]], sides: str) -> str:
@@ -141,12 +168,12 @@ def _multiqc_row(summary: Summary) -> dict[str, object]:
         "lowest_purity": None if unknown else _percent(min(purities, default=None)),
         "unknown_purity": escape(abridged_list(unknown, MOST_NAMES)) or None,
         "other_sex": _percent(max(other_sex_shares(summary).values(), default=None)),
-        "weak_tags": statuses.count("weak"),
-        "absent_tags": statuses.count("absent"),
         "warnings": len(summary["warnings"]),
         "findings": ", ".join(dict.fromkeys(codes)),
         "flagged_samples": escape(abridged_list(flagged, MOST_NAMES)),
     }
+    if statuses:
+        row |= {"weak_tags": statuses.count("weak"), "absent_tags": statuses.count("absent")}
     if "rna" in summary and (rna := summary["rna"])["used"]:
         row |= {
             "molecules": rna["molecules"],
@@ -164,7 +191,7 @@ def render_multiqc(result: Result, name: str) -> str:
     content = {
         "id": "scdemultiplex",
         "section_name": "scdemultiplex",
-        "description": "Hashtag demultiplexing: how each pool's cells were called, and how its tags stained.",
+        "description": "How each pool's cells were called, and how its hashtags stained.",
         "plot_type": "table",
         "pconfig": {"id": "scdemultiplex_pools", "title": "scdemultiplex: pools", "col1_header": "Pool"},
         "headers": _COLUMN_STYLES,

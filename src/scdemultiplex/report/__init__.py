@@ -14,7 +14,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scdemultiplex.core import wording
 from scdemultiplex.core.findings import headline, shown_verdict
-from scdemultiplex.core.result import MOST_UNUSED, Result, other_sex_shares, shown_samples
+from scdemultiplex.core.result import (
+    MOST_UNUSED,
+    Result,
+    called_by_tags,
+    other_sex_shares,
+    sexes_of_donors,
+    shown_samples,
+)
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.diagnosis.classes import MANY_NEGATIVES
 from scdemultiplex.report import charts
@@ -32,6 +39,7 @@ MOST = {
     "rows": 1000,  # of a table of samples
     "cross_talk": 20,  # pairs of tags in a well
     "metadata": 8,  # columns
+    "disputed": charts.MOST_DISPUTED,
     "heatmap": charts.MOST_SAMPLES,
     "colours": len(SAMPLE_COLOURS),
     "unused": MOST_UNUSED,
@@ -67,18 +75,19 @@ def environment() -> Environment:
 
 
 def figure_drawers(
-    result: Result, tag_map: TagMap, histograms: list[Histogram]
+    result: Result, tag_map: TagMap | None, histograms: list[Histogram]
 ) -> dict[str, Callable[[], Figure]]:
     """For each figure that has something to show, its id on the page and a function that draws it."""
     drawers = {
         "cells": partial(charts.cells_figure, result),
         **{histogram.key: partial(histogram_figure, histogram) for histogram in histograms},
-        "tags-by-call": partial(charts.tags_figure, result),
         "doublets": partial(charts.doublets_figure, result),
-        "map-by-sample": partial(sample_map, result, tag_map),
-        "map-by-class": partial(class_map, result, tag_map),
         "stages": partial(charts.stages_figure, result),
     }
+    if tag_map:
+        drawers["tags-by-call"] = partial(charts.tags_figure, result)
+        drawers["map-by-sample"] = partial(sample_map, result, tag_map)
+        drawers["map-by-class"] = partial(class_map, result, tag_map)
     if result.summary["parameters"]["method"] == "joint":
         drawers["probabilities"] = partial(charts.probability_figure, result)
     return dict(drawers)
@@ -95,6 +104,8 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
     misfits = misfit_pictures(result)
     figures = {key: draw() for key, draw in drawers.items()}
     figures |= {picture.key: picture.figure for picture in misfits}
+    disputed = {f"disputed-{rank}": sample for rank, sample in enumerate(charts.most_disputed(result))}
+    figures |= {key: charts.disputed_figure(result, sample) for key, sample in disputed.items()}
     samples = shown_samples(summary)
     if len(samples) > CROWDED:  # the table then scrolls, so those that need care come first
         samples.sort(key=lambda sample: ("fail", "warn", "pass").index(sample["verdict"]))
@@ -110,6 +121,9 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "many_negatives": MANY_NEGATIVES,
         "samples": samples,
         "crowded": len(samples) + 2 > CROWDED,
+        "by_tags": called_by_tags(summary),
+        "sexes": sexes_of_donors(summary),
+        "disputed": disputed,
         "other_sex": other_sex_shares(summary),
         "loading_advice": loading_advice(summary),
         "well_names": {well["well"]: well["name"] or well["well"] for well in summary["wells"]},

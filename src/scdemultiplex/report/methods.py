@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from scdemultiplex.core.result import Summary
+from scdemultiplex.core.result import Summary, called_by_tags
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.core.wording import counted, join_with_and
 
@@ -26,7 +26,13 @@ def _calling(summary: Summary) -> Iterator[str]:
     tags = counted(sum(tag["status"] != "absent" for tag in summary["tags"]), "hashtag")
     separately = f", in each of {wells} wells separately," if wells > 1 else ""
     opening = f"The counts of {tags} were demultiplexed{separately} with scdemultiplex {summary['version']}"
-    if method == "joint":
+    if not called_by_tags(summary):
+        failed = "The hashtags gave no signal. " if summary["tags"] else ""
+        yield (
+            f"{failed}Droplets were sorted by donor{separately} with scdemultiplex {summary['version']}, "
+            "which gives each its probabilities of holding one donor's cell, two donors' or none."
+        )
+    elif method == "joint":
         yield (
             f"{opening}, which extends scDemultiplex ({CITATION}) with a joint model. That model fits all "
             "hashtags together, and gives each droplet its probabilities of holding one sample, two or none."
@@ -97,7 +103,9 @@ def _genetics(summary: Summary) -> Iterator[str]:
     evidence = (
         "Allele counts at variant sites" if from_alleles else f"Genetic donors from {genetics['format']}"
     )
-    if genetics["used"]:
+    if not called_by_tags(summary):
+        yield f"{evidence} were the only evidence of a cell's donor."
+    elif genetics["used"]:
         changed = next(stage["changed"] for stage in summary["stages"] if stage["stage"] == "genetics")
         yield f"{evidence} were combined with the hashtags, which changed {counted(changed, 'call')}."
     else:
@@ -147,6 +155,8 @@ def loading_advice(summary: Summary) -> str:
     hidden = sum(sample["doublets"] or 0 for sample in summary["samples"])
     singlets = summary["classes"]["singlets"] - hidden
 
+    marks = "tags" if called_by_tags(summary) else "donors"
+
     def outcome(load: float) -> str:
         new_singlets = singlets * load * math.exp(mean - load * mean)
         new_rate = 1 - load * mean / math.expm1(load * mean)
@@ -154,7 +164,7 @@ def loading_advice(summary: Summary) -> str:
 
     return (
         f"At this doublet rate the lists hold about {round(singlets, -1):,} true singlets; half the cells "
-        f"would give about {outcome(0.5)}, and twice the cells about {outcome(2)}. More tags would give no more "
-        "singlets from the same cells, but twice as many tags would show half of the doublets of one sample, "
-        "so that twice the cells could be loaded with no larger share of those in the lists."
+        f"would give about {outcome(0.5)}, and twice the cells about {outcome(2)}. More {marks} would give "
+        f"no more singlets from the same cells, but twice the {marks} would halve the doublets of one sample, "
+        "which stay in the lists, and so make up for loading twice the cells."
     )

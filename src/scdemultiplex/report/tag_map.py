@@ -18,7 +18,7 @@ from scdemultiplex.core.clr import to_clr
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Label
 from scdemultiplex.core.progress import advance
-from scdemultiplex.core.result import Result
+from scdemultiplex.core.result import Result, called_by_tags
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.report.style import (
     CLASS_COLOURS,
@@ -70,9 +70,11 @@ def check_embedding(embedding: Embedding) -> None:
         )
 
 
-def embed(result: Result, embedding: Embedding) -> TagMap:
-    """Choose the cells to draw, and give them coordinates."""
+def embed(result: Result, embedding: Embedding) -> TagMap | None:
+    """Choose the cells to draw, and give them coordinates. A pool without usable tags has no map."""
     check_embedding(embedding)
+    if not called_by_tags(result.summary):
+        return None
     pool, rng = result.pool, np.random.default_rng(0)
     cells = _cells_to_draw(result, rng)
     # A count of c is drawn between c and c + 1, or shallow cells would hide behind one another.
@@ -129,7 +131,7 @@ def _labels_of_anchors(result: Result) -> list[list[Label]]:
         for fit in tag["wells"]
         if fit["status"] == "absent"
     }
-    labels = result.pool.labels
+    labels = [label for label in result.pool.labels if label.tags]
     with_signal = [label for label in labels if not any((tag, label.well) in absent for tag in label.tags)]
     anchors: dict[tuple[str, tuple[int, ...]], list[Label]] = {}
     for label in with_signal or labels:
