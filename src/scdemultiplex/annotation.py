@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mudata import MuData
 
 # The columns that only some calls give. Left over from an earlier call, they would pass for the new one's.
-_OPTIONAL_COLUMNS = ("tag_call", "donor", "rna_molecules", "rna_group", "compared_call")
+_OPTIONAL_COLUMNS = ("tag_call", "donor", "rna_molecules", "rna_group", "rna_sex", "compared_call")
 
 
 class Options(TypedDict, total=False):
@@ -97,8 +97,8 @@ def annotate(
         The assignment by each published stage.
     `obs["demux_tag_call"]`, `obs["demux_donor"]`
         With `genetics` only: the assignment from the tags alone, and the cell's donor.
-    `obs["demux_rna_molecules"]`, `obs["demux_rna_group"]`
-        With genes only: the sum of their counts, and the cell's group of like expression.
+    `obs["demux_rna_molecules"]`, `obs["demux_rna_group"]`, `obs["demux_rna_sex"]`
+        With genes only: the sum of their counts, the cell's group of like expression, and its sex.
     `obs["demux_compared_call"]`
         With `compare` only: the other tool's assignment.
     `uns["demux"]`

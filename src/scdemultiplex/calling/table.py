@@ -12,7 +12,7 @@ from scdemultiplex.models.arrays import Ints
 from scdemultiplex.models.decision import probability_of_doublet
 
 # Scripts may read the columns by position, so those that came after the witnesses' own stand last.
-LAST_COLUMNS = ("doublet_probability", "rna_debris", "compared_call")
+LAST_COLUMNS = ("doublet_probability", "rna_sex", "compared_call")
 
 
 class Reason(IntEnum):

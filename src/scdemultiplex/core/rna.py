@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Sex = Literal["female", "male", "unknown"]
 # `unstained` is a cell type that took no stain. `lost_sample` lacks tags too, but may be a whole sample.
+# `debris` holds the droplets with little RNA, and none that shows a cell type.
 GroupKind = Literal["cells", "doublets", "debris", "unstained", "lost_sample"]
 
 
@@ -50,6 +51,8 @@ class RnaSample(RnaQuality):
     sex: Sex
     other_sex: float | None  # the share of the list with the other sex's genes; None in a pool of one sex
     other_sex_at_least: float | None  # the same, less what chance could give
+    groups: list[int]  # the list's cells in each of the summary's groups
+    unlisted: int  # droplets that the RNA took off the list
 
 
 class RnaGroup(RnaQuality):
@@ -71,7 +74,7 @@ class RnaWell(TypedDict):
 class RnaNegatives(TypedDict):
     """What the final negatives are."""
 
-    debris: int
+    debris: int  # those whose RNA rules a cell out
     unstained_type: int
     other: int
     other_molecules: float | None  # the median of the others, as a share of the singlets'
@@ -91,4 +94,4 @@ class RnaSummary(TypedDict):
     groups: list[RnaGroup]  # largest first
     wells: list[RnaWell]
     negatives: RnaNegatives
-    unlisted: int  # cells that the tags alone would have listed, and that the RNA kept out
+    unlisted: int  # cells that the RNA took off the lists

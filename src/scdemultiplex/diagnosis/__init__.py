@@ -29,8 +29,7 @@ def diagnose(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str] = ()
     causes = [*about_cutoffs(pool), *about_lost_samples(pool)]
     findings += [*about_poor_fit(pool), *causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
     findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
-    if "rna" in summary:
-        findings += about_rna(summary)
+    findings += about_rna(summary)
     if "genetics" in summary or any(sample["donor"] for sample in summary["samples"]):
         from scdemultiplex.diagnosis.genetics import about_genetics
 

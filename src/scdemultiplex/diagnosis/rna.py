@@ -2,127 +2,172 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary, Summary
 from scdemultiplex.core.rna import RnaGroup, RnaSample, RnaSummary
 from scdemultiplex.core.wording import join_with_and, shorten
 
-NOTABLE_SHARE = 0.01  # of the pool: every run has a little debris, and some red blood cells
+NOTABLE_SHARE = 0.01  # of the pool or a list: every run has a little debris, and some red blood cells
 NOTABLE_CELLS = 20
-DEBRIS_IN_LISTS = 0.05  # of the singlets
 SEX_SLACK = 0.03  # of a list: ambient RNA differs between droplets, and a purity errs by about this
 NO_BIAS = 0.05  # of a cell type: lists that lack no more of it than this can be compared
-UNSTATED_PURITY = 0.9
+UNSTATED_PURITY = 0.9  # is allowed to a list whose purity was withheld
 HEALTHY_DEPTH = 0.25  # of a singlet's molecules: the samples of one pool can differ threefold
 _BOTH_SEXES = re.compile(r"mix|both|pool|[/|+&,;]|\band\b", re.IGNORECASE)
 
 
 def about_rna(summary: Summary) -> Iterator[Finding]:
-    rna = summary["rna"]
+    """Without RNA, the only finding is that the table's sexes were not checked."""
+    yield from _sex_unchecked(summary)
+    if not (rna := summary.get("rna")):
+        return
     notable = max(NOTABLE_SHARE * summary["cells"], NOTABLE_CELLS)
-    if any(g["kind"] == "debris" and g["singlets"] + g["negatives"] >= notable for g in rna["groups"]):
-        yield _debris(summary, rna)
-    if groups := [group for group in rna["groups"] if group["kind"] == "unstained"]:
+    yield from (_debris(summary, group) for group in _of_kind(rna, "debris") if group["cells"] >= notable)
+    if groups := _of_kind(rna, "unstained"):
         yield _unstained_type(summary, groups, notable)
-    yield from _sexes(list(zip(summary["samples"], rna["samples"], strict=False)))
+    yield from _unlisted(rna)
+    yield from _sex_mismatch(list(zip(summary["samples"], rna["samples"], strict=False)))
     if rna["notes"]:
         yield finding("rna_left_out", "note", " ".join(rna["notes"]))
 
 
 def untagged_cells(rna: RnaSummary) -> str:
     """What the RNA says of the negatives that are neither debris nor an unstained type."""
-    if lost := [group for group in rna["groups"] if group["kind"] == "lost_sample"]:
+    if lost := _of_kind(rna, "lost_sample"):
         return (
-            f"By their RNA many are one kind of cell, marked by {join_with_and(_markers(lost))}. That may be a "
-            "sample of its own, or a cell type that took no stain."
+            f"By their RNA many are one kind of cell, marked by {_markers(lost)}. That may be a sample of its "
+            "own, or a cell type that took no stain."
         )
     depth = rna["negatives"]["other_molecules"]
     if depth is None or not rna["groups"]:
         return ""
+    kind = "are healthy cells, and of no one type"
     if depth < HEALTHY_DEPTH:
-        return f"By their RNA they are small or damaged cells, with {depth:.0%} of a singlet's molecules."
-    return "By their RNA they are healthy cells, and of no one type."
+        kind = "look like debris" if negatives_look_like_debris(rna) else "are small or damaged cells"
+    return f"By their RNA they {kind}, with {depth:.0%} of a singlet's molecules."
 
 
-def _markers(groups: list[RnaGroup], most: int = 5) -> list[str]:
+def negatives_look_like_debris(rna: RnaSummary) -> bool:
+    """Whether most negatives do. Small cells do not: they show their types, and may be a lost sample."""
+    like_debris = sum(group["negatives"] for group in _of_kind(rna, "debris"))
+    return 2 * like_debris > rna["negatives"]["debris"] + rna["negatives"]["other"]
+
+
+def _of_kind(rna: RnaSummary, kind: str) -> list[RnaGroup]:
+    return [group for group in rna["groups"] if group["kind"] == kind]
+
+
+def _markers(groups: list[RnaGroup], most: int = 5) -> str:
     """The groups' best markers, taken in turns."""
-    ranked = sorted((rank, at, name) for at, g in enumerate(groups) for rank, name in enumerate(g["markers"]))
-    return list(dict.fromkeys(shorten(name) for _, _, name in ranked))[:most]
+    in_turns = filter(None, chain(*zip_longest(*(group["markers"] for group in groups))))
+    return join_with_and([*dict.fromkeys(map(shorten, in_turns))][:most])
 
 
-def _debris(summary: Summary, rna: RnaSummary) -> Finding:
-    group = next(group for group in rna["groups"] if group["kind"] == "debris")
-    singlets = rna["classes"][0]
+def _debris(summary: Summary, group: RnaGroup) -> Finding:
     return finding(
         "debris",
-        "warn" if group["singlets"] > DEBRIS_IN_LISTS * singlets["cells"] else "note",
-        f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) are debris, and not cells. "
-        f"They have no genes of their own, and {group['molecules'] or 0:,.0f} RNA molecules where a singlet "
-        f"has {singlets['molecules'] or 0:,.0f}. "
-        + (
-            f"The lists hold {group['singlets']:,}, for their tags."
-            if group["singlets"]
-            else "No list has any."
-        ),
-        "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris."
-        * bool(group["singlets"]),
+        "note",
+        f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) look like debris, or are nearly "
+        f"empty. Their RNA shows no cell type, and they have {group['molecules']:,.0f} molecules where the "
+        f"median droplet has {summary['rna']['molecules']:,.0f}. The lists hold {group['singlets']:,} of them, "
+        "for their tags.",
+        "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris.",
     )
+
+
+def _negative_share(groups: list[RnaGroup]) -> float:
+    """The share of the groups' single cells that is in no list."""
+    negatives = sum(group["negatives"] for group in groups)
+    return negatives / max(negatives + sum(group["singlets"] for group in groups), 1)
 
 
 def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: float) -> Finding:
-    def lacking(some: list[RnaGroup]) -> float:
-        negatives = sum(group["negatives"] for group in some)
-        return negatives / max(negatives + sum(group["singlets"] for group in some), 1)
-
     cells = sum(group["cells"] for group in groups)
-    untagged = sum(group["cells"] * group["unstained"] for group in groups)
-    kinds = [
-        f"marked by {join_with_and(_markers([group], 4))} ({group['cells']:,} cells)" for group in groups[:3]
-    ]
-    others = [group for group in summary["rna"]["groups"] if group["kind"] == "cells"]
-    published = (
-        f"About {untagged / cells:.0%} of them carry no tag, so this method has put many into wrong lists. "
-        "Run again with --method joint, the default. "
-    )
+    unstained = sum(group["cells"] * group["unstained"] for group in groups) / cells
+    lacking, others_lacking = _negative_share(groups), _negative_share(_of_kind(summary["rna"], "cells"))
     message = (
-        f"{'A cell type' if len(groups) == 1 else 'Some cell types'} took the stain poorly: "
-        f"{'; '.join(kinds)}{'; and others' * (len(groups) > len(kinds))}. "
-        f"The lists lack {lacking(groups):.0%} of these cells, and {lacking(others):.0%} of the others."
+        f"{cells:,} cells marked by {_markers(groups)} took the stain poorly. "
+        f"The lists lack {lacking:.0%} of these cells, and {others_lacking:.0%} of the others."
     )
-    if "genetics" in summary and lacking(groups) < lacking(others) + NO_BIAS:
+    if "genetics" in summary and lacking < others_lacking + NO_BIAS:
         return finding("unstained_cell_type", "note", f"{message} Their genotypes placed them.")
+
+    advice = "Do not compare the samples' shares of such cells."
+    if lacking < unstained / 2 and summary["parameters"]["method"] != "joint":
+        advice = (
+            f"About {unstained:.0%} of them carry no tag, so this method has put many into wrong lists. "
+            f"Run again with --method joint, the default. {advice}"
+        )
+    if "genetics" not in summary:
+        advice += " If the donors differ, --genetics can place them."
     return finding(
         "unstained_cell_type",
-        "warn" if untagged >= notable else "note",
+        "warn" if max(unstained, lacking) * cells >= notable else "note",
         message,
-        published * (lacking(groups) < untagged / cells / 2 and summary["parameters"]["method"] != "joint")
-        + "Do not compare the samples' shares of such cells."
-        + " If the donors differ, --genetics can place them." * ("genetics" not in summary)
-        + " Next time, choose tags that bind them, such as lipid-anchored ones. If they were a sample of "
-        "their own, its tag is missing from the counts.",
+        f"{advice} Next time, choose tags that bind them, such as lipid-anchored ones. If they were a sample "
+        "of their own, its tag is missing from the counts.",
     )
 
 
-def _sexes(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Finding]:
-    wrong = {
-        sample["name"]: f"{sample['name']} is {found['sex']}, not {sample['sex']}"
-        for sample, found in samples
-        if sample["sex"] and found["sex"] not in (sample["sex"], "unknown")
+def _unlisted(rna: RnaSummary) -> Iterator[Finding]:
+    losses = {
+        sample["name"]: f"{sample['name']} ({sample['unlisted']:,})"
+        for sample in rna["samples"]
+        if sample["unlisted"] > NOTABLE_SHARE * sample["cells"]
     }
-    if wrong:
+    if losses and rna["unlisted"] >= NOTABLE_CELLS:
+        yield finding(
+            "rna_unlisted",
+            "note",
+            f"The RNA took {rna['unlisted']:,} droplets off the lists, above all those of "
+            f"{join_with_and([*losses.values()])}. They show little of a tag, and droplets like them often have none.",
+            "--no-rna keeps them.",
+            samples=losses,
+        )
+
+
+def _sex_unchecked(summary: Summary) -> Iterator[Finding]:
+    rna = summary.get("rna")
+    sexed = {sample["name"] for sample in rna["samples"] if sample["sex"] != "unknown"} if rna else set()
+    names = [each["name"] for each in summary["samples"] if each["sex"] and each["name"] not in sexed]
+    if not names:
+        return
+    # Whoever gave the genes counts on the check, so it is a warning if they could not be used at all.
+    is_left_out = bool(rna and not rna["used"])
+    cause = "the RNA was left out" if is_left_out else "no RNA was read"
+    advice = "To check it, give the genes' raw counts as --rna."
+    if rna and rna["used"]:
+        cause = "XIST and the Y genes show no one sex there"
+        advice = "That is usual in tumours, in probe panels, in tiny lists, and outside humans and mice."
+    yield finding(
+        "sex_unchecked",
+        "warn" if is_left_out else "note",
+        f"The sex column was not checked for {join_with_and(names)}: {cause}.",
+        advice,
+    )
+
+
+def _sex_mismatch(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Finding]:
+    contradicted = {
+        sample["name"]: f"{sample['name']} is {by_rna['sex']}, not {sample['sex']}"
+        for sample, by_rna in samples
+        if sample["sex"] and by_rna["sex"] not in (sample["sex"], "unknown")
+    }
+    if contradicted:
         yield finding(
             "sex_mismatch",
             "fail",
-            f"The RNA contradicts the sex in the samples table: {'; '.join(wrong.values())}.",
+            f"The RNA contradicts the sex in the samples table: {'; '.join(contradicted.values())}.",
             "Check the lab's notes for swapped samples or tags, correct --samples and run again. "
             "If the cells are a graft from the other sex, give that sex or leave it empty.",
-            samples=wrong,
+            samples=contradicted,
         )
     mixed = {
-        sample["name"]: f"{sample['name']} ({found['other_sex']:.0%})"
-        for sample, found in samples
-        if sample["name"] not in wrong and _too_mixed(sample, found["other_sex_at_least"] or 0)
+        sample["name"]: f"{sample['name']} ({by_rna['other_sex']:.0%})"
+        for sample, by_rna in samples
+        if sample["name"] not in contradicted and _is_too_mixed(sample, by_rna["other_sex_at_least"] or 0)
     }
     if mixed:
         yield finding(
@@ -136,8 +181,9 @@ def _sexes(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Finding]:
         )
 
 
-def _too_mixed(sample: SampleSummary, other_sex: float) -> bool:
-    typed = [text for key, text in sample["metadata"].items() if key.casefold() in ("sex", "gender")]
-    on_purpose = not sample["sex"] and ("|" in (sample["donor"] or "") or any(map(_BOTH_SEXES.search, typed)))
+def _is_too_mixed(sample: SampleSummary, other_sex: float) -> bool:
+    """A sample may hold both sexes if the table gives it several donors, or a sex such as `mixed` or `F|M`."""
+    typed_sexes = [text for key, text in sample["metadata"].items() if key.casefold() in ("sex", "gender")]
+    may_hold_both = "|" in (sample["donor"] or "") or any(map(_BOTH_SEXES.search, typed_sexes))
     purity = UNSTATED_PURITY if sample["purity"] is None else sample["purity"]
-    return not on_purpose and other_sex > 1 - purity + SEX_SLACK
+    return other_sex > 1 - purity + SEX_SLACK and bool(sample["sex"] or not may_hold_both)

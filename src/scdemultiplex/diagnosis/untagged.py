@@ -7,7 +7,12 @@ from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted
-from scdemultiplex.diagnosis.rna import HEALTHY_DEPTH, NOTABLE_CELLS, NOTABLE_SHARE, untagged_cells
+from scdemultiplex.diagnosis.rna import (
+    NOTABLE_CELLS,
+    NOTABLE_SHARE,
+    negatives_look_like_debris,
+    untagged_cells,
+)
 from scdemultiplex.diagnosis.view import SMALL_SIZE, PoolView, WellView
 
 LOST_SAMPLE = 0.5  # of a sample's cells: so many untagged ones could be that sample
@@ -74,7 +79,7 @@ def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
     depth = pool.summary["rna"]["negatives"]["other_molecules"] if pool.has_rna else None
     background = well.summary["untagged"]["background"]
     ambient = pool.summary["genetics"].get("ambient_droplets", 0) if pool.has_genetics else 0
-    if depth is not None and depth < HEALTHY_DEPTH:
+    if depth is not None and negatives_look_like_debris(pool.summary["rna"]):
         evidence, advice = rna_sentence(pool), ""
     elif depth is None and 2 * ambient > sum(each.untagged for each in pool.wells):
         evidence = " Most have the alleles of ambient RNA, as debris does, and so were not rescued."

@@ -36,7 +36,7 @@ _ADDED_KEYS = {
 # The same for the sections that a summary has only if that evidence was read.
 _ADDED_TO_SECTIONS: dict[str, dict[str, Any]] = {
     "genetics": {"ambient_droplets": 0, "well_conflicts": [], "flows": [], "known": None},
-    "rna": {},
+    "rna": {"samples": [{"groups": [], "unlisted": 0}]},
 }
 _UNKNOWN_PURITY = finding(
     "unknown_purity",

@@ -1,130 +1,243 @@
-"""Sort cells into groups of like expression: k-means on a sample, then each cell to its likeliest group."""
+"""Sort droplets into groups of like expression, and find those whose RNA shows no cell.
 
-from dataclasses import dataclass, replace
+The groups are fitted to a bounded sample of the cells, with no reference. Then every cell goes to the group
+that explains its genes and its depth best.
+"""
+
+from dataclasses import dataclass
 from functools import cached_property
 from warnings import catch_warnings, simplefilter
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.extmath import randomized_svd
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from scdemultiplex.core.rna import GeneCounts
-from scdemultiplex.models.arrays import Bools, Floats, Ints, quantile
-from scdemultiplex.models.rna.markers import differences
-from scdemultiplex.models.rna.profiles import Profiles, fit_profiles
+from scdemultiplex.models.arrays import Bools, Floats, Ints
 
 COMPONENTS = 15
 CLUSTERS = 20  # more than a tissue has large types; those that no gene tells apart are joined again
 CELLS_PER_CLUSTER = 25  # in a small pool
 LEAST_GROUP_CELLS = 10  # of the sample: fewer give no profile
-REASSIGNMENTS = (
-    3  # of moving cells to the likeliest profile, which sorts shallow cells better than k-means does
-)
-TELLING_GENES = 2  # one gene alone may be an antibody's chain, or a state
-SHALLOW_SHARE = 1 / 3  # of a stained cell's molecules: debris has less, and so have small cells
-UNLIKE_STAIN = 0.25  # groups whose shares of unstained droplets differ by this stay apart
+REASSIGNMENTS = 3  # rounds of moving cells to their likeliest profile, which suits shallow cells better
+UNLIKE_STAIN = 0.2  # groups whose shares of untagged droplets differ by this took the stain differently
+BLOCK_CELLS = 4096  # are turned into floating point at a time
+
+DEPTH_TAILS = 4  # degrees of freedom of a group's log depth: a small cell of a large type is no surprise
+LEAST_DEPTH_SPREAD = 0.3  # k-means cuts the depths into slices, which are narrower than any cell type
+
+MARKER_FOLD = 2.5  # cell types differ by far more in their markers, and slices of one type by less
+MARKER_PSEUDOCOUNT = 0.1  # molecules a cell on both sides of a fold, so that a rare gene marks nothing
+MARKER_STANDARD_ERRORS = 5  # many, as there are a thousand genes, and the groups were chosen to differ
+LEAST_MARKERS = 2  # to tell two groups apart: one gene alone may be an antibody's chain, or a state
+SHOWN_MARKERS = 5
+
+SHALLOW_SHARE = 1 / 3  # of a tagged cell's molecules: debris has less, and so have small cells
+NEARLY_EMPTY_SHARE = 1 / 6  # of the same
+SHOWS_TYPE = 1.0  # the log-likelihood ratio over ambient RNA at which a droplet shows a cell type
+PLAIN_CELLS = 0.2  # this quantile of the cells' ratios stands for the types that are most like ambient RNA
+DEBRIS_SCORE = 1 / 4  # of their ratio: a cell that is half ambient RNA still has a third of its own
 
 
 @dataclass(frozen=True)
-class RnaGroups:
-    profiles: Profiles
-    genes: GeneCounts
-    likelihoods: Floats  # (cells, groups) of the cell's genes, as the log of the ratio to the pool's profile
-    shallow_depth: float
-    ruled_out: Bools | bool = False  # (cells, groups)
+class Profiles:
+    """Sums over the sampled cells of each group, which is the first axis."""
+
+    cells: Floats  # (groups,)
+    counts: Floats  # (groups, genes)
+    molecules: Floats  # (groups,) of all genes
+    log_depth: Floats  # (groups,) the mean
+    depth_spread: Floats  # (groups,) and the standard deviation
+    weights: Floats  # (genes,) 1 / overdispersion: a gene that comes in bursts tells less than its molecules
 
     @cached_property
-    def memberships(self) -> Floats:
-        """Shape (cells, groups): probabilities, or all 0 for a cell that the matrix lacks."""
-        scores = np.where(
-            self.ruled_out, -np.inf, self.likelihoods + self.profiles.priors(self.genes.molecules)
-        )
-        chances: Floats = softmax(scores, axis=1) * self.genes.found[:, None]
-        return chances
+    def ambient(self) -> Floats:
+        """Shape (genes,): each gene's share of the whole pool's molecules, much as in the ambient RNA."""
+        return np.asarray((self.counts.sum(axis=0) + 1) / self.molecules.sum())
 
-    def means(self, values: Floats) -> Floats:
-        """Shape (groups,): the mean of the cells' values."""
-        groups, found = self.memberships.argmax(axis=1), self.genes.found
-        sums, cells = (
-            np.bincount(groups, part, len(self.profiles.cells)) for part in (values * found, found)
-        )
-        means: Floats = sums / cells.clip(1)
-        return means
+    @cached_property
+    def rates(self) -> Floats:
+        """Shape (groups, genes): each gene's share of a group's molecules, with one average cell added."""
+        average = self.molecules.sum() / self.cells.sum()
+        return np.asarray((self.counts + average * self.ambient) / (self.molecules + average)[:, None])
 
-    def by_depth(self, debris: Bools, doublets: Bools) -> "RnaGroups":
-        """Debris and doublets both have mixed genes, and only their depth tells them apart."""
-        deep = self.genes.molecules[:, None] > 2 * self.shallow_depth
-        return replace(self, ruled_out=np.where(deep, debris, doublets))
+    @property
+    def positions(self) -> Floats:
+        """Shape (groups, genes): points that lie as far apart as the groups differ."""
+        return np.sqrt(self.rates * self.weights)
+
+    def log_likelihoods(self, rates: Floats, counts: NDArray[np.generic], molecules: Ints) -> Floats:
+        """Shape (cells, profiles): the weighted Poisson log-likelihood ratio of `rates` over ambient RNA.
+
+        For a cell with m molecules, n_j of them of gene j, and with the weights w, that is
+
+            l(q) = sum over j of w_j * (n_j * log(q_j / ambient_j) - m * (q_j - ambient_j))
+        """
+        log_ratios = (self.weights * np.log(rates / self.ambient)).T.astype(np.float32)
+        blocks = np.split(counts, range(BLOCK_CELLS, len(counts), BLOCK_CELLS))
+        observed = np.vstack([block.astype(np.float32) @ log_ratios for block in blocks])
+        return observed - np.outer(molecules, (rates - self.ambient) @ self.weights).astype(np.float32)
+
+    def log_posteriors(self, counts: NDArray[np.generic], molecules: Ints) -> Floats:
+        """Shape (cells, groups), but for a constant: from the genes, the group's size and the cell's depth.
+
+        A group's log depths follow Student's t.
+        """
+        distances = (np.log1p(molecules)[:, None] - self.log_depth) / self.depth_spread
+        of_depth = -(DEPTH_TAILS + 1) / 2 * np.log1p(distances**2 / DEPTH_TAILS)
+        of_genes = self.log_likelihoods(self.rates, counts, molecules)
+        return np.asarray(np.log(self.cells / self.depth_spread) + of_depth + of_genes)
+
+    def folds(self, reference: Floats, reference_cells: Floats | float = np.inf) -> Floats:
+        """Each group's molecules a cell over the `reference`, or 0 where that is no clear marker.
+
+        The reference has shape (..., groups, genes), or (genes,), and is a mean of `reference_cells` cells.
+        """
+        own, cells = self.counts / self.cells[:, None], np.minimum(self.cells[:, None], reference_cells)
+        standard_scores = (own - reference) * np.sqrt(self.weights * cells / (own + reference + 1 / cells))
+        folds = (own + MARKER_PSEUDOCOUNT) / (reference + MARKER_PSEUDOCOUNT)
+        return np.where((standard_scores > MARKER_STANDARD_ERRORS) & (folds > MARKER_FOLD), folds, 0)
+
+    def at_own_depth(self, rates: Floats) -> Floats:
+        """The molecules that an average cell of each group would have of each gene, at these rates."""
+        return rates * (self.molecules / self.cells)[:, None]
+
+    def markers(self) -> list[Ints]:
+        """The indexes of each group's genes that stand out most against all other cells, best first."""
+        other_molecules = (self.molecules.sum() - self.molecules)[:, None]
+        other_rates = (self.counts.sum(axis=0) - self.counts) / other_molecules.clip(1)
+        folds = self.folds(self.at_own_depth(other_rates)) * (other_molecules > 0)
+        return [np.argsort(-row, kind="stable")[: min(SHOWN_MARKERS, np.count_nonzero(row))] for row in folds]
 
 
-def find_groups(genes: GeneCounts, unstained: Floats) -> RnaGroups:
-    """`unstained` has each cell's probability, by its tags, that it carries none."""
+def fit_profiles(counts: Floats, molecules: Ints, groups: Ints) -> Profiles:
+    """`counts` has shape (cells, genes), and `groups` numbers the groups from 0, with none empty."""
+    members = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32)
+    cells, totals, sums = np.bincount(groups) * 1.0, np.bincount(groups, molecules) * 1.0, members @ counts
+    log_depths = np.log1p(molecules)
+    mean = np.bincount(groups, log_depths) / cells
+    spread = np.sqrt(np.bincount(groups, (log_depths - mean[groups]) ** 2) / cells).clip(LEAST_DEPTH_SPREAD)
+    expected = (members * molecules.astype(np.float32)).T @ (sums / totals[:, None]).astype(np.float32)
+    overdispersion = ((counts - expected) ** 2).sum(axis=0, dtype=float) / sums.sum(axis=0).clip(1)
+    return Profiles(cells, sums.astype(float), totals, mean, spread, 1 / overdispersion.clip(1))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each droplet's group. The cells' arrays are false for a cell that the matrix lacks."""
+
+    profiles: Profiles
+    of_cells: Ints  # (cells,) the likeliest group, or -1
+    is_type: Bools  # (groups,) it has a whole cell's depth, or else genes of its own as platelets have
+    stunted: Bools  # (cells,) it is shallow, and is of no small cell type
+    like_debris: Bools  # (cells,) it is shallow, and its RNA shows no cell type
+    debris: Bools  # (cells,) and a cell with as many molecules would have shown one
+
+
+def fit_groups(genes: GeneCounts, untagged: Bools) -> Grouping:
+    """`untagged` marks the droplets that the tags alone leave negative."""
     counts, molecules = genes.variable[genes.sampled].astype(np.float32), genes.molecules[genes.sampled]
-    unstained = unstained[genes.sampled]
-    order = np.argsort(molecules, kind="stable")
-    shallow_depth = SHALLOW_SHARE * quantile(molecules[order], 1 - unstained[order], 0.5)
-    shallow = molecules < shallow_depth
+    untagged = untagged[genes.sampled]
+    cell_depth = np.median(molecules[~untagged | untagged.all()])
     with threadpool_limits(1):  # sums in another order could move a cell
-        # Debris starts as a cluster of its own, which k-means would deny it where it is rare.
-        clusters = np.where(shallow & (unstained > 0.5), CLUSTERS, _cluster(counts, molecules))
+        clusters = _k_means(counts, molecules)
         for _ in range(REASSIGNMENTS):
             clusters = _reassign(counts, molecules, clusters)
-        clusters = _join_alike(counts, molecules, clusters, unstained)
-        burst = _burst_cells(clusters, shallow, unstained)
-        profiles = fit_profiles(counts, molecules, np.where(burst, clusters.max() + 1, clusters))
-        likelihoods = profiles.likelihoods(profiles.rates, genes.variable, genes.molecules)
-    if burst.any():  # they may be of any of their types, so depth alone tells them apart
-        likelihoods[:, -1] = likelihoods[:, np.unique(clusters[burst])].max(axis=1)
-    return RnaGroups(profiles, genes, likelihoods, shallow_depth)
+        profiles = _join_alike(counts, molecules, clusters, untagged)
+        of_cells = profiles.log_posteriors(genes.variable, genes.molecules).argmax(axis=1)
+
+        depths = np.exp(profiles.log_depth)
+        is_deep = depths >= min(SHALLOW_SHARE * cell_depth, depths.max())
+        # Ambient RNA has no genes of its own, as it is no richer in any than the cells that shed it.
+        own_genes = profiles.folds(profiles.at_own_depth(profiles.rates[is_deep].max(axis=0)))
+        is_small_type = ~is_deep & (np.count_nonzero(own_genes, axis=1) >= LEAST_MARKERS)
+        is_type = is_deep | is_small_type
+        shallow = genes.found & (genes.molecules < SHALLOW_SHARE * cell_depth)
+        shows_no_type, would_show = _test_for_cell(genes, profiles, is_type, shallow)
+
+    stunted = shallow & ~is_small_type[of_cells]
+    nearly_empty = stunted & (genes.molecules < NEARLY_EMPTY_SHARE * cell_depth)
+    return Grouping(
+        profiles,
+        of_cells=np.where(genes.found, of_cells, -1),
+        is_type=is_type,
+        stunted=stunted,
+        like_debris=shows_no_type & (would_show | nearly_empty),
+        debris=shows_no_type & would_show,
+    )
 
 
-def _cluster(counts: Floats, molecules: Ints) -> Ints:
+def _k_means(counts: Floats, molecules: Ints) -> Ints:
+    """Clusters on the principal components of the log-normalised counts."""
+    from sklearn.cluster import KMeans  # slow to import, and needed only with RNA
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.utils.extmath import randomized_svd
+
     levels = np.log1p(counts * (np.median(molecules) / molecules).astype(np.float32)[:, None])
     levels -= levels.mean(axis=0)
     scores, scales, _ = randomized_svd(levels, COMPONENTS, n_iter=3, random_state=0)
     with catch_warnings():
         simplefilter("ignore", ConvergenceWarning)  # fewer distinct cells than clusters
         model = KMeans(min(CLUSTERS, len(counts) // CELLS_PER_CLUSTER), n_init=1, random_state=0)
-        clusters: Ints = model.fit_predict(scores * scales)
-    return clusters
+        return np.asarray(model.fit_predict(scores * scales))
 
 
 def _reassign(counts: Floats, molecules: Ints, clusters: Ints) -> Ints:
-    """Each half of the cells is judged by the other's profiles, or a cluster of noise would last."""
+    """Move each cell to its likeliest cluster, and dissolve the tiny ones.
+
+    Each half of the cells is judged by the other half's profiles. A cell would otherwise favour the profile
+    that it helped to make, and a cluster of mere noise would last.
+    """
     scores = np.full((len(counts), clusters.max() + 1), -np.inf)
     for half in (0, 1):
-        taught, judged = slice(half, None, 2), slice(1 - half, None, 2)
-        present, numbers = np.unique(clusters[taught], return_inverse=True)
-        profiles = fit_profiles(counts[taught], molecules[taught], numbers)
-        likelihoods = profiles.likelihoods(profiles.rates, counts[judged], molecules[judged])
-        scores[judged, present] = likelihoods + profiles.priors(molecules[judged])
-    large = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) >= LEAST_GROUP_CELLS
-    moved: Ints = scores[:, large].argmax(axis=1)
-    return moved
+        train, test = slice(half, None, 2), slice(1 - half, None, 2)
+        present, renumbered = np.unique(clusters[train], return_inverse=True)
+        profiles = fit_profiles(counts[train], molecules[train], renumbered)
+        scores[test, present] = profiles.log_posteriors(counts[test], molecules[test])
+    is_large = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) >= LEAST_GROUP_CELLS
+    return np.asarray(scores[:, is_large].argmax(axis=1))
 
 
-def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, unstained: Floats) -> Ints:
-    """Join clusters that too few genes tell apart and that took the stain alike, the most alike first."""
+def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, untagged: Bools) -> Profiles:
+    """Join clusters that too few genes tell apart and that took the stain alike, the nearest pair first."""
     while True:
         profiles = fit_profiles(counts, molecules, clusters)
-        shares = np.bincount(clusters, unstained) / profiles.cells
-        alike = (differences(profiles) < TELLING_GENES) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
-        places = profiles.places
-        distances = np.where(np.triu(alike, 1), ((places - places[:, None]) ** 2).sum(axis=2), np.inf)
-        kept, joined = np.unravel_index(distances.argmin(), distances.shape)
-        if np.isinf(distances[kept, joined]):
-            return clusters
+        pair_folds = profiles.folds(
+            profiles.at_own_depth(profiles.rates[:, None]), profiles.cells[:, None, None]
+        )
+        markers = np.count_nonzero(pair_folds, axis=2)
+        shares = np.bincount(clusters, untagged) / profiles.cells
+        alike = (markers + markers.T < LEAST_MARKERS) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
+        if not np.triu(alike, 1).any():
+            return profiles
+        distances = ((profiles.positions - profiles.positions[:, None]) ** 2).sum(axis=2)
+        kept, joined = divmod(np.where(np.triu(alike, 1), distances, np.inf).argmin(), len(alike))
         clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))
 
 
-def _burst_cells(clusters: Ints, shallow: Bools, unstained: Floats) -> Bools:
-    """The shallow cells of deep clusters, if most of them lack the tag that the deep ones have."""
-    deep = np.bincount(clusters, ~shallow)
-    members = shallow & (2 * deep > np.bincount(clusters))[clusters]
-    deep_shares = np.bincount(clusters, unstained * ~shallow) / deep.clip(1)
-    excess = (unstained - deep_shares[clusters])[members]
-    burst: Bools = members & (len(excess) >= LEAST_GROUP_CELLS and excess.mean() > 0.5)
-    return burst
+def _test_for_cell(
+    genes: GeneCounts, profiles: Profiles, is_type: Bools, shallow: Bools
+) -> tuple[Bools, Bools]:
+    """Which shallow droplets show no cell type, and which have molecules enough that a cell would.
+
+    A small cell may be half ambient RNA, so a droplet's score is the best over the types g of
+
+        t = l((rates_g + ambient) / 2)
+
+    with l as in `Profiles.log_likelihoods`. The score grows in step with a cell's molecules, so the deep
+    cells give the score e that most whole cells of this depth would reach. A droplet shows no type if
+    t < max(1, e / 4), and that rules a cell out if e / 4 >= 1. Among cells of one line e is small, since
+    the ambient RNA is just like them.
+    """
+    diluted = (profiles.rates[is_type] + profiles.ambient) / 2
+    deep = genes.sampled[~shallow[genes.sampled]]
+    deep_scores, scores = (
+        profiles.log_likelihoods(diluted, genes.variable[rows], genes.molecules[rows]).max(axis=1)
+        for rows in (deep, shallow)
+    )
+    thresholds = (
+        DEBRIS_SCORE * np.quantile(deep_scores / genes.molecules[deep], PLAIN_CELLS) * genes.molecules
+    )
+    shows_no_type = shallow.copy()
+    shows_no_type[shallow] = scores < thresholds[shallow].clip(SHOWS_TYPE)
+    return shows_no_type, thresholds >= SHOWS_TYPE

@@ -1,118 +1,162 @@
-"""Each list's sex, and its share of cells of the other sex, from Y genes and XIST.
+"""Each list's sex, and its share of cells of the other sex, from XIST and the Y genes together.
 
-A cell shows a sex's genes at a rate of their own, or at the low rate of the ambient RNA. Only their presence
-counts: tumours lose Y or XIST, and some cell types show neither.
+Only the presence of these genes counts: tumours lose Y or XIST, and some cell types show neither. In every
+array, an axis of length 2 is XIST and then Y, which is also female and then male.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import softmax
 
 from scdemultiplex.core.rna import GeneCounts, Sex
-from scdemultiplex.models.arrays import Floats, Ints
+from scdemultiplex.models.arrays import Bools, Floats, Ints
 
-LEAST_SEX_GENE_RATE = (
-    3e-5  # of a cell's molecules: a third of a mouse's Y genes, and far above reads that map wrongly
-)
-MOST_AMBIENT = 0.3  # of a typical droplet's molecules, as among nuclei
-SHAPE = 4  # of the negative binomial: the rate differs by about half between cells, types and people
-DEPTH_STEP = 0.1  # cells whose log depths round alike are fitted as one
-SEX_ROUNDS = 60
-SHARES = np.linspace(0, 1, 201)
-BY_CHANCE = 4.5  # the log-likelihood at three standard errors
-MAJORITY = 2  # a list has the sex of which it has so many times more cells
-LEAST_SHARE = 0.4  # and at least this share, as the genes may be faint in some of its types
-BOTH_IN_ONE_CELL = 1.5  # shares that add up to more are of the same cells, as with XXY
+SEXES: tuple[Sex, Sex] = ("female", "male")
+
+# Rates are shares of a cell's molecules.
+LEAST_RATE = 3e-5  # a third of a mouse's Y genes, and far above that of reads that map wrongly
+TYPICAL_RATE = 2e-4  # the fit starts no lower, so that it takes a faint trace for background
+MOST_BACKGROUND = 0.25  # of the rate in cells that express the genes: as in nuclei, or XIST in some men
+SHAPE = 4  # of the negative binomial: a rate differs by about half between cells, types and people
+DEPTH_STEP = 0.2  # cells whose log depths round alike are fitted as one, for speed
+SEX_ROUNDS = 40
+
+STANDARD_ERRORS = 3
 LEAST_LIST_CELLS = 20  # fewer may be the strays of a tag that failed
-OPPOSITE: dict[Sex | None, Sex] = {"female": "male", "male": "female"}
+LEAST_SHARE = 0.4  # of a list must express a sex's genes, which may be faint in its other cell types
+MAJORITY = 2  # and those cells must be so many times more than the other sex's
+BOTH_GENES = 0.65  # a list with this much of both rates is no mixture: its cells express both, as with XXY
+CLEAR_CELL = 2.0  # the log-likelihood ratio at which one cell is given a sex
+
+# In a reference of two species, a list with this share of human cells is a graft, and has the patient's sex.
+LEAST_GRAFT = 0.15
+MOST_STRAY_HUMANS = 0.03  # with no more, it is a mouse. Between the two, it is not judged.
 
 
 @dataclass(frozen=True)
-class Carriers:
-    """Each list's share of cells that express one sex's genes. Both have shape (lists,)."""
+class SexFit:
+    """The last axis is the lists, but for `of_cells`. All is 0 or false where nothing was judged."""
 
-    share: Floats
-    at_least: Floats
+    shares: Floats  # (2, lists) of the cells that are female, and male
+    at_least: Floats  # (2, lists) the same, less what chance and background could give
+    plain: Bools  # (2, lists) much of the list expresses that sex's genes
+    of_cells: Bools  # (2, cells) the cell is clearly of that sex
+
+    def sex(self, index: int) -> Sex:
+        """That of a list."""
+        shares = self.shares[:, index]
+        commoner = shares.argmax()
+        is_clear = self.plain[commoner, index] and shares.max() > MAJORITY * shares.min()
+        return SEXES[commoner] if is_clear else "unknown"
+
+    def other_sex(self, index: int, stated: Sex | None = None) -> tuple[float | None, float | None]:
+        """A list's share of its rarer sex, and the lower bound of that. None if no list has that sex.
+
+        If the list's own sex does not show, as in a tumour, the other is the opposite of the `stated` one.
+        """
+        is_plain = self.plain[:, index].any()
+        other = self.shares[:, index].argmin() if is_plain else int(stated == "female")
+        is_seen = self.plain[other].any() or self.at_least[other].any()
+        if not (is_seen and (is_plain or stated) and self.shares[:, index].any()):
+            return None, None
+        return round(float(self.shares[other, index]), 3), round(float(self.at_least[other, index]), 3)
 
 
-@dataclass(frozen=True)
-class ListSex:
-    sex: Sex
-    other: float | None  # the share of the other sex, or of the rarer; None where that sex's genes are unseen
-    other_at_least: float | None
+def fit_sexes(genes: GeneCounts, lists: Ints, list_count: int) -> SexFit:
+    """`lists` has the index of each cell's list, or -1. Each list is judged by its cells of one species."""
+    lists = lists % (list_count + 1)  # cells of no list form a last one, which has no say in the fit
+    has_rna = genes.molecules > 0
+    sizes = np.bincount(lists, has_rna, list_count + 1)
+    humans = np.bincount(lists, has_rna & ~genes.host, list_count + 1) / sizes.clip(1)
+    is_judged = np.where(genes.host, humans[lists] <= MOST_STRAY_HUMANS, humans[lists] >= LEAST_GRAFT)
+    lists = np.where(is_judged, lists, list_count)
 
-
-def find_sexes(genes: GeneCounts, lists: Ints, wells: Ints, stated: Sequence[Sex | None]) -> list[ListSex]:
-    """`lists` numbers each cell's list, or is negative. The sex `stated` for a list has no say in its own."""
-    used = (lists >= 0) & (genes.molecules > 0)
-    found: dict[Sex, Carriers] = {}
-    marks: dict[Sex, Ints | None] = {"female": genes.xist, "male": genes.y}
-    for sex, counts in marks.items():
-        if counts is not None and (
-            carriers := _carriers(counts[used], genes.molecules[used], lists[used], wells[used], len(stated))
-        ):
-            found[sex] = carriers
-    cells = np.bincount(lists[used], minlength=len(stated))
-    return [
-        _list_sex(found if cells[at] >= LEAST_LIST_CELLS else {}, at, sex) for at, sex in enumerate(stated)
+    # No list has cells in both fits, so their results add up.
+    fits = [
+        vars(_fit_species(genes, has_rna & (genes.host == host), lists, list_count)).values()
+        for host in np.unique(genes.host[has_rna])
     ]
+    return SexFit(*map(np.maximum.reduce, zip(*fits, strict=True)))
 
 
-def _list_sex(found: dict[Sex, Carriers], at: int, stated: Sex | None) -> ListSex:
-    shares = {sex: float(carriers.share[at]) for sex, carriers in found.items()}
-    if not shares or sum(shares.values()) > BOTH_IN_ONE_CELL:
-        return ListSex("unknown", None, None)
-    commoner = max(found, key=lambda sex: shares[sex])
-    plain = shares[commoner] >= LEAST_SHARE and found[commoner].at_least[at] >= LEAST_SHARE / 2
-    own = commoner if plain else stated
-    other = OPPOSITE.get(own)
-    sex: Sex = (
-        commoner if plain and shares[commoner] > MAJORITY * shares.get(OPPOSITE[commoner], 0) else "unknown"
-    )
-    if other not in found:
-        return ListSex(sex, None, None)
-    return ListSex(sex, round(shares[other], 3), round(float(found[other].at_least[at]), 3))
-
-
-def _log_chances(counts: Ints, means: Floats) -> Floats:
+def _log_likelihood(counts: Ints, means: Floats) -> Floats:
     """Of the negative binomial, but for a term that the mean has no part in."""
     return np.asarray(counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE))
 
 
-def _carriers(genes: Ints, molecules: Ints, lists: Ints, wells: Ints, count: int) -> Carriers | None:
-    """Fit one rate, each well's ambient rate and each list's share. None if no cells plainly carry them."""
-    if not genes.any():
-        return None
-    most_ambient = MOST_AMBIENT * (np.bincount(wells, genes) + 1) / np.bincount(wells, molecules).clip(1)
-    facts = lists, wells, np.rint(np.log(molecules) / DEPTH_STEP).astype(np.int64), genes
-    shape = [int(fact.max()) + 1 for fact in facts]
-    codes, cells = np.unique(np.ravel_multi_index(facts, shape), return_counts=True)
-    in_list, in_well, steps, counts = np.unravel_index(codes, shape)
-    depths = np.exp(steps * DEPTH_STEP)
-    # Some ambient RNA comes with any droplet, and some clings to a cell by its size.
-    ambient_depths = (depths + np.median(molecules)) / 2
+def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int) -> SexFit:
+    """Fit a mixture by EM to the `chosen` cells, each of which is female, male, or silent in both genes.
 
-    sizes = np.bincount(in_list, cells, count)
-    rates = np.bincount(in_list, cells * counts, count) / np.bincount(in_list, cells * depths, count).clip(1)
-    rate, ambient = max(rates[sizes >= np.median(sizes) / 2].max(), LEAST_SEX_GENE_RATE), most_ambient / 3
-    shares = (rates / rate).clip(0.05, 0.95)
+    A cell of list l with m molecules has x of XIST and y of Y genes. With NB the negative binomial:
+
+        P(x, y) = f_l * NB(x | r_x m)  * NB(y | b_yl a)     female
+                + h_l * NB(x | b_xl a) * NB(y | r_y m)      male
+                + s_l * NB(x | b_xl a) * NB(y | b_yl a)     silent
+
+    The shares f, h and s and the backgrounds b are each list's own, and the rates r are the pool's. A
+    background is at most r / 4. It acts on a = (m + the median m) / 2, because some ambient RNA comes with
+    any droplet, and some clings to a cell by its size. So XIST marks a cell as female only as far as the
+    cell lacks Y genes, and has more XIST than the rest of its list.
+    """
+    # Work on the distinct rows of (list, depth, XIST, Y), each of which stands for `cells` cells.
+    depth_steps = np.rint(np.log(genes.molecules[chosen]) / DEPTH_STEP).astype(int)
+    columns = np.array([lists[chosen], depth_steps, genes.xist[chosen], genes.y[chosen]])
+    codes = np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1)
+    _, first, row_of_cell, cells = np.unique(codes, True, True, True)
+    in_list, depths, counts = columns[0, first], np.exp(columns[1, first] * DEPTH_STEP), columns[2:, first]
+    typical_depth = np.median(genes.molecules[chosen])
+    exposures = (depths + typical_depth) / 2
+    is_fitted = np.bincount(in_list, cells, list_count + 1) >= LEAST_LIST_CELLS
+    is_fitted[list_count] = False
+    cells = cells * is_fitted[in_list]
+
+    def by_list(values: Floats | Ints) -> Floats:
+        """From shape (n, rows) to (n, lists): the sums over each list's cells."""
+        return np.array([np.bincount(in_list, cells * row, list_count + 1) for row in values])
+
+    def pooled_rate(weights: Floats, molecules: Floats, added_molecules: float) -> Floats:
+        """Shape (2, 1): each gene's share of the weighted cells' molecules."""
+        return np.asarray((weights * counts) @ cells / (weights @ (cells * molecules) + added_molecules))[
+            :, None
+        ]
+
+    # Start each list at its rate over the highest list's. Men may show XIST, so Y genes take precedence.
+    list_counts, list_molecules = by_list(counts), by_list(depths[None]) + 1
+    list_rates = list_counts / list_molecules
+    rates = list_rates.max(axis=1, keepdims=True).clip(TYPICAL_RATE)
+    female, male = list_rates / rates
+    shares = np.array([female * (1 - male), male, (1 - female) * (1 - male)]) + 0.02
+    backgrounds = np.full_like(list_rates, MOST_BACKGROUND / 2) * rates
+
     for _ in range(SEX_ROUNDS):
-        leads = _log_chances(counts, rate * depths) - _log_chances(counts, ambient[in_well] * ambient_depths)
-        carrying = cells * expit(leads + logit(shares)[in_list])
-        shares = (np.bincount(in_list, carrying, count) + 0.01) / (sizes + 0.02)
-        rate = max(carrying @ counts / (carrying @ depths + 1), LEAST_SEX_GENE_RATE)
-        seen, exposed = (
-            np.bincount(in_well, (cells - carrying) * part) + 1 for part in (counts, ambient_depths)
-        )
-        ambient = np.minimum(seen / exposed, most_ambient)
-    if rate == LEAST_SEX_GENE_RATE:
-        return None
+        background_means = backgrounds[:, in_list] * exposures
+        over_silent = _log_likelihood(counts, rates * depths) - _log_likelihood(counts, background_means)
+        responsibilities = softmax(np.pad(over_silent, ((0, 1), (0, 0))) + np.log(shares)[:, in_list], axis=0)
+        expressing, not_expressing = responsibilities[:2], 1 - responsibilities[:2]
 
-    chances = expit(leads).clip(1e-9, 1 - 1e-9)
-    mixtures = (share * chances + (1 - share) * (1 - chances) for share in SHARES)
-    curves = np.array([np.bincount(in_list, cells * np.log(mixture), count) for mixture in mixtures])
-    plausible = curves >= curves.max(axis=0) - BY_CHANCE
-    found = Carriers(SHARES[curves.argmax(axis=0)], SHARES[plausible.argmax(axis=0)])
-    return found if found.at_least.any() else None
+        shares = by_list(responsibilities) + 0.01
+        shares /= shares.sum(axis=0)
+        # What cells of the opposite sex show of a gene is background. This sets a floor under the gene's
+        # rate, so that in a pool of men alone their trace of XIST is not taken for a woman's level.
+        opposite = (expressing * (counts > 0))[::-1]
+        floor = pooled_rate(opposite, exposures, LEAST_LIST_CELLS * typical_depth) / MOST_BACKGROUND
+        rates = np.maximum(pooled_rate(expressing, depths, 1), floor.clip(LEAST_RATE))
+        backgrounds = (by_list(not_expressing * counts) + 0.5) / (by_list(not_expressing * exposures) + 1)
+        backgrounds = np.minimum(backgrounds, MOST_BACKGROUND * rates)
+
+    # The shares' standard errors come from the observed information, which includes the log backgrounds.
+    # So where too few molecules tell cells of the other sex from background, the lower bound is 0.
+    background_scores = not_expressing * (counts - background_means) / (1 + background_means / SHAPE)
+    scores = np.vstack([responsibilities / shares[:, in_list], background_scores])
+    information = np.array([by_list(score * scores) for score in scores]).T + np.eye(len(scores))
+    errors = np.sqrt(np.linalg.inv(information).diagonal(axis1=1, axis2=2)).T
+    at_least = (shares[:2] - STANDARD_ERRORS * errors[:2]).clip(0)
+
+    is_fitted &= (list_rates / rates).min(axis=0) < BOTH_GENES
+    least_counts = list_counts - STANDARD_ERRORS * np.sqrt(list_counts)
+    above_background = least_counts / list_molecules > (MOST_BACKGROUND * rates).clip(LEAST_RATE)
+    plain = (shares[:2] >= LEAST_SHARE) & above_background
+    of_cells = np.zeros((2, len(chosen)), bool)
+    of_cells[:, chosen] = ((over_silent - over_silent[::-1] > CLEAR_CELL) & (over_silent > 0))[:, row_of_cell]
+    return SexFit(shares[:2] * is_fitted, at_least * is_fitted, plain & is_fitted, of_cells)
