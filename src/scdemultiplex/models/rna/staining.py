@@ -5,11 +5,15 @@ import numpy as np
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.rna import GroupKind
 from scdemultiplex.models.arrays import TINY, Bools, Floats, Ints, quantile
+from scdemultiplex.models.decision import NEGATIVE_COST
 from scdemultiplex.models.rna.groups import UNLIKE_STAIN, Grouping
 
 SHARE_ROUNDS = 30
 PRIOR_CELLS = 10  # each stratum starts with so many ordinary cells, which steadies a small one
 MOST_UNSTAINED = 0.9  # however few of a stratum took the stain, a plain tag must keep a cell on its list
+# Real tags leave negative at least two thirds of the droplets that have only their background. Where a
+# fiftieth of the stain is left, and most listed cells are right, they leave about half or fewer.
+DIM_TO_UNSTAINED = (0.55, 0.72)
 WELL_STAINED = 0.2  # this quantile of the cells' groups shows what the stain does when it works
 
 LEAST_SAMPLE = 0.25  # of a typical sample: fewer cells are no sample
@@ -37,44 +41,38 @@ def strata(grouping: Grouping) -> Ints:
 def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats, Floats]:
     """For each droplet of a well: its stratum's share u of unstained droplets, and the factor on its odds.
 
-    `contents` and `calls` are the posterior and the calls of the tags alone, which took one share w for the
-    whole well. A droplet with the posterior p of being unstained has the likelihoods
+    `contents` and `calls` are the posterior and the calls of the tags alone, which took one share w of
+    unstained droplets for the whole well. EM fits each stratum's own share u. Then
 
-        unstained  U = p / w
-        stained    S = (1 - p) / (1 - w)
-        dim        D = sqrt(U * S) / (the well's mean of that)
+        factor = max(1, odds(min(u, 0.9)) / odds(w) / c) ^ t
 
-    and EM fits each stratum's shares of the three. The third keeps a dim cell type from passing for an
-    unstained one: its tags lie between the other two, where truly unstained droplets mostly look so. Then
+    c >= 1 is how many times commoner the droplet's label is in its stratum than in the well. So a sample
+    that alone supplies a stratum's stained cells does not answer for the stratum's unstained ones.
 
-        factor = max(1, odds(u) / odds(w) / c)
-
-    where c >= 1 is how many times commoner the droplet's label is in its stratum than in the well. So a
-    sample that alone supplies a stratum's stained cells does not answer for the stratum's unstained ones.
+    t is the trust in u. A dim cell type gets a high u too, as its tags are fainter than the well's model
+    expects. But the tags still list most of its cells, and rightly, where they leave most unstained droplets
+    negative. So count the stratum's negatives N, and the listed droplets F that the factor would take off.
+    t rises from 0 to 1 as N / (N + F) goes from 0.55 to 0.72.
     """
     negative = contents[NEGATIVE].astype(float)
+    stained = (1 - negative).clip(TINY)
     well_share = (negative.sum() + 0.5) / (len(negative) + 1)
-    unstained, stained = negative / well_share + TINY, (1 - negative).clip(TINY) / (1 - well_share)
-    dim = np.sqrt(unstained * stained)
-    likelihoods = np.array([unstained, stained, dim / dim.mean()])
-
-    sizes = np.bincount(stratum)
-    prior_cells = PRIOR_CELLS * np.array([[well_share], [1 - well_share], [0]])
-    shares = np.ones((len(likelihoods), len(sizes)))
+    sizes, odds_ratios = np.bincount(stratum), np.ones(len(stratum))
     for _ in range(SHARE_ROUNDS):
-        weighted = likelihoods * shares[:, stratum]
-        responsibilities = weighted / weighted.sum(axis=0)
-        shares = (prior_cells + [np.bincount(stratum, row) for row in responsibilities]) / (
-            sizes + PRIOR_CELLS
-        )
+        responsibilities = negative * odds_ratios / (negative * odds_ratios + stained)
+        shares = (np.bincount(stratum, responsibilities) + PRIOR_CELLS * well_share) / (sizes + PRIOR_CELLS)
+        odds_ratios = (_odds(shares.clip(max=MOST_UNSTAINED)) / _odds(well_share))[stratum]
 
     # A last column, always empty, is there for the droplets that show no label.
     listed = cross_table(stratum, calls, len(sizes), len(contents) - 1)
     by_chance = np.outer(listed.sum(axis=1), listed.sum(axis=0)) / max(listed.sum(), 1)
-    concentration = ((listed + 1) / (by_chance + 1)).clip(1)[stratum, calls.clip(NEGATIVE)]
-    share = shares[0, stratum]
-    factors = _odds(share.clip(max=MOST_UNSTAINED)) / _odds(well_share) / concentration
-    return share, factors.clip(1)
+    concentrations = ((listed + 1) / (by_chance + 1)).clip(1)[stratum, calls.clip(NEGATIVE)]
+    factors = (odds_ratios / concentrations).clip(1)
+
+    negatives = np.bincount(stratum, calls == NEGATIVE)
+    at_stake = np.bincount(stratum, (calls >= 0) & (NEGATIVE_COST * negative * factors > stained))
+    trust = np.interp(negatives / (negatives + at_stake).clip(1), DIM_TO_UNSTAINED, [0, 1])
+    return shares[stratum], factors ** trust[stratum]
 
 
 def _odds(share: Floats) -> Floats:
