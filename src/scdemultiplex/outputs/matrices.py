@@ -4,6 +4,7 @@ Nearly all the time goes into the lines `feature barcode count` of the Matrix Ma
 several times as fast as SciPy makes them, by never formatting a number twice: see `_tabled_lines`.
 """
 
+import gzip
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import deflate
 import numpy as np
 import pandas as pd
 from isal.igzip import IGzipFile
@@ -46,7 +46,7 @@ def write_folder(matrix: OutputMatrix, folder: Path) -> None:
     features = map("\t".join, matrix.features.to_numpy().tolist())
     for name, lines in (("barcodes", matrix.barcodes), ("features", features)):
         text = "\n".join([*lines, ""]).encode()
-        (folder / f"{name}.tsv.gz").write_bytes(deflate.gzip_compress(text, COMPRESSION))
+        (folder / f"{name}.tsv.gz").write_bytes(gzip.compress(text, COMPRESSION, mtime=0))
     header = (
         f"%%MatrixMarket matrix coordinate {'real' if matrix.has_fractions else 'integer'} general\n%\n"
         f"{len(matrix.features)} {len(matrix.barcodes)} {matrix.entries}\n"

@@ -1,1 +1,1 @@
-"""One file for each format of counts, and the choice among them."""
+"""One file for each format of counts. `detect` chooses among them, and `run_folders` finds the file."""

@@ -1,4 +1,8 @@
-"""AnnData and MuData, in a file or in memory: the places where they keep tags."""
+"""AnnData and MuData, in a file or in memory.
+
+Unlike the other formats, one object has many places where the tags or the raw counts may be: `X`, `raw`,
+layers, `obsm` and `obs`, in each modality. Each becomes a `Matrix`, and the caller chooses among them.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -36,71 +40,80 @@ _GENE_KEY = re.compile(r"(sc|sn|m)?rna(seq)?|gex|genes?(expr\w*)?|transcript\w+"
 
 @dataclass(frozen=True)
 class Annotated:
-    """One AnnData. Its arrays are whatever `reader` takes."""
+    """One AnnData, whether it is in memory or in a file."""
 
     obs: pd.DataFrame
     var: pd.DataFrame
-    x: Any
+    x: Any  # None if it has none
     layers: Mapping[str, Any]
-    raw: tuple[Any, pd.DataFrame] | None
+    raw: tuple[Any, pd.DataFrame] | None  # its array, and its own `var`
     obsm: Mapping[str, Any]
-    reader: Callable[[Any, int, int], Reader]  # array, cells, features
+    reader: Callable[[Any, int, int], Reader]  # streams one of its arrays, given its cells and features
 
 
 def places_of(data: Annotated, modalities: Mapping[str, Annotated], name: str, kind: str) -> list[Matrix]:
-    """The places of an AnnData, or of a MuData and its modalities. Any obs may describe another's cells."""
-    parts = [*modalities.items(), ("", data)]
-    found = []
-    for key, part in parts:
-        cells = part.obs.index
-        shared = [other.obs for _, other in parts if other is not part and other.obs.index.is_unique]
+    """The places of an AnnData, or of a MuData and its modalities.
+
+    Each place gets its own `obs` as metadata. A column that names pools may be in the `obs` of any other
+    modality, or of the MuData, so it gets those columns too.
+    """
+    parts = {**modalities, "": data}
+    places = []
+    for modality, part in parts.items():
         metadata = {
-            str(header): column.reindex(cells)
-            for obs in shared
-            for header, column in obs.items()
-            if vocabulary.may_name_pools(str(header))
+            str(header): column if other is part else column.reindex(part.obs.index)
+            for other in (*parts.values(), part)  # its own come last, and so prevail
+            for header, column in other.obs.items()
+            if other is part or (other.obs.index.is_unique and vocabulary.may_name_pools(str(header)))
         }
-        metadata |= {str(header): column for header, column in part.obs.items()}
-        found += [replace(place, metadata=metadata) for place in _places(part, name, kind, key)]
-    return found
+        prefix = f"{kind}, {modality}/" if modality else f"{kind}, "
+        places += [replace(place, metadata=metadata) for place in _places(part, name, prefix, modality)]
+    return places
 
 
-def _places(data: Annotated, name: str, kind: str, modality: str) -> list[Matrix]:
+def _places(data: Annotated, name: str, prefix: str, modality: str) -> Iterator[Matrix]:
     """Every place that may hold tags. Where the same features have several arrays, raw counts come first."""
     barcodes = as_strings(data.obs.index)
-    prefix = f"{kind}, {modality}/" if modality else f"{kind}, "
-    first = [key for key in data.layers if _COUNT_LAYER.fullmatch(loose(key))]
-    last = [key for key in data.layers if key not in first and _LIKELY_COUNT_LAYER.search(key)]
-    arrays = [(f"layers/{key}", data.layers[key], data.var) for key in first]
-    arrays += [("X", data.x, data.var)] if data.x is not None else []
-    arrays += [("raw", *data.raw)] if data.raw else []
-    arrays += [(f"layers/{key}", data.layers[key], data.var) for key in last]
-    found = [
-        Matrix(
-            name, prefix + key, _features(var, modality), barcodes, data.reader(x, len(barcodes), len(var))
+
+    def of_array(key: str, array: Any, features: pd.DataFrame) -> Matrix:
+        return Matrix(
+            name, prefix + key, features, barcodes, data.reader(array, len(barcodes), len(features))
         )
-        for key, x, var in arrays
-    ]
+
+    def of_table(key: str, table: pd.DataFrame) -> Matrix:
+        numeric = table.select_dtypes("number")
+        columns = [as_numbers(column) for _, column in numeric.items()]
+        return table_matrix(name, prefix + key, barcodes, list(as_strings(numeric.columns)), columns)
+
+    features = _features(data.var, modality)
+    counts_layers = [key for key in data.layers if _COUNT_LAYER.fullmatch(loose(key))]
+    for key in counts_layers:
+        yield of_array(f"layers/{key}", data.layers[key], features)
+    if data.x is not None:
+        yield of_array("X", data.x, features)
+    if data.raw:
+        yield of_array("raw", data.raw[0], _features(data.raw[1], modality))
+    for key in filter(_LIKELY_COUNT_LAYER.search, data.layers):
+        if key not in counts_layers:
+            yield of_array(f"layers/{key}", data.layers[key], features)
+
     for key, value in data.obsm.items():
         if _DERIVED_KEY.search(key):
             continue
         if isinstance(value, pd.DataFrame):
-            matrix = _frame_place(value, name, f"{prefix}obsm/{key}", barcodes)
-            marked = _marks(key, matrix.features["name"].tolist())
-            features = matrix.features.assign(hashtag=marked)
-            found.append(replace(matrix, features=features, annotations=key.startswith("X_") and not marked))
-        elif _HASHTAG_KEY.search(key) and (width := _width(value)) and not _is_membership(value):
+            place = of_table(f"obsm/{key}", value)
+            is_marked = _marks_hashtags(key, place.features["name"].tolist())
+            is_derived = key.startswith("X_") and not is_marked  # scanpy's prefix for what it computes
+            yield replace(place, features=place.features.assign(hashtag=is_marked), annotations=is_derived)
+        elif _HASHTAG_KEY.search(key) and (width := _width_as_tags(value)):
             names = [f"{key}_{column + 1}" for column in range(width)]
-            read = data.reader(value, len(barcodes), width)
-            matrix = Matrix(
-                name, f"{prefix}obsm/{key}", feature_table(names, names, hashtag=True), barcodes, read
-            )
-            found += [matrix] if matrix.scale() is Scale.RAW else []
-    obs = data.obs.filter(regex=_NOT_FROM_ANNOTATE)
-    return [*found, replace(_frame_place(obs, name, f"{prefix}obs", barcodes), annotations=True)]
+            place = of_array(f"obsm/{key}", value, feature_table(names, names, hashtag=True))
+            if place.scale() is Scale.RAW:
+                yield place
+    yield replace(of_table("obs", data.obs.filter(regex=_NOT_FROM_ANNOTATE)), annotations=True)
 
 
-def _marks(key: str, names: Sequence[str] | Strings) -> bool:
+def _marks_hashtags(key: str, names: Sequence[str] | Strings) -> bool:
     """Whether a modality or obsm table is named for hashtags, and has no genes or proteins beside them."""
     if not _HASHTAG_KEY.search(key):
         return False
@@ -108,43 +121,37 @@ def _marks(key: str, names: Sequence[str] | Strings) -> bool:
     return len(others) == len(names) or not any(map(vocabulary.is_protein_or_gene, others))
 
 
-def _width(array: Any) -> int:
-    """The columns of an array, in memory or stored, if they are few enough to be tags."""
+def _width_as_tags(array: Any) -> int:
+    """The columns of an array in obsm if it could hold tags, and else 0."""
+    # A sparse array in a file is a group, which has its shape as an attribute.
     shape: Sequence[int] = getattr(array, "shape", None) or getattr(array, "attrs", {}).get("shape", ())
-    return int(shape[1]) if len(shape) == 2 and shape[1] <= MAX_TAGS else 0
-
-
-def _is_membership(array: Any) -> bool:
-    """MuData marks each modality's cells in an obsm of the modality's name."""
-    return bool(getattr(array, "dtype", None) == np.bool_)
-
-
-def _frame_place(frame: pd.DataFrame, name: str, kind: str, barcodes: Strings) -> Matrix:
-    numeric = frame.select_dtypes("number")
-    columns = [as_numbers(numeric.iloc[:, i]) for i in range(numeric.shape[1])]
-    return table_matrix(name, kind, barcodes, list(as_strings(numeric.columns)), columns)
+    # MuData marks each modality's cells with booleans, in an obsm of the modality's name.
+    is_membership = getattr(array, "dtype", None) == np.bool_
+    return int(shape[1]) if len(shape) == 2 and shape[1] <= MAX_TAGS and not is_membership else 0
 
 
 def _features(var: pd.DataFrame, modality: str) -> pd.DataFrame:
-    def first_of(*keys: str) -> Any:
-        return next((as_strings(var[key]) for key in keys if key in var), None)
+    """scanpy indexes `var` by name and gives the ids a column, or the other way round."""
 
-    names = as_strings(var.index)
-    ids, types = first_of("gene_ids", "gene_id", "id"), first_of("feature_types", "feature_type")
-    if (symbols := first_of("gene_symbols")) is not None and ids is None:
-        ids, names = names, symbols
-    if types is None:
-        types = np.full(len(names), GENE if _GENE_KEY.fullmatch(loose(modality)) else "", object)
-    ids = names if ids is None else np.where(ids == "nan", names, ids)
-    return feature_table(ids, names, np.where(types == "nan", "", types), _marks(modality, names))
+    def column(*keys: str, default: Any) -> Any:
+        """The first of these columns. A value that is missing, as after a concatenation, is the default."""
+        values = next((as_strings(var[key]) for key in keys if key in var), "nan")
+        return np.where(values == "nan", default, values)
+
+    index = as_strings(var.index)
+    id_keys = ("gene_ids", "gene_id", "id")
+    names = index if var.columns.isin(id_keys).any() else column("gene_symbols", default=index)
+    modality_type = GENE if _GENE_KEY.fullmatch(loose(modality)) else ""
+    types = column("feature_types", "feature_type", default=np.full(len(var), modality_type, object))
+    return feature_table(column(*id_keys, default=index), names, types, _marks_hashtags(modality, names))
 
 
 def row_reader(array: Any, cells: int, features: int) -> Reader:
     """Stream any array of cells by features that can be sliced by rows: dense or sparse, stored or not."""
 
     def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
-        per_row = getattr(array, "nnz", cells * features) // max(cells, 1)
-        step = max(BLOCK_ENTRIES // max(per_row, 1), 1)
+        entries_per_row = getattr(array, "nnz", cells * features) // max(cells, 1)
+        step = max(BLOCK_ENTRIES // max(entries_per_row, 1), 1)
         for start in range(0, cells, step):
             rows = array[start : start + step]
             if hasattr(rows, "tocoo"):
@@ -161,12 +168,12 @@ def row_reader(array: Any, cells: int, features: int) -> Reader:
 def places_in_memory(data: Any) -> list[Matrix]:
     """The places of an AnnData or MuData object."""
     if not hasattr(data, "mod"):
-        return places_of(_view(data), {}, "AnnData", "AnnData")
-    shared = Annotated(data.obs, data.var, None, {}, None, data.obsm, row_reader)
-    return places_of(shared, {key: _view(mod) for key, mod in data.mod.items()}, "MuData", "MuData")
+        return places_of(_annotated(data), {}, "AnnData", "AnnData")
+    whole = Annotated(data.obs, data.var, None, {}, None, data.obsm, row_reader)
+    return places_of(whole, {key: _annotated(mod) for key, mod in data.mod.items()}, "MuData", "MuData")
 
 
-def _view(data: Any) -> Annotated:
+def _annotated(data: Any) -> Annotated:
     raw = None if data.raw is None else (data.raw.X, data.raw.var)
-    layers = {key: data.layers[key] for key in data.layers if isinstance(key, str)}
+    layers = {key: data.layers[key] for key in data.layers if isinstance(key, str)}  # X may be the layer None
     return Annotated(data.obs, data.var, data.X, layers, raw, data.obsm, row_reader)

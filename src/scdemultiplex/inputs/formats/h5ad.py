@@ -22,13 +22,14 @@ from scdemultiplex.inputs.packed_barcodes import decoded
 
 
 def read_h5ad(file: h5py.File, name: str) -> list[Matrix]:
+    """The places of an `.h5ad` or `.h5mu`."""
     modalities = {key: _annotated(group, name) for key, group in _members(file, "mod").items()}
-    return places_of(
-        _annotated(file, name), modalities, name, "MuData file" if modalities else "AnnData file"
-    )
+    kind = "MuData file" if modalities else "AnnData file"
+    return places_of(_annotated(file, name), modalities, name, kind)
 
 
 def _annotated(group: h5py.Group, name: str) -> Annotated:
+    """One AnnData: its tables are read, and its arrays are left in the file."""
     obs = read_frame(group["obs"], name, MAX_BARCODES, "barcodes")
     var = read_frame(group["var"], name, MAX_FEATURES, "features")
     raw = None
@@ -53,6 +54,7 @@ def _members(group: h5py.Group, key: str) -> dict[str, Any]:
 
 
 def _reader(name: str, node: h5py.Group | h5py.Dataset, cells: int, features: int) -> Reader:
+    """A sparse array is stored as a group, and a dense one as a dataset."""
     if isinstance(node, h5py.Group):
         layout = str(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
         return sparse_reader(node, name, features, cells, by_barcode="csc" not in layout)
@@ -68,43 +70,39 @@ def _reader(name: str, node: h5py.Group | h5py.Dataset, cells: int, features: in
 
 
 def read_frame(node: h5py.Group | h5py.Dataset, name: str, limit: int, unit: str) -> pd.DataFrame:
-    """An obs, var or obsm table."""
+    """An obs, var or obsm table of at most `limit` rows, in the layout of any version of anndata."""
 
     def vector(array: h5py.Dataset) -> NDArray[Any]:
-        return _native(read_vector(array, name, limit, unit))
+        return _with_strings(read_vector(array, name, limit, unit))
+
+    def categorical(codes: NDArray[Any], levels: h5py.Dataset) -> "pd.Categorical[Any]":
+        check_size(levels, name, MAX_BARCODES, unit)
+        return pd.Categorical.from_codes(codes, pd.Index(_with_strings(np.atleast_1d(levels))))
 
     def column(item: h5py.Group | h5py.Dataset) -> Any:
+        if "categories" in item.attrs:  # anndata 0.7 refers to them
+            return categorical(vector(item), node.file[item.attrs["categories"]])
         if isinstance(item, h5py.Dataset):
-            if "categories" not in item.attrs:
-                return vector(item)
-            codes, categories = item, node.file[item.attrs["categories"]]  # before anndata 0.8
-        elif "codes" in item:
-            codes, categories = item["codes"], item["categories"]
-        else:
-            return pd.Series(vector(item["values"])).mask(vector(item["mask"])).to_numpy()
-        levels = categories["values"] if isinstance(categories, h5py.Group) else categories
-        return pd.Categorical.from_codes(
-            vector(codes), pd.Index(_native(read_vector(levels, name, MAX_BARCODES, unit)))
-        )
+            return vector(item)
+        if "codes" in item:  # under pandas 3, the categories are themselves values with a mask
+            return categorical(vector(item["codes"]), item.get("categories/values", item["categories"]))
+        return pd.Series(vector(item["values"])).mask(vector(item["mask"])).to_numpy()
 
-    if isinstance(node, h5py.Dataset):  # before anndata 0.7
+    if isinstance(node, h5py.Dataset):  # before anndata 0.7: an array of records, with categories in uns
         records = read_vector(node, name, limit, unit)
         index, *keys = records.dtype.names or ()
-        columns: dict[str, Any] = {key: _native(records[key]) for key in keys}
+        columns: dict[str, Any] = {}
         for key in keys:
-            if (levels := node.file.get(f"uns/{key}_categories")) is not None and columns[
-                key
-            ].dtype.kind == "i":
-                check_size(levels, name, MAX_BARCODES, unit)
-                columns[key] = pd.Categorical.from_codes(
-                    columns[key], pd.Index(_native(np.atleast_1d(levels)))
-                )
-        return pd.DataFrame(columns, index=_native(records[index]))
+            values, levels = _with_strings(records[key]), node.file.get(f"uns/{key}_categories")
+            are_codes = levels is not None and values.dtype.kind == "i"
+            columns[key] = categorical(values, levels) if are_codes else values
+        return pd.DataFrame(columns, index=_with_strings(records[index]))
     labels = column(node[node.attrs["_index"]])
-    order = list(decoded(np.atleast_1d(node.attrs.get("column-order", []))))
+    order = decoded(np.atleast_1d(node.attrs.get("column-order", [])))
     check_limit(name, len(labels) * len(order), MAX_VALUES, "values in a table")
     return pd.DataFrame({key: column(node[key]) for key in order}, index=pd.Index(labels, dtype=object))
 
 
-def _native(values: NDArray[Any]) -> NDArray[Any]:
+def _with_strings(values: NDArray[Any]) -> NDArray[Any]:
+    """HDF5 gives text as bytes."""
     return decoded(values) if values.dtype.kind in "SO" else values

@@ -10,9 +10,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-import deflate
 import h5py
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 from scdemultiplex.core import progress
@@ -189,7 +189,7 @@ class _LongArray:
     """Reads runs of an array, faster than the library where it is stored as Cell Ranger stores it.
 
     There, each chunk is shuffled into planes (all first bytes, then all second bytes) and deflated.
-    libdeflate inflates a chunk five times as fast as HDF5's zlib, and only the wanted values are unshuffled.
+    ISA-L inflates a chunk several times as fast as HDF5's zlib, and only the wanted values are unshuffled.
     """
 
     def __init__(self, array: h5py.Dataset) -> None:
@@ -222,10 +222,10 @@ class _LongArray:
         skipped_filters, packed = array.id.read_direct_chunk((first,))
         if skipped_filters:
             return np.asarray(array[first : first + size]).view(np.uint8).reshape(-1, width).T
-        try:
-            plain = deflate.zlib_decompress(packed, size * width)
-        except deflate.DeflateError:
-            raise OSError(f"a chunk of {array.name} does not unpack") from None
+        inflater = isal_zlib.decompressobj()
+        plain = inflater.decompress(packed, size * width + 1)  # bounded, with room to reach the checksum
+        if not inflater.eof:
+            raise OSError(f"a chunk of {array.name} does not unpack")
         return np.frombuffer(plain, np.uint8).reshape(width, size)
 
     def _unshuffled(self, planes: NDArray[np.uint8]) -> NDArray[Any]:
