@@ -26,7 +26,7 @@ from scdemultiplex.models.genetics.donors import (
     FIRST_GROUPS,
     ambient_in_cells,
     as_pure,
-    cluster_cells,
+    find_donors,
     real_people,
     with_debris,
 )
@@ -50,8 +50,7 @@ from scdemultiplex.models.genetics.reads import ReadEvidence, Reads, read_eviden
 from scdemultiplex.models.posterior import Posterior, ReadLikelihoods
 
 MOST_ROUNDS = 8
-SETTLED_SIZE = 0.02  # by so much a donor's cells may still change in the last round
-TEACHING_CELLS = 3.0  # that a donor needs for its genotype to be learned
+SETTLED_SHARE, SETTLED_CELLS = 0.02, 3.0  # by their sum, a donor's cells may still change in the last round
 BEYOND_DOUBT = 0.95  # the probability of a cell's donor
 SURE_DONOR = 0.7  # the probability that a cell needs to be given one of its sample's several donors
 PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads alone
@@ -104,16 +103,10 @@ class WellGenetics:
 
 def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]) -> AlleleFit:
     """Find the donors. Then, in turn, learn their genotypes from their cells and sort the cells again."""
-    shown = np.array([*range(len(tags.contents) - 2), DOUBLET, NEGATIVE])[tags.contents.argmax(axis=0)]
-    teachers, debris, sizes = cluster_cells(reads, shown).astype(float), np.zeros(reads.cells), np.zeros(0)
+    teachers, debris, sizes = find_donors(reads, tags), np.zeros(reads.cells), np.zeros(0)
     for step in range(MOST_ROUNDS):
         advance(step / MOST_ROUNDS)
-        under_labels = tags.contents[:DOUBLET] @ teachers.T
-        is_main = under_labels >= under_labels.max(axis=1, keepdims=True).clip(TEACHING_CELLS)
         votes = reads.votes(teachers > 0.5)
-        people = real_people(votes, teachers.sum(axis=1), is_main.any(axis=0))
-        teachers, votes = teachers[people], votes[people]
-
         in_cells = ambient_in_cells(votes)
         ambient = with_debris(in_cells, votes, reads.votes(debris[None])[0], debris.sum())
         posterior = fit_link(tags, reads.evidence(teachers, ambient), teachers)
@@ -121,9 +114,9 @@ def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None])
         unstained, no_donor = np.split(posterior.responsibilities(slice(NEGATIVE, None)), [-2])
         debris = no_donor.sum(axis=0)
         # Unstained droplets may be debris, so they teach only a donor that has no others.
-        teachers = stained + learn_design(posterior).left_over[:, None] * unstained
+        teachers = real_people(reads, tags, stained + learn_design(posterior).left_over[:, None] * unstained)
         before, sizes = sizes, (stained + unstained).sum(axis=1)
-        if before.shape == sizes.shape and np.allclose(sizes, before, SETTLED_SIZE, TEACHING_CELLS):
+        if len(before) == len(sizes) == len(teachers) and np.allclose(sizes, before, SETTLED_SHARE, SETTLED_CELLS):
             break
 
     others_shed = (1 - in_cells) / (1 - posterior.link.shares).clip(1e-3)

@@ -7,9 +7,9 @@ shape (groups, 2, sites): the cells that show each allele (see `reads.py`).
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln
 
-from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.genetics.distance import (
     DIFFERENT_ABOVE,
@@ -18,8 +18,10 @@ from scdemultiplex.models.genetics.distance import (
     genotype_distances,
 )
 from scdemultiplex.models.genetics.link import DONOR_CELLS, normalised
-from scdemultiplex.models.genetics.reads import Reads, allele_frequencies, genotype_posterior, genotype_prior
+from scdemultiplex.models.genetics.reads import LEAST_RATE, Reads, allele_frequencies, genotype_posterior, genotype_prior
+from scdemultiplex.models.posterior import Posterior
 
+TEACHING_CELLS = 3.0  # that a label needs for its donor's genotype to be learned
 # Parts of one person's cells lie under 0.03 apart. Ambient RNA, wrong tags and being mixed bring two people
 # closer than the 1/3 of relatives.
 SAME_PERSON = 0.06
@@ -29,8 +31,8 @@ CELLS_OF_A_LABEL = 1000  # that the search uses: enough to find a donor who has 
 UNTAGGED_CELLS = 20_000  # the same for the cells with no tag, which may hold every donor
 FIRST_GROUPS = 16
 MOST_SPLITS = 8
-# A cell with few votes moves almost at random, so such pools need more sweeps, each of which costs less.
-VOTES_IN_ALL_SWEEPS = 2000  # of a typical cell
+# Cells with no tag and few votes move almost at random. They need more sweeps, each of which costs less.
+SWEEPS_TIMES_VOTES = 1500  # of a cell, in a well with no tags
 SWEEPS = 8, 100  # the fewest and the most
 # A Beta prior of this weight around the pool's frequency has the spread of people's allele rates: exactly so
 # at 1, and ambient RNA narrows it a little.
@@ -43,35 +45,35 @@ USUAL_AMBIENT = 0.01  # of a cell's reads; where less is found, the ambient RNA 
 WEIGHT_OF_CELLS = 20  # the ambient RNA within the cells counts for so many droplets of debris
 
 
-def cluster_cells(reads: Reads, shown: Ints) -> Bools:
-    """Groups of cells that each have one genotype, or one mix of genotypes.
+def find_donors(reads: Reads, tags: Posterior) -> Floats:
+    """A group of cells for each person.
 
-    `shown` has what each cell's tags show: a label, NEGATIVE, or DOUBLET for a cell to leave out. Each label
-    starts as a group. Every group is then split at random, the cells sort themselves among the parts, and the
-    parts that are one person are merged. That is repeated for as long as it finds more groups.
+    The cells of each label, and those of none, start as a group. Every group is then split at random, the
+    cells sort themselves among the parts, and the parts that are one person are merged. That is repeated for
+    as long as it finds more people. Doublets and debris gather in groups of their own, which are left out.
     """
-    rng = np.random.default_rng(0)
-    samples = [
-        rng.permutation(np.flatnonzero(shown == label))[: CELLS_OF_A_LABEL if label >= 0 else UNTAGGED_CELLS]
-        for label in range(NEGATIVE, shown.max() + 1)
-    ]
-    cells = np.concatenate(samples)
+    rng, labels, shown = np.random.default_rng(0), len(tags.contents) - 2, tags.contents.argmax(axis=0)
+    tagged = [rng.permutation(np.flatnonzero(shown == label))[:CELLS_OF_A_LABEL] for label in range(labels)]
+    untagged = rng.permutation(np.flatnonzero(shown == labels + 1))[:UNTAGGED_CELLS]
+    cells = np.concatenate([*tagged, untagged])
     votes, tag_rows = reads.cell_votes[cells], _renumbered(shown[cells])
     frequencies = allele_frequencies(votes.sum(axis=0).reshape(2, -1))
-    sweeps = np.clip(VOTES_IN_ALL_SWEEPS * len(cells) // (votes.nnz + 1), *SWEEPS)
-    groups = tag_rows
+    sweeps = np.clip(SWEEPS_TIMES_VOTES * len(untagged) // (votes.nnz + 1), *SWEEPS)
+
+    groups, known = tag_rows, sum(len(each) >= DONOR_CELLS for each in tagged)
     for _ in range(MOST_SPLITS):
-        before = groups.max() + 1
-        parts = max(FIRST_GROUPS // before, 2)
+        parts = max(FIRST_GROUPS // (groups.max() + 1), 2)
         groups = groups * parts + rng.integers(parts, size=len(cells))
         for _ in range(sweeps):
             groups = _gibbs_sweep(votes, frequencies, tag_rows, _renumbered(groups), rng)
         groups = _merged(votes, frequencies, tag_rows, _renumbered(groups))
-        if groups.max() < before:
+        members = np.zeros((groups.max() + 1, reads.cells))
+        members[groups, cells] = 1
+        people = real_people(reads, tags, members)
+        if len(people) <= known:
             break
-    members = np.zeros((groups.max() + 1, reads.cells), bool)
-    members[groups, cells] = True
-    return members
+        known = len(people)
+    return people
 
 
 def _renumbered(groups: Ints) -> Ints:
@@ -94,18 +96,16 @@ def _gibbs_sweep(
 
         P(k) is in proportion to (m_k + 1) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
     """
-    cells, count = np.arange(len(groups)), groups.max() + 1
-    cell_of_vote = np.repeat(cells, np.diff(votes.indptr))
-    places = votes.indices * count + groups[cell_of_vote]  # of each vote, in a table of alleles x groups
-    counts = np.bincount(places, minlength=votes.shape[1] * count).reshape(2, -1, count).astype(np.float32)
-    prior, depths = PRIOR_VOTES * frequencies[..., None], counts.sum(axis=0)
-    log_rates, log_rates_without_cell = (
-        np.log(((counts - own).clip(0) + prior) / ((depths - own).clip(0) + PRIOR_VOTES)) for own in (0, 1)
-    )
-    log_likelihoods = votes @ log_rates.reshape(-1, count)
-    log_likelihoods[cells, groups] = np.bincount(
-        cell_of_vote, log_rates_without_cell.take(places), len(cells)
-    )
+    cells, count = np.arange(len(groups)), int(groups.max()) + 1
+    # The votes again, with a column for each allele in each group, and each vote in that of its cell's group.
+    columns = votes.indices * count + groups.astype(np.int32).repeat(np.diff(votes.indptr))
+    in_own_group = sparse.csr_array((votes.data, columns, votes.indptr), (len(cells), votes.shape[1] * count))
+    counts = in_own_group.sum(axis=0).reshape(2, -1, count)
+    weights, totals = counts + PRIOR_VOTES * frequencies[..., None], counts.sum(axis=0) + PRIOR_VOTES
+    log_likelihoods = votes @ np.log(weights / totals).reshape(-1, count)
+    # In its own group, a cell's vote is taken out again. Where nobody voted, the value is never used.
+    without_cell = (weights - 1).clip(LEAST_RATE) / (totals - 1)
+    log_likelihoods[cells, groups] = in_own_group @ np.log(without_cell).ravel()
     alike = _crosstab(tag_rows, groups)[tag_rows]
     alike[cells, groups] -= 1
     # The highest after Gumbel noise is a draw from the probabilities.
@@ -147,24 +147,29 @@ def _same_person(distances: Distances, difference: Floats) -> Bools:
     return (difference < SAME_PERSON) & (distances.distance + 2 * distances.error < FAR)
 
 
-def real_people(votes: Floats, sizes: Floats, tagged: Bools) -> Bools:
-    """Shape (groups,): it is neither a copy of another group, nor a mix of others, as debris and doublets are.
+def real_people(reads: Reads, tags: Posterior, groups: Floats) -> Floats:
+    """The groups that are neither a mix of the others, as debris and doublets are, nor a copy of another.
 
-    A group that only lacks some of another's alleles is a copy too: a tumour is its patient. A group that is
-    `tagged`, as the main one of a label, is dropped only on proof. Any other must prove that it is a person.
+    A label's main group is dropped only on proof. Any other must prove that it is a person, and one who is
+    far from all the rest: cells that were set apart for fitting a donor badly seem further than they are.
     """
-    pairs, kept = _distances(votes), tagged | (sizes >= min(DONOR_CELLS, sizes.max()))
-    copies = np.where(tagged, _same_person(pairs, pairs.sides), pairs.distance < DIFFERENT_ABOVE)
-    for group in np.lexsort([sizes, tagged]):  # the least credible first
+    votes, sizes, under_labels = reads.votes(groups > 0.5), groups.sum(axis=1), tags.contents[:-2] @ groups.T
+    is_main = (under_labels >= under_labels.max(axis=1, keepdims=True).clip(TEACHING_CELLS)).any(axis=0)
+    kept = is_main | (sizes >= min(DONOR_CELLS, sizes.max()))
+    least_credible_first = np.lexsort([sizes, is_main])
+    for group in least_credible_first:
         if kept[group] and kept.sum() > 1:
             kept[group] = False
             to_mix = _distances(np.array([votes[group], _nearest_mix(votes[kept], votes[group])]))
-            if tagged[group]:
-                is_person = ~_same_person(to_mix, to_mix.distance)
-            else:
-                is_person = to_mix.distance > np.maximum(ERRORS_FOR_DIFFERENT * to_mix.error, SAME_PERSON)
-            kept[group] = is_person[0, 1] and not copies[kept, group].any()
-    return kept
+            is_apart = to_mix.distance > np.maximum(ERRORS_FOR_DIFFERENT * to_mix.error, SAME_PERSON)
+            kept[group] = (~_same_person(to_mix, to_mix.distance) if is_main[group] else is_apart)[0, 1]
+    # The column's group is a copy of the row's. So is one that only lacks some alleles, as a tumour does.
+    pairs = _distances(votes)
+    copies = np.where(is_main, _same_person(pairs, pairs.sides), pairs.distance < DIFFERENT_ABOVE)
+    np.fill_diagonal(copies, False)
+    for group in least_credible_first:
+        kept[group] &= not copies[kept, group].any()
+    return np.asarray(groups[kept])
 
 
 def as_pure(votes: Floats, others: Floats) -> Bools:
