@@ -27,7 +27,9 @@ GENOTYPE_READS = 10.0  # the rate that the genotypes give weighs as much as this
 LEAST_RATE = 0.01  # no allele is impossible
 CONTAMINATED_CELLS = 0.05  # the share of the cells that have much ambient RNA
 CONTAMINATION = 0.3  # the share of such a cell's reads that are ambient
-MIXES = (0.45, 0.8)  # the shares of a doublet's reads that may come from its likelier donor
+# The share of a doublet's reads that is one cell's. A more lopsided doublet cannot be told from the many
+# single cells with some ambient RNA, which it would claim.
+MIXES = (0.3, 0.7)
 MOST_LOG_GAP = 30.0  # no hypothesis falls further below a cell's best one, as no reads are that sure
 
 BLOCK_VALUES = 1 << 17  # entries x donors at a time, which stay in the processor's cache
