@@ -218,11 +218,22 @@ def _nearest_mix(donors: Floats, group: Floats) -> Floats:
 def ambient_in_cells(donors: Floats) -> Floats:
     """Shape (donors,): each one's share of the ambient RNA, of which a fragile sample can shed the most.
 
+    Debris with the top shedder's reads may be among that donor's cells, and would pass for much ambient RNA of
+    everyone else. So the shares are estimated again without those cells, unless only one other donor is left.
+    """
+    shares = _shed(donors, [])
+    return _shed(donors, [shares.argmax()]) if len(donors) > 2 else shares
+
+
+def _shed(donors: Floats, left_out: list[Any]) -> Floats:
+    """Those shares, as the cells of all the donors but those `left_out` show them.
+
     Where a donor lacks an allele, its cells have it only from the others, or by an error. So the share of its
     cells that show such an allele is regressed on how common that allele is in each other donor.
     """
     shares, depths = _allele_shares(donors), donors.sum(axis=1, keepdims=True)
     lacking = (shares < LACKED_BELOW) & (depths >= PLAIN_VOTES)
+    lacking[left_out] = False
     # Each of these is (donors + 1, alleles). The last row is that of the errors, which can give any allele.
     shares, foreign_votes, trials = (
         np.pad(each.reshape(len(donors), -1), ((0, 1), (0, 0)), constant_values=last_row)
