@@ -10,7 +10,7 @@ from scipy import sparse
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.decision import probability_right
 from scdemultiplex.models.genetics import reads as reads_module
-from scdemultiplex.models.genetics.donors import ambient_in_cells, cluster_cells, real_people, with_debris
+from scdemultiplex.models.genetics.donors import ambient_in_cells, find_donors, real_people, with_debris
 from scdemultiplex.models.genetics.likelihoods import Trust, read_likelihoods
 from scdemultiplex.models.genetics.link import Link, LinkPosterior, fit_link, learn_design, normalised
 from scdemultiplex.models.genetics.reads import (
@@ -186,8 +186,10 @@ def test_the_ambient_rna_is_found_within_cells_and_in_debris(reads):
     )
 
 
-def donors_in(groups):
-    return sorted(DONORS[0, group].mean() for group in groups)
+def showing(calls):
+    """Tags that leave no doubt of these calls."""
+    contents = np.eye(calls.max() + 3)[calls].T
+    return Posterior(contents, np.array([calls, calls]), np.zeros(CELLS, bool))
 
 
 @pytest.mark.parametrize(
@@ -196,11 +198,15 @@ def donors_in(groups):
     ids=["no tags", "a tag each", "two donors under a tag", "two tags each"],
 )
 def test_the_groups_are_the_people_whatever_the_tags_show(reads, shown):
-    assert donors_in(cluster_cells(reads, shown)) == pytest.approx([0, 1, 2], abs=0.03)
+    groups = find_donors(reads, showing(shown))
+    assert sorted(DONORS[0, group > 0].mean() for group in groups) == pytest.approx([0, 1, 2], abs=0.03)
 
 
 def people_among(reads, groups, tagged):
-    return real_people(reads.votes(groups > 0.5), groups.sum(axis=1), np.array(tagged)).tolist()
+    """Whether each group is kept, if those that are `tagged` each show a label."""
+    shown = np.vstack([groups[tagged], np.zeros((2, CELLS))])
+    kept = real_people(reads, Posterior(shown, DONORS, np.zeros(CELLS, bool)), groups)
+    return [(kept == group).all(axis=1).any() for group in groups]
 
 
 def test_a_tumour_is_its_patient_but_a_strain_is_not_its_hybrid():

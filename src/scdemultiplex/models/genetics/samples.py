@@ -181,7 +181,7 @@ def failed_labels(design: Design, well_stained: Bools) -> Bools:
     """Shape (labels,): those that mark no donor, or only strays beside a far larger one who is left over."""
     own, sizes = (design.stained * design.members).max(axis=1), design.stained.sum(axis=1)
     most_strays = STRAY_SHARE * design.unstained[design.left_over].max(initial=0)
-    return np.asarray((own < OWN_CELLS) | ~well_stained & (own < sizes / 2) & (sizes < most_strays))
+    return np.asarray((own < OWN_CELLS) | ~well_stained & (own <= sizes / 2) & (sizes < most_strays))
 
 
 def recover_samples(
