@@ -202,7 +202,6 @@ def _may_be_lost_sample(pool: Pool, rna: RnaFit, lists: Ints, sexes: SexFit) -> 
     return may_be_lost_sample(
         listed=cells[:count],
         untagged=cells[count],
-        is_unstained=kinds == "unstained",
         positions=np.array([group.position for group in rna.groups]),
         declared=np.array([name in pool.sample_facts for name in pool.samples]),
         both_sexes=(rarer_in_untagged or 0) > BOTH_SEXES if can_tell else None,

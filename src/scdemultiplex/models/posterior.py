@@ -76,7 +76,10 @@ class ReadLikelihoods:
 def with_prior(posterior: Posterior, prior: CellPrior) -> Posterior:
     """Multiply each droplet's odds of being unstained by the RNA's factor. No sample gains on another."""
     negative, moved = posterior.contents[NEGATIVE], posterior.moved
-    added = negative * (np.maximum(prior.unstained, 1) - 1)
+    # Reads have already given a droplet's unstained cell to a sample. What they leave negative is no cell,
+    # which a cell type's lack of stain makes no likelier.
+    applies = prior.debris | ~np.asarray(posterior.has_reads)
+    added = negative * (np.maximum(prior.unstained, 1) - 1) * applies
     # Debris has its donor's reads too, so as far as only reads place such a droplet, it is negative.
     withdrawn = 0 if moved is None else moved.sum(axis=0).clip(0, 1) * prior.debris
     scale = ((1 - withdrawn) / (1 + added)).astype(negative.dtype)

@@ -14,6 +14,7 @@ MOST_UNSTAINED = 0.9  # however few of a stratum took the stain, a plain tag mus
 # Real tags leave negative at least two thirds of the droplets that have only their background. Where a
 # fiftieth of the stain is left, and most listed cells are right, they leave about half or fewer.
 DIM_TO_UNSTAINED = (0.55, 0.72)
+FAIR_TO_UNFAIR_LOSS = (0.04, 0.08)  # of a list: so no sample loses a tenth of its own cells
 WELL_STAINED = 0.2  # this quantile of the cells' groups shows what the stain does when it works
 
 LEAST_SAMPLE = 0.25  # of a typical sample: fewer cells are no sample
@@ -44,15 +45,16 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
     `contents` and `calls` are the posterior and the calls of the tags alone, which took one share w of
     unstained droplets for the whole well. EM fits each stratum's own share u. Then
 
-        factor = max(1, odds(min(u, 0.9)) / odds(w) / c) ^ t
+        factor = max(1, odds(min(u, 0.9)) / odds(w)) ^ (t_stratum * t_list)
 
-    c >= 1 is how many times commoner the droplet's label is in its stratum than in the well. So a sample
-    that alone supplies a stratum's stained cells does not answer for the stratum's unstained ones.
+    The two t, from 0 to 1, are the trust that the faint droplets are unstained, and not dim cells. Call a
+    listed droplet at stake if the whole factor would take it off its list.
 
-    t is the trust in u. A dim cell type gets a high u too, as its tags are fainter than the well's model
-    expects. But the tags still list most of its cells, and rightly, where they leave most unstained droplets
-    negative. So count the stratum's negatives N, and the listed droplets F that the factor would take off.
-    t rises from 0 to 1 as N / (N + F) goes from 0.55 to 0.72.
+    t_stratum  A dim cell type gets a high u too, as its tags are fainter than the well's model expects. But
+               the tags list most of its cells, where they leave most unstained droplets negative. With N
+               negatives and F at stake, the trust rises as N / (N + F) goes from 0.55 to 0.72.
+    t_list     Unstained droplets stray into all lists, but a dim sample's cells are all in one. The trust
+               falls as a list's share at stake exceeds that of all the lists by 0.04 to 0.08.
     """
     negative = contents[NEGATIVE].astype(float)
     stained = (1 - negative).clip(TINY)
@@ -63,16 +65,15 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
         shares = (np.bincount(stratum, responsibilities) + PRIOR_CELLS * well_share) / (sizes + PRIOR_CELLS)
         odds_ratios = (_odds(shares.clip(max=MOST_UNSTAINED)) / _odds(well_share))[stratum]
 
-    # A last column, always empty, is there for the droplets that show no label.
-    listed = cross_table(stratum, calls, len(sizes), len(contents) - 1)
-    by_chance = np.outer(listed.sum(axis=1), listed.sum(axis=0)) / max(listed.sum(), 1)
-    concentrations = ((listed + 1) / (by_chance + 1)).clip(1)[stratum, calls.clip(NEGATIVE)]
-    factors = (odds_ratios / concentrations).clip(1)
-
+    factors, listed = odds_ratios.clip(1), calls >= 0
+    at_stake = listed & (NEGATIVE_COST * negative * factors > stained)
     negatives = np.bincount(stratum, calls == NEGATIVE)
-    at_stake = np.bincount(stratum, (calls >= 0) & (NEGATIVE_COST * negative * factors > stained))
-    trust = np.interp(negatives / (negatives + at_stake).clip(1), DIM_TO_UNSTAINED, [0, 1])
-    return shares[stratum], factors ** trust[stratum]
+    left_negative = negatives / (negatives + np.bincount(stratum, at_stake)).clip(1)
+    _, lists, list_sizes = np.unique(calls, return_inverse=True, return_counts=True)
+    excess_loss = np.bincount(lists, at_stake) / list_sizes - at_stake.sum() / max(listed.sum(), 1)
+    stratum_trust = np.interp(left_negative, DIM_TO_UNSTAINED, [0, 1])
+    list_trust = np.interp(excess_loss, FAIR_TO_UNFAIR_LOSS, [1, 0])
+    return shares[stratum], factors ** (stratum_trust[stratum] * list_trust[lists])
 
 
 def _odds(share: Floats) -> Floats:
@@ -105,7 +106,6 @@ def judge_groups(grouping: Grouping, calls: Ints) -> list[GroupKind]:
 def may_be_lost_sample(
     listed: Ints,
     untagged: Ints,
-    is_unstained: Bools,
     positions: Floats,
     declared: Bools,
     both_sexes: bool | None,
@@ -118,7 +118,7 @@ def may_be_lost_sample(
     """
     sizes = listed.sum(axis=1)
     least = LEAST_SAMPLE * np.median(sizes[sizes >= sizes.max() / 100])
-    if not 0 < least <= untagged[is_unstained].sum():
+    if not 0 < least <= untagged.sum():
         return False
     if (declared & (sizes < least)).any():  # a sample is known to be missing, and these may be its cells
         return True
