@@ -25,8 +25,8 @@ workflow PIPELINE {
 
     main:
     ch_sheet = pools.flatMap { all ->
-        if (params.h5ad && !all.any { pool -> pool.containsKey('rna') }) {
-            error("--h5ad needs the pools' RNA. Name each pool's matrix in the sheet's column 'rna'.")
+        if (params.h5ad && isOn(params.skip_rna) && !all.any { pool -> pool.containsKey('rna') }) {
+            error("With --skip_rna, --h5ad needs each pool's matrix in the sheet's column 'rna'.")
         }
         if (params.method && params.method != 'joint' && all.any { pool -> pool.containsKey('genetics') }) {
             error("Genetics need the default method. Leave out --method, or the pools' BAM files and genetics.")
@@ -34,12 +34,11 @@ workflow PIPELINE {
         all
     }
     DEMULTIPLEX_POOLS(
-        ch_sheet.map { pool -> [pool.meta] + ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'genetics', 'variants', 'known_donors'].collect { column -> pool.getOrDefault(column, []) } },
-        ch_sheet.filter { pool -> pool.containsKey('rna') }.map { pool -> [pool.meta + [project_h5ad: params.h5ad != null], pool.rna, pool.getOrDefault('vdj', [])] },
+        ch_sheet.map { pool -> [pool.meta] + ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'genetics', 'variants', 'known_donors', 'compare'].collect { column -> pool.getOrDefault(column, []) } },
+        ch_sheet.map { pool -> [pool.meta + [project_h5ad: params.h5ad != null], pool.getOrDefault('rna', []), pool.getOrDefault('vdj', [])] },
     )
     def results = DEMULTIPLEX_POOLS.out
 
-    results.table.subscribe { table -> save(table.getText('UTF-8'), outdir.resolve(table.name)) }
     channel.topic('versions')
         .toList()
         .subscribe { versions -> save(versionsYaml(versions), outdir.resolve('pipeline_info/software_mqc_versions.yml')) }
@@ -51,7 +50,12 @@ workflow PIPELINE {
         .subscribe { id, written -> removeStalePool(outdir.resolve(id), written.find { path -> path.name.endsWith('.calls.csv') }, written) }
     results.project_summary
         .join(results.project_h5ad, remainder: true)
-        .subscribe { _meta, _json, h5ad -> removeUnwritten(outdir, 'project', ['h5ad', 'samples'], h5ad ? [h5ad] : []) }
+        .subscribe { _meta, _json, h5ad ->
+            removeUnwritten(outdir, 'project', ['h5ad', 'samples'], h5ad ? [h5ad] : [])
+            if (params.h5ad && !h5ad) {
+                log.warn("--h5ad wrote nothing, as no pool with a result has genes. Name each pool's matrix in the sheet's column 'rna'.")
+            }
+        }
     def pages = []
     results.project_report.subscribe { _meta, html -> pages << outdir.resolve(html.name) }
     workflow.onComplete { pages.each { page -> log.info("The project's page is ${page.toUriString()}") } }

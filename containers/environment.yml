@@ -5,9 +5,12 @@ channels:
 dependencies:
   - conda-forge::anndata=0.13.4
   - conda-forge::anyascii=0.3.3
+  - conda-forge::filelock=4.2.0
   - conda-forge::h5py=3.16.0
   - conda-forge::jinja2=3.1.6
+  - conda-forge::msgspec=0.22.0
   - conda-forge::numpy=2.5.4
+  - conda-forge::openpyxl=3.1.5
   - conda-forge::pandas=3.0.6
   - conda-forge::pip=26.2.1
   - conda-forge::plotly=7.1.0
@@ -21,5 +24,4 @@ dependencies:
   - pip:
       # scdemultiplex itself is not published, so the pipeline's conda profile takes it from the clone.
       - deflate==0.9.0
-      - filelock==4.7.0
       - pysam==0.24.1

@@ -29,7 +29,7 @@ def counting(bench: "Bench") -> list[Target]:
     title = "Counting alleles: 3 million reads, 75,000 sites, 2,500 cells"
     seconds = {name: timing.seconds for name, timing in bench.compare(title, commands, against=LOOP).items()}
     return [
-        Target("Counting: time over cellsnp-lite's", seconds[ONE] / seconds[PEER] if peer else None, 0.166),
+        Target("Counting: time over cellsnp-lite's", seconds[ONE] / seconds[PEER] if peer else None, 0.1),
         Target("Counting: time on two cores over that on one", seconds[TWO] / seconds[ONE], 0.666),
     ]
 
@@ -42,11 +42,12 @@ def counting_at_scale(bench: "Bench") -> list[Target]:
         "3 million reads": _count(bench, small),
         "30 million reads": _count(bench, large),
         "3 million reads, 7.4 million sites": _count(bench, small, sites),
+        "60,000 cells, a site at every third base": _count(bench, generated(bench.programs, "dense")),
     }
     timings = interleaved(commands, 1)
     rows = [[name, f"{timing.seconds:.1f}", f"{timing.megabytes:,.0f}"] for name, timing in timings.items()]
     table("Counting alleles at scale", ["", "Seconds", "Peak MB"], rows)
-    few, many, _ = timings.values()
+    few, many, *_ = timings.values()
     return [
         Target("Counting 30 million reads: time over that of 3 million", many.seconds / few.seconds, 11),
         Target("Counting: peak GB", max(timing.megabytes for timing in timings.values()) / 1000, 2),
@@ -54,7 +55,7 @@ def counting_at_scale(bench: "Bench") -> list[Target]:
 
 
 def prepare_counting(bench: "Bench") -> None:
-    for recipe in (("bam", "1"), ("bam", "10"), ("variants",)):
+    for recipe in (("bam", "1"), ("bam", "10"), ("variants",), ("dense",)):
         generated(bench.programs, *recipe)
 
 

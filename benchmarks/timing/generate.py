@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from generate_reads import bam, variants
+from generate_reads import bam, dense, variants
 from generate_rna import rna
 from scipy import sparse
 
@@ -95,5 +95,5 @@ def _genes(rng: np.random.Generator, sizes: np.ndarray) -> sparse.csr_matrix:
 
 if __name__ == "__main__":
     _, target, recipe, *sizes = sys.argv
-    recipes = (table, outliers, alleles, matrix, bam, variants, rna)
+    recipes = (table, outliers, alleles, matrix, bam, dense, variants, rna)
     {each.__name__: each for each in recipes}[recipe](Path(target), *sizes)

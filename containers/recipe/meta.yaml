@@ -27,10 +27,12 @@ requirements:
     - anndata >=0.11
     - anyascii >=0.3
     - deflate >=0.7
-    - filelock >=4.7
+    - filelock >=4.2
     - h5py >=3.11
     - jinja2 >=3.1
+    - msgspec >=0.19
     - numpy >=2.0
+    - openpyxl >=3.1
     - pandas >=2.2
     - plotly >=6.0
     - pysam >=0.22

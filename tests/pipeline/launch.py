@@ -53,7 +53,7 @@ class Run:
 
     @property
     def samples(self):
-        return read_rows(self.results / "all_samples.csv")
+        return read_rows(self.results / "project.samples.csv")
 
     def summary(self, pool):
         return read_json(self.results / pool / f"{pool}.summary.json")

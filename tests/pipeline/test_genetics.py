@@ -41,7 +41,7 @@ def run(tmp_path_factory):
     split_as_multi_does(folder / "second/outs")
     rows.append({"pool": "tags_only", "counts": DATA / "pool2.csv"})
     # Copying is how the cloud stages files.
-    (folder / "copy.config").write_text("process.stageInMode = 'copy'")
+    (folder / "copy.config").write_text("process.stageInMode = 'copy'\ntrace.fields = 'name,disk'")
     options = ("-c", "copy.config", "--h5ad", "project", "--split_format", "h5ad", "--min_probability", "0.5")
     options += ("--variants", "second/sites.vcf", "--skip_rna")
     return pipeline(folder, "--input", write_rows(folder / "project.csv", rows), "--skip_report", *options)
@@ -66,6 +66,10 @@ def test_only_the_counting_gets_a_bam(run):
     assert [bam.name for bam in bams] == ["sample_alignments.bam"] * 2
     assert "count-alleles" in (task / ".command.sh").read_text()
     assert not list(run.folder.glob("work/**/raw_feature_bc_matrix.h5"))
+
+
+def test_the_counting_asks_for_more_disk_than_its_bam_files_take(run):
+    assert [task["disk"] for task in run.tasks if "COUNTALLELES" in task["name"]] == ["31 GB"]
 
 
 def test_the_known_donors_reach_the_calling(run):

@@ -37,16 +37,16 @@ workflow CELLRANGER_MULTI_ALIGN {
 workflow SCRNASEQ {
         ch_multiqc_files = channel.empty()
         ch_mtx_matrices = channel.empty()
-        ch_versions = channel.empty()
         CELLRANGER_MULTI_ALIGN()
         ch_mtx_matrices = ch_mtx_matrices.mix( CELLRANGER_MULTI_ALIGN.out.cellrangermulti_mtx_raw, \
 CELLRANGER_MULTI_ALIGN.out.cellrangermulti_mtx_filtered )
 
+        ch_tools = channel.topic('versions').filter { item -> item instanceof List }.unique()
         def emitted = [
             barcodes: HASHING.out.barcodes,
             matrices: HASHING.out.matrices,
             multiqc: ch_multiqc_files.map { json -> [[:], json] },
-            versions: ch_versions.map { yaml -> [[:], yaml] },
+            versions: ch_tools.map { item -> [[:], item] },
         ]
         emitted.each { name, items ->
             items.map { meta, path -> [meta, path.toString()] }.toList().subscribe { all ->
@@ -91,6 +91,10 @@ def lay_out(folder, simulated, part):
         "not_hashed": {"multi/count/raw_feature_bc_matrix.h5": table},
         "flex": {"multi/count/raw_feature_bc_matrix.h5": table},
     }
+    bam = simulated / "outs/possorted_genome_bam.bam"
+    for pool, below in {"v9": "count/", "v10": "", "v8_antibodies": "count/"}.items():
+        for index in ("", ".bai"):
+            layouts[pool][f"per_sample_outs/a/{below}sample_alignments.bam{index}"] = f"{bam}{index}"
     for pool, files in layouts.items():
         for name, source in files.items():
             target = folder / pool / "outs" / name
@@ -101,16 +105,17 @@ def lay_out(folder, simulated, part):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scrnaseq")
-    write_pool(folder / "simulated", cells=240, tags=3, seed=66)
+    write_pool(folder / "simulated", cells=240, tags=3, seed=66, sites=60, sites_per_cell=8, bam=True)
     write_pool(folder / "part", cells=50, tags=3)
     lay_out(folder / "runs", folder / "simulated", folder / "part/outs/filtered_feature_bc_matrix.h5")
     rows = [
         {"sample": pool, "multiplexed_sample_id": name, column: tag, "description": f"of {name}"}
+        | {"expected_cells": 80}
         for pool, column in (POOLS | {"misspelt": "hashtag_ids"}).items()
         for tag, name in SAMPLES.items()
     ]
     rows.append({"sample": "flex", "multiplexed_sample_id": "liver", "probe_barcode_ids": "BC001"})
-    # Later releases refuse a row of their own sheet that has only hashtag_ids.
+    # scrnaseq refuses a row of their own sheet that has only hashtag_ids.
     barcodes = write_rows(folder / "barcodes.csv", [row for row in rows if "hashtag_ids" not in row])
     hashtags = write_rows(folder / "hashtags.csv", [row for row in rows if "hashtag_ids" in row])
 
@@ -126,9 +131,10 @@ def run(tmp_path_factory):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    subprocess.run(["git", "apply", ROOT / "assets/scrnaseq-4.1.0.patch"], cwd=folder, check=True)
+    subprocess.run(["git", "apply", ROOT / "assets/scrnaseq-4.2.0.patch"], cwd=folder, check=True)
     (folder / "nextflow_schema.json").unlink()  # only the patch's context
     options = ("--outdir", "results", "--cellranger_multi_barcodes", barcodes, "--hashtag_samples", hashtags)
+    options += ("--hashtag_variants", "simulated/sites.vcf", "--save_align_intermeds")
     return nextflow(folder, "run", "workflows/scrnaseq.nf", *options)
 
 
@@ -139,7 +145,9 @@ def emitted(run, name):
 @pytest.mark.parametrize("pool", POOLS)
 def test_every_called_cell_is_demultiplexed(run, tmp_path, pool):
     samples = write_rows(tmp_path / "samples.csv", [{"sample": s, "tags": tag} for tag, s in SAMPLES.items()])
-    expected = plain_lists(tmp_path / "plain", run.folder / "simulated/outs", "--samples", samples)
+    options = ("--samples", samples, "--variants", run.folder / "simulated/sites.vcf")
+    expected = plain_lists(tmp_path / "plain", run.folder / "simulated/outs", *options)
+    assert read_json(run.results / f"scdemultiplex/{pool}/{pool}.summary.json")["genetics"]["used"]
     assert sum(len(text.split()) for text in expected.values()) == 240
     assert lists_in(run.results / "scdemultiplex" / pool) == expected
     assert f"{pool}: verdict " in run.output
@@ -153,7 +161,8 @@ def test_pools_without_hashtags_pass_by_and_a_misspelt_one_is_named(run):
 def test_each_sample_has_the_pools_meta_its_metadata_and_an_id_of_its_own(run):
     metas = [meta for meta, _ in emitted(run, "barcodes")]
     assert len({meta.pop("id") for meta in metas}) == len(metas) == 9
-    shared = {"feature_type": "gex", "options": {"bam": False}}
+    assert {type(meta["expected_cells"]) for meta in metas} == {int}
+    shared = {"feature_type": "gex", "options": {"bam": False}, "expected_cells": 80}
     for pool in POOLS:
         assert [meta for meta in metas if meta["pool"] == pool] == [
             shared | {"pool": pool, "sample": name, "description": f"of {name}"} for name in SAMPLES.values()
@@ -170,10 +179,12 @@ def test_each_matrix_has_the_cells_of_its_list(run):
 
 def test_multiqc_the_table_and_the_versions_are_there(run):
     assert len(emitted(run, "multiqc")) == len(POOLS)
-    assert len(read_rows(run.results / "scdemultiplex/all_samples.csv")) == 9
+    assert len(read_rows(run.results / "scdemultiplex/project.samples.csv")) == 9
     assert (run.results / "scdemultiplex/project.report.html").exists()
-    [(_, versions)] = emitted(run, "versions")
-    assert (run.folder / versions).read_text().count(f"scdemultiplex: '{__version__}'") == 3
+    # scrnaseq gathers the topic itself. Each of the four processes reports to it.
+    assert [item.endswith(f"scdemultiplex, {__version__}]") for _, item in emitted(run, "versions")] == [
+        True
+    ] * 4
 
 
 def test_two_pools_with_one_id_are_refused(tmp_path):

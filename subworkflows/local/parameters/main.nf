@@ -24,7 +24,7 @@ def helpText() {
         ([group.title] + lines).join('\n')
     }
     def usage = "Usage: nextflow run ${projectDir} --input pools.csv --outdir results [-profile docker]"
-    def profiles = 'Profiles: test, conda, docker, podman, singularity, apptainer, slurm, awsbatch, googlebatch, azurebatch'
+    def profiles = 'Profiles: test, conda, docker, podman, singularity, apptainer, slurm\nUntried profiles, which have never been run: awsbatch, googlebatch, azurebatch'
     return ([workflow.manifest.description, usage] + groups + [profiles]).join('\n\n')
 }
 

@@ -23,7 +23,7 @@ workflow READ_SHEET {
 // An id names the pool's folder, so it differs from every other in more than case.
 def poolIds(names) {
     def fold = { name -> plainName(name).toLowerCase(Locale.ROOT) }
-    def taken = ['pipeline_info', 'all_samples.csv'] + ['report.html', 'samples.csv', 'pools.csv', 'tags.csv', 'summary.json', 'h5ad', 'samples'].collect { ending -> "project.${ending}" }
+    def taken = ['pipeline_info'] + ['report.html', 'samples.csv', 'pools.csv', 'tags.csv', 'summary.json', 'h5ad', 'samples'].collect { ending -> "project.${ending}" }
     def claims = (names + taken).countBy(fold)
     return names.collectEntries { name -> [name, claims[fold.call(name)] > 1 ? distinctName(name) : plainName(name)] }
 }
@@ -43,7 +43,7 @@ def resolvePools(read, sheet, vcfs) {
 
     def ids = poolIds(read.pools.collect { pool -> pool.name })
     return [read.pools, located].transpose().collect { pool, found ->
-        def meta = [id: ids[pool.name], pool: pool.name] + pool.subMap(['tags', 'stained_pool']) + [min_probability: pool.min_probability?.toString()]
+        def meta = [id: ids[pool.name], pool: pool.name] + pool.subMap(['tags', 'wells', 'stained_pool']) + [min_probability: pool.min_probability?.toString()]
         found.paths + [meta: meta] + (pool.samples_table ? [samples: stagedTable("${plainName(sheet.baseName)}.csv", pool.samples_table)] : [:])
     }
 }

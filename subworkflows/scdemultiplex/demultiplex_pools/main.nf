@@ -3,6 +3,7 @@ include { SCDEMULTIPLEX_RUN          } from '../../../modules/scdemultiplex/scde
 include { SCDEMULTIPLEX_SPLIT        } from '../../../modules/scdemultiplex/scdemultiplex/split/main'
 include { SCDEMULTIPLEX_COMBINE      } from '../../../modules/scdemultiplex/scdemultiplex/combine/main'
 
+include { readJson                                                  } from './json'
 include { poolId                                                    } from './names'
 include { matricesOf; samplesOf                                     } from './samples'
 include { combineInput; countInput; namedPool; runInput; splitInput } from './task_inputs'
@@ -10,8 +11,8 @@ include { logPool; logProject; logSplit                             } from './ve
 
 workflow DEMULTIPLEX_POOLS {
     take:
-    ch_pools // channel: [ meta, counts, samples, cells, cutoffs, initial_calls, genetics, variants, known_donors ], with [] for a file that is absent
-    ch_rna   // channel: [ meta, matrix, vdj ], for the pools whose RNA is to be read and split
+    ch_pools // channel: [ meta, counts, samples, cells, cutoffs, initial_calls, genetics, variants, known_donors, compare ], with [] for a file that is absent
+    ch_rna   // channel: [ meta, matrix, vdj ], for the pools whose RNA is to be read and split; [] as matrix means the counts, if they hold genes
 
     main:
     // Each pool's own meta, by the id that its tasks have.
@@ -45,6 +46,7 @@ workflow DEMULTIPLEX_POOLS {
             .join(ch_matrices)
             .join(SCDEMULTIPLEX_RUN.out.calls.map(byId))
             .join(SCDEMULTIPLEX_RUN.out.summary.map(byId))
+            .filter { _id, _pool, rna, _csv, json -> rna.matrix != [] || readJson(json).containsKey('rna') }
             .map { _id, pool, rna, csv, json -> splitInput(pool, rna, csv, json) }
     )
     SCDEMULTIPLEX_SPLIT.out.summary.subscribe { meta, json -> logSplit(meta.pool, json) }
@@ -93,7 +95,7 @@ workflow DEMULTIPLEX_POOLS {
     alleles         = SCDEMULTIPLEX_COUNTALLELES.out.alleles.map(withOwnMeta)
     split           = SCDEMULTIPLEX_SPLIT.out.matrices.map(withOwnMeta)
     vdj             = SCDEMULTIPLEX_SPLIT.out.vdj.map(withOwnMeta)
-    table           = SCDEMULTIPLEX_COMBINE.out.samples.map { _meta, csv -> csv }.collectFile(name: 'all_samples.csv')
+    table           = SCDEMULTIPLEX_COMBINE.out.samples.map { _meta, csv -> csv }
     project_report  = SCDEMULTIPLEX_COMBINE.out.report
     project_summary = SCDEMULTIPLEX_COMBINE.out.summary
     project_h5ad    = SCDEMULTIPLEX_COMBINE.out.h5ad

@@ -14,14 +14,15 @@ input:
   - ch_pools:
       description: |
         One item a pool, each with its own `meta.id`. `counts` is a path, or the flat list of files that a
-        Cell Ranger module emits. Pass `[]` for a side file that is absent; the last three may be left out.
+        Cell Ranger module emits. Pass `[]` for a side file that is absent; the last four may be left out.
         BAM files as `genetics` are counted at the sites of `variants`, or else of `known_donors`. A VCF without
         `genetics` means the BAM files of the folder of `counts`.
         Pools with the same `meta.stained_pool` are compared as captures of one stained pool.
-        Structure: [ val(meta), path(counts), path(samples), path(cells), path(cutoffs), path(initial_calls), path(genetics), path(variants), path(known_donors) ]
+        Structure: [ val(meta), path(counts), path(samples), path(cells), path(cutoffs), path(initial_calls), path(genetics), path(variants), path(known_donors), path(compare) ]
   - ch_rna:
       description: |
-        The pools whose RNA is to be read and split, matched by `meta.id`. It may be empty. `matrix` may be a flat list too.
+        The pools whose RNA is to be read and split, matched by `meta.id`. It may be empty. `matrix` may be a flat list too,
+        or `[]` for the pool's `counts` if they hold genes.
         With `meta.project_h5ad`, the pool's matrices are given to scdemultiplex/combine, for `--h5ad` in its `ext.args`.
         `vdj` may be left out, for the V(D)J tables of the matrix's folder.
         Structure: [ val(meta), path(matrix), path(vdj) ]

@@ -7,6 +7,10 @@ def samplesOf(meta, folder, json) {
     return readJson(json).samples.collect { sample ->
         def list = folder.resolve(sample.file.tokenize('/').last())
         def facts = (sample.metadata ?: [:]) + sample.subMap(['donor', 'expected_cells']).findAll { _key, value -> value != null }
+        // The summary has 300.0 for 300.
+        if (facts.expected_cells != null && facts.expected_cells == facts.expected_cells.intValue()) {
+            facts.expected_cells = facts.expected_cells.intValue()
+        }
         def names = [id: "${poolId(meta.id)}__${list.baseName}".toString(), pool: poolName(meta), sample: sample.name]
         [meta + facts + names, list]
     }

@@ -8,7 +8,7 @@ include { folderStamp; stageable; stagedTable           } from './staging'
 
 // An item of ch_pools as a map. Tasks run under a safe id, as Nextflow does not quote every file name.
 def namedPool(item) {
-    def names = ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'genetics', 'variants', 'known_donors']
+    def names = ['counts', 'samples', 'cells', 'cutoffs', 'initial_calls', 'genetics', 'variants', 'known_donors', 'compare']
     def pool = names.withIndex().collectEntries { name, index -> [name, item[index + 1] != null ? item[index + 1] : []] }
     def sites = pool.variants != [] ? pool.variants : pool.known_donors
     def bams = bamFiles(pool.genetics != [] || sites == [] ? pool.genetics : pool.counts)
@@ -27,7 +27,8 @@ def taskInput(meta, files) {
 // Of the meta it takes only the names, so that -resume does not count again for a change of options.
 def countInput(pool) {
     def cells = matrixFiles(pool.cells != [] ? pool.cells : pool.counts, false)
-    return taskInput(pool.meta.subMap(['id', 'pool']), [pool.bams, pool.bams.collect { bam -> bamIndex(bam) }, cells, pool.sites])
+    def gigabytes = Math.ceil(pool.bams.sum { bam -> bam.size() } / 2**30).intValue()
+    return taskInput(pool.meta.subMap(['id', 'pool']) + [bam_gigabytes: gigabytes], [pool.bams, pool.bams.collect { bam -> bamIndex(bam) }, cells, pool.sites])
 }
 
 // GMM-Demux names its clusters in a file beside its calls.
@@ -44,13 +45,14 @@ def runInput(pool, rna) {
     def counts = matrixFiles(pool.counts, pool.cells != [])
     def genes = rnaFiles(pool, rna)
     def sideFiles = [pool.samples, matrixFiles(pool.cells, false), pool.cutoffs, withClusterNames(pool.initial_calls)]
-    return taskInput(pool.meta, [counts] + sideFiles + [geneticsFiles(pool.genetics), pool.known_donors, genes == counts ? [] : genes])
+    return taskInput(pool.meta, [counts] + sideFiles + [geneticsFiles(pool.genetics), pool.known_donors, genes == counts ? [] : genes, withClusterNames(pool.compare)])
 }
 
-// As for the command, the V(D)J tables are by default those of the matrix's folder.
+// By default the matrix is the pool's counts. As for the command, the V(D)J tables are by default those of its folder.
 def splitInput(pool, rna, calls, summary) {
-    def vdj = rna.vdj == [] ? vdjFiles(rna.matrix) : rna.vdj instanceof Path && rna.vdj.isDirectory() ? vdjFiles(rna.vdj) : rna.vdj
-    def (meta, matrix, tables) = taskInput(pool.meta, [rnaFiles(pool, rna.matrix), vdj])
+    def source = rna.matrix != [] ? rna.matrix : pool.counts
+    def vdj = rna.vdj == [] ? vdjFiles(source) : rna.vdj instanceof Path && rna.vdj.isDirectory() ? vdjFiles(rna.vdj) : rna.vdj
+    def (meta, matrix, tables) = taskInput(pool.meta, [rnaFiles(pool, source), vdj])
     return [meta, matrix, calls, summary, tables]
 }
 

@@ -25,3 +25,4 @@ def test_a_bare_clone_runs_from_reads_to_calls(tmp_path):
     )
     assert (run.results / "project.report.html").stat().st_size
     assert all("# conda environment" in script for script in run.scripts(".command.run"))
+    assert len([path for path in (clone / "work/conda").glob("env-*") if path.is_dir()]) == 1

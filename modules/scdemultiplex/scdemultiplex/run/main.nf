@@ -6,7 +6,7 @@ process SCDEMULTIPLEX_RUN {
     container "scdemultiplex.invalid/scdemultiplex:0.3.0"
 
     input:
-    tuple val(meta), path(counts, stageAs: 'counts/*'), path(samples, stageAs: 'samples/*'), path(cells, stageAs: 'cells/*'), path(cutoffs, stageAs: 'cutoffs/*'), path(initial_calls, stageAs: 'initial_calls/*'), path(genetics, stageAs: 'genetics/*'), path(known_donors, stageAs: 'known_donors/*'), path(rna, stageAs: 'rna/*')
+    tuple val(meta), path(counts, stageAs: 'counts/*'), path(samples, stageAs: 'samples/*'), path(cells, stageAs: 'cells/*'), path(cutoffs, stageAs: 'cutoffs/*'), path(initial_calls, stageAs: 'initial_calls/*'), path(genetics, stageAs: 'genetics/*'), path(known_donors, stageAs: 'known_donors/*'), path(rna, stageAs: 'rna/*'), path(compare, stageAs: 'compare/*')
 
     output:
     tuple val(meta), path("*.barcodes"), emit: barcodes
@@ -37,6 +37,7 @@ process SCDEMULTIPLEX_RUN {
     def genetics_arg = genetics ? "--genetics ${genetics instanceof List ? 'genetics' : genetics}" : ''
     def known_donors_arg = known_donors ? "--known-donors ${known_donors}" : ''
     def rna_arg = rna && !args.contains('--no-rna') ? "--rna ${rna instanceof List ? 'rna' : rna}" : ''
+    def compare_arg = compare ? "--compare ${compare instanceof List ? compare[0] : compare}" : ''
     """
     scdemultiplex run \\
         ${counts_arg} \\
@@ -50,6 +51,7 @@ process SCDEMULTIPLEX_RUN {
         ${genetics_arg} \\
         ${known_donors_arg} \\
         ${rna_arg} \\
+        ${compare_arg} \\
         ${args}
     """
 

@@ -30,7 +30,7 @@ input:
     - samples:
         type: file
         description: Optional table of `sample,tags` with any metadata, a project's sheet, or a `cellranger multi` config
-        pattern: "*.{csv,tsv,txt}"
+        pattern: "*.{csv,tsv,txt,xlsx}"
         ontologies:
           - edam: http://edamontology.org/format_3752 # CSV
           - edam: http://edamontology.org/format_3475 # TSV
@@ -45,7 +45,7 @@ input:
     - cutoffs:
         type: file
         description: Optional table of `tag,cutoff` on the CLR scale
-        pattern: "*.{csv,tsv,txt}"
+        pattern: "*.{csv,tsv,txt,xlsx}"
         ontologies:
           - edam: http://edamontology.org/format_3752 # CSV
           - edam: http://edamontology.org/format_3475 # TSV
@@ -76,6 +76,13 @@ input:
         ontologies:
           - edam: http://edamontology.org/format_3590 # HDF5
           - edam: http://edamontology.org/format_3916 # MTX
+    - compare:
+        type: file
+        description: Optional calls of another tool, to show beside these. Further files are staged beside the first
+        ontologies:
+          - edam: http://edamontology.org/format_3752 # CSV
+          - edam: http://edamontology.org/format_3475 # TSV
+          - edam: http://edamontology.org/format_3590 # HDF5
 output:
   barcodes:
     - - meta:
