@@ -106,8 +106,8 @@ def least_processed(arrays: list[Matrix]) -> Matrix | None:
 
 
 def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
-    """The files that opening a folder or a file reads, by their names alone."""
-    file = find_matrix(path, display_name(path), unfiltered).path if file_kind(path) == "folder" else path
+    """The files that opening a folder or a file reads. None is opened: the web page asks before an upload."""
+    file = find_matrix(path, display_name(path), unfiltered).path if path.is_dir() else path
     file = mtx.matrix_beside(file) or file
     lists = mtx.companions(file) if mtx.is_matrix(file) else ()
     return [file, *lists, *records_of(file).values()]
