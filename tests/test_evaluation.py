@@ -65,7 +65,10 @@ def test_groups_join_tags_and_their_lack_is_pointed_out(tmp_path):
         ({"calls": CALLS.replace("c1,A\n", "")}, "1 of the truth's 7 barcodes have no call"),
         ({"calls": CALLS + "c1,B\n"}, "calls.csv has 1 repeated barcode.*'c1'"),
         ({"calls": CALLS.replace("c1,A", "c1,")}, "calls.csv has no call for 'c1'"),
-        ({"truth": TRUTH.replace("truth", "colour")}, "truth.csv has no column 'truth'"),
+        (
+            {"truth": TRUTH.replace("truth", "colour")},
+            "truth.csv needs a header row with the columns barcode,truth",
+        ),
         ({"truth": "barcode,truth\n"}, "truth.csv"),
         ({"groups": "tag,group\nA,x\nA,y\n"}, "groups.csv must give 'A' exactly one group"),
     ],

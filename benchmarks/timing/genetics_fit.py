@@ -6,11 +6,11 @@ from pathlib import Path
 
 from scdemultiplex.calling import call_pool
 from scdemultiplex.core.settings import Settings
-from scdemultiplex.inputs import load_pool
+from scdemultiplex.inputs import Request, load_pool
 from scdemultiplex.inputs.genetics import read_genetics
 
 folder = Path(sys.argv[1])
-pool = load_pool(folder / "counts.csv.gz")
+pool = load_pool(Request(folder / "counts.csv.gz"))
 genetics = read_genetics(folder / "cellsnp", pool)
 start = time.process_time()
 call_pool(pool, Settings(), genetics)

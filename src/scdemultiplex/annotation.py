@@ -12,7 +12,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Embedding
 from scdemultiplex.core.wording import abridged_list
-from scdemultiplex.inputs import match_barcodes
+from scdemultiplex.inputs import match_cells
 from scdemultiplex.outputs.verdicts import verdict_columns, verdict_uns
 from scdemultiplex.report import figure_drawers
 from scdemultiplex.report.histograms import list_histograms
@@ -41,6 +41,8 @@ class Options(TypedDict, total=False):
     cells: Iterable[str] | File | None
     cutoffs: Mapping[Any, float | Mapping[str, float]] | pd.DataFrame | File | None
     initial_calls: pd.Series | pd.DataFrame | File | None
+    compare: pd.Series | pd.DataFrame | File | None
+    wells: str | None
     method: Literal["joint", "betabinomial", "cutoff"]
     fdr: float
     max_iterations: int
@@ -128,7 +130,7 @@ def annotate(
         options["rna"] = GenesBeside(raw)
     result = demultiplex(raw if counts is None else counts, **options)
 
-    rows = match_barcodes(data.obs_names.to_numpy(dtype=object), result.pool.barcodes)
+    rows = match_cells(data.obs_names.to_numpy(dtype=object), result.pool.barcodes)
     if (rows < 0).all():
         raise InputError(
             f"No called barcode, such as {result.pool.barcodes[0]!r}, is among the data's cells."

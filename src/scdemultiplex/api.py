@@ -29,8 +29,10 @@ def demultiplex(
     samples: pd.DataFrame | Mapping[str, str | Sequence[str]] | File | None = None,
     pool: str | None = None,
     cells: Iterable[str] | File | None = None,
+    wells: str | None = None,
     cutoffs: Mapping[Any, float | Mapping[str, float]] | pd.DataFrame | File | None = None,
     initial_calls: pd.Series | pd.DataFrame | File | None = None,
+    compare: pd.Series | pd.DataFrame | File | None = None,
     genetics: File | None = None,
     variants: File | None = None,
     known_donors: File | None = None,
@@ -48,7 +50,8 @@ def demultiplex(
     Parameters
     ----------
     counts
-        Raw counts, cells by tags, or any path that `scdemultiplex run` takes.
+        Raw counts, cells by tags, or any path that `scdemultiplex run` takes. With genetics, they may have
+        no tags, or be a folder of allele counts.
     tags
         All the features that are hashtags, by name or id. By default they are found.
     samples
@@ -57,10 +60,14 @@ def demultiplex(
         Which rows of a `samples` table with a `pool` column apply. By default its only pool.
     cells
         The barcodes to call. The result has exactly these.
+    wells
+        What tells wells or merged pools apart: a column, "prefix", "suffix" or "none". By default a guess.
     cutoffs
         Chosen cutoffs by tag or (tag, well): a CLR value, or `{"count": N}`. Under `joint` they bind.
     initial_calls
         Another tool's calls by barcode, as the start of the beta-binomial stage.
+    compare
+        Another tool's calls, to show beside ours. They change no call. By default Cell Ranger's own, if any.
     genetics
         A BAM file, or a file or folder of allele counts or of a genetic tool's result, for the same cells.
     variants
@@ -95,20 +102,12 @@ def demultiplex(
         If the verdict is `fail`.
     """
     settings = Settings(Method(method), fdr, max_iterations, Refine(refine), min_probability, threads)
-    request = Request(
-        counts,
-        tags=tags,
-        samples=samples,
-        pool_name=pool,
-        cells=cells,
-        cutoffs=cutoffs,
-        initial_calls=initial_calls,
-        genetics=_path("genetics", genetics),
-        variants=_path("variants", variants),
-        known_donors=_path("known donors", known_donors),
-        rna=None if rna is True else rna,
+    arguments = locals()
+    paths = {name: _path(name, arguments[name]) for name in ("genetics", "variants", "known_donors")}
+    request = Request.from_arguments(
+        arguments | paths | {"source": counts, "rna": None if rna is True else rna}
     )
-    result = read_and_call(request, settings, _path("kept alleles", keep_alleles))
+    result = read_and_call(request, settings, _path("keep_alleles", keep_alleles))
     warn_of_failure(result.summary["findings"])
     return result
 
@@ -164,5 +163,5 @@ def count_alleles(
 
 def _path(name: str, given: object) -> Path | None:
     if given is not None and not isinstance(given, str | PathLike):
-        raise InputError(f"The {name} are a {type(given).__name__}. Give the path of a file or folder.")
+        raise InputError(f"{name} is a {type(given).__name__}. Give the path of a file or folder.")
     return None if given is None else Path(given)

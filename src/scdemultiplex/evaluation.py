@@ -12,14 +12,13 @@ from sklearn.metrics import adjusted_rand_score
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import Clusters
 from scdemultiplex.core.wording import abridged_list
-from scdemultiplex.inputs import find_column, match_barcodes, read_table
-from scdemultiplex.inputs.cells.matching import find_cells
+from scdemultiplex.inputs import find_cells, match_cells, read_table
 from scdemultiplex.inputs.genetics.sources import find_source
 from scdemultiplex.inputs.genetics.tool_results import is_souporcell, read_any_tool, read_tool_result
 from scdemultiplex.inputs.genetics.tool_table import ToolTable
 from scdemultiplex.inputs.matrix import CellList, Strings
 from scdemultiplex.inputs.sheets.assignments import CALL_COLUMNS, read_assignments
-from scdemultiplex.inputs.tables.side_tables import check_single
+from scdemultiplex.inputs.tables.columns import as_strings
 from scdemultiplex.outputs.overview import align
 
 CLASSES = ["Doublet", "Negative"]
@@ -124,7 +123,7 @@ def evaluate(
     for what, names in (("calls", calls), ("truth", truth)):
         if names.empty or names.index.has_duplicates or names.isna().any():
             raise InputError(f"The {what} must give one name to each of one or more distinct barcodes.")
-    rows = match_barcodes(truth.index.to_numpy(dtype=object), calls.index.to_numpy(dtype=object))
+    rows = match_cells(as_strings(truth.index), as_strings(calls.index))
     if len(lacking := truth.index[rows < 0]):
         raise InputError(
             f"{len(lacking):,} of the truth's {len(truth):,} barcodes have no call, such as {lacking[0]!r}. "
@@ -211,15 +210,15 @@ def _against_clusters(calls: "pd.Series[str]", name: str, barcodes: Strings, too
 
 
 def _read_groups(path: Path) -> dict[str, str]:
-    table = read_table(path, expect=("group",))
-    name, group = find_column(table, "tag", "sample", "call"), find_column(table, "group")
-    if name is None or group is None:
-        raise InputError(f"{path.name} needs the header tag,group: a call's name, then the truth's.")
-    check_single(path.name, table, name, group)
-    pairs = table[[name, group]].drop_duplicates()
-    if len(unclear := pairs[name][pairs[name].duplicated() | (pairs[group] == "")]):
-        raise InputError(f"{path.name} must give {unclear.iloc[0]!r} exactly one group.")
-    return dict(zip(pairs[name], pairs[group], strict=True))
+    table = read_table(path, ("group",))
+    names, groups = table.column("tag", "sample", "call"), table.column("group")
+    if names is None or groups is None:
+        raise table.missing("tag,group")
+    group_of: dict[str, str] = {}
+    for name, group in zip(names, groups, strict=True):
+        if not group or group_of.setdefault(name, group) != group:
+            raise InputError(f"{path.name} must give {name!r} exactly one group.")
+    return group_of
 
 
 def _share(part: float, whole: float) -> float | None:

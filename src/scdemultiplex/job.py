@@ -1,6 +1,6 @@
 """One run from files to files, for the command and the web page."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Settings
@@ -9,26 +9,18 @@ from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.request import Request, read_and_call
 
 
-@dataclass(frozen=True)
-class Job(Request):
-    """The arguments of `scdemultiplex run`."""
-
-    outputs: Outputs
-    settings: Settings = field(default_factory=Settings)
-
-
-def run_job(job: Job) -> Result:
+def run_job(request: Request, settings: Settings, outputs: Outputs) -> Result:
     """Read, call and write."""
-    outputs, page = job.outputs, None
+    page = None
     if outputs.report:
         from scdemultiplex.report import check_embedding
 
         check_embedding(outputs.embedding)
-    request = replace(job, default_pool=job.default_pool or outputs.prefix)
-    result = as_written(read_and_call(request, job.settings, outputs.outdir / outputs.alleles), outputs)
+    request = replace(request, default_pool=request.default_pool or outputs.prefix)
+    result = as_written(read_and_call(request, settings, outputs.outdir / outputs.alleles), outputs)
     if outputs.report:
         from scdemultiplex.report import render_report
 
         page = render_report(result, name=outputs.prefix, embedding=outputs.embedding)
-    write_bundle(result, outputs, page, Workers(job.settings.threads))
+    write_bundle(result, outputs, page, Workers(settings.threads))
     return result

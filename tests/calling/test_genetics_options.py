@@ -11,7 +11,9 @@ from calling.genetics_pools import NAMES, ONE_EACH, design, draw_reads, findings
 
 from scdemultiplex import InputError, demultiplex
 from scdemultiplex.core.genotypes import read_genotypes
-from scdemultiplex.job import Job, run_job
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.inputs import Request
+from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
 from scdemultiplex.simulation.alleles import SITE_SPACING, simulate_alleles, write_cellsnp
 
@@ -129,7 +131,7 @@ def test_what_is_written(tmp_path):
     out = tmp_path / "out"
 
     def run(genetics):
-        return run_job(Job(tmp_path / "counts.csv", Outputs(out), genetics=genetics))
+        return run_job(Request(tmp_path / "counts.csv", genetics=genetics), Settings(), Outputs(out))
 
     calls = run(pool.tool_calls(tmp_path, ["<b>", "B", "C", "D", "../e"])).calls
     donors = json.loads((out / "pool.summary.json").read_text())["genetics"]["samples"][0]["donors"]
@@ -156,7 +158,7 @@ def test_nothing_of_it_is_imported_without_it(pool, execute, tmp_path):
     pool.counts.to_csv(tmp_path / "counts.csv")
     program = (
         "import sys, pathlib, scdemultiplex.job as j;"
-        "j.run_job(j.Job(pathlib.Path('counts.csv'), j.Outputs(pathlib.Path('out'))));"
+        "j.run_job(j.Request(pathlib.Path('counts.csv')), j.Settings(), j.Outputs(pathlib.Path('out')));"
         "print([name for name in sys.modules if 'genetics' in name or 'genotypes' in name])"
     )
     assert execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip() == "[]"

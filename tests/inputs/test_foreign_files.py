@@ -14,7 +14,6 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import load_pool
 
 RDS = b"X\n\0\0\0\3\0\4\3\1"
 
@@ -47,13 +46,13 @@ def test_by_its_first_bytes(content, cause, tmp_path):
     path = w.put(tmp_path / "download", content)
     for arguments in ({"source": path}, {"source": w.pool(), "samples": path}):
         with pytest.raises(InputError, match=f"download is {cause}"):
-            load_pool(**arguments)
+            w.load(**arguments)
 
 
 @pytest.mark.parametrize("marker", [".zgroup", "zarr.json"])
 def test_zarr_store(marker, tmp_path):
     with pytest.raises(InputError, match=r"pool is a zarr store.*write_h5ad"):
-        load_pool(w.put(tmp_path / "pool" / marker, "{}").parent)
+        w.load(w.put(tmp_path / "pool" / marker, "{}").parent)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_other_hdf5_files(key, cause, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["matrix"] = file[key] = [1]
     with pytest.raises(InputError, match=cause):
-        load_pool(tmp_path / "a.h5")
+        w.load(tmp_path / "a.h5")
 
 
 @pytest.mark.parametrize("given", ["outs", "outs/per_sample_outs"])
@@ -74,11 +73,11 @@ def test_per_sample_outs_alone_get_the_names_of_the_two_files_that_will_do(given
             tmp_path / f"outs/per_sample_outs/{sample}/sample_filtered_feature_bc_matrix.h5", counts
         )
     with pytest.raises(InputError, match="only the per_sample_outs") as refusal:
-        load_pool(tmp_path / given)
+        w.load(tmp_path / given)
     matrix, cells = re.search(r"of that run, (\S+) and (\S+),", str(refusal.value)).groups()
     w.cellranger_h5(tmp_path / "sent" / matrix, w.with_empties(counts, 500))
     w.put(tmp_path / "sent" / cells, counts.assign(Assignment="Blank").to_csv(index_label="Barcode"))
-    w.assert_holds(load_pool(tmp_path / "sent"), counts)
+    w.assert_holds(w.load(tmp_path / "sent"), counts)
 
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
@@ -86,7 +85,7 @@ def test_the_advised_line_of_r_exports_the_counts(tmp_path):
     counts = w.pool(tags=("HTO-1", "HTO-2", "HTO-3"))
     w.put(tmp_path / "given.csv", counts.T.to_csv())
     with pytest.raises(InputError) as refusal:
-        load_pool(w.put(tmp_path / "x.rds", RDS))
+        w.load(w.put(tmp_path / "x.rds", RDS))
     line = str(refusal.value).partition(" with ")[2].rpartition(", or any")[0]
     script = f"""
         if (!require("SeuratObject")) quit(status = 7)
@@ -96,4 +95,4 @@ def test_the_advised_line_of_r_exports_the_counts(tmp_path):
     done = subprocess.run(["Rscript", "-e", script], cwd=tmp_path, capture_output=True, check=False)
     if done.returncode == 7:
         pytest.skip("needs Seurat")
-    w.assert_holds(load_pool(tmp_path / "counts.csv"), counts)
+    w.assert_holds(w.load(tmp_path / "counts.csv"), counts)

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 
 import scdemultiplex
 from scdemultiplex.cli import app
-from scdemultiplex.inputs import load_pool
 from scdemultiplex.simulation import simulate_counts
 
 METHODS = ["joint", "betabinomial", "cutoff"]
@@ -61,6 +60,6 @@ def test_own_calls_are_a_start(same_names, tmp_path):
     samples = w.put(tmp_path / "samples.csv", "sample,tags\n=a,HTO_1\nHTO_3,HTO_2\nHTO_2,HTO_3\n")
     run(w.FILES["csv"](counts, tmp_path), "--samples", samples, "--outdir", tmp_path / "out")
     path = tmp_path / "out/pool.calls.csv"
-    loaded = load_pool(counts, samples=samples if same_names else None, initial_calls=path)
+    loaded = w.load(counts, samples=samples if same_names else None, initial_calls=path)
     meaning = {"'=a": 0, "HTO_3": 1, "HTO_2": 2, "Negative": -1, "Doublet": -2}
     assert loaded.initial_calls.tolist() == pd.read_csv(path)["assignment"].map(meaning).tolist()

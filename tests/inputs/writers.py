@@ -13,6 +13,9 @@ import pytest
 from scipy import sparse
 from scipy.io import mmwrite
 
+from scdemultiplex.core.workers import ONE_THREAD
+from scdemultiplex.inputs import Request, load_pool
+
 GENE, ANTIBODY = "Gene Expression", "Antibody Capture"
 
 
@@ -339,3 +342,8 @@ def as_frame(loaded):
 
 def assert_holds(loaded, counts):
     pd.testing.assert_frame_equal(as_frame(loaded), counts, check_dtype=False)
+
+
+def load(source, workers=ONE_THREAD, **options):
+    """The pool of a request with these options. Its genes stay unread, unless `rna` is given as None."""
+    return load_pool(Request(source, **{"rna": False, **options}), workers)

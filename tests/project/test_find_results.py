@@ -43,7 +43,7 @@ def test_a_result_of_the_first_release_is_judged_and_needs_its_calls(tmp_path):
     edit(folder / "pool.summary.json", lambda summary: summary["samples"][0].update(purity=0.5))
     assert combine(folder).samples["verdict"].tolist() == ["fail", "pass", "pass"]
     (folder / "pool.calls.csv").unlink()
-    with pytest.raises(InputError, match=r"pool\.calls\.csv is missing"):
+    with pytest.raises(InputError, match=r"pool\.calls\.csv does not exist"):
         combine(folder)
 
 
@@ -120,7 +120,7 @@ def test_a_truncated_or_half_replaced_result_is_refused(tmp_path):
 
 
 def test_a_listed_pool_with_no_result_fails_even_if_none_has_one(tmp_path):
-    sheet = table(tmp_path, "pool,sample,tags\nb,A,HTO_1\nb,B,HTO_2\na,A,HTO_1\n")
+    sheet = table(tmp_path, "pool,sample,tags\nb,A,HTO_1\nb,B,HTO_2\na,,\n")
     nothing = combine(pools=sheet, outdir=tmp_path / "out", h5ad="project")
     assert across(nothing) == [("no_result", "fail", ["b", "a"], [])]
     assert "No pool gave a result." in (tmp_path / "out" / "project.report.html").read_text("utf-8")
@@ -151,12 +151,33 @@ def test_links_lead_to_where_staged_results_will_be_published(tmp_path):
     ("text", "message"),
     [
         ("sample,tags\nA,HTO_1\n", "needs a header row with the columns pool"),
-        ("pool,stained_pool\n", "no pools"),
-        ("pool,stained_pool\na,x\n,y\n", "a row with no pool"),
+        ("pool,stained_pool\n", "no samples or pools"),
+        ("pool,stained_pool\na,x\n,y\n", "row 3: there is no pool"),
         ("pool,stained_pool\na,x\na,y\n", "more than one stained_pool: x, y"),
         ("pool,result\na,elsewhere\n", "elsewhere does not exist"),
     ],
 )
 def test_a_bad_table_of_pools_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
-        combine(pools=table(tmp_path, text))
+        combine(store(tmp_path, "a"), pools=table(tmp_path, text))
+
+
+SHEET = (
+    "pool_id,sample,tags,donor\n# day one\na,A,hto 1,P1\na,B,HTO_2,P2\na,C,HTO_3,\na,D,HTO_4,\nTotal,4,,\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "severity", "samples"),
+    [
+        (SHEET, None, []),
+        (SHEET.replace("A,hto 1", "A,HTO_2").replace("B,HTO_2", "B,HTO_1"), "fail", ["A", "B"]),
+        (SHEET.replace("a,C", "a,E"), "warn", ["C", "E"]),
+        (SHEET.replace("P2", "P3"), "warn", ["B"]),
+        (SHEET.replace("HTO_4", "HTO_9"), "warn", ["A", "B", "C", "D"]),
+    ],
+)
+def test_a_sheet_is_compared_with_the_one_that_the_pool_was_run_with(tmp_path, sheet, severity, samples):
+    result = store(tmp_path, "a", donor=["P1", "P2", None, None])
+    findings = across(combine(result, pools=table(tmp_path, sheet)))
+    assert findings == ([("sheets_disagree", severity, ["a"], samples)] if severity else [])

@@ -9,7 +9,9 @@ import pytest
 
 import scdemultiplex.splitting
 from scdemultiplex import InputError, demultiplex
-from scdemultiplex.job import Job, run_job
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.inputs import Request
+from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
 from scdemultiplex.splitting import split_matrix
 
@@ -22,7 +24,7 @@ def run(simulated, tmp_path):
     def run(sheet, prefix="pool"):
         (tmp_path / "sheet.csv").write_text(sheet)
         outputs = Outputs(tmp_path / "out", prefix, report=False)
-        return run_job(Job(simulated / "outs", outputs, samples=tmp_path / "sheet.csv"))
+        return run_job(Request(simulated / "outs", samples=tmp_path / "sheet.csv"), Settings(), outputs)
 
     return run
 

@@ -11,7 +11,7 @@ from scdemultiplex.core.findings import headline
 from scdemultiplex.core.settings import Embedding, Export, FailOn, Method, Refine, Settings
 
 
-def _file(panel: str, text: str, metavar: str = "FILE") -> typer.models.OptionInfo:
+def _option(panel: str, text: str, metavar: str | None = "FILE") -> typer.models.OptionInfo:
     option: typer.models.OptionInfo = typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
     return option
 
@@ -21,111 +21,115 @@ def run(
         Path,
         typer.Argument(
             metavar="INPUT",
-            help="Tag counts: Cell Ranger's outs, a matrix folder, .h5, .h5ad, .h5mu, .tar.gz or a table.",
+            help="Tag counts: Cell Ranger's outs, a matrix folder, .h5, .h5ad, .h5mu, .tar.gz or a table. "
+            "With genetics it needs no tags, and may be a folder of allele counts.",
         ),
     ],
     outdir: Annotated[Path, typer.Option(metavar="DIR", help="Where the results go.")],
     prefix: Annotated[str, typer.Option(metavar="NAME", help="The start of each result's name.")] = "pool",
     tags: Annotated[
         str | None,
-        typer.Option(
-            metavar="A,B", help="All the features that are hashtags, by name or id.", rich_help_panel="Input"
-        ),
+        _option("Input", "All the features that are hashtags, by name or id.", "A,B"),
     ] = None,
     samples: Annotated[
-        Path | None, _file("Input", "A table of sample,tags (and well), or a cellranger multi config.")
+        Path | None, _option("Input", "A table of sample,tags (and well), or a cellranger multi config.")
     ] = None,
     pool: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
-            help="Which rows of a samples table with a pool column apply. By default the prefix.",
-            rich_help_panel="Input",
+        _option(
+            "Input", "Which rows of a samples table with a pool column apply. By default the prefix.", "NAME"
         ),
     ] = None,
     default_pool: Annotated[str | None, typer.Option(hidden=True)] = None,  # the pipeline's name for the pool
     cells: Annotated[
-        Path | None, _file("Input", "The barcodes to call: a list, a filtered matrix or a confidence table.")
+        Path | None,
+        _option("Input", "The barcodes to call: a list, a filtered matrix or a confidence table."),
     ] = None,
-    rna: Annotated[Path | None, _file("Input", "The genes' matrix, if it is not in INPUT.", "PATH")] = None,
+    wells: Annotated[
+        str | None,
+        _option(
+            "Input",
+            "What tells wells or merged pools apart: a column's name, prefix, suffix or none. It overrules "
+            "the guess.",
+            "COLUMN",
+        ),
+    ] = None,
+    rna: Annotated[Path | None, _option("Input", "The genes' matrix, if it is not in INPUT.", "PATH")] = None,
     no_rna: Annotated[
         bool, typer.Option("--no-rna", help="Leave the genes unread.", rich_help_panel="Input")
     ] = False,
     genetics: Annotated[
         Path | None,
-        _file(
+        _option(
             "Genetics", "A BAM file, allele counts or a genetic tool's result: a file or its folder.", "PATH"
         ),
     ] = None,
     variants: Annotated[
         Path | None,
-        _file(
+        _option(
             "Genetics", "Count the BAM file at these sites. By default it is that of the outs folder.", "VCF"
         ),
     ] = None,
     known_donors: Annotated[
         Path | None,
-        _file("Genetics", "The donors' genotypes, named as in the samples table's donor column.", "VCF"),
+        _option("Genetics", "The donors' genotypes, named as in the samples table's donor column.", "VCF"),
     ] = None,
     method: Annotated[
         Method,
-        typer.Option(
-            help="The stage that gives the final call. betabinomial is the published method.",
-            rich_help_panel="Calling",
+        _option(
+            "Calling", "The stage that gives the final call. betabinomial is the published method.", None
         ),
     ] = Settings.method,
     min_probability: Annotated[
         float,
-        typer.Option(
-            metavar="P", help="A singlet below this probability becomes Negative.", rich_help_panel="Calling"
-        ),
+        _option("Calling", "A singlet below this probability becomes Negative.", "P"),
     ] = Settings.min_probability,
     cutoffs: Annotated[
-        Path | None, _file("Calling", "A table of tag,cutoff on the CLR scale. Tags left out are fitted.")
+        Path | None, _option("Calling", "A table of tag,cutoff on the CLR scale. Tags left out are fitted.")
     ] = None,
     initial_calls: Annotated[
-        Path | None, _file("Calling", "Start from another tool's calls; at the least barcode,call.")
+        Path | None, _option("Calling", "Start from another tool's calls; at the least barcode,call.")
     ] = None,
     fdr: Annotated[
-        float, typer.Option(help="The beta-binomial stage's false discovery rate.", rich_help_panel="Calling")
+        float, _option("Calling", "The beta-binomial stage's false discovery rate.", None)
     ] = Settings.fdr,
     max_iterations: Annotated[
-        int, typer.Option(help="The most rounds of the beta-binomial stage.", rich_help_panel="Calling")
+        int, _option("Calling", "The most rounds of the beta-binomial stage.", None)
     ] = Settings.max_iterations,
     refine: Annotated[
         Refine,
-        typer.Option(help="The cells that the beta-binomial stage may change.", rich_help_panel="Calling"),
+        _option("Calling", "The cells that the beta-binomial stage may change.", None),
     ] = Settings.refine,
     threads: Annotated[
         int,
-        typer.Option(
-            help="Cores for large pools and BAM files. No result depends on it.", rich_help_panel="Calling"
-        ),
+        _option("Calling", "Cores for large pools and BAM files. No result depends on it.", None),
     ] = Settings.threads,
     no_report: Annotated[
         bool, typer.Option("--no-report", help="Skip the HTML report.", rich_help_panel="Output")
     ] = False,
+    compare: Annotated[
+        Path | None,
+        _option("Output", "Another tool's calls, to show beside ours. By default Cell Ranger's own."),
+    ] = None,
     embedding: Annotated[
         Embedding,
-        typer.Option(help="The report's map. umap needs the extra of that name.", rich_help_panel="Output"),
+        _option("Output", "The report's map. umap needs the extra of that name.", None),
     ] = Embedding.QUICK,
     export: Annotated[
         list[Export] | None,
-        typer.Option(help="Also write the calls for this tool. May be repeated.", rich_help_panel="Output"),
+        _option("Output", "Also write the calls for this tool. May be repeated.", None),
     ] = None,
     fail_on: Annotated[
         FailOn | None,
-        typer.Option(
-            help="Exit with status 3 at this verdict or worse, after writing everything.",
-            rich_help_panel="Output",
-        ),
+        _option("Output", "Exit with status 3 at this verdict or worse, after writing everything.", None),
     ] = None,
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.", rich_help_panel="Output")
     ] = False,
 ) -> None:
     """Call each cell's sample, and write a barcode list for each sample."""
-    from scdemultiplex.job import Job, run_job
+    from scdemultiplex.inputs import Request
+    from scdemultiplex.job import run_job
     from scdemultiplex.outputs.bundle import Outputs
     from scdemultiplex.outputs.overview import format_table
 
@@ -136,24 +140,9 @@ def run(
         outputs = Outputs(outdir, prefix, not no_report, embedding, tuple(export or ()))
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
-    job = Job(
-        source,
-        outputs,
-        settings,
-        tags=tags,
-        samples=samples,
-        pool_name=pool,
-        default_pool=default_pool,
-        cells=cells,
-        cutoffs=cutoffs,
-        initial_calls=initial_calls,
-        genetics=genetics,
-        variants=variants,
-        known_donors=known_donors,
-        rna=False if no_rna else rna,
-    )
+    request = Request.from_arguments(locals() | {"rna": False if no_rna else rna})
     with showing_progress(quiet):
-        result = run_job(job)
+        result = run_job(request, settings, outputs)
     if not quiet:
         say("\n".join([*result.pool.notes, "", format_table(result).rstrip(), ""]))
     verdict = result.summary["verdict"]

@@ -3,34 +3,32 @@
 It goes through the folders in this order:
 
 formats   Open the input. Its counts stay in the file, as a stream.
-tags      Shortlist the hashtags by their types and names, and confirm them by their counts.
+tags      Guess the hashtags by their types and names, and check the guess by their counts.
 cells     Choose the barcodes to call, read their counts, and find their wells.
-sheets    Name each tag's sample, and read any cutoffs and initial calls.
+sheets    Name each tag's sample, and read any cutoffs and other tools' calls.
 
-`tables` parses delimited text for all of them. `genetics` and `rna` read the other evidence on the cells.
+`genetics` and `rna` read the other evidence on the cells. Two rules serve all of them, and the other commands
+too: `read_table` reads every side table, and `find_cells` matches the barcodes of any two files.
 """
 
-from scdemultiplex.inputs.barcodes import match_barcodes
-from scdemultiplex.inputs.candidates import Candidate, list_features
+from scdemultiplex.inputs.cells.matching import find_cells, match_cells
 from scdemultiplex.inputs.formats.detect import files_read, open_matrix
 from scdemultiplex.inputs.formats.mtx import matrix_part
-from scdemultiplex.inputs.load import load_pool
+from scdemultiplex.inputs.load import Candidate, Request, list_features, load_pool
 from scdemultiplex.inputs.matrix import Block, Matrix
-from scdemultiplex.inputs.sheets.samples import sheet_pools
-from scdemultiplex.inputs.tables.side_tables import barcode_column, find_column, read_table
+from scdemultiplex.inputs.tables.table import read_table
 
 __all__ = [
     "Block",
     "Candidate",
     "Matrix",
-    "barcode_column",
+    "Request",
     "files_read",
-    "find_column",
+    "find_cells",
     "list_features",
     "load_pool",
-    "match_barcodes",
+    "match_cells",
     "matrix_part",
     "open_matrix",
     "read_table",
-    "sheet_pools",
 ]

@@ -1,121 +1,311 @@
-"""From what the user gives to a pool: read, choose the tags and cells, and name the samples."""
+"""From what the user gives to a pool, in four steps: the sheet, the tags' counts, the wells, the samples.
+
+`load_pool` takes them in turn. The web page takes them one by one, so that it can show what is sound so far.
+Each `InputError` names the option that would mend it.
+"""
 
 import os
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import closing, nullcontext
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
-from scdemultiplex.core.errors import InputError
+import numpy as np
+from numpy.typing import NDArray
+
+from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.pool import Pool
+from scdemultiplex.core.rna import Expression
 from scdemultiplex.core.wording import shorten
 from scdemultiplex.core.workers import ONE_THREAD, Workers
-from scdemultiplex.inputs.cells.cell_list import read_cells
-from scdemultiplex.inputs.cells.tag_counts import read_tag_counts
-from scdemultiplex.inputs.cells.wells import wells_of
-from scdemultiplex.inputs.counts import first_with_counts
+from scdemultiplex.inputs import vocabulary
+from scdemultiplex.inputs.barcodes import check_barcodes
+from scdemultiplex.inputs.cells.cell_list import counts_of_all, counts_of_listed, read_cells
+from scdemultiplex.inputs.cells.wells import Wells, find_wells
+from scdemultiplex.inputs.counts import Counts, first_with_counts
 from scdemultiplex.inputs.formats.detect import display_name, open_source
-from scdemultiplex.inputs.matrix import Matrix
+from scdemultiplex.inputs.limits import MAX_TAGS, check_limit
+from scdemultiplex.inputs.matrix import NOT_COUNTS, CellList, Indexes, Matrix, Strings, feature_table
 from scdemultiplex.inputs.name_matching import NameIndex
+from scdemultiplex.inputs.packed_barcodes import PackedBarcodes
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.rna import OwnGenes
 from scdemultiplex.inputs.sheets.cutoffs import read_cutoffs
-from scdemultiplex.inputs.sheets.initial_calls import read_initial_calls
 from scdemultiplex.inputs.sheets.labels import build_labels
 from scdemultiplex.inputs.sheets.samples import SampleSheet, read_samples
-from scdemultiplex.inputs.tags.confirm import check_not_proteins
-from scdemultiplex.inputs.tags.shortlist import guessed_tags, shortlists
+from scdemultiplex.inputs.sheets.tool_calls import with_other_calls
+from scdemultiplex.inputs.tags import by_counts
+from scdemultiplex.inputs.tags.by_names import (
+    Basis,
+    Guess,
+    NoHashtagsError,
+    feature_index,
+    guess_tags,
+    possible_tags,
+)
 
 
-def load_pool(
-    source: Any,
-    *,
-    tags: Sequence[str] | None = None,
-    samples: Any = None,
-    pool_name: str | None = None,
-    prefix: str | None = None,
-    cells: Any = None,
-    cutoffs: Any = None,
-    initial_calls: Any = None,
-    genes: bool = False,
-    workers: Workers = ONE_THREAD,
-) -> Pool:
-    """Read and check a pool, or raise `InputError`.
+class GenesBeside(NamedTuple):
+    """As `rna`: an AnnData or MuData whose genes are read if the source has none."""
 
-    `source` is a path, a DataFrame of cells by tags, an AnnData or a MuData. `tags` are the names or ids of
-    all the hashtags. The rest are paths or, in memory: `samples`, a DataFrame or a mapping of each sample to
-    its tag or tags; `cells`, barcodes; `cutoffs`, a DataFrame, or a mapping of each tag or (tag, well) to a
-    CLR value or to `{"count": 20}`; `initial_calls`, a Series or DataFrame. Of a project's samples, those of
-    `pool_name` apply or, without it, those of the pool named `prefix` or of the only one. With `genes`,
-    the input's own are read in the same pass.
-    """
-    if pool_name and samples is None:
+    data: Any
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read. Each field is named as its option of `run`, and `demultiplex` says what it may hold."""
+
+    source: Any
+    _: KW_ONLY
+    tags: Any = None
+    samples: Any = None
+    pool: str | None = None
+    default_pool: str | None = None  # the rows of `samples` that apply without `pool`, if it has pools
+    cells: Any = None
+    wells: str | None = None
+    cutoffs: Any = None
+    initial_calls: Any = None
+    compare: Any = None
+    genetics: Path | None = None
+    variants: Path | None = None
+    known_donors: Path | None = None
+    rna: Any = None  # False leaves the genes unread
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Take the fields out of a function's arguments, so that no caller has to list them again."""
+        return cls(**{field.name: arguments[field.name] for field in fields(cls) if field.name in arguments})
+
+    @property
+    def path(self) -> Path | None:
+        """That of the source, unless it is in memory."""
+        return Path(self.source) if isinstance(self.source, str | os.PathLike) else None
+
+    @cached_property
+    def allele_cells(self) -> CellList | None:
+        """The source's cells, if it is a folder of allele counts."""
+        if not (self.path and self.path.is_dir()):
+            return None
+        from scdemultiplex.inputs.genetics import counted_cells
+
+        return counted_cells(self.path)
+
+    @property
+    def has_genetics(self) -> bool:
+        return bool(self.genetics or self.variants or self.known_donors or self.allele_cells)
+
+
+@dataclass(frozen=True)
+class TagCounts:
+    """The hashtags, the cells and their counts. A pool that goes by its genetics alone has no hashtags."""
+
+    guess: Guess
+    names: list[str]  # distinct
+    ids: list[str]
+    barcodes: Strings
+    rows: Indexes  # of the cells in the matrix, or -1
+    counts: NDArray[np.int32]  # (cells, tags)
+    remarks: Remarks
+    expression: Expression | None = None  # the source's own genes, which are read in the same pass
+
+
+class CellWells(NamedTuple):
+    of_cells: NDArray[np.int32]
+    wells: Wells
+    remarks: Remarks
+
+
+def load_pool(request: Request, workers: Workers = ONE_THREAD) -> Pool:
+    """Read and check a pool, or raise `InputError`. Its genetics, and genes in another file, are not read."""
+    sheet = read_sheet(request)
+    tags = read_tags(request, sheet, workers)
+    return name_samples(request, sheet, tags, read_wells(request, tags))
+
+
+@concerning("--samples")
+def read_sheet(request: Request) -> SampleSheet | None:
+    """Step 1: this pool's rows of the samples table."""
+    if request.samples is not None:
+        return read_samples(request.samples, request.pool, request.default_pool)
+    if request.pool:
         raise InputError(
             "--pool chooses rows by the pool column of --samples, which was not given. Give that table, "
             "or leave out --pool. To name the results, use --prefix."
         )
+    return None
+
+
+def read_tags(request: Request, sheet: SampleSheet | None, workers: Workers = ONE_THREAD) -> TagCounts:
+    """Step 2: open the source, choose its hashtags and cells, and read their counts."""
+    opened: Any = open_source(request.source, request.cells is not None, workers)
+    if counted := request.allele_cells:
+        empty = Matrix(
+            counted.name, "allele counts", feature_table([], []), counted.barcodes, lambda *_: iter(())
+        )
+        opened = nullcontext([empty])
+    own_genes = request.rna is None or isinstance(request.rna, GenesBeside)
+    with opened as places, closing(OwnGenes(places, own_genes)) as genes:
+        guesses = _guesses(request, sheet, genes.places)
+        matrix, remarks = guesses[0].matrix, Remarks()
+        listed = matrix.called if request.cells is None else request.cells
+        cells = None if listed is None else read_cells(listed, remarks, matrix)
+        tags = first_with_counts(guesses, lambda guess: _read_guess(guess, cells, sheet, remarks))
+        return replace(tags, expression=genes.expression(tags.barcodes, tags.ids))
+
+
+@concerning("--tags")
+def _guesses(request: Request, sheet: SampleSheet | None, places: list[Matrix]) -> list[Guess]:
+    tags = request.tags
+    if tags is not None:
+        tags = [
+            name for tag in (tags.split(",") if isinstance(tags, str) else tags) if (name := str(tag).strip())
+        ]
+        if not tags or (tags == ["none"] and not request.has_genetics):
+            raise InputError("--tags names no tag. List the hashtags, or leave it out to have them found.")
+    if tags == ["none"]:
+        return [Guess(places[0], Basis.OPTION, [])]
+    try:
+        return guess_tags(places, tags, sheet.tag_names if sheet else [])
+    except NoHashtagsError:
+        if not request.has_genetics:
+            raise
+        return [Guess(places[0], Basis.NAMES, [])]
+
+
+def _read_guess(
+    guess: Guess, cells: CellList | None, sheet: SampleSheet | None, of_cells: Remarks
+) -> TagCounts:
+    """Read the guessed tags and their rivals. If the counts correct the guess, read the right tags again."""
+    matrix, size = guess.matrix, len(guess.matrix.stored)
+    if not size:
+        raise InputError(f"{matrix.name} has no cells. Check that it is the right file.")
+    check_limit(matrix.name, len(guess.tags), MAX_TAGS, "tags (if most are not hashtags, use --tags)")
+    if not isinstance(matrix.stored, PackedBarcodes):
+        check_barcodes(matrix.stored, matrix.name)
+
+    def read(tags: list[int], rivals: list[int]) -> tuple[Indexes, Counts, Remarks]:
+        remarks = (
+            Remarks([f"Read {matrix.name} ({matrix.format}): {size:,} barcodes."]) + matrix.remarks + of_cells
+        )
+        if cells:
+            return *counts_of_listed(matrix, tags, rivals, remarks, cells), remarks
+        return *counts_of_all(matrix, tags, rivals, remarks), remarks
+
+    rivals, of_tags = by_counts.rivals_of(guess, len(cells.barcodes) if cells else size), Remarks()
+    rows, counts, remarks = read(guess.tags, rivals)
+    if guess.tags and (confirmed := by_counts.confirmed_tags(guess, rivals, counts, of_tags)) != guess.tags:
+        if not confirmed:
+            raise NoHashtagsError(matrix)
+        guess = replace(guess, tags=confirmed)
+        rows, counts, remarks = read(confirmed, [])
+    longest_combination = max(row.tags.count("+") for row in sheet.rows) + 1 if sheet else 1
+    by_counts.check_not_proteins(guess, counts.tags, longest_combination, of_tags)
+    by_counts.describe_choice(guess, of_tags)
+
+    # Cell Ranger lets features share a name. Those go by their ids.
+    features = matrix.features.iloc[guess.tags]
+    names = features["name"].mask(features["name"].duplicated(keep=False), features["id"])
+    if len(twice := names[names.duplicated()]):
+        raise InputError(f"{matrix.name} has more than one tag named '{shorten(twice.iloc[0])}'. Rename one.")
+    return TagCounts(
+        guess,
+        names.tolist(),
+        features["id"].tolist(),
+        (cells or matrix).barcodes,
+        rows,
+        np.asfortranarray(counts.tags),
+        remarks + of_tags,
+    )
+
+
+def read_wells(request: Request, tags: TagCounts) -> CellWells:
+    """Step 3: the well of each cell."""
     remarks = Remarks()
-    sheet = None if samples is None else read_samples(samples, pool_name, prefix)
-    listed = None if cells is None else read_cells(cells, remarks)
-    with (
-        open_source(source, unfiltered=listed is not None, workers=workers) as places,
-        closing(OwnGenes(places, wanted=genes)) as own,
-    ):
-        choices = shortlists(own.places, _tag_names(tags), sheet.tag_names if sheet else [])
-        read = first_with_counts(choices, lambda shortlist: read_tag_counts(shortlist, listed))
-        expression = own.expression(read.barcodes, read.ids)
-    remarks.extend(read.remarks)
-    matrix = read.matrix
-    hashtags = NameIndex(read.names, read.ids)
-    if sheet and tags is not None:
-        _check_tags_cover_sheet(sheet, hashtags, matrix)
-    wells = wells_of(read.barcodes, read.rows, read.counts, matrix, remarks)
+    of_cells, wells = find_wells(
+        request.wells, tags.barcodes, tags.rows, tags.counts, tags.guess.matrix, remarks
+    )
+    return CellWells(of_cells, wells, remarks)
+
+
+def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, cell_wells: CellWells) -> Pool:
+    """Step 4: each tag's sample, and then the chosen cutoffs and other tools' calls."""
+    matrix, wells, remarks = tags.guess.matrix, cell_wells.wells, tags.remarks + cell_wells.remarks
+    hashtags = NameIndex(tags.names, tags.ids)
+    described = {
+        "matrix": matrix.name,
+        "format": matrix.format,
+        "barcodes": len(matrix.stored),
+        "features": len(matrix.features),
+        "wells": wells.numbers,
+    }
+    if sheet and sheet.pool:
+        described["pool"] = sheet.pool
+    if sheet and tags.names and request.tags is not None:
+        _check_option_covers_sheet(sheet, hashtags, matrix)
+        described["tags_given"] = True
+    # Nothing at all speaks for a feature that is not even one of a numbered series.
+    unnumbered = (not numbered for numbered in vocabulary.main_series(tags.names))
     pool = Pool(
-        source=display_name(Path(source)) if isinstance(source, str | os.PathLike) else matrix.name,
-        barcodes=read.barcodes,
-        tags=tuple(read.names),
-        counts=read.counts,
-        wells=wells.of_cells,
+        source=display_name(request.path) if request.path else matrix.name,
+        barcodes=tags.barcodes,
+        tags=tuple(tags.names),
+        counts=tags.counts,
+        wells=cell_wells.of_cells,
         labels=build_labels(sheet, hashtags, wells, remarks),
-        guessed_tags=guessed_tags(read.basis, read.names),
-        tag_ids=tuple(read.ids),
+        guessed_tags=tuple(compress(tags.names, unnumbered))
+        if tags.guess.basis is Basis.NOTHING_ELSE
+        else (),
+        tag_ids=tuple(tags.ids),
         well_names=wells.names,
         sample_facts=sheet.facts if sheet else {},
-        cutoffs={} if cutoffs is None else read_cutoffs(cutoffs, hashtags, wells, read.counts, remarks),
-        expression=expression,
-        described={
-            "matrix": matrix.name,
-            "format": matrix.format,
-            "barcodes": len(matrix.stored),
-            "features": len(matrix.features),
-            "wells": wells.numbers,
-            **({"pool": sheet.pool} if sheet and sheet.pool else {}),
-            **({"tags_given": True} if sheet and tags is not None else {}),
-        },
+        described=described,
+        expression=tags.expression,
     )
-    check_not_proteins(pool)
-    start = None if initial_calls is None else read_initial_calls(initial_calls, pool, hashtags, remarks)
-    return replace(pool, initial_calls=start, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
+    if request.cutoffs is not None:
+        pool = replace(pool, cutoffs=read_cutoffs(request.cutoffs, pool, wells, remarks))
+    pool = with_other_calls(pool, request.initial_calls, request.compare, request.path, remarks)
+    return replace(pool, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
 
 
-def _tag_names(tags: Sequence[str] | None) -> list[str] | None:
-    if tags is None:
-        return None
-    names = [
-        name for tag in (tags.split(",") if isinstance(tags, str) else tags) if (name := str(tag).strip())
-    ]
-    if not names:
-        raise InputError("--tags names no tag. List the hashtags, or leave it out to have them found.")
-    return names
+def _check_option_covers_sheet(sheet: SampleSheet, hashtags: NameIndex, matrix: Matrix) -> None:
+    """A tag of the sheet that the input has, and that --tags lacks, must not be called misspelt."""
+    lacking = [tag for row in sheet.rows if not hashtags.matches(row.tags) for tag in row.tag_names]
+    features = feature_index(matrix) if lacking else hashtags
+    if left_out := [tag for tag in lacking if features.matches(tag) and not hashtags.matches(tag)]:
+        raise InputError(
+            f"{sheet.name} gives {shorten(left_out[0])} to a sample, but --tags leaves it out. "
+            "Add it to --tags, or take its row out of the table.",
+            "--tags",
+        )
 
 
-def _check_tags_cover_sheet(sheet: SampleSheet, chosen: NameIndex, matrix: Matrix) -> None:
-    """A tag of the sheet that the input has, and --tags lacks, is not misspelt."""
-    if lacking := [tag for row in sheet.rows if not chosen.matches(row.tags) for tag in row.tag_names]:
-        features = NameIndex(matrix.features["name"].tolist(), matrix.features["id"].tolist())
-        if left_out := [tag for tag in lacking if features.matches(tag) and not chosen.matches(tag)]:
-            raise InputError(
-                f"{sheet.name} gives {shorten(left_out[0])} to a sample, but --tags leaves it out. "
-                "Add it to --tags, or take its row out of the table."
-            )
+@dataclass(frozen=True)
+class Candidate:
+    """A feature that a user may choose as a hashtag."""
+
+    name: str
+    id: str
+    type: str  # Cell Ranger's feature type, or empty
+    total: int  # over every barcode of the input
+
+
+def list_features(source: Any, unfiltered: bool = False) -> list[Candidate]:
+    """The features that could be hashtags, for a menu. Of one that several arrays have, the first counts."""
+    candidates: dict[str, Candidate] = {}
+    with open_source(source, unfiltered) as places:
+        for matrix in places:
+            features = matrix.features
+            wanted = features.index.isin(possible_tags(matrix)) & (features["type"] != NOT_COUNTS).to_numpy()
+            if matrix.annotations:  # most of AnnData's obs is not counts at all
+                wanted &= vocabulary.each(vocabulary.is_hashtag, features["name"])
+            if not wanted.any():
+                continue
+            totals = np.zeros(len(wanted))
+            for block in matrix.entries(wanted):
+                totals += np.bincount(block.feature, np.nan_to_num(block.count, posinf=0), len(totals))
+            for row, identifier, name, kind, _ in features[wanted].itertuples():
+                candidates.setdefault(identifier, Candidate(name, identifier, kind, int(totals[row])))
+    return list(candidates.values())

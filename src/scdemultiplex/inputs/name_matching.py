@@ -33,6 +33,11 @@ def without_suffix(name: str) -> str:
     return shortenings(name)[-1]
 
 
+def natural_order(name: str) -> tuple[str, str]:
+    """A key that puts pool2 before pool10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.casefold()), name
+
+
 class NameIndex:
     """Finds a feature by name or id: exactly if it can, else loosely."""
 
@@ -57,8 +62,8 @@ class NameIndex:
         found = self.matches(name)
         if len(found) > 1:
             raise InputError(
-                f"{where}: '{shorten(name)}' fits several features: {abridged_list(self.names[i] for i in found)}. "
-                "Spell it exactly, or use the feature's id."
+                f"{where}: '{shorten(name)}' fits several features: "
+                f"{abridged_list(self.names[i] for i in found)}. Spell it exactly, or use the feature's id."
             )
         if not found:
             raise InputError(f"{where}: there is no tag '{shorten(name)}'. {self.suggest(name)}")

@@ -16,6 +16,5 @@ class Remarks:
         """A remark on some of the cells, which is only a note if they are few."""
         (self.warnings if share > _HARMLESS_SHARE else self.notes).append(text)
 
-    def extend(self, other: "Remarks") -> None:
-        self.notes += other.notes
-        self.warnings += other.warnings
+    def __add__(self, other: "Remarks") -> "Remarks":
+        return Remarks(self.notes + other.notes, self.warnings + other.warnings)

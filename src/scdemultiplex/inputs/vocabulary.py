@@ -2,7 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from scdemultiplex.inputs.name_matching import loose, without_suffix
 
@@ -40,7 +43,8 @@ _THING = r"hto|hash|tag|cmo|adt|rna|gene|feature"
 _UNIT = r"umi|read|count|cluster"
 _STATISTIC = r"total|sum|max|mean|second|detected|mapped|unmapped|depth|id"
 _SUMMARY = re.compile(
-    rf"(?=.*({_THING}|{_UNIT}))(n|num|number|(?=.*({_STATISTIC}|{_UNIT})))(({_THING}|{_UNIT}|{_STATISTIC})s?)+"
+    rf"(?=.*({_THING}|{_UNIT}))(n|num|number|(?=.*({_STATISTIC}|{_UNIT})))"
+    rf"(({_THING}|{_UNIT}|{_STATISTIC})s?)+"
 )
 _OF_THE_CELL = re.compile(
     r"rna|gene|feature|count|umi|read|depth|size|mito|ribo|^(pct|percent|log1)"
@@ -56,26 +60,34 @@ _MAYBE_POOLS = re.compile(
 )
 
 
+def each(test: Callable[[str], bool], names: Iterable[str]) -> NDArray[np.bool_]:
+    return np.fromiter(map(test, names), bool)
+
+
 def is_hashtag(name: str) -> bool:
     return bool(_HASHTAG.search(without_suffix(name)) or _CATALOGUE.fullmatch(loose(without_suffix(name))))
 
 
-def hashtags_among_genes(names: Sequence[str]) -> list[bool]:
-    """LMO2, BAR1 and HASH1 are genes too, so here a short name counts only as one of a series."""
+def hashtags_among_genes(names: Sequence[str], in_genome: bool = False) -> list[bool]:
+    """Which names are hashtags', where LMO2, BAR1 and HASH1 may be genes.
+
+    A name that is not plainly a hashtag's counts only as one of a series, such as HTO_1, HTO-A and HTO_liver.
+    In a whole genome, even a series of short names does not.
+    """
+    genes = _SHORT_NAME if in_genome else _LMO_GENE
     words = {
-        name: hit[0] for name in names if (hit := _HASHTAG.search(name)) and not _LMO_GENE.fullmatch(name)
+        name: re.sub(r"\d", "", hit[0])
+        for name in names
+        if (hit := _HASHTAG.search(name)) and not genes.match(name)
     }
-    series = Counter(map(stem, words.values()))  # HTO_1, HTO-A and HTO_liver are of one
-    sure = {name for name, word in words.items() if series[stem(word)] > 1 or _PLAINLY_HASHTAG.search(name)}
+    series = Counter(words.values())
+    sure = {name for name, word in words.items() if series[word] > 1 or _PLAINLY_HASHTAG.search(name)}
     return [name in sure for name in names]
 
 
-def hashtags_in_genome(names: Sequence[str]) -> list[bool]:
-    """The same among features that the file calls genes, where it takes a plainer name."""
-    return [
-        says and not _SHORT_NAME.match(name)
-        for name, says in zip(names, hashtags_among_genes(names), strict=True)
-    ]
+def mentions_tags(name: str) -> bool:
+    """Whether a name that reads as a statistic, such as Second_tag or HTO_max, could be a hashtag's too."""
+    return bool(re.search("tag|hto|hash|cmo", loose(name)))
 
 
 def is_gene(name: str) -> bool:
@@ -107,14 +119,14 @@ def may_name_pools(header: str) -> bool:
     return names_pools(header) or bool(_MAYBE_POOLS.fullmatch(loose(header.rpartition(":")[2])))
 
 
-def stem(name: str) -> str:
+def series_of(name: str) -> str:
     """What the names of one series share: HTO_1 and HTO_12 give the same."""
-    return re.sub(r"\d+", "#", without_suffix(name))
+    return re.sub(r"\d+", "#", loose(without_suffix(name)))
 
 
 def main_series(names: Sequence[str]) -> list[bool]:
     """Which names are in a numbered series, if most are; else none."""
-    stems = [stem(name) for name in names]
-    sizes = Counter(stems)
-    numbered = [sizes[key] > 1 for key in stems]
+    keys = [series_of(name) for name in names]
+    sizes = Counter(keys)
+    numbered = [sizes[key] > 1 for key in keys]
     return numbered if 2 * sum(numbered) > len(names) else [False] * len(names)

@@ -21,7 +21,6 @@ from scdemultiplex.project.find_results import find_pools
 from scdemultiplex.project.mislabelling import find_mislabelling
 from scdemultiplex.project.overview import summarise_project
 from scdemultiplex.project.page import render_page
-from scdemultiplex.project.pools_table import read_pools_table
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import (
     ProjectSummary,
@@ -88,7 +87,7 @@ def combine(
         raise InputError(f"--h5ad must be 'project' or 'samples', not {h5ad!r}.")
     if h5ad and outdir is None:
         raise InputError("--h5ad needs an --outdir to write to.")
-    by_name = find_pools(given, [] if pools is None else read_pools_table(Path(pools)), Path(outdir or ""))
+    by_name = find_pools(given, None if pools is None else Path(pools), Path(outdir or ""))
     stored = [pool for pool in by_name.values() if pool]
     findings, checks = find_mislabelling(stored)
     singlets = None

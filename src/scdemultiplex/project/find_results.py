@@ -1,66 +1,60 @@
-"""Find a project's results, and name the pool of each."""
+"""Find a project's results, name the pool of each, and add what the table of `--pools` says of it."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import NOTICE_SUFFIX, SUMMARY_SUFFIX, check_whole
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.project.pools_table import (
-    STAINED_POOL,
-    ListedPool,
-    is_given,
-    is_stained_pool,
-    stained_pool_key,
-)
+from scdemultiplex.inputs.name_matching import loose, natural_order
+from scdemultiplex.inputs.sheets.samples import STAINED_POOL, PoolRows, read_pools, stained_pool_key
+from scdemultiplex.inputs.tables.table import NO_VALUE
 from scdemultiplex.project.stored_pool import StoredPool, read_pool
 
 SEARCH_DEPTH = 2  # levels of folders below one that is given
 
 
-def find_pools(
-    results: Sequence[Path], listed: Sequence[ListedPool], outdir: Path
-) -> dict[str, StoredPool | None]:
-    """Each pool by name, with None if it gave no result: first the listed ones, then the others by name."""
-    named = {row.name: _only_result(row.name, row.result) for row in listed if row.result}
-    claimed = _by_place(named.values())
-    found = [pool for given in results for pool in _results_in(given) if _place(pool) not in claimed]
-    _by_place(found)
-    by_name: dict[str, StoredPool] = {}
-    for pool in sorted(found, key=lambda pool: natural_order(pool.name)):
-        if (other := named.get(pool.name) or by_name.setdefault(pool.name, pool)) is not pool:
+def find_pools(results: Sequence[Path], sheet: Path | None, outdir: Path) -> dict[str, StoredPool | None]:
+    """Each pool by name, with None if it gave no result: first those of the sheet, then the rest by name."""
+    listed, folder = (read_pools(sheet), sheet.parent) if sheet else ([], Path())
+    if listed and not listed[0].pool:
+        raise listed[0].missing("pool")
+    # The sheet may say where a pool's result is. All other results go by their own names.
+    named = {
+        rows.pool: _only_result(rows.pool, folder / path) for rows in listed if (path := rows.value("result"))
+    }
+    claimed = _distinct_paths(named.values())
+    others = [pool for given in results for pool in _results_in(given) if pool.path.resolve() not in claimed]
+    _distinct_paths(others)
+    for pool in sorted(others, key=lambda pool: natural_order(pool.name)):
+        if (first := named.setdefault(pool.name, pool)) is not pool:
             raise InputError(
-                f"Two results have the name '{shorten(pool.name)}': {other.path} and {pool.path}. Run each "
+                f"Two results have the name '{shorten(pool.name)}': {first.path} and {pool.path}. Run each "
                 "pool with a --prefix of its own, or name them in a table of pool,result for --pools."
             )
+
     pools: dict[str, StoredPool | None] = {}
-    named |= {row.name: by_name.pop(row.name) for row in listed if row.name in by_name}
-    for row in listed:
+    stained_pools: dict[str, str] = {}  # the first spelling of each
+    exact = {rows.pool: named.pop(rows.pool) for rows in listed if rows.pool in named}
+    for rows in listed:
         # Its results may have other prefixes, and still have been run with this pool's rows of the sheet.
-        others = [name for name, pool in by_name.items() if loose(row.name) in _spellings(pool)]
-        matched = [named[row.name]] if row.name in named else [by_name.pop(name) for name in others]
-        pools |= {pool.name: _described(pool, row, outdir) for pool in matched}
-        if not matched:
-            pools[row.name] = None
-    pools |= {name: _described(pool, ListedPool(name), outdir) for name, pool in by_name.items()}
-    first_spellings: dict[str, str] = {}
-    for name, each in pools.items():
-        if each and (stained := each.stained_pool):
-            pools[name] = replace(
-                each, stained_pool=first_spellings.setdefault(stained_pool_key(stained), stained)
-            )
-    return pools
+        alike = [name for name, pool in named.items() if loose(rows.pool) in _spellings(pool)]
+        matched = [exact[rows.pool]] if rows.pool in exact else list(map(named.pop, alike))
+        described = {pool.name: _described(pool, rows, folder, outdir, stained_pools) for pool in matched}
+        pools |= described or {rows.pool: None}
+    no_rows = PoolRows("", pd.DataFrame())
+    return pools | {
+        name: _described(pool, no_rows, folder, outdir, stained_pools) for name, pool in named.items()
+    }
 
 
-def natural_order(name: str) -> tuple[list[str], str]:
-    """A key that puts pool2 before pool10."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [part.rjust(20, "0") if at % 2 else part for at, part in enumerate(parts)], name
+def is_stained_pool(header: str) -> bool:
+    return loose(header) == loose(STAINED_POOL)
 
 
 def _spellings(pool: StoredPool) -> set[str]:
@@ -71,11 +65,11 @@ def _results_in(given: Path) -> list[StoredPool]:
     if not given.exists():
         check_whole(given)
         raise InputError(f"{given} does not exist. Give the folders that `run` wrote to.")
-    paths = _search(given, SEARCH_DEPTH) if given.is_dir() else [given] * given.name.endswith(SUMMARY_SUFFIX)
+    paths = _search(given, SEARCH_DEPTH) if given.is_dir() else [given]
     pools = []
     for done, path in enumerate(paths):
         advance("Reading the results", done / len(paths))
-        if pool := read_pool(path):
+        if path.name.endswith(SUMMARY_SUFFIX) and (pool := read_pool(path)):
             pools.append(pool)
     if not pools:
         raise InputError(
@@ -111,35 +105,41 @@ def _only_result(name: str, given: Path) -> StoredPool:
     return replace(pools[0], name=name)
 
 
-def _place(pool: StoredPool) -> Path:
-    return pool.path.resolve()
-
-
-def _by_place(pools: Iterable[StoredPool]) -> dict[Path, StoredPool]:
-    places: dict[Path, StoredPool] = {}
+def _distinct_paths(pools: Iterable[StoredPool]) -> set[Path]:
+    paths = set()
     for pool in pools:
-        if places.setdefault(_place(pool), pool) is not pool:
+        if pool.path.resolve() in paths:
             raise InputError(f"The result {pool.path} is given twice. Give each result once.")
-    return places
+        paths.add(pool.path.resolve())
+    return paths
 
 
-def _described(pool: StoredPool, row: ListedPool, outdir: Path) -> StoredPool:
-    stained = {
+def _described(
+    pool: StoredPool, rows: PoolRows, folder: Path, outdir: Path, stained_pools: dict[str, str]
+) -> StoredPool:
+    """Add what a pool's `rows` say, whose paths start at `folder`, to what its own sheet said."""
+    stained = rows.value(STAINED_POOL, stained_pool_key)
+    of_samples = {
         stained_pool_key(value): value
         for sample in pool.summary["samples"]
-        for key, value in sample["metadata"].items()
-        if is_stained_pool(key) and is_given(value)
+        for header, value in sample["metadata"].items()
+        if is_stained_pool(header) and value not in NO_VALUE
     }
-    if len(stained) > 1 and not row.stained_pool and len(pool.summary["wells"]) == 1:
+    if not stained and len(of_samples) == 1:
+        (stained,) = of_samples.values()
+    elif not stained and of_samples and len(pool.summary["wells"]) == 1:
         raise InputError(
             f"The samples of the pool '{shorten(pool.name)}' name more than one {STAINED_POOL}: "
-            f"{abridged_list(sorted(stained.values()))}. Correct its sheet and run again, or give one in --pools."
+            f"{abridged_list(sorted(of_samples.values()))}. Correct its sheet and run again, or give one in "
+            "--pools."
         )
-    here = Path(os.path.relpath(pool.path.parent.resolve(), outdir.resolve())).as_posix()
+    from_outdir = Path(os.path.relpath(pool.path.parent.resolve(), outdir.resolve())).as_posix()
+    rna, counts = rows.value("rna", Path), next(iter(rows.values("counts")), None)
     return replace(
         pool,
-        published=row.published or here,
-        stained_pool=row.stained_pool or (stained.popitem()[1] if len(stained) == 1 else None),
-        rna=row.rna,
-        counts=row.counts,
+        published=rows.value("published") or from_outdir,
+        stained_pool=stained and stained_pools.setdefault(stained_pool_key(stained), stained),
+        rna=folder / rna if rna else None,
+        counts=folder / counts if counts else None,
+        listed_samples=rows.samples(),
     )

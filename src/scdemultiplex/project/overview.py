@@ -8,8 +8,8 @@ from scdemultiplex import __version__
 from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_text, verdict_of
 from scdemultiplex.core.result import ClassCounts
 from scdemultiplex.core.wording import join_with_and
+from scdemultiplex.inputs.name_matching import natural_order
 from scdemultiplex.outputs.file_names import file_stems
-from scdemultiplex.project.find_results import natural_order
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import (
     PROJECT_SCHEMA_VERSION,

@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, PackageLoader
 
 from scdemultiplex.core.wording import TRUE_DOUBLETS, counted, join_with_and
-from scdemultiplex.project.find_results import natural_order
-from scdemultiplex.project.pools_table import is_stained_pool
+from scdemultiplex.inputs.name_matching import natural_order
+from scdemultiplex.project.find_results import is_stained_pool
 from scdemultiplex.project.summary import (
     PoolRow,
     ProjectSummary,

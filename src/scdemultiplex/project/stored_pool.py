@@ -9,6 +9,7 @@ from scdemultiplex.core.pool import SampleFacts
 from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX, SUMMARY_SUFFIX
 from scdemultiplex.core.result import Summary
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
+from scdemultiplex.inputs.sheets.samples import SampleSheet
 from scdemultiplex.inputs.stored_summary import read_summary
 
 
@@ -23,6 +24,7 @@ class StoredPool:
     stained_pool: str | None = None
     rna: Path | None = None
     counts: Path | None = None  # what `run` was given, which may hold the genes too
+    listed_samples: SampleSheet | None = None  # its rows of --pools, which may not be those that it ran with
 
     @property
     def prefix(self) -> str:

@@ -6,7 +6,6 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import load_pool, match_barcodes
 
 COUNTS = w.pool()
 RAW = w.with_empties(COUNTS, 3000)
@@ -20,7 +19,7 @@ def other_bead_barcode(barcode):
 @pytest.mark.parametrize("listed", ["{}", "{}-1", "pool1_{}-1", "{}-1_2"])
 def test_spellings_match_and_the_list_spells_the_output(counted, listed):
     expected = w.bare(COUNTS).rename(index=listed.format)
-    w.assert_holds(load_pool(w.bare(RAW).rename(index=counted.format), cells=expected.index), expected)
+    w.assert_holds(w.load(w.bare(RAW).rename(index=counted.format), cells=expected.index), expected)
 
 
 @pytest.mark.parametrize(
@@ -42,34 +41,34 @@ def test_spellings_match_and_the_list_spells_the_output(counted, listed):
     ],
 )
 def test_forms_of_the_list(write, tmp_path):
-    w.assert_holds(load_pool(RAW, cells=write(tmp_path)), COUNTS)
+    w.assert_holds(w.load(RAW, cells=write(tmp_path)), COUNTS)
 
 
 def test_list_reaches_droplets_that_the_run_did_not_call(tmp_path):
     raw = w.with_empties(w.with_genes(COUNTS)[0], 500)[COUNTS.columns]
-    w.assert_holds(load_pool(w.count_outs(COUNTS, tmp_path), cells=raw.index[:400]), raw[:400])
+    w.assert_holds(w.load(w.count_outs(COUNTS, tmp_path), cells=raw.index[:400]), raw[:400])
 
 
 def test_listed_cells_without_counts_stay():
-    loaded = load_pool(COUNTS[25:], cells=COUNTS.index)
+    loaded = w.load(COUNTS[25:], cells=COUNTS.index)
     w.assert_holds(loaded, pd.concat([0 * COUNTS[:25], COUNTS[25:]]))
     assert loaded.warnings[0].startswith("25 of the 300 cells")
 
 
 def test_repeats_in_the_list_are_called_once():
-    w.assert_holds(load_pool(COUNTS, cells=[*COUNTS.index, COUNTS.index[0]]), COUNTS)
+    w.assert_holds(w.load(COUNTS, cells=[*COUNTS.index, COUNTS.index[0]]), COUNTS)
 
 
 def test_translation_matches_the_published_pair():
     counts = COUNTS[:1].set_axis(["AAACCCATCAAACACT"])
-    assert load_pool(counts, cells=["AAACCCAAGAAACACT-1"]).counts.tolist() == counts.to_numpy().tolist()
+    assert w.load(counts, cells=["AAACCCAAGAAACACT-1"]).counts.tolist() == counts.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("translated", [False, True])
 def test_counts_decide_when_both_bead_barcodes_are_present(translated):
     stray = (COUNTS * 0 + 1).rename(index=other_bead_barcode)
     both = w.bare(pd.concat([COUNTS, stray]))
-    loaded = load_pool(both.rename(index=other_bead_barcode) if translated else both, cells=COUNTS.index)
+    loaded = w.load(both.rename(index=other_bead_barcode) if translated else both, cells=COUNTS.index)
     w.assert_holds(loaded, COUNTS)
     assert any("translation" in note for note in loaded.notes) == translated
 
@@ -87,57 +86,52 @@ def test_counts_decide_when_both_bead_barcodes_are_present(translated):
 )
 def test_little_overlap_names_the_cause(counts, cells, cause):
     with pytest.raises(InputError, match=cause):
-        load_pool(counts, cells=cells)
-
-
-def test_match_keeps_wells_apart():
-    present = w.in_wells(1, 2).index.to_numpy(object)
-    np.testing.assert_array_equal(match_barcodes("x_" + present[::-1], present), np.arange(600)[::-1])
+        w.load(counts, cells=cells)
 
 
 @pytest.mark.parametrize("kind", ["csv", "DataFrame", "kite", "CITE-seq-Count", "h5ad dense"])
 def test_unfiltered_counts_are_refused(kind, tmp_path):
     with pytest.raises(InputError, match=r"unfiltered.*--cells"):
-        load_pool(w.FORMATS[kind](RAW, tmp_path))
+        w.load(w.FORMATS[kind](RAW, tmp_path))
 
 
 def test_unfiltered_name_is_enough(tmp_path):
     with pytest.raises(InputError, match=r"by its name.*--cells"):
-        load_pool(w.matrix_folder(tmp_path / "raw_feature_bc_matrix", COUNTS))
+        w.load(w.matrix_folder(tmp_path / "raw_feature_bc_matrix", COUNTS))
 
 
 def test_genes_show_empty_droplets(tmp_path):
     table, types = w.with_genes(w.pool(cells=600))
     with pytest.raises(InputError, match="unfiltered"):
-        load_pool(w.cellranger_h5(tmp_path / "m.h5", w.with_empties(table, 900), types))
+        w.load(w.cellranger_h5(tmp_path / "m.h5", w.with_empties(table, 900), types))
 
 
 def test_a_stray_gene_count_does_not_make_empty_droplets_cells(tmp_path):
     table = w.with_empties(w.pool(cells=600), 1400).assign(Gene1=1)
     path = w.cellranger_h5(tmp_path / "m.h5", table, [w.ANTIBODY] * 3 + [w.GENE])
-    assert "may hold empty droplets" in load_pool(path).warnings[0]
+    assert "may hold empty droplets" in w.load(path).warnings[0]
 
 
 def test_genes_show_that_unstained_cells_are_cells(tmp_path):
-    assert load_pool(w.FILES["h5"](RAW, tmp_path)).warnings == ()
+    assert w.load(w.FILES["h5"](RAW, tmp_path)).warnings == ()
 
 
 def test_shallow_or_partly_chosen_pools_are_not_unfiltered():
     counts = w.pool(cells=3000, tags=list("ABCDEFGHIJ"))
     shallow = pd.DataFrame(np.random.default_rng(0).binomial(counts, 0.02), counts.index, counts.columns)
-    assert load_pool(shallow).warnings == load_pool(counts, tags=["A", "B"]).warnings == ()
+    assert w.load(shallow).warnings == w.load(counts, tags=["A", "B"]).warnings == ()
 
 
 def test_list_of_all_droplets_gets_a_warning():
-    assert "not every droplet" in load_pool(RAW, cells=RAW.index).warnings[0]
+    assert "not every droplet" in w.load(RAW, cells=RAW.index).warnings[0]
 
 
 def test_another_pools_cells_are_not_found_in_a_raw_matrix(tmp_path):
     path = w.cellranger_h5(tmp_path / "raw_feature_bc_matrix.h5", RAW)
     with pytest.raises(InputError, match=r"only empty droplets.*different pools"):
-        load_pool(path, cells=RAW.index[:300])
-    assert "only empty droplets" in load_pool(RAW, cells=RAW.index[:300]).warnings[0]
-    assert load_pool(path, cells=COUNTS.index[:100]).warnings == ()
+        w.load(path, cells=RAW.index[:300])
+    assert "only empty droplets" in w.load(RAW, cells=RAW.index[:300]).warnings[0]
+    assert w.load(path, cells=COUNTS.index[:100]).warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -152,7 +146,7 @@ def test_list_that_flags_its_cells(flags, tmp_path):
     barcodes = pd.Index(["NO_BARCODE", *RAW.index], name="barcode")
     table = pd.DataFrame({k: np.where(barcodes.isin(COUNTS.index), *v) for k, v in flags.items()}, barcodes)
     for cells in (table, w.put(tmp_path / "singlecell.csv", table.to_csv())):
-        loaded = load_pool(RAW, cells=cells)
+        loaded = w.load(RAW, cells=cells)
         w.assert_holds(loaded, COUNTS.sort_index())
         assert loaded.warnings == ()
 
@@ -162,19 +156,19 @@ def test_list_that_flags_its_cells(flags, tmp_path):
 )
 def test_bad_flags(flag, cause):
     with pytest.raises(InputError, match=cause):
-        load_pool(RAW, cells=pd.DataFrame({"is_cell": flag}, COUNTS.index))
+        w.load(RAW, cells=pd.DataFrame({"is_cell": flag}, COUNTS.index))
 
 
 @pytest.mark.parametrize(("met", "missed", "listed"), [(40, 1960, True), (40, 1960, False), (2, 600, True)])
 def test_tags_counted_against_untranslated_barcodes_are_refused(met, missed, listed):
     counts = w.with_empties(COUNTS[:met], missed) // np.where(met > 2, 1, 2)
     with pytest.raises(InputError, match=r"next to no.*translate"):
-        load_pool(counts, cells=counts.index if listed else None)
+        w.load(counts, cells=counts.index if listed else None)
 
 
 def test_a_few_missing_cells_and_a_row_of_totals_are_no_cause_for_a_warning(tmp_path):
     rows = ["barcode,is_cell", *(f"{barcode},1" for barcode in COUNTS.index), "Total,300"]
-    loaded = load_pool(COUNTS[2:], cells=w.put(tmp_path / "cells.csv", w.lines(rows)))
+    loaded = w.load(COUNTS[2:], cells=w.put(tmp_path / "cells.csv", w.lines(rows)))
     assert loaded.warnings == ()
     assert any(note.startswith("2 of the 300 cells") for note in loaded.notes)
 
@@ -193,31 +187,31 @@ def rich_ambient(cells, empties, tags, ambient, seed=0):
 def test_all_droplets_are_refused_however_rich_their_ambient_counts(cells, tags, ambient):
     counts = rich_ambient(cells, 10_000, tags, ambient)
     with pytest.raises(InputError, match=r"unfiltered.*--cells"):
-        load_pool(counts)
-    assert load_pool(counts, cells=counts.index[:cells]).warnings == ()
-    assert "not every droplet" in load_pool(counts, cells=counts.index).warnings[0]
+        w.load(counts)
+    assert w.load(counts, cells=counts.index[:cells]).warnings == ()
+    assert "not every droplet" in w.load(counts, cells=counts.index).warnings[0]
 
 
 @pytest.mark.parametrize(("tags", "ambient", "signal"), [(3, 1.5, 4), (2, 60, 45)])
 def test_a_large_pool_of_faint_cells_is_not_ambient(tags, ambient, signal):
     rng, counts = np.random.default_rng(1), rich_ambient(0, 12_000, tags, ambient)
     own = np.arange(12_000)[:, None] % tags == np.arange(tags)
-    assert load_pool(counts + rng.poisson(own * rng.lognormal(np.log(signal), 1, (12_000, 1)))).warnings == ()
+    assert w.load(counts + rng.poisson(own * rng.lognormal(np.log(signal), 1, (12_000, 1)))).warnings == ()
 
 
 def test_a_small_pool_that_is_mostly_unstained_is_called_with_a_warning():
-    assert "may hold empty droplets" in load_pool(rich_ambient(500, 2500, 4, 30)).warnings[0]
+    assert "may hold empty droplets" in w.load(rich_ambient(500, 2500, 4, 30)).warnings[0]
 
 
 def test_genes_show_that_barcodes_with_only_ambient_tags_are_cells(tmp_path):
-    assert load_pool(w.FILES["h5"](rich_ambient(500, 2500, 4, 30), tmp_path)).warnings == ()
+    assert w.load(w.FILES["h5"](rich_ambient(500, 2500, 4, 30), tmp_path)).warnings == ()
 
 
 @pytest.mark.parametrize("fold", [4, 30])
 def test_one_large_sample_is_not_ambient(fold):
     counts = rich_ambient(600, 10_000, 6, 30)
     counts.iloc[600:, 0] *= 2 * fold
-    assert load_pool(counts).warnings == ()
+    assert w.load(counts).warnings == ()
 
 
 def test_two_large_samples_among_unused_tags_are_not_ambient():
@@ -225,7 +219,7 @@ def test_two_large_samples_among_unused_tags_are_not_ambient():
     counts = rich_ambient(0, 12_000, 14, 8)
     for tag in (0, 1):  # with their doublets, each is in just over half of the cells
         counts.iloc[tag * 5900 : tag * 5900 + 6100, tag] += rng.lognormal(6, 0.7, 6100).astype(int)
-    assert load_pool(counts).warnings == ()
+    assert w.load(counts).warnings == ()
 
 
 @pytest.mark.parametrize("strand", [str, lambda bases: bases[::-1].translate(str.maketrans("ACGT", "TGCA"))])
@@ -238,11 +232,18 @@ def test_multiome_tags_are_found_under_either_barcode(counted, strand, in_memory
         {"barcode": RAW.index, "gex_barcode": RAW.index, "atac_barcode": atac, "is_cell": flags}
     )
     cells = table if in_memory else w.put(tmp_path / "per_barcode_metrics.csv", table.to_csv(index=False))
-    loaded = load_pool(RAW.set_axis([strand(barcode[:16]) for barcode in table[counted]]), cells=cells)
+    loaded = w.load(RAW.set_axis([strand(barcode[:16]) for barcode in table[counted]]), cells=cells)
     w.assert_holds(loaded, COUNTS.sort_index())
     assert any("atac_barcode" in note for note in loaded.notes) == (counted == "atac_barcode")
 
 
 def test_a_list_without_the_atac_barcodes_is_refused_with_that_cause():
     with pytest.raises(InputError, match=r"multiome.*per_barcode_metrics"):
-        load_pool(w.pool(seed=9), cells=COUNTS.index)
+        w.load(w.pool(seed=9), cells=COUNTS.index)
+
+
+@pytest.mark.parametrize("header", ["", "rank,number\n", ",\n"])
+def test_the_list_of_numbered_cells_is_the_column_that_holds_them(header, tmp_path):
+    counts = COUNTS.set_axis([str(5000 + 7 * i) for i in range(300)])
+    rows = w.lines(f"{rank},{cell}" for rank, cell in enumerate(counts.index[:200]))
+    w.assert_holds(w.load(counts, cells=w.put(tmp_path / "cells.csv", header + rows)), counts[:200])

@@ -6,7 +6,6 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import load_pool
 
 COUNTS = w.pool(cells=600, tags=("HTO_1", "HTO_2", "HTO_3", "HTO_4"))
 TAG = np.arange(600) % 4
@@ -51,7 +50,7 @@ SOURCES = [
     ],
 )
 def test_a_column_named_for_pools_gives_wells(source, header, values, groups, tmp_path):
-    loaded = load_pool(source(tmp_path, **{header: values[groups]}))
+    loaded = w.load(source(tmp_path, **{header: values[groups]}))
     assert loaded.wells.tolist() == (groups + 1).tolist()
     assert (list(loaded.well_names.values()), loaded.warnings) == (list(map(str, values)), ())
 
@@ -59,31 +58,31 @@ def test_a_column_named_for_pools_gives_wells(source, header, values, groups, tm
 def test_wells_follow_the_listed_cells_and_the_sheet_names_them():
     sheet = pd.DataFrame({"sample": ["a", "b"], "tags": "HTO_1", "well": ["lib2", "lib1"]})
     data = in_obs(None, batch=LIBRARIES[HALF])
-    loaded = load_pool(data, cells=[*COUNTS.index[::-1], "ACGT" * 4 + "-1"], samples=sheet)
+    loaded = w.load(data, cells=[*COUNTS.index[::-1], "ACGT" * 4 + "-1"], samples=sheet)
     assert loaded.wells.tolist()[:600] == (HALF[::-1] + 1).tolist()
     assert [label.well for label in loaded.labels[:2]] == [2, 1]
-    assert set(load_pool(data, cells=COUNTS.index[:300]).wells) == {1}
+    assert set(w.load(data, cells=COUNTS.index[:300]).wells) == {1}
 
 
 def test_two_columns_divide_each_other():
-    loaded = load_pool(in_obs(None, batch=LIBRARIES[HALF], lane=SCATTERED, pool=LIBRARIES[HALF]))
+    loaded = w.load(in_obs(None, batch=LIBRARIES[HALF], lane=SCATTERED, pool=LIBRARIES[HALF]))
     assert list(loaded.well_names.values()) == ["lib1_0", "lib1_1", "lib2_0", "lib2_1"]
 
 
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("header", ["sample", "day", "genotype"])
 def test_any_column_in_blocks_that_reuse_tags_is_refused(source, header, tmp_path):
-    with pytest.raises(InputError, match=f"may join pools.*'{header}' .lib1, lib2.*rename"):
-        load_pool(source(tmp_path, **{header: LIBRARIES[HALF]}))
+    with pytest.raises(InputError, match=f"may join pools.*'{header}' .lib1, lib2.*--wells"):
+        w.load(source(tmp_path, **{header: LIBRARIES[HALF]}))
 
 
 def test_untreated_is_no_class_of_cells():
     with pytest.raises(InputError, match="may join pools"):
-        load_pool(in_obs(None, condition=np.array(["untreated", "treated"])[HALF]))
+        w.load(in_obs(None, condition=np.array(["untreated", "treated"])[HALF]))
 
 
 def test_scattered_samples_that_reuse_tags_get_a_warning():
-    (warning,) = load_pool(in_obs(None, sample=LIBRARIES[SCATTERED])).warnings
+    (warning,) = w.load(in_obs(None, sample=LIBRARIES[SCATTERED])).warnings
     assert "may join pools" in warning
 
 
@@ -99,15 +98,35 @@ def test_scattered_samples_that_reuse_tags_get_a_warning():
     ],
 )
 def test_other_columns_make_no_wells(columns):
-    loaded = load_pool(in_obs(None, **columns))
+    loaded = w.load(in_obs(None, **columns))
     assert (set(loaded.wells), loaded.warnings) == ({1}, ())
 
 
 def test_a_column_that_repeats_the_barcodes_marks_changes_nothing():
     counts = w.in_wells(3, 5)
-    assert set(load_pool(counts.assign(batch=LIBRARIES[HALF], day=LIBRARIES[HALF])).wells) == {3, 5}
+    assert set(w.load(counts.assign(batch=LIBRARIES[HALF], day=LIBRARIES[HALF])).wells) == {3, 5}
 
 
 def test_a_cell_without_a_pool_is_refused():
     with pytest.raises(InputError, match="'batch' gives no pool for 5 cells"):
-        load_pool(in_obs(None, batch=np.where(np.arange(600) < 5, None, LIBRARIES[HALF])))
+        w.load(in_obs(None, batch=np.where(np.arange(600) < 5, None, LIBRARIES[HALF])))
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("values", [LIBRARIES, np.array([3, 8])])
+def test_the_option_names_any_column_or_none(source, values, tmp_path):
+    data = source(tmp_path, compartment=values[HALF], batch=LIBRARIES[SCATTERED])
+    named = w.load(data, wells="compartment", tags=list(COUNTS))
+    assert (named.wells.tolist(), named.well_names[2]) == ((HALF + 1).tolist(), str(values[1]))
+    whole = w.load(data, wells="none", tags=list(COUNTS))
+    assert (set(whole.wells), whole.warnings) == ({1}, ())
+
+
+@pytest.mark.parametrize("wells", [None, "tissue"])
+def test_a_question_about_wells_offers_its_answers(wells):
+    with pytest.raises(InputError) as asked:
+        w.load(in_obs(None, compartment=LIBRARIES[HALF]), wells=wells)
+    assert (asked.value.option, asked.value.choices) == (
+        "--wells",
+        ["none", "prefix", "suffix", "compartment"],
+    )

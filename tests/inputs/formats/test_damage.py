@@ -10,7 +10,7 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs import counts as counting
-from scdemultiplex.inputs import files, limits, load_pool
+from scdemultiplex.inputs import files, limits
 from scdemultiplex.inputs.formats import detect
 
 COUNTS = w.pool(cells=60)
@@ -47,7 +47,7 @@ def survives(load, path, rounds):
 def test_damaged_input(kind, tmp_path):
     source = w.FILES[kind](COUNTS, tmp_path)
     for path in [source] if source.is_file() else sorted(p for p in source.rglob("*") if p.is_file()):
-        assert survives(lambda: load_pool(source), path, rounds=5) > 0
+        assert survives(lambda: w.load(source), path, rounds=5) > 0
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_damaged_input(kind, tmp_path):
 )
 def test_damaged_side_table(option, text, tmp_path):
     path = w.put(tmp_path / "table.csv", text)
-    assert survives(lambda: load_pool(COUNTS, **{option: path}), path, rounds=8) > 0
+    assert survives(lambda: w.load(COUNTS, **{option: path}), path, rounds=8) > 0
 
 
 @pytest.mark.parametrize(
@@ -84,17 +84,17 @@ def test_damaged_side_table(option, text, tmp_path):
 def test_bad_matrix(content, cause, tmp_path):
     w.put(w.matrix_folder(tmp_path, COUNTS) / "matrix.mtx.gz", content)
     with pytest.raises(InputError, match=rf"matrix\.mtx\.gz.*{cause}"):
-        load_pool(tmp_path)
+        w.load(tmp_path)
 
 
 def test_missing_things_are_named(tmp_path):
     with pytest.raises(InputError, match="nowhere does not exist"):
-        load_pool(tmp_path / "nowhere")
+        w.load(tmp_path / "nowhere")
     with pytest.raises(InputError, match="it is empty"):
-        load_pool(tmp_path)
+        w.load(tmp_path)
     (w.matrix_folder(tmp_path, COUNTS) / "features.tsv.gz").unlink()
     with pytest.raises(InputError, match=r"no features\.tsv\.gz"):
-        load_pool(tmp_path)
+        w.load(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_hdf5_sizes_are_checked_before_reading(key, array, cause, tmp_path):
         del file["matrix"][key]
         file["matrix"].create_dataset(key, **array)
     with pytest.raises(InputError, match=cause):
-        load_pool(path)
+        w.load(path)
 
 
 def test_flipped_byte_in_a_chunk_is_noticed(tmp_path):
@@ -125,7 +125,7 @@ def test_flipped_byte_in_a_chunk_is_noticed(tmp_path):
     data = bytearray(path.read_bytes())
     data[chunk.byte_offset + chunk.size // 2] ^= 1
     with pytest.raises(InputError, match="damaged"):
-        load_pool(w.put(path, bytes(data)))
+        w.load(w.put(path, bytes(data)))
 
 
 @pytest.mark.parametrize("how", ["link", "storage", "virtual"])
@@ -142,7 +142,7 @@ def test_hdf5_never_reads_another_file(how, tmp_path):
             layout[:] = h5py.VirtualSource(other, "matrix/barcodes", (60,))
             file.create_virtual_dataset("matrix/barcodes", layout)
     with pytest.raises(InputError, match="another file"):
-        load_pool(path)
+        w.load(path)
 
 
 def archive_with(tmp_path, name, **fields):
@@ -163,7 +163,7 @@ def test_archive_writes_only_in_its_folder(absolute, tmp_path, monkeypatch):
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
     with pytest.raises(InputError, match="outside the archive"):
-        load_pool(archive_with(tmp_path, str(tmp_path / "scratch/out") if absolute else "../out"))
+        w.load(archive_with(tmp_path, str(tmp_path / "scratch/out") if absolute else "../out"))
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -171,7 +171,7 @@ def test_archive_writes_only_in_its_folder(absolute, tmp_path, monkeypatch):
 def test_archive_links_are_not_followed(kind, tmp_path):
     target = str(tmp_path / "matrix/barcodes.tsv.gz")
     with pytest.raises(InputError, match="no barcodes"):
-        load_pool(archive_with(tmp_path, "barcodes.tsv.gz", type=kind, linkname=target))
+        w.load(archive_with(tmp_path, "barcodes.tsv.gz", type=kind, linkname=target))
 
 
 @pytest.mark.parametrize(
@@ -186,19 +186,19 @@ def test_archive_links_are_not_followed(kind, tmp_path):
 def test_limits(kind, module, limit, tmp_path, monkeypatch):
     monkeypatch.setattr(module, limit, 2)
     with pytest.raises(InputError, match="past the limit of 2"):
-        load_pool(w.FILES[kind](COUNTS, tmp_path))
+        w.load(w.FILES[kind](COUNTS, tmp_path))
 
 
 def test_too_many_rows_are_refused_unparsed_unless_the_cells_are_listed(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CELLS", 100)
     many = w.pool(cells=300)
     path = w.put(tmp_path / "many.csv", many.to_csv())
-    assert list(load_pool(path, cells=many.index[:80]).barcodes) == list(many.index[:80])
+    assert list(w.load(path, cells=many.index[:80]).barcodes) == list(many.index[:80])
     w.put(path, many.to_csv() + '"never closed')
     with pytest.raises(InputError, match=r"limit of 100 cells.*--cells"):
-        load_pool(path)
+        w.load(path)
 
 
 def test_too_many_tags():
     with pytest.raises(InputError, match="limit of 500 tags"):
-        load_pool(w.pool(cells=700, tags=[f"HTO_{i}" for i in range(501)]))
+        w.load(w.pool(cells=700, tags=[f"HTO_{i}" for i in range(501)]))

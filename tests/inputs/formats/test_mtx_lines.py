@@ -6,7 +6,7 @@ import pytest
 from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import files, load_pool, open_matrix
+from scdemultiplex.inputs import files, open_matrix
 from scdemultiplex.inputs.formats import mtx
 
 LINES = ["{} {} {}\n", "{}\t{}\t{}.0\r\n", "  {} {} {}\n\n", "{:05} {} {}\n"]
@@ -52,5 +52,5 @@ def test_a_sample_of_the_genes_tells_cells_from_empty_droplets(tmp_path, monkeyp
     assert ratios.mean() == pytest.approx(1, abs=0.03)
     assert ratios.min() > 0.25
     with pytest.raises(InputError, match="unfiltered"):
-        load_pool(tmp_path / "all")
-    w.assert_holds(load_pool(w.matrix_folder(tmp_path / "cells", table[:600], types)), counts[:600] // 5)
+        w.load(tmp_path / "all")
+    w.assert_holds(w.load(w.matrix_folder(tmp_path / "cells", table[:600], types)), counts[:600] // 5)

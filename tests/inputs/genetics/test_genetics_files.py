@@ -8,12 +8,12 @@ from unittest.mock import Mock
 import numpy as np
 import pandas as pd
 import pytest
+from inputs import writers as w
 from scipy.io import mmwrite
 
 from scdemultiplex import InputError
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.evaluation import evaluate_files
-from scdemultiplex.inputs import load_pool
 from scdemultiplex.inputs.genetics import genetics_files, read_genetics
 from scdemultiplex.inputs.genetics.sources import find_source
 from scdemultiplex.inputs.genetics.tool_results import read_tool_result
@@ -22,7 +22,7 @@ from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
 
 PUBLIC = Path(__file__).parents[4] / "shared" / "samples" / "genetics"
 COUNTS = simulate_counts(200, 2)[0]
-POOL = load_pool(COUNTS)
+POOL = w.load(COUNTS)
 REF, ALT = simulate_alleles(np.array([np.arange(200) % 2, np.full(200, -1)]), 300, 40)
 # A singlet of the second donor, a doublet of the first and third, and a cell that is neither.
 TOOLS = {

@@ -6,10 +6,11 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from inputs import writers as w
 from scipy import sparse
 
 from scdemultiplex import InputError
-from scdemultiplex.inputs import load_pool, open_matrix, rna
+from scdemultiplex.inputs import open_matrix, rna
 from scdemultiplex.inputs.barcodes import translate
 from scdemultiplex.inputs.formats import hdf5
 from scdemultiplex.inputs.rna import read_genes
@@ -31,7 +32,7 @@ def table(simulated):
 
 @pytest.fixture(scope="module")
 def pool(table):
-    return load_pool(table.iloc[:, -6:])
+    return w.load(table.iloc[:, -6:])
 
 
 def annotated(table, layout=sparse.csr_matrix):
@@ -55,7 +56,7 @@ def check(counts, table):
 def test_the_genes_come_with_the_tags(simulated, table, name, monkeypatch):
     monkeypatch.setattr(hdf5, "BLOCK_ENTRIES", 1)  # cells span blocks
     monkeypatch.setattr(rna, "MOST_HELD_BYTES", 100_000)
-    pool = load_pool(simulated / "outs" / name, cells=table.index if "raw" in name else None, genes=True)
+    pool = w.load(simulated / "outs" / name, cells=table.index if "raw" in name else None, rna=None)
     np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
     check(pool.expression.counts, table)
 
@@ -74,20 +75,20 @@ def test_raw_counts_are_found_beside_normalised_ones(table, pool):
 
 
 def test_tags_under_a_beads_other_barcode_find_their_genes(table):
-    translated = load_pool(table.iloc[:, -6:].set_axis(translate(table.index.to_numpy())))
+    translated = w.load(table.iloc[:, -6:].set_axis(translate(table.index.to_numpy())))
     check(read_genes(annotated(table), translated).counts, table)
 
 
 def test_a_table_of_tags_has_no_genes(table):
-    assert load_pool(table.iloc[:, -6:], genes=True).expression is None
+    assert w.load(table.iloc[:, -6:], rna=None).expression is None
 
 
 def test_a_panel_of_no_stated_type_is_known_by_its_genes(table):
     data = annotated(table.iloc[:, :-6])
     data.obsm["HTO"] = table.iloc[:, -6:]
-    check(load_pool(data, genes=True).expression.counts, table)
+    check(w.load(data, rna=None).expression.counts, table)
     data.var_names = [f"CD{number}" for number in range(data.n_vars)]
-    assert load_pool(data, genes=True).expression is None
+    assert w.load(data, rna=None).expression is None
 
 
 def test_peaks_are_no_genes(table, pool):
@@ -117,11 +118,11 @@ def test_log_normalised_values_are_left_out(table, pool, total):
 
 def test_fractional_tags_are_refused_though_the_genes_beside_them_are_rounded(table):
     with pytest.raises(InputError, match="not a whole number"):
-        load_pool(annotated(table * 0.99), genes=True)
+        w.load(annotated(table * 0.99), rna=None)
 
 
 def test_another_pools_matrix_is_refused(simulated):
-    other = load_pool(simulate_counts(500, 3, seed=9)[0])
+    other = w.load(simulate_counts(500, 3, seed=9)[0])
     with pytest.raises(InputError, match="Give --rna the matrix of the same pool"):
         read_genes(simulated / "outs" / H5, other)
 
@@ -131,14 +132,14 @@ def test_another_pools_raw_matrix_is_refused_though_it_lists_the_cells():
     depths = np.where(np.arange(6000) % 20 == 1, 20, 0.02)
     genes = pd.DataFrame(np.random.default_rng(0).poisson(depths[:, None], (6000, 120)), counts.index)
     with pytest.raises(InputError, match="empty droplets"):
-        read_genes(annotated(genes.rename(columns=str)), load_pool(counts[::20]))
+        read_genes(annotated(genes.rename(columns=str)), w.load(counts[::20]))
 
 
 def test_a_damaged_gene_stops_no_run_unless_the_matrix_was_asked_for(simulated, table, pool, tmp_path):
     folder = shutil.copytree(simulated / "outs" / "filtered_feature_bc_matrix", tmp_path / "matrix")
     text = gzip.decompress((folder / "matrix.mtx.gz").read_bytes())
     (folder / "matrix.mtx.gz").write_bytes(gzip.compress(text.replace(b"\n1 2 ", b"\n1 x "), 1))
-    read = load_pool(folder, cells=table.index, genes=True)
+    read = w.load(folder, cells=table.index, rna=None)
     assert read.expression.counts is None
     assert "damaged" in read.expression.notes[0]
     with pytest.raises(InputError, match="damaged"):
@@ -150,7 +151,7 @@ def test_a_full_disk_costs_only_the_rna(simulated, table, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(rna.SpooledTemporaryFile, "write", fail)
-    pool = load_pool(simulated / "outs" / H5, genes=True)
+    pool = w.load(simulated / "outs" / H5, rna=None)
     np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])
     assert "TMPDIR" in pool.expression.notes[0]
 

@@ -8,7 +8,6 @@ from inputs import writers as w
 from scdemultiplex import demultiplex
 from scdemultiplex.core.clr import clr_scale, to_count
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs import load_pool
 
 COUNTS = w.pool()
 WELLS = w.in_wells(1, 2).rename(index=lambda barcode: f"L{barcode[-1]}_{barcode[:-1]}1")
@@ -25,7 +24,7 @@ def as_counts(loaded):
     "text", ["tag;cutoff\nhto 3;1,5\nHTO_1;\n", '"cutoff"\n"HTO_3" 1.5\n', ",cutoff\nHTO_3,15e-1"]
 )
 def test_clr_values(text, tmp_path):
-    assert load_pool(COUNTS, cutoffs=w.put(tmp_path / "c.csv", text)).cutoffs == {(1, 2): 1.5}
+    assert w.load(COUNTS, cutoffs=w.put(tmp_path / "c.csv", text)).cutoffs == {(1, 2): 1.5}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +39,7 @@ def test_clr_values(text, tmp_path):
 )
 def test_counts_by_well(cutoffs, tmp_path):
     given = w.put(tmp_path / "c.csv", cutoffs) if isinstance(cutoffs, str) else cutoffs
-    assert as_counts(load_pool(WELLS, cutoffs=given)) == pytest.approx({(1, 2): 20, (2, 2): 1200})
+    assert as_counts(w.load(WELLS, cutoffs=given)) == pytest.approx({(1, 2): 20, (2, 2): 1200})
 
 
 def test_a_cutoff_leaves_the_other_well_alone():
@@ -52,7 +51,7 @@ def test_a_cutoff_leaves_the_other_well_alone():
 
 def test_a_cell_with_just_the_count_is_not_positive():
     for count in np.unique(COUNTS["HTO_1"])[:25].tolist():
-        cutoff = as_counts(load_pool(COUNTS, cutoffs={"HTO_1": {"count": count}}))[1, 0]
+        cutoff = as_counts(w.load(COUNTS, cutoffs={"HTO_1": {"count": count}}))[1, 0]
         assert count <= cutoff < count + 1e-6
 
 
@@ -72,8 +71,8 @@ def test_a_cell_with_just_the_count_is_not_positive():
 )
 def test_bad_cutoffs(cutoffs, cause):
     with pytest.raises(InputError, match=cause):
-        load_pool(COUNTS, cutoffs=cutoffs)
+        w.load(COUNTS, cutoffs=cutoffs)
 
 
 def test_count_in_the_clr_column_gets_a_warning():
-    assert "not a count" in load_pool(COUNTS, cutoffs={"HTO_1": 80}).warnings[0]
+    assert "not a count" in w.load(COUNTS, cutoffs={"HTO_1": 80}).warnings[0]

@@ -7,7 +7,6 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.inputs import load_pool
 from scdemultiplex.inputs.sheets.assignments import read_assignments
 
 COUNTS = w.pool()
@@ -49,7 +48,7 @@ def table(columns):
 
 
 def start(calls, **options):
-    return load_pool(COUNTS, initial_calls=calls, **options).initial_calls.tolist()
+    return w.load(COUNTS, initial_calls=calls, **options).initial_calls.tolist()
 
 
 @pytest.mark.parametrize("tool", TOOLS)
@@ -94,17 +93,17 @@ def test_pair_that_is_a_samples_combination_is_its_singlet():
 def test_tag_named_like_another_tools_class_is_a_tag():
     counts = COUNTS.set_axis(["NA", "Blank", "ND"], axis=1)
     calls = table({"call": ["NA", "Blank", "ND", "Doublet", "Negative", "Negative"]})
-    assert load_pool(counts, initial_calls=calls).initial_calls.tolist() == EXPECTED
+    assert w.load(counts, initial_calls=calls).initial_calls.tolist() == EXPECTED
 
 
 def test_calls_follow_each_cells_well():
     counts = pd.concat([COUNTS, COUNTS.rename(index=lambda barcode: barcode[:-1] + "2")])
     calls = pd.Series(TAGS * 200, counts.index)
-    assert load_pool(counts, initial_calls=calls).initial_calls.tolist() == [0, 1, 2] * 100 + [3, 4, 5] * 100
+    assert w.load(counts, initial_calls=calls).initial_calls.tolist() == [0, 1, 2] * 100 + [3, 4, 5] * 100
 
 
 def test_cells_without_a_call_start_as_negative():
-    loaded = load_pool(COUNTS, initial_calls=table(TOOLS["plain"])[6:])
+    loaded = w.load(COUNTS, initial_calls=table(TOOLS["plain"])[6:])
     assert loaded.initial_calls.tolist() == [NEGATIVE] * 6 + EXPECTED[6:]
     assert loaded.warnings[0].startswith("6 cells have no call")
 
@@ -132,6 +131,33 @@ def test_bd_rhapsody(tmp_path):
     classes = ["Multiplet", "Undetermined", "Undetermined"]
     calls = table({"Sample_Tag": tags + classes, "Sample_Name": ["a", "b", "c", *classes]}).set_axis(cells)
     path = w.put(tmp_path / "Sample_Tag_Calls.csv", top + calls.to_csv())
-    loaded = load_pool(w.put(tmp_path / "reads.csv", top + counts.to_csv()), initial_calls=path)
+    loaded = w.load(w.put(tmp_path / "reads.csv", top + counts.to_csv()), initial_calls=path)
     assert loaded.initial_calls.tolist() == EXPECTED
     assert read_assignments(path).names[:5].tolist() == ["a", "b", "c", "Doublet", "Negative"]
+
+
+def test_compared_calls_name_their_tool_and_raise_no_warning():
+    loaded = w.load(COUNTS, compare=table(TOOLS["HTODemux"])[6:])
+    assert (loaded.compared.tool, loaded.compared.calls.tolist()[6:]) == ("HTODemux", EXPECTED[6:])
+    assert (loaded.compared.found.sum(), loaded.initial_calls, loaded.warnings) == (294, None, ())
+
+
+@pytest.mark.parametrize("first", ["HTO_1", "CMO399"])
+def test_cell_rangers_own_calls_are_compared_if_they_can_be(first, tmp_path):
+    calls = table({"HTO_1": [0.5] * 6, "Assignment": [first, *TAGS[1:], "Multiplet", "Blank", "Unassigned"]})
+    path = w.multi_outs(COUNTS, tmp_path) / "multi/multiplexing_analysis/assignment_confidence_table.csv"
+    w.put(path, calls.reset_index(names="Barcode").to_csv())
+    loaded = w.load(tmp_path)
+    if first in TAGS:
+        assert (loaded.compared.tool, loaded.compared.calls.tolist()) == ("Cell Ranger", EXPECTED)
+    else:
+        assert (loaded.compared, loaded.warnings) == (None, ())
+        assert "not compared" in loaded.notes[-1]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_the_column_of_cells_is_the_one_that_holds_them(header, tmp_path):
+    counts = COUNTS.set_axis([str(907 + 3 * i) for i in range(300)])
+    calls = pd.DataFrame({"verdict": TAGS * 100, "droplet": counts.index})
+    path = w.put(tmp_path / "calls.csv", calls.to_csv(header=header, index=False))
+    assert w.load(counts, compare=path).compared.calls.tolist() == [0, 1, 2] * 100

@@ -11,9 +11,8 @@ from typer.testing import CliRunner
 
 from scdemultiplex.cli import app
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.inputs.sheets.pool_columns import FILE_COLUMNS, SPELLINGS
-from scdemultiplex.inputs.sheets.pool_sheet import TypedPath, read_pool_sheet
-from scdemultiplex.inputs.sheets.samples import POOL_HEADERS, TAG_HEADERS, read_samples
+from scdemultiplex.inputs.sheets.pool_sheet import COLUMNS, TypedPath, read_pool_sheet
+from scdemultiplex.inputs.sheets.samples import FILE_COLUMNS, POOL_HEADERS, TAG_HEADERS, read_samples
 
 ASSETS = Path(__file__).parents[3] / "assets"
 SCHEMA = json.loads((ASSETS / "schema_input.json").read_bytes())
@@ -63,38 +62,41 @@ SAVED = {
 WRONG = {
     "empty": ("", "is empty"),
     "other_table": ("sample,tags\nx,A\n", "needs a header row with the columns pool,counts"),
-    "no_rows": ("pool,counts\n", "lists no pool"),
+    "no_rows": ("pool,counts\n", "lists no samples or pools"),
     "latin1": (CLEAN.encode("latin-1"), "not UTF-8 text"),
     "utf16": (CLEAN.encode("utf-16"), "CSV UTF-8"),
     "huge": ("pool,counts\n" + "p,a.h5\n" * 200_000, "rows"),
     "after_a_title": ("title\n\npool,counts\np,a.h5\n\nq,\n", "row 6: 'counts' is empty"),
     "after_two_lines": ('pool,counts,note\np,a.h5,"x\ny"\nq,,z\n', "row 3: 'counts' is empty"),
-    "each_problem": ("pool,counts\n,a.h5\nq,\n", "row 2: 'pool' is empty.*row 3: 'counts' is empty"),
-    "many_problems": ("pool,counts\n" + ",a.h5\n" * 50, "row 21: 'pool' is empty.\n  and 30 more.$"),
-    "repeated_pool": ("pool,counts\np,a.h5\np,b.h5\n", "row 3: the pool 'p' is in row 2 too"),
-    "repeated_column": ("pool,counts,Counts\np,a.h5,b.h5\n", "'counts' appears twice"),
+    "each_problem": ("pool,counts\np,\nq,\n", "row 2: 'counts' is empty.*row 3: 'counts' is empty"),
+    "no_pool": ("pool,counts\np,a.h5\n,b.h5\n", "row 3: there is no pool"),
+    "many_problems": (
+        "pool,counts\n" + "".join(f"p{n},\n" for n in range(50)),
+        "row 21: [^\n]*\n  And 30 more.$",
+    ),
+    "repeated_pool": ("pool,counts\np,a.h5\np,b.h5\n", "row 2: the pool 'p' is in other rows too"),
+    "repeated_column": ("pool,counts,Counts\np,a.h5,b.h5\n", "more than one column 'counts'"),
     "misspelt_column": ("pool,counts,cutofs\np,a.h5,s.csv\n", "'cutofs' is unknown. Name it 'cutoffs'"),
     "singular": ("pool,counts,genetic\np,a.h5,s.csv\n", "'genetic' is unknown. Name it 'genetics'"),
     "vcf": ("pool,counts,VCF\np,a.h5,sites\n", "'VCF' would not be read.*'variants'.*'known_donors'"),
     "reads": ("pool,counts,alignments\np,a.h5,p.bam\n", "'alignments' would not be read. Name it 'bam'"),
     "bam_and_genetics": ("pool,counts,bam,genetics\np,a.h5,p.bam,g\n", "row 2: the pool has both 'bam'"),
-    "vdj_alone": ("pool,counts,vdj\np,a.h5,outs\n", "row 2: 'vdj' is split together with"),
     "named_pools": ('pool,counts,name,tags\np,a.h5,first,"A,B"\n', "'name' would make one sample"),
     "two_spellings": ("pool,counts,sample,tags\np,a.h5,x,A\nP,a.h5,y,B\n", "row 3: the pool 'p' is spelled"),
     "bare_tags": ("pool,counts,tags\np,a.h5,A,B\nq,a.h5,A\n", "'B' is in no column"),
     "bare_tags_only": ("pool,counts,tags\np,a.h5,A,B\n", "'B' is in no column"),
     "line_break": ('pool,counts\n"p\nq",a.h5\n', "row 2: a name holds a line break"),
-    "no_tags": ("pool,counts,sample\np,a.h5,s.csv\n", "row 2: the sample 's.csv' has no tags"),
-    "no_sample": ("pool,counts,sample,tags\np,a.h5,x,A\np,,,B\n", "row 3: 'sample' is empty"),
+    "no_tags": ("pool,counts,sample\np,a.h5,s.csv\n", "row 2: the sample has no tags"),
+    "no_sample": ("pool,counts,sample,tags\np,a.h5,x,A\np,,,B\n", "row 3: 'B' has no sample"),
     "samples_twice": ("pool,counts,sample,tags,samples\np,a.h5,x,A,s.csv\n", "row 2: .* both in this sheet"),
     "percent": ("pool,counts,min_probability\np,a.h5,90\n", "row 2: min_probability '90' is not a number"),
     "two_tubes": (
         "pool,counts,sample,tags,stained_pool\np,a.h5,x,A,one\np,,y,B,two\n",
-        "row 3: stained_pool differs from row 2",
+        "row 3: .* more than one stained_pool: one, two",
     ),
     "two_donors": (
         "pool,counts,sample,tags,donor\np,a.h5,x,A,1\np,,y,B,2\np,,x,C,3\np,,z,D,4\n",
-        "row 4: .* gives 'x' two values of donor",
+        "row 4: 'x' has two values of donor",
     ),
     "no_cells": ("pool,counts,sample,tags,expected_cells\np,a.h5,x,A,0\n", "row 2: .* number above 0"),
 }
@@ -169,7 +171,7 @@ def test_the_command_prints_the_pools():
 
 def test_the_schema_has_the_readers_columns():
     rules = SCHEMA["items"]["properties"]
-    assert rules.keys() == {*SPELLINGS, "well", "donor", "sex", "expected_cells"}
+    assert rules.keys() == {*COLUMNS, "donor", "sex", "expected_cells"}
     assert {column for column, rule in rules.items() if rule.get("exists")} == set(FILE_COLUMNS)
 
 
@@ -187,7 +189,12 @@ def test_the_schema_takes_the_shipped_sheets(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["no_rows", "each_problem", "vcf", "bam_and_genetics", "no_tags", "samples_twice", "percent", "no_cells"],
+    ["no_rows", "no_pool", "vcf", "bam_and_genetics", "no_tags", "samples_twice", "percent", "no_cells"],
 )
 def test_the_schema_refuses_what_the_reader_refuses_within_a_row(name):
     assert not fits_schema(WRONG[name][0])
+
+
+def test_a_pool_with_genetics_needs_no_tags_and_may_state_its_wells(read):
+    (pool,) = read("pool,counts,bam,wells,sample,donor\np,outs,p.bam,none,a,P1\np,,,,b,P2\n").pools
+    assert (pool.wells, records(pool.samples_table)[1]) == ("none", {"sample": "b", "donor": "P2"})

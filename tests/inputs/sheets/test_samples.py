@@ -6,7 +6,6 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Label, SampleFacts
-from scdemultiplex.inputs import load_pool, sheet_pools
 
 COUNTS = w.pool(tags=("HTO_1", "HTO_2", "HTO_3", "HTO_4"))
 WELLS = pd.concat([COUNTS, COUNTS.rename(index=lambda barcode: barcode[:-1] + "2")])
@@ -26,7 +25,7 @@ fastq_id,fastqs,feature_types
 @pytest.fixture
 def labels(tmp_path):
     def load(text, counts=COUNTS):
-        loaded = load_pool(counts, samples=w.put(tmp_path / "samples.csv", text))
+        loaded = w.load(counts, samples=w.put(tmp_path / "samples.csv", text))
         return [(label.sample, label.tags, label.well) for label in loaded.labels]
 
     return load
@@ -54,7 +53,7 @@ def test_pooled_and_unlisted_tags(text, labels):
 )
 def test_combinations(samples):
     expected = (Label("a", (0, 1), 1, True), Label("b", (0, 2), 1, True), Label("b", (3,), 1, True))
-    assert load_pool(COUNTS, samples=samples).labels == expected
+    assert w.load(COUNTS, samples=samples).labels == expected
 
 
 def test_exact_name_wins_and_may_hold_a_plus(labels):
@@ -77,7 +76,7 @@ def test_wells_merge_only_as_the_sheet_says(labels):
 
 
 def test_row_without_a_well_spans_wells_with_a_warning():
-    loaded = load_pool(WELLS, samples={"a": "HTO_1"})
+    loaded = w.load(WELLS, samples={"a": "HTO_1"})
     assert [label.well for label in loaded.labels if label.sample == "a"] == [1, 2]
     assert "add a well column" in loaded.warnings[0]
 
@@ -90,8 +89,8 @@ def test_row_without_a_well_spans_wells_with_a_warning():
         ("sample,tags\nDoublet,HTO_1\n", "class of cells"),
         ("sample,tags\nnegative,HTO_1\n", "class of cells"),
         ("sample,tags\nHTO_2,HTO_1\n", "also the name of a hashtag"),
-        ("sample,tags\na,\n", "has no tag"),
-        ("sample,tags\n,HTO_1\n", "has no sample"),
+        ("sample,tags\na,\nb,HTO_1\n", "row 2: 'a' has no tag"),
+        ("sample,tags\n,HTO_1\nb,HTO_2\n", "has no sample"),
         ("sample,tags\na,HTO_1,HTO_2\n", "more fields"),
         ('sample,tags\n"a\nb",HTO_1\n', "line break"),
         ("sample,tags,tags\na,HTO_1,HTO_2\n", "more than one column"),
@@ -115,8 +114,8 @@ def test_loose_name_must_fit_one_tag(labels):
 def test_tag_named_as_a_class_needs_a_sample_name():
     counts = w.pool(tags=("Positive", "Negative"))
     with pytest.raises(InputError, match="--samples"):
-        load_pool(counts)
-    assert load_pool(counts, samples={"neg": "Negative"}).samples == ["neg", "Positive"]
+        w.load(counts)
+    assert w.load(counts, samples={"neg": "Negative"}).samples == ["neg", "Positive"]
 
 
 PROJECT = """Pool,sample,tags,donor,Expected cells,condition,stained_pool
@@ -135,10 +134,10 @@ fixed,c,BC001,,,
 
 @pytest.mark.parametrize("text", [PROJECT, SCRNASEQ])
 @pytest.mark.parametrize(
-    "choice", [{"pool_name": "day1", "prefix": "day2"}, {"prefix": "day1"}, {"pool_name": "Day1"}]
+    "choice", [{"pool": "day1", "default_pool": "day2"}, {"default_pool": "day1"}, {"pool": "Day1"}]
 )
 def test_only_the_chosen_pools_rows_apply(text, choice, tmp_path):
-    loaded = load_pool(COUNTS, samples=w.put(tmp_path / "project.csv", text), **choice)
+    loaded = w.load(COUNTS, samples=w.put(tmp_path / "project.csv", text), **choice)
     assert [(label.sample, label.tags) for label in loaded.labels] == [
         *[("a", (0,)), ("a", (1,)), ("b", (2,)), ("HTO_4", (3,))]
     ]
@@ -148,14 +147,13 @@ def test_only_the_chosen_pools_rows_apply(text, choice, tmp_path):
 def test_a_pool_need_not_be_chosen_from_one_or_none(tmp_path):
     one = w.put(tmp_path / "one.csv", "pool,sample,tags\nday1,a,HTO_1\nTotal,,\n")
     none = w.put(tmp_path / "none.csv", "pool,sample,tags\n,a,HTO_1\n")
-    assert (sheet_pools(one), sheet_pools(none)) == (["day1"], [])
-    assert load_pool(COUNTS, samples=one, prefix="other").samples[0] == "a"
-    assert load_pool(COUNTS, samples=none, prefix="day1").samples[0] == "a"
+    assert w.load(COUNTS, samples=one, default_pool="other").samples[0] == "a"
+    assert w.load(COUNTS, samples=none, default_pool="day1").samples[0] == "a"
 
 
 def test_a_pool_cannot_be_chosen_without_a_sheet():
     with pytest.raises(InputError, match="--pool chooses rows"):
-        load_pool(COUNTS, pool_name="day1")
+        w.load(COUNTS, pool="day1")
 
 
 @pytest.mark.parametrize(
@@ -165,11 +163,11 @@ def test_a_pool_cannot_be_chosen_without_a_sheet():
         (SCRNASEQ, None, "several pools.*--pool: day1, fixed"),
         ("run_id,sample,tags\nB,a,HTO_1\n", "B", "no pool column.*run_id, sample, tags"),
         ("pool,sample,tags\n,a,HTO_1\n", "day1", "no pool column, or an empty one"),
-        (SCRNASEQ, "fixed", "'c' has no tag"),
+        (SCRNASEQ, "fixed", "gives no sample a tag"),
         ("pool,sample,tags\nday1,a,HTO_1\n", "day2", "no pool 'day2'"),
-        ("pool,sample,tags\nday1,a,HTO_1\n,b,HTO_2\n", "day1", "'b, HTO_2' has no pool"),
-        ("pool,sample,tags\nday1,a,HTO_1\nDay1,b,HTO_2\n", "day1", "several ways"),
-        ("sample,tags,sex\na,HTO_1,f\na,HTO_2,m\n", None, "'a' two values of sex: 'f' and 'm'"),
+        ("pool,sample,tags\nday1,a,HTO_1\n,b,HTO_2\n", "day1", "row 3: there is no pool"),
+        ("pool,sample,tags\nday1,a,HTO_1\nDay1,b,HTO_2\n", "day1", "is spelled 'Day1'"),
+        ("sample,tags,sex\na,HTO_1,f\na,HTO_2,m\n", None, "'a' has two values of sex: 'f' and 'm'"),
         ("sample,tags,sex,sex\na,HTO_1,f,m\n", None, "more than one column 'sex'"),
         ("sample,tags,expected_cells\na,HTO_1,many\n", None, "expected_cells of 'a' is 'many'"),
         ("sample;tags;expected_cells\na;HTO_1;1.500\n", None, "plain number"),
@@ -177,7 +175,7 @@ def test_a_pool_cannot_be_chosen_without_a_sheet():
 )
 def test_bad_project_sheet(text, pool, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
-        load_pool(COUNTS, samples=w.put(tmp_path / "project.csv", text), pool_name=pool, prefix="pool")
+        w.load(COUNTS, samples=w.put(tmp_path / "project.csv", text), pool=pool, default_pool="pool")
 
 
 @pytest.mark.parametrize(
@@ -189,7 +187,8 @@ def test_bad_project_sheet(text, pool, cause, tmp_path):
             SampleFacts(metadata={"condition": "=1+1", "stained_pool": "p"}),
         ),
         (
-            "pool,counts,sample,tags,min_probability,sex\nday1,a.h5,a,HTO_1,0.9,f\nday1,,b,HTO_2,,\nday2,b.h5,,,,\n",
+            "pool,counts,sample,tags,min_probability,sex\n"
+            "day1,a.h5,a,HTO_1,0.9,f\nday1,,b,HTO_2,,\nday2,b.h5,,,,\n",
             SampleFacts(metadata={"sex": "f"}, sex="female"),
             SampleFacts(),
         ),
@@ -203,7 +202,7 @@ def test_bad_project_sheet(text, pool, cause, tmp_path):
     ],
 )
 def test_other_columns_describe_the_samples(text, a, b, tmp_path):
-    loaded = load_pool(COUNTS, samples=w.put(tmp_path / "project.csv", text), prefix="day1")
+    loaded = w.load(COUNTS, samples=w.put(tmp_path / "project.csv", text), default_pool="day1")
     assert loaded.sample_facts == {"a": a, "b": b}
 
 
@@ -217,19 +216,19 @@ def test_other_columns_describe_the_samples(text, a, b, tmp_path):
 )
 def test_the_sex_is_understood_and_kept_as_typed(typed, sex):
     sheet = pd.DataFrame({"sample": ["a"], "tags": ["HTO_1"], "Sex": [typed]})
-    facts = load_pool(COUNTS, samples=sheet).sample_facts["a"]
+    facts = w.load(COUNTS, samples=sheet).sample_facts["a"]
     assert (facts.sex, facts.metadata) == (sex, {"Sex": typed})
 
 
 def test_a_samples_rows_may_spell_its_sex_differently():
     sheet = pd.DataFrame({"sample": "a", "tags": ["HTO_1", "HTO_2"], "sex": ["F", "female"]})
-    assert load_pool(COUNTS, samples=sheet).sample_facts["a"].sex == "female"
+    assert w.load(COUNTS, samples=sheet).sample_facts["a"].sex == "female"
 
 
 @pytest.mark.parametrize(("typed", "donors"), [("P1 | P2|P1", ("P1", "P2")), ("P1", ("P1",)), ("NA", ())])
 def test_a_sample_may_hold_several_donors(typed, donors):
     sheet = pd.DataFrame({"sample": ["a"], "tags": ["HTO_1"], "donor": [typed]})
-    assert load_pool(COUNTS, samples=sheet).sample_facts["a"].donors == donors
+    assert w.load(COUNTS, samples=sheet).sample_facts["a"].donors == donors
 
 
 LIVE = "[samples] # hashing\nsample_id,hashtag_ids # required\n#old,HTO_2\na,HTO_1 # the control\n"
@@ -261,4 +260,26 @@ def test_a_config_needs_one_live_section(text, cause, labels):
 @pytest.mark.parametrize("typed", ["HTO_3", "HTO_1|hto 3"])
 def test_a_tag_that_the_option_leaves_out_is_not_called_misspelt(typed):
     with pytest.raises(InputError, match=r"3 to a sample, but --tags leaves it out"):
-        load_pool(COUNTS, samples={"a": typed}, tags=["HTO_1", "HTO_2"])
+        w.load(COUNTS, samples={"a": typed}, tags=["HTO_1", "HTO_2"])
+
+
+GENES = w.anndata(w.genes(COUNTS.index), [w.GENE] * 30)
+DONORS = pd.DataFrame({"sample": ["a", "b"], "donor": ["P1", "P2"]})
+
+
+@pytest.mark.parametrize(("source", "tags"), [(GENES, None), (COUNTS, "none")])
+def test_with_genetics_a_pool_needs_no_tags(source, tags, tmp_path):
+    loaded = w.load(source, genetics=tmp_path, samples=DONORS, tags=tags)
+    assert (loaded.counts.shape, loaded.warnings) == ((300, 0), ())
+    assert loaded.labels == (Label("a", (), 1, True), Label("b", (), 1, True))
+    assert loaded.sample_facts["b"].donor == "P2"
+    assert w.load(source, genetics=tmp_path, tags=tags).labels == ()
+
+
+def test_without_genetics_it_does():
+    with pytest.raises(InputError, match=r"no hashtags.*--genetics"):
+        w.load(GENES, samples=DONORS)
+
+
+def test_declared_tags_that_the_input_lacks_get_a_warning(tmp_path):
+    assert "no tag was read" in w.load(GENES, genetics=tmp_path, samples={"a": "HTO_1"}).warnings[0]

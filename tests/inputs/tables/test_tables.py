@@ -9,9 +9,8 @@ from inputs import writers as w
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.workers import Workers
-from scdemultiplex.inputs import barcode_column, find_column, load_pool, read_table
+from scdemultiplex.inputs import read_table
 from scdemultiplex.inputs.tables import layout
-from scdemultiplex.inputs.tables.side_tables import read_numbered_table
 
 COUNTS = w.pool(cells=90)
 
@@ -40,6 +39,9 @@ SAVED = {
     "padded title": lambda rows: joined([[t] + [""] * (len(rows[0]) - 1) for t in ("Run 7", "")] + rows, ";"),
     "separator hint": lambda rows: "sep=;\n" + joined(rows, ";"),
     "comment": lambda rows: "# made on 2024-01-02, by hand\n" + joined(rows),
+    "comments below": lambda rows: (
+        joined(rows[:2]) + "# checked, twice, by Ann, in May\n" + joined(rows[2:]) + "#end\n"
+    ),
     "empty rows": lambda rows: joined(
         [[], *rows[:2], [""] * len(rows[0]), [], *rows[2:], [""] * len(rows[0])]
     ),
@@ -58,12 +60,12 @@ def rows_of(frame, label):
 
 @pytest.mark.parametrize("form", SAVED)
 def test_counts(form, tmp_path):
-    w.assert_holds(load_pool(w.put(tmp_path / "t.csv", SAVED[form](rows_of(COUNTS, "barcode")))), COUNTS)
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", SAVED[form](rows_of(COUNTS, "barcode")))), COUNTS)
 
 
 @pytest.mark.parametrize("form", SAVED)
 def test_counts_with_tags_in_rows(form, tmp_path):
-    w.assert_holds(load_pool(w.put(tmp_path / "t.csv", SAVED[form](rows_of(COUNTS.T, "tag")))), COUNTS)
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", SAVED[form](rows_of(COUNTS.T, "tag")))), COUNTS)
 
 
 @pytest.mark.parametrize("form", SAVED)
@@ -77,7 +79,7 @@ def test_side_tables(form, tmp_path):
             *([b, f"HTO_{i % 3 + 1}"] for i, b in enumerate(COUNTS.index)),
         ],
     }
-    loaded = load_pool(COUNTS, **{k: w.put(tmp_path / k, SAVED[form](rows)) for k, rows in tables.items()})
+    loaded = w.load(COUNTS, **{k: w.put(tmp_path / k, SAVED[form](rows)) for k, rows in tables.items()})
     w.assert_holds(loaded, COUNTS[:60])
     assert loaded.samples == ["NA", "001", "Müller a/b"]
     assert loaded.cutoffs == {(1, 1): 1.25}
@@ -90,7 +92,7 @@ def test_side_tables(form, tmp_path):
 def test_short_header_of_r(separator, tags, transposed, tmp_path):
     counts = COUNTS.iloc[:, :tags]
     text = (counts.T if transposed else counts).to_csv(sep=separator, index_label=False)
-    w.assert_holds(load_pool(w.put(tmp_path / "t.txt", text)), counts)
+    w.assert_holds(w.load(w.put(tmp_path / "t.txt", text)), counts)
 
 
 @pytest.mark.parametrize(
@@ -99,41 +101,35 @@ def test_short_header_of_r(separator, tags, transposed, tmp_path):
 @pytest.mark.parametrize("transposed", [False, True])
 def test_names_stay_as_typed(names, transposed, tmp_path):
     counts = COUNTS.set_axis(names, axis=1)
-    w.assert_holds(
-        load_pool(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv())), counts
-    )
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv())), counts)
 
 
 @pytest.mark.parametrize("name", ["cell {}", "{:04}", "{}"])
 @pytest.mark.parametrize("transposed", [False, True])
 def test_cells_need_not_be_sequences(name, transposed, tmp_path):
     counts = COUNTS.set_axis([name.format(i) for i in range(len(COUNTS))])
-    w.assert_holds(
-        load_pool(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv())), counts
-    )
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv())), counts)
 
 
 def test_barcodes_in_the_last_column(tmp_path):
-    w.assert_holds(
-        load_pool(w.put(tmp_path / "t", COUNTS.assign(id=COUNTS.index).to_csv(index=False))), COUNTS
-    )
+    w.assert_holds(w.load(w.put(tmp_path / "t", COUNTS.assign(id=COUNTS.index).to_csv(index=False))), COUNTS)
 
 
 def test_rows_of_tags_may_have_ids_and_remarks(tmp_path):
     rows = COUNTS.T.rename_axis("name").reset_index().set_axis(["a", "b", "c"]).assign(remark="ok", Total=9)
-    w.assert_holds(load_pool(w.put(tmp_path / "t.csv", rows.to_csv(index_label="id"))), COUNTS)
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", rows.to_csv(index_label="id"))), COUNTS)
 
 
 def test_totals_and_remarks_are_no_cells(tmp_path):
     text = COUNTS.to_csv() + "Total,9,9,9\n\nExported on Monday\n"
-    w.assert_holds(load_pool(w.put(tmp_path / "t.csv", text)), COUNTS)
+    w.assert_holds(w.load(w.put(tmp_path / "t.csv", text)), COUNTS)
 
 
 @pytest.mark.parametrize("spelled", ["1234.0", "1.234e3", "1,234", "1 234", "1234,00", "1'234"])
 def test_spellings_of_a_count(spelled, tmp_path):
     counts = COUNTS.astype(object)
     counts.iloc[70, 1] = spelled
-    assert load_pool(w.put(tmp_path / "t.csv", counts.to_csv(sep=";"))).counts[70, 1] == 1234
+    assert w.load(w.put(tmp_path / "t.csv", counts.to_csv(sep=";"))).counts[70, 1] == 1234
 
 
 @pytest.mark.parametrize(
@@ -156,7 +152,7 @@ def test_bad_count(value, cause, transposed, tmp_path):
     counts = COUNTS.astype(object)
     counts.iloc[70, 1] = value
     with pytest.raises(InputError, match=rf"t\.csv.*{cause}"):
-        load_pool(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv()))
+        w.load(w.put(tmp_path / "t.csv", (counts.T if transposed else counts).to_csv()))
 
 
 @pytest.mark.parametrize(
@@ -184,19 +180,19 @@ def test_bad_count(value, cause, transposed, tmp_path):
 )
 def test_bad_table(content, cause, tmp_path):
     with pytest.raises(InputError, match=rf"t\.csv.*{cause}"):
-        load_pool(w.put(tmp_path / "t.csv", content))
+        w.load(w.put(tmp_path / "t.csv", content))
 
 
 def test_read_table_gives_text(tmp_path):
     table = read_table(w.put(tmp_path / "t.csv.gz", "Truth\nCell ID;Call\n'-1;'=a\n002; NA \n"), ["call"])
-    assert table.to_numpy().tolist() == [["-1", "=a"], ["002", "NA"]]
-    assert (barcode_column(table), find_column(table, "assignment", "call")) == ("Cell ID", "Call")
+    assert table.rows.to_numpy().tolist() == [["-1", "=a"], ["002", "NA"]]
+    assert (list(table.barcodes), table.header("assignment", "call")) == (["-1", "002"], "Call")
 
 
 def test_name_that_spans_lines_is_not_cut(tmp_path):
     counts = w.pool(tags=("HTO\n1", "HTO_2", "HTO_3"))
     with pytest.raises(InputError, match="spans lines"):
-        load_pool(w.put(tmp_path / "a.csv", counts.T.to_csv()))
+        w.load(w.put(tmp_path / "a.csv", counts.T.to_csv()))
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
@@ -204,7 +200,7 @@ def test_name_that_spans_lines_is_not_cut(tmp_path):
 def test_rows_are_numbered_as_in_a_spreadsheet(separator, end, tmp_path):
     text = 'Plan\n\npool,note\n\na,x\n,\nb,"y\nz"\n\n\nc,x\nd,x\ne,x\n\n'
     path = w.put(tmp_path / "t.csv", text.replace(",", separator).replace("\n", end))
-    table = read_numbered_table(path, ["pool"], 100)
+    table = read_table(path, ["pool"]).rows
     assert table["pool"].to_dict() == {5: "a", 7: "b", 10: "c", 11: "d", 12: "e"}
 
 
@@ -215,7 +211,7 @@ def test_a_row_too_wide_is_refused_by_its_line_wherever_a_chunk_starts(threads, 
     for at in range(70, 80):
         (tmp_path / "counts.csv").write_text("\n".join([*lines[:at], lines[at] + ",7", *lines[at + 1 :]]))
         with pytest.raises(InputError, match=f"in line {at + 1},"):
-            load_pool(tmp_path / "counts.csv", workers=Workers(threads))
+            w.load(tmp_path / "counts.csv", workers=Workers(threads))
 
 
 def test_no_chunk_ends_inside_quotes(tmp_path, monkeypatch):
@@ -223,4 +219,40 @@ def test_no_chunk_ends_inside_quotes(tmp_path, monkeypatch):
     (tmp_path / "cells.csv").write_text(joined(rows))
     for values in range(1, 12):
         monkeypatch.setattr(layout, "CHUNK_VALUES", values)
-        assert read_table(tmp_path / "cells.csv").to_numpy().tolist() == rows[1:]
+        assert read_table(tmp_path / "cells.csv").rows.to_numpy().tolist() == rows[1:]
+
+
+def test_totals_and_repeated_headers_are_dropped_but_names_are_not(tmp_path):
+    text = 'sample,tags,cells\n#1,A,5\nsample,tags,cells\nTotal,B,NA\nSum,,"1,200"\n,Total,7\n'
+    table = read_table(w.put(tmp_path / "t.csv", text), ["sample"])
+    assert (list(table.column("sample")), list(table.optional("cells"))) == (["#1", "Total"], ["5", ""])
+
+
+def workbook(path, **sheets):
+    with pd.ExcelWriter(path) as file:
+        for title, rows in sheets.items():
+            pd.DataFrame(rows, dtype=object).to_excel(file, sheet_name=title, header=False, index=False)
+    return path
+
+
+PLAN = [
+    ["Plan"],
+    [],
+    ["sample", "tags", "expected_cells"],
+    [7, "HTO_1", 1500],
+    ["NA", "HTO_2"],
+    ["Total", None, 1500],
+]
+
+
+def test_a_workbook_gives_its_one_table(tmp_path):
+    path = workbook(tmp_path / "plan.xlsx", notes=[["Sample", "thawed late"]], plan=PLAN, empty=[])
+    loaded = w.load(COUNTS, samples=path)
+    assert (loaded.samples, loaded.sample_facts["7"].expected_cells) == (["7", "NA", "HTO_3"], 1500)
+
+
+def test_a_workbook_with_two_such_tables_or_none_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"several worksheets.*'old', 'new'"):
+        w.load(COUNTS, samples=workbook(tmp_path / "plan.xlsx", old=PLAN, new=PLAN))
+    with pytest.raises(InputError, match=r"no \.xlsx workbook"):
+        w.load(COUNTS, samples=w.put(tmp_path / "text.xlsx", "sample,tags\n"))

@@ -8,7 +8,9 @@ from project.results import across, edit, store
 
 from scdemultiplex import InputError, combine
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX, Genotypes, write_genotypes
-from scdemultiplex.job import Job, run_job
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.inputs import Request
+from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
 
 POOR_TAGS = Path(__file__).parents[4] / "shared" / "genetics" / "poor_tags"
@@ -174,7 +176,7 @@ def test_a_swap_between_two_halves_of_a_poorly_stained_pool(tmp_path):
             sheet := tmp_path / "samples.csv", index=False
         )
         outputs = Outputs(tmp_path / name, name, report=False)
-        run_job(Job(source, outputs, samples=sheet, genetics=POOR_TAGS / "cellsnp"))
+        run_job(Request(source, samples=sheet, genetics=POOR_TAGS / "cellsnp"), Settings(), outputs)
     right, swapped = (combine([tmp_path / "one", tmp_path / other]) for other in ("two", "swapped"))
     assert right.summary["checks"]["confirmed_samples"] == list("ABCDEFGH")
     assert [found for found in across(right) if found[3]] == []

@@ -1,59 +1,54 @@
-"""`--cells`: read the list of barcodes to call."""
+"""Which barcodes are cells: those of `--cells`, those that the run called, or else all."""
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.records import check_whole
+from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.barcodes import (
-    check_barcodes,
-    hold_sequences,
-    look_like_barcodes,
-    match_barcodes,
-    suffixes,
-    translate,
-)
-from scdemultiplex.inputs.files import read_bytes
-from scdemultiplex.inputs.formats.counts_table import has_tags_in_rows, read_tag_rows
+from scdemultiplex.inputs.barcodes import check_barcodes, hold_sequences, look_like_barcodes
+from scdemultiplex.inputs.cells import empty_droplets, matching
+from scdemultiplex.inputs.counts import Counts, read_counts
+from scdemultiplex.inputs.files import pieces
 from scdemultiplex.inputs.formats.detect import display_name, file_kind, open_matrix
-from scdemultiplex.inputs.limits import MAX_CELLS, check_limit
-from scdemultiplex.inputs.matrix import CellList, Indexes, Mask, Strings
+from scdemultiplex.inputs.limits import MAX_CELLS, check_cell_limit, check_limit
+from scdemultiplex.inputs.matrix import GENE, CellList, Indexes, Mask, Matrix
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
-from scdemultiplex.inputs.tables import side_tables
-from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS, find_layout
+from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS
+from scdemultiplex.inputs.tables.table import Table, read_table
+from scdemultiplex.inputs.tags.by_names import possible_tags
 
 # Cell Ranger ATAC's is__cell_barcode and is_GRCh38_cell_barcode, ARC's is_cell, and DropletUtils' is.cell.
 _FLAG_HEADER = re.compile(r"is(\w*cellbarcode|cell)")
-_MOST_COLUMNS_OF_LIST = 20  # a list of a few cells may have more columns than rows
-_YES, _NO = ("1", "true", "t", "yes"), ("0", "false", "f", "no", "na", "")
-OTHER_POOL = (
-    "They may come from different pools. Or the tags are TotalSeq-B or CellPlex, counted outside "
-    "Cell Ranger, and their barcodes need translating with the chemistry's translation list. If multiome "
-    "tags were read with the ATAC barcodes, give per_barcode_metrics.csv to --cells."
-)
+_YES, _NO = ("1", "true", "t", "yes"), ("0", "false", "f", "no", "")
 
 
-def read_cells(cells: Any, remarks: Remarks) -> CellList:
-    """A list or table of barcodes, a filtered matrix, or a sequence in memory."""
-    if isinstance(cells, str | os.PathLike):
-        path = Path(cells)
-        listed = _from_text(path, remarks) if file_kind(path) == "text" else _from_matrix(path)
-    elif isinstance(cells, pd.DataFrame):
-        listed = _from_table(side_tables.as_text(cells), "the cell list", remarks)
+@concerning("--cells")
+def read_cells(cells: Any, remarks: Remarks, matrix: Matrix | None = None) -> CellList:
+    """A list or table of barcodes, a filtered matrix, or a sequence in memory. `matrix` has their counts."""
+    is_path = isinstance(cells, str | os.PathLike)
+    if isinstance(cells, CellList):
+        listed = cells
+    elif is_path and (file_kind(Path(cells)) != "text" or _has_cells_across(Path(cells))):
+        listed = _from_matrix(Path(cells))
+    elif is_path or isinstance(cells, pd.DataFrame):
+        # Sequences show their column by themselves. The matrix must not choose it, as the output keeps the
+        # list's own barcodes even where the tags were counted under those of another column.
+        by_name = matrix and len(matrix.stored) and not look_like_barcodes([matrix.stored[0]])
+        headers = (*BARCODE_HEADERS, "x")  # R calls a lone vector x
+        table = read_table(
+            cells, headers, cells=matrix.barcodes if matrix and by_name else (), name="the cell list"
+        )
+        listed = _from_table(table, remarks)
     else:
-        cells = sorted(cells) if isinstance(cells, set | frozenset) else cells
-        listed = CellList("the cell list", np.array([str(cell) for cell in cells], object))
-    return distinct_cells(listed, remarks)
-
-
-def distinct_cells(listed: CellList, remarks: Remarks) -> CellList:
+        ordered = sorted(cells) if isinstance(cells, set | frozenset) else cells
+        listed = CellList("the cell list", np.array(list(map(str, ordered)), object))
     check_limit(listed.name, len(listed.barcodes), MAX_CELLS, "cells")
     if not len(listed.barcodes):
         raise InputError(f"There are no barcodes in {listed.name}. Give one barcode a line.")
@@ -65,39 +60,15 @@ def distinct_cells(listed: CellList, remarks: Remarks) -> CellList:
     return listed
 
 
+def _has_cells_across(path: Path) -> bool:
+    """Whether a file is a table of counts with a column for each cell. A pipe cannot be looked at twice."""
+    first_line = next(pieces(path), b"").partition(b"\n")[0] if path.is_file() else b""
+    return len(re.findall(rb"[ACGTN]{12,}", first_line.partition(b"\r")[0])) > 20
+
+
 def _subset(listed: CellList, kept: Mask) -> CellList:
     aliases = {header: barcodes[kept] for header, barcodes in listed.aliases.items()}
     return CellList(listed.name, listed.barcodes[kept], aliases)
-
-
-def _from_text(path: Path, remarks: Remarks) -> CellList:
-    check_whole(path)
-    expected = (*BARCODE_HEADERS, "x")  # R calls a lone vector x
-    layout = find_layout(read_bytes(path), path.name, expected, MAX_CELLS)
-    if len(layout.header) > _MOST_COLUMNS_OF_LIST and has_tags_in_rows(layout):
-        return CellList(path.name, read_tag_rows(layout).barcodes)
-    table = side_tables.text_table(layout).reset_index(drop=True)
-    if look_like_barcodes([side_tables.barcode_column(table)]):  # as in filtered_barcodes.csv: no header
-        rows = np.vstack([table.columns.to_numpy(object), table.to_numpy(object)])
-        table = pd.DataFrame(rows, columns=[""] * table.shape[1], dtype=object)
-    listed = _from_table(side_tables.cell_rows(table), path.name, remarks)
-    if look_like_barcodes(listed.barcodes) and not (sequences := hold_sequences(listed.barcodes)).all():
-        skipped = abridged_list(f"'{line}'" for line in listed.barcodes[~sequences])
-        remarks.warnings.append(f"Skipped the rows of {path.name} that hold no barcode: {skipped}.")
-        return _subset(listed, sequences)
-    return listed
-
-
-def _from_table(table: pd.DataFrame, name: str, remarks: Remarks) -> CellList:
-    table = _flagged(table, name, remarks)
-    barcodes = side_tables.barcodes_of(table)
-    columns = {header or str(i + 1): table.iloc[:, i] for i, header in enumerate(table.columns)}
-    aliases = {
-        header: column.to_numpy(object)
-        for header, column in columns.items()
-        if look_like_barcodes(column.head(20).tolist()) and (column != barcodes).any()
-    }
-    return CellList(name, barcodes, aliases)
 
 
 def _from_matrix(path: Path) -> CellList:
@@ -110,55 +81,96 @@ def _from_matrix(path: Path) -> CellList:
         return CellList(display_name(path), (matrix.called or matrix).barcodes)
 
 
-def _flagged(table: pd.DataFrame, name: str, remarks: Remarks) -> pd.DataFrame:
+def _from_table(table: Table, remarks: Remarks) -> CellList:
+    aliases = {
+        header or str(i + 1): column.to_numpy(object)
+        for i, (header, column) in enumerate(table.rows.items())
+        if i != table.cell_column and look_like_barcodes(column.to_numpy(object))
+    }
+    listed = _subset(CellList(table.name, table.barcodes, aliases), _flagged(table, remarks))
+    if look_like_barcodes(listed.barcodes) and not (sequences := hold_sequences(listed.barcodes)).all():
+        skipped = abridged_list(map(repr, listed.barcodes[~sequences]))
+        remarks.warnings.append(f"Skipped the rows of {table.name} that hold no barcode: {skipped}.")
+        return _subset(listed, sequences)
+    return listed
+
+
+def _flagged(table: Table, remarks: Remarks) -> Mask:
     """The rows of cells, if the table lists every barcode and flags the cells of one or more genomes."""
-    headers = [header for header in table.columns if _FLAG_HEADER.fullmatch(loose(header))]
-    if not headers:
-        return table
-    flags = table[headers].map(lambda value: value.casefold().removesuffix(".0"))
-    if len(unknown := flags.to_numpy()[~flags.isin(_YES + _NO).to_numpy()]):
-        raise InputError(
-            f"{name} has '{shorten(unknown[0])}' in its column {abridged_list(headers)}. "
-            "Mark each cell with 1 or TRUE, and each other barcode with 0 or FALSE."
+    headers = [header for header in table.rows.columns if _FLAG_HEADER.fullmatch(loose(header))]
+    is_cell = np.full(len(table.rows), not headers)
+    for header in headers:
+        flags = pd.Series(table.optional(header), dtype=object).str.casefold().str.removesuffix(".0")
+        if len(unknown := flags[~flags.isin(_YES + _NO)]):
+            raise InputError(
+                f"{table.name} has '{shorten(unknown.iloc[0])}' in its column {shorten(header)}. "
+                "Mark each cell with 1 or TRUE, and each other barcode with 0 or FALSE."
+            )
+        is_cell |= flags.isin(_YES).to_numpy()
+    if headers:
+        if not is_cell.any():
+            raise InputError(
+                f"{table.name} marks no barcode as a cell in {abridged_list(headers)}. Check the file."
+            )
+        remarks.notes.append(
+            f"Of the {len(is_cell):,} barcodes in {table.name}, {abridged_list(headers)} marks the cells."
         )
-    cells = table[flags.isin(_YES).any(axis=1)]
-    if not len(cells):
-        raise InputError(
-            f"{name} marks no barcode as a cell in its column {abridged_list(headers)}. Check the file."
+    return is_cell
+
+
+def counts_of_all(
+    matrix: Matrix, tags: list[int], rivals: list[int], remarks: Remarks
+) -> tuple[Indexes, Counts]:
+    """Every barcode's row and counts, unless the matrix seems to hold empty droplets."""
+    size = len(matrix.stored)
+    if matrix.unfiltered:
+        raise empty_droplets.unfiltered_error(
+            matrix.name, f"by its name, its {size:,} barcodes are all the droplets"
         )
-    remarks.notes.append(
-        f"Of the {len(table):,} barcodes in {name}, {abridged_list(headers)} marks the cells."
-    )
-    return cells
+    check_cell_limit(matrix.name, size)
+    # The totals of the genes and proteins tell an unstained cell from an empty droplet.
+    others = (matrix.features["type"] == GENE).to_numpy(copy=True)
+    others[[] if matrix.annotations else possible_tags(matrix)] = True
+    rows = np.arange(size)
+    counts = read_counts(matrix, np.array(tags, np.intp), rows, rivals, others)
+    remarks.warnings += empty_droplets.check_filtered(matrix.name, counts)
+    return rows, counts
 
 
-def match_either_barcode(cells: Strings, barcodes: Strings) -> Indexes:
-    """Each cell's place in `barcodes`, or -1, under whichever of a bead's two barcodes finds more."""
-    rows = match_barcodes(cells, barcodes)
-    if 2 * (rows >= 0).sum() >= len(rows):
-        return rows
-    return max(rows, match_barcodes(translate(cells), barcodes), key=lambda found: (found >= 0).sum())
+def counts_of_listed(
+    matrix: Matrix, tags: list[int], rivals: list[int], remarks: Remarks, cells: CellList
+) -> tuple[Indexes, Counts]:
+    """Each listed cell's row in the matrix, or -1, and the cells' counts.
 
-
-def enough_overlap(rows: Indexes, others: int) -> bool:
-    """At least half of the shorter side is found, and a fifth of the list."""
-    found = int((rows >= 0).sum())
-    return found > 0 and 2 * found >= min(len(rows), others) and 5 * found >= len(rows)
-
-
-def little_overlap(name: str, listed: Strings, other_name: str, others: Strings, found: int) -> InputError:
-    """The likeliest reason why two files share few barcodes."""
-    if not len(listed) or not len(others):
-        return InputError(f"{other_name if len(listed) else name} has no barcodes. Check the file.")
-    if 2 * found >= min(len(listed), len(others)):
-        cause = "One seems to hold every droplet or several pools, or the other only part of this pool."
-    elif (len(suffixes(listed[:200_000])) > 1) != (len(suffixes(others[:200_000])) > 1):
-        cause = "One holds several wells and the other does not say which it is; spell the suffixes alike."
-    elif look_like_barcodes(listed) != look_like_barcodes(others):
-        cause = "Only one of them names its cells by sequence; use the same names in both."
-    else:
-        cause = OTHER_POOL
-    return InputError(
-        f"Only {found:,} of the {len(listed):,} barcodes in {name} (such as '{shorten(listed[0])}') match "
-        f"the {len(others):,} in {other_name} (such as '{shorten(others[0])}'). {cause}"
-    )
+    This is `find_cells` in its two halves. The totals that choose among the matches are known only once the
+    matrix is read, so the rows of every match are read in that one pass.
+    """
+    # Cell Ranger translates barcodes for itself, and it alone gives feature types.
+    from_cell_ranger = "" not in matrix.features["type"].iloc[tags].tolist()
+    matches = matching.possible_matches(cells, matrix, weighed=not from_cell_ranger)
+    rows_read = np.unique(np.concatenate(list(matches.values())))
+    counts = read_counts(matrix, np.array(tags, np.intp), rows_read, rivals)
+    with concerning("--cells"):
+        how = matching.best_match(matches, cells, matrix, counts.tag_totals)
+        rows = matches[how]
+        own = np.searchsorted(rows_read, rows)
+        counts = replace(counts, tags=counts.tags[own], unlikely=counts.unlikely[own])
+        if empty_droplets.picked_by_chance(counts.tag_totals, rows[rows >= 0]):
+            if matrix.unfiltered:
+                raise InputError(matching.only_empty_droplets(cells, matrix))
+            # They may be cells that the chosen tags leave unstained.
+            remarks.warnings.append(matching.only_empty_droplets(cells, matrix))
+        remarks.notes.append(f"Called the {len(rows):,} cells listed in {cells.name}.")
+        first = (rows >= 0).argmax()
+        if (ours := cells.barcodes[first]) != (theirs := matrix.stored[rows[first]]):
+            remarks.notes.append(
+                f"Matched barcodes {how}: {shorten(ours)} is {shorten(theirs)} in the counts."
+            )
+        if missing := (rows < 0).sum():
+            remarks.add_by_share(
+                missing / len(rows),
+                f"{missing:,} of the {len(rows):,} cells in {cells.name} have no counts in {matrix.name}; "
+                "they are called Negative.",
+            )
+        remarks.warnings += empty_droplets.check_listed(cells.name, counts.tags)
+    return rows, counts

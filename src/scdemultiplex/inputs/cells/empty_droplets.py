@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs.counts import Counts
 from scdemultiplex.inputs.matrix import Indexes, Mask
-from scdemultiplex.inputs.tags.count_patterns import sampled
+from scdemultiplex.inputs.tags.by_counts import sampled
 
 _EMPTY_FOLD = 10  # cells differ in depth by up to tenfold, and empty droplets lie below that
 _MOST_EMPTY_DEPTH = 200  # a barcode with more counts than this is not taken for empty
@@ -32,7 +32,7 @@ _CHANCE_FOLD = 2
 # Under the wrong one of a bead's two barcodes, a few cells in a hundred meet another cell's counts.
 _NEARLY_ALL = 0.95
 _COUNTED_UNTRANSLATED = (
-    "If these are the called cells, and the tags are TotalSeq-B or CellPlex, they were counted against the "
+    " If these are the called cells, and the tags are TotalSeq-B or CellPlex, they were counted against the "
     "RNA's barcodes: translate those with the chemistry's translation list, and count the tags again."
 )
 
@@ -48,13 +48,12 @@ def look_empty(depth: NDArray[np.float64]) -> Mask:
     return np.asarray(depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH))
 
 
-def unfiltered_error(name: str, evidence: str, may_be_untranslated: bool = False) -> InputError:
+def unfiltered_error(name: str, evidence: str, other_cause: str = "") -> InputError:
     return InputError(
         f"{name} seems to be an unfiltered matrix: {evidence}. Empty droplets would be called as cells. Give "
         "the filtered matrix, or list the cells with --cells (such as that matrix's barcodes, or the "
-        "assignment confidence table of cellranger multi)."
-        + f" {_COUNTED_UNTRANSLATED}"
-        * may_be_untranslated
+        f"assignment confidence table of cellranger multi).{other_cause}",
+        "--cells",
     )
 
 
@@ -104,8 +103,7 @@ def check_filtered(name: str, counts: Counts) -> list[str]:
             raise unfiltered_error(name, evidence)
     least = _UNFILTERED_BY_TAGS if counts.tags.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG
     if share > least and (not rich or len(empty) >= _LEAST_RICH_DROPLETS):
-        untranslated = share > _NEARLY_ALL and not others_in_cells and not rich
-        raise unfiltered_error(name, evidence, may_be_untranslated=bool(untranslated))
+        raise unfiltered_error(name, evidence, _COUNTED_UNTRANSLATED if share > _NEARLY_ALL else "")
     return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
 
 
@@ -120,9 +118,9 @@ def picked_by_chance(tag_totals: NDArray[np.float64], rows: Indexes) -> bool:
     return bool(full[rows].mean() < min(_CHANCE_FOLD * full.mean() + 0.01, 1 - _UNFILTERED_BY_TAGS))
 
 
-def check_listed(name: str, counts: NDArray[np.int32], translated_for_us: bool) -> list[str]:
+def check_listed(name: str, counts: NDArray[np.int32]) -> list[str]:
     """A cell list is obeyed, but may be a list of all droplets, or of barcodes that have no tags."""
-    if counts.shape[1] == 1 or len(counts) < _LEAST_LISTED:
+    if counts.shape[1] < 2 or len(counts) < _LEAST_LISTED:
         return []
     totals = counts.sum(axis=1, dtype=float)
     share = look_empty(totals).mean()
@@ -130,8 +128,7 @@ def check_listed(name: str, counts: NDArray[np.int32], translated_for_us: bool) 
         raise InputError(
             f"{untagged:.0%} of the barcodes in {name} have next to no tag counts. Check that it lists this "
             "pool's called cells, and not every droplet, and that the hashtag library was sequenced."
-            + f" {_COUNTED_UNTRANSLATED}"
-            * (not translated_for_us)
+            + _COUNTED_UNTRANSLATED
         )
     holding = "next to no tag counts"
     if share <= _DOUBTFUL:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.barcodes import forms_of, look_like_barcodes, translate
+from scdemultiplex.inputs.barcodes import forms_of, look_like_barcodes, own_parts, translate
 from scdemultiplex.inputs.cells.empty_droplets import picked_by_chance
 from scdemultiplex.inputs.matrix import CellList, Indexes, Matrix, Strings
 from scdemultiplex.inputs.packed_barcodes import PackedBarcodes
@@ -50,11 +50,12 @@ def find_cells(
     spellings, and cells that are only empty droplets in `present` are refused too. `way_out` is the
     caller's advice, which ends either refusal.
     """
-    matches = possible_matches(wanted, present, least, weighed=totals is not None)
-    rows = matches[best_match(matches, wanted, present, totals, least, way_out)]
-    if totals is not None and picked_by_chance(totals, rows[rows >= 0]):
-        raise InputError(f"{only_empty_droplets(wanted, present)} {way_out}".strip())
-    return rows
+    for weighed in (False, True):  # trying every spelling on all the droplets of a run is slow
+        matches = possible_matches(wanted, present, least, weighed)
+        rows = matches[best_match(matches, wanted, present, totals, least, way_out)]
+        if totals is None or not picked_by_chance(totals, rows[rows >= 0]):
+            return rows
+    raise InputError(f"{only_empty_droplets(wanted, present)} {way_out}".strip())
 
 
 def match_cells(wanted: Strings, present: Strings) -> Indexes:
@@ -152,11 +153,7 @@ def _matches(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str
 
 def take_apart(barcodes: Strings) -> _Parts:
     lanes, forms = forms_of(barcodes, _star_whole_names)
-    own = [slice(form.index("*"), form.rindex("*") + 1 - len(form) or None) for form in forms]
-    sequences = [barcode[own[lane]] for barcode, lane in zip(barcodes.tolist(), lanes.tolist(), strict=True)]
-    if forms[0].count("*") > 1:  # in pieces
-        sequences = re.sub("[^ACGTN\n]", "", "\n".join(sequences)).split("\n")
-    return _Parts(np.array(sequences, object), lanes, forms)
+    return _Parts(own_parts(barcodes, lanes, forms), lanes, forms)
 
 
 def _star_whole_names(names: Strings) -> Strings:
@@ -201,7 +198,7 @@ def _is_one_to_one(pairs: pd.DataFrame) -> bool:
 
 
 def _equal_pairs(wanted: Strings, present: Strings) -> tuple[Indexes, Indexes]:
-    """The indices of every pair of equal texts. `present` may be millions long, so only `wanted` is hashed."""
+    """The indices of each pair of equal texts. `present` may be millions long, so only `wanted` is hashed."""
     text_of_cell, distinct = pd.factorize(wanted)
     text_of_row = pd.Index(distinct, dtype=object).get_indexer(pd.Index(present, dtype=object))
     rows = np.flatnonzero(text_of_row >= 0)

@@ -1,7 +1,12 @@
-"""Pools in one matrix, told apart by what `cellranger aggr`, Seurat or scanpy added to their barcodes."""
+"""What tells apart the pools that share a matrix: marks on the barcodes, on-chip lanes, or a column.
+
+Each of the three functions `by_marks`, `by_lanes` and `by_guessed_column` groups the cells in one of these
+ways. Where the grouping is in doubt, it asks for `--wells`: pools that reuse tags must never merge unseen.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,120 +14,253 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.cells.barcode_forms import SEPARATORS, forms_of, most_pools
-from scdemultiplex.inputs.matrix import Indexes, Strings
+from scdemultiplex.inputs import vocabulary
+from scdemultiplex.inputs.barcodes import SEQUENCE, forms_of, own_parts
+from scdemultiplex.inputs.cells.matching import match_cells
+from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
+from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
+from scdemultiplex.inputs.tables.table import NO_VALUE
+from scdemultiplex.inputs.tags.by_counts import leading_tags
 
+_SEPARATORS = "-_.:#| "
 _AGGR_NUMBER = re.compile(r"\*[-.]([1-9]\d{0,3})$")  # R turns the dash into a point
-_OWN_MARKS = 10  # with fewer cells a form than this, the marks are the cells' own numbers
+_PLATE_INDEX = re.compile(r"\d{2,3}|[A-P]\d\d|s\d+")  # a round's well or a sublibrary, as in 01_23_45__s2
+_FEW_POOLS = 16  # more groups than this must each be large enough for a pool, or they may be a plate's wells
+_LEAST_POOL = 100
+_LEAST_MARKED = 10  # fewer cells with one mark are a slip in their spelling, sooner than a pool
+_MOST_GAPS = 4  # pools that each number their cells from 1 use at least one in so many of the possible names
+
+_ON_CHIP_BASES = slice(7, 9)
+_ON_CHIP_LANES = {"GT": "OB1", "CA": "OB2", "TC": "OB3", "AG": "OB4"}
+# A Flex barcode is the bead's 16 bases and then the probe's, of which the kits have so many for each length.
+_FLEX = re.compile(r"(?<![ACGTN])[ACGT]{16}([ACGT]{8}|[ACGT]{10})[-.]\d")
+_FLEX_PROBES = {8: 16, 10: 384}
+
+_KIND_OF_CELL = re.compile(r"cluster|leiden|louvain|snnres|celltype|^type|phase|class|annot|predict|lineage")
+_CLASS_OF_CALL = re.compile(
+    r"(doublet|multiplet|singlet|negative|blank)s?|un(assigned|known|determined|clear|certain)"
+    r"|ambiguous|true|false"
+)
+_LEAST_CARRIERS = 10  # cells of a group that carry a tag, for it to be used there
+_LEAST_OF_TOP_SHARE = 0.25  # of the tag's top share in any group, or of the group's top tag; noise is less
+_ONE_SAMPLE = 2 / 3  # a group with so much of one tag is a sample, and no pool
 
 
-@dataclass(frozen=True)
-class Groups:
-    of_cells: Indexes
+class Groups(NamedTuple):
+    of_cells: Indexes  # index into `names`
     names: list[str]  # empty for a group that has only a number, or is the only one
     basis: str  # what tells them apart, as a plural noun
-    numbers: list[int] = field(default_factory=list)  # those that `cellranger aggr` gave, if it did
+    numbers: Sequence[int] = ()  # those that `cellranger aggr` gave, if it did
 
 
-def pools_of(barcodes: Strings, counts: NDArray[np.int32], source: str, remarks: Remarks) -> Groups:
-    codes, forms = forms_of(barcodes)
-    if not _by_aggr(forms):
-        _check_marked(barcodes, codes, forms, source)
-        codes, forms = _without_strays(barcodes, codes, forms, remarks)
-    if not _by_aggr(forms) and _are_pools(barcodes, counts, codes, forms, remarks):
-        return Groups(codes, _names(forms), "marks on the barcodes")
-    ends = _aggr_numbers(forms)
-    if not all(ends):
-        return Groups(np.zeros(len(barcodes), np.intp), [""], "")
-    merged, numbers = pd.factorize(np.array(ends))
-    prefixed = len({form.partition("*")[0] for form in forms}) == len(forms) == len(numbers) > 1
-    names = _names(forms) if prefixed else [""] * len(numbers)
-    return Groups(merged[codes], names, "barcodes' suffixes", numbers.tolist())
+def one_group(cells: int) -> Groups:
+    return Groups(np.zeros(cells, np.intp), [""], "")
 
 
-def _aggr_numbers(forms: list[str]) -> list[int]:
-    """The number that follows each form's sequence and ends it, or 0."""
-    return [int(match[1]) if (match := _AGGR_NUMBER.search(form)) else 0 for form in forms]
+def _most_pools(cells: int) -> float:
+    return max(_FEW_POOLS, cells / _LEAST_POOL)
 
 
-def _by_aggr(forms: list[str]) -> bool:
-    """Whether those numbers are all that it takes to tell the forms apart."""
-    return len(forms) == 1 or len(set(_aggr_numbers(forms)) - {0}) == len(forms)
+def by_marks(barcodes: Strings, counts: NDArray[np.int32], source: str, side: str | None) -> Groups:
+    """The groups by what `cellranger aggr`, Seurat or scanpy added to the barcodes.
+
+    `side` is "prefix" or "suffix" if the user said which mark counts.
+    """
+    form_of, forms = forms_of(barcodes, _star_numbers)
+    marks = {
+        "whole": forms,
+        "suffix": ["*" + form.rpartition("*")[2] for form in forms],
+        "prefix": [form.partition("*")[0] + "*" for form in forms],
+    }
+    # A mark that nearly every cell has to itself is its number, and only the other mark can name a pool.
+    used = side or next((key for key in marks if 2 * len(set(marks[key])) <= len(barcodes)), "whole")
+    group_of_form, distinct = pd.factorize(np.array(marks[used], object))
+    of_cells, forms = group_of_form[form_of], list(distinct)
+
+    numbers = [int(match[1]) if (match := _AGGR_NUMBER.search(form)) else 0 for form in forms]
+    if len(set(numbers) - {0}) == len(forms):
+        prefixed = len({form.partition("*")[0] for form in forms}) == len(forms) > 1
+        return Groups(
+            of_cells, _names(forms) if prefixed else [""] * len(forms), "barcodes' suffixes", numbers
+        )
+    if len(forms) == 1 or (not side and _are_one_pool(barcodes, counts, of_cells, forms, source)):
+        return one_group(len(barcodes))
+    return Groups(of_cells, _names(forms), "marks on the barcodes")
 
 
-def _check_marked(barcodes: Strings, codes: Indexes, forms: list[str], source: str) -> None:
-    """Where pools are joined with no mark, R and anndata number only the few barcodes that repeat."""
-    sizes = np.bincount(codes)
-    usual = forms[int(sizes.argmax())]
+def _are_one_pool(
+    barcodes: Strings, counts: NDArray[np.int32], of_cells: Indexes, forms: list[str], source: str
+) -> bool:
+    """Whether barcodes of several forms are the droplets of one pool. If that is unclear, ask."""
+    sizes = np.bincount(of_cells)
     for ending in ("-1", ".1", "_1"):
-        if usual + ending not in forms:
-            continue
-        numbered = barcodes[codes == forms.index(usual + ending)]
-        originals = {barcode.removesuffix(ending) for barcode in numbered}
-        if originals <= set(barcodes):
+        # Where pools are joined with no mark, R and anndata number only the few barcodes that repeat.
+        numbered = barcodes[(np.array(forms) == forms[sizes.argmax()] + ending)[of_cells]]
+        if len(numbered) and {barcode.removesuffix(ending) for barcode in numbered} <= set(barcodes):
             raise InputError(
                 f"{source} seems to join pools without marking their cells: {len(numbered):,} barcode(s) "
-                f"repeat with a number added, such as '{shorten(numbered[0])}'. Run each pool by itself, or "
-                "join them again with add.cell.ids in Seurat or index_unique in anndata."
+                f"repeat with a number added, such as '{shorten(numbered[0])}'. If a column tells them "
+                "apart, name it with --wells. Or join them again, with add.cell.ids in Seurat or "
+                "index_unique in anndata."
             )
-
-
-def _without_strays(
-    barcodes: Strings, codes: Indexes, forms: list[str], remarks: Remarks
-) -> tuple[Indexes, list[str]]:
-    """A form that only one cell has is a slip in its spelling, and no pool."""
-    sizes = np.bincount(codes)
-    if sizes.min() > 1 or _OWN_MARKS * len(forms) > len(barcodes):
-        return codes, forms
-    remarks.warnings.append(
-        f"These barcodes are spelled unlike any other: {abridged_list(barcodes[sizes[codes] == 1])}. "
-        f"They were called with those of the form {shorten(forms[sizes.argmax()])}. Check their spelling."
-    )
-    codes, kept = pd.factorize(np.where(sizes[codes] == 1, sizes.argmax(), codes), sort=True)
-    return codes, [forms[form] for form in kept]
-
-
-def _are_pools(
-    barcodes: Strings, counts: NDArray[np.int32], codes: Indexes, forms: list[str], remarks: Remarks
-) -> bool:
-    if _OWN_MARKS * len(forms) > len(barcodes):
-        return False
-    if len(forms) > most_pools(len(barcodes)):
-        remarks.warnings.append(
-            f"The barcodes have the forms {abridged_list(forms)}. Each has too few cells for a pool, so they were "
-            "fitted together. If they do mark pools that reuse tags, run each by itself with --cells."
+    if sizes.min() < _LEAST_MARKED or len(forms) > _most_pools(len(barcodes)):
+        raise InputError(
+            f"The barcodes of {source} have the forms {abridged_list(forms)}, but some have too few cells "
+            f"for a pool, such as that of '{shorten(barcodes[sizes[of_cells].argmin()])}'. If the marks are "
+            "of pools, give --wells 'prefix' or 'suffix'. If all the cells are of one pool, give it 'none'."
         )
-        return False
-    if _share_droplets(barcodes, counts, codes, forms):
-        remarks.notes.append(
-            f"The barcodes' forms {abridged_list(forms)} share droplets, so they are one pool."
-        )
-        return False
-    return True
-
-
-def _share_droplets(barcodes: Strings, counts: NDArray[np.int32], codes: Indexes, forms: list[str]) -> bool:
-    """Whether a sequence under two marks has the same counts, as under two species and not two pools."""
-    marks = [(form.index("*"), len(form) - form.rindex("*") - 1) for form in forms]  # their lengths
-    own = (
-        b[marks[code][0] : len(b) - marks[code][1]] for b, code in zip(barcodes, codes.tolist(), strict=True)
-    )
-    sequences = pd.Series(own, dtype=object)
-    rows = np.flatnonzero(sequences.duplicated(keep=False).to_numpy())
-    rows = rows[(counts[rows] > 0).sum(axis=1) > 1]  # fewer counts may be the same by chance
-    recurring = pd.DataFrame(counts[rows]).assign(sequence=sequences.to_numpy()[rows])
-    return bool(2 * recurring.duplicated().sum() > recurring["sequence"].duplicated().sum())
+    # Under two species' marks, such as hs_ and mm_, a sequence has the same counts. In two pools it has not.
+    sequences = pd.Series(own_parts(barcodes, of_cells, forms))
+    recurs = sequences.duplicated(keep=False).to_numpy() & (np.count_nonzero(counts, axis=1) > 1)
+    recurring = pd.DataFrame(counts[recurs], sequences[recurs]).reset_index()
+    return bool(2 * recurring.duplicated().sum() > sequences[recurs].duplicated().sum())
 
 
 def _names(forms: list[str]) -> list[str]:
     """What the user called each pool: L1 in L1_*-1, and 2 in *-1_2."""
-    before = [form.partition("*")[0].strip(SEPARATORS) for form in forms]
+    before = [form.partition("*")[0].strip(_SEPARATORS) for form in forms]
     after = [form.rpartition("*")[2] for form in forms]
     if all(re.match(r"[-.]1(?!\d)", end) for end in after):
         after = [end[2:] for end in after]
-    after = [end.strip(SEPARATORS) for end in after]
+    after = [end.strip(_SEPARATORS) for end in after]
     both = ["_".join(filter(None, pair)) for pair in zip(before, after, strict=True)]
-    return next(
-        (names for names in (before, after, both) if all(names) and len(set(names)) == len(forms)), forms
+    return next((names for names in (before, after, both) if len(set(names) - {""}) == len(forms)), forms)
+
+
+def _star_numbers(names: Strings) -> Strings:
+    """The forms of names without a sequence, such as *_2 for BD's cell number 716673_2."""
+    split = [re.split(f"([{_SEPARATORS}])", name) for name in names]
+    widths = np.array(list(map(len, split)))
+    forms = np.empty(len(names), object)
+    for width in np.unique(widths):
+        rows = np.flatnonzero(widths == width)
+        fields = np.array([split[row] for row in rows], object)
+        fields[:, _own_fields(fields)] = "*"
+        forms[rows] = list(map("".join, fields.tolist()))
+    return forms
+
+
+def _own_fields(fields: Strings) -> list[int]:
+    """Which fields of the names are the cell's own, known by their many values.
+
+    As a rule that is the one field that numbers the cells. A split-pool method has an index for each round.
+    """
+    values = list(map(pd.unique, fields.T))
+    sizes = list(map(len, values))
+    widest = max(range(len(sizes)), key=lambda i: (sizes[i], len(values[i][0])))
+    marks = len(set(map(tuple, np.delete(fields, widest, axis=1).tolist())))
+    numbers_the_cells = 2 * sizes[widest] >= len(fields) or sizes[widest] * marks <= _MOST_GAPS * len(fields)
+    if numbers_the_cells and marks <= _most_pools(len(fields)):
+        return [widest]
+    indexes = (
+        i for i, own in enumerate(values) if len(own) > _FEW_POOLS or all(map(_PLATE_INDEX.fullmatch, own))
     )
+    return [widest, *indexes]
+
+
+def by_lanes(barcodes: Strings, matrix: Matrix) -> Groups:
+    """On-chip lanes and Flex probe barcodes: from the run's own list, or else from the barcodes' bases."""
+    if matrix.lanes:
+        lanes, basis = _listed_lanes(barcodes, matrix), "lanes in cells_per_tag.json"
+    elif matrix.on_chip:
+        lanes, basis = [_ON_CHIP_LANES.get(bases, bases) for bases in _lane_bases(barcodes)], "on-chip lanes"
+    elif all(map(_FLEX.search, barcodes)):
+        lanes, basis = _lane_bases(barcodes), "Flex probe barcodes"
+        if len(set(lanes)) > min(_FLEX_PROBES.get(len(lanes[0]), 0), len(lanes) / _LEAST_MARKED):
+            return one_group(len(barcodes))  # the long barcodes of another method
+    else:
+        return one_group(len(barcodes))
+    of_cells, names = pd.factorize(np.array(lanes, object))
+    return Groups(of_cells, list(names), basis)
+
+
+def _lane_bases(barcodes: Strings) -> list[str]:
+    """The bases that all the barcodes of a lane share."""
+    sequences = (match[0] if (match := SEQUENCE.search(barcode)) else "" for barcode in barcodes)
+    return [sequence[16:] or sequence[_ON_CHIP_BASES] for sequence in sequences]
+
+
+def _listed_lanes(barcodes: Strings, matrix: Matrix) -> list[str]:
+    """The run lists only the cells that it called. Others are in the lane whose bases they have."""
+    listed, lanes = np.array(list(matrix.lanes.items()), object).T
+    rows = match_cells(barcodes, listed)
+    if (rows >= 0).all():
+        return list(lanes[rows])
+    pairs = set(zip(_lane_bases(listed), lanes, strict=True))
+    if len(lane_of := dict(pairs)) < len(pairs):
+        raise InputError(
+            f"{matrix.name} holds several lanes, but cells_per_tag.json gives none for {(rows < 0).sum():,} "
+            f"cells, such as '{shorten(barcodes[rows < 0][0])}'. Give the files of one run, or list only "
+            "that run's called cells with --cells.",
+            "--cells",
+        )
+    return [lane_of.get(bases, bases) for bases in _lane_bases(barcodes)]
+
+
+def by_column(header: str, rows: Indexes, matrix: Matrix) -> Groups:
+    """The groups by a column beside the counts. `rows` are the cells' in the matrix, or -1."""
+    of_cells, names = _values(matrix.metadata[header], rows)
+    if lacking := ((of_cells < 0) & (rows >= 0)).sum():
+        raise InputError(
+            f"{matrix.name}: the column '{shorten(header)}' gives no pool for {lacking:,} cells. Fill it in, "
+            "list the other cells with --cells, or choose another with --wells."
+        )
+    return Groups(of_cells.clip(0), names, f"values of the column {shorten(header)}")
+
+
+def by_guessed_column(
+    wells: Indexes, rows: Indexes, counts: NDArray[np.int32], matrix: Matrix, remarks: Remarks
+) -> Groups | None:
+    """The groups of a column named for pools that divides one of the `wells` into parts that share tags.
+
+    A column of another name that does so raises the question, if its groups lie one after the other as
+    joined pools do. If they are scattered, and its name could still mean pools, it gets a warning.
+    """
+    stained = None
+    for header in sorted(matrix.metadata, key=vocabulary.names_pools, reverse=True):
+        certain, possible = vocabulary.names_pools(header), vocabulary.may_name_pools(header)
+        column = matrix.metadata[header]
+        if not possible and (column.dtype.kind != "O" or _KIND_OF_CELL.search(loose(header))):
+            continue
+        of_cells, names = _values(column, rows)
+        in_file_order = of_cells[np.argsort(rows)]
+        in_blocks = np.count_nonzero(np.diff(in_file_order[in_file_order >= 0])) < len(names)
+        if not 1 < len(names) <= _most_pools(len(rows)) or not (possible or in_blocks):
+            continue
+        stained = leading_tags(counts) if stained is None else stained
+        each_well = ((wells == well) & (of_cells >= 0) for well in np.unique(wells))
+        if not any(_share_tags(stained[own], of_cells[own], names, certain) for own in each_well):
+            continue
+        if certain:
+            return by_column(header, rows, matrix)
+        question = (
+            f"{matrix.name} may join pools that reuse the tags: the same tags occur in several groups of its "
+            f"column '{shorten(header)}' ({abridged_list(names)}). If those are pools, give --wells that "
+            "column's name. If all the cells are of one pool, give it 'none'."
+        )
+        if in_blocks:
+            raise InputError(question)
+        remarks.warnings.append(question)
+    return None
+
+
+def _values(column: "pd.Series[Any]", rows: Indexes) -> tuple[Indexes, list[str]]:
+    """Each cell's index among the column's distinct values, or -1, and those values."""
+    values = column.iloc[rows].reset_index(drop=True)
+    of_cells, names = pd.factorize(values.mask((rows < 0) | values.isin([*NO_VALUE, "nan"])))
+    return of_cells, [f"{name:.12g}" if isinstance(name, float) else str(name).strip() for name in names]
+
+
+def _share_tags(stained: NDArray[np.bool_], of_cells: Indexes, names: list[str], certain: bool) -> bool:
+    """Whether a tag is used in two groups. If none is, the tags alone keep the groups' samples apart."""
+    groups = pd.DataFrame(stained).groupby(of_cells)
+    carriers, shares = groups.sum(), groups.mean()  # groups by tags
+    if not (carriers >= _LEAST_CARRIERS).any(axis=None):
+        return certain and len(carriers) > 1  # too faint to tell, so the column's name decides
+    top_share = np.minimum.outer(shares.max(axis=1).to_numpy(), shares.max(axis=0).to_numpy())
+    used = (carriers >= _LEAST_CARRIERS) & (shares >= _LEAST_OF_TOP_SHARE * top_share)
+    if not certain:  # the column may hold earlier calls, whose samples and classes are no pools
+        is_class = [bool(_CLASS_OF_CALL.fullmatch(loose(names[group]))) for group in carriers.index]
+        used = used[(carriers.max(axis=1) < _ONE_SAMPLE * carriers.sum(axis=1)) & ~np.array(is_class)]
+    return bool((used.sum() > 1).any())

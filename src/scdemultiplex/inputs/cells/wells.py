@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.cells.lanes import lanes_of
-from scdemultiplex.inputs.cells.merged_pools import Groups, pools_of
-from scdemultiplex.inputs.cells.metadata_pools import pools_by_column
+from scdemultiplex.inputs.cells import merged_pools
+from scdemultiplex.inputs.cells.merged_pools import Groups
 from scdemultiplex.inputs.limits import MAX_WELLS, check_limit
 from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
+from scdemultiplex.inputs.name_matching import natural_order
 from scdemultiplex.inputs.remarks import Remarks
+from scdemultiplex.inputs.vocabulary import may_name_pools
 
 WELL_HEADERS = ("well", "gem_well", "gem_group")
 _WELL_NUMBER = re.compile(r"(?:well[ _-]?)?(\d{1,6})(?:[.,]0+)?(?:e\+?0+)?", re.IGNORECASE)
@@ -23,9 +24,12 @@ _WELL_NUMBER = re.compile(r"(?:well[ _-]?)?(\d{1,6})(?:[.,]0+)?(?:e\+?0+)?", re.
 
 @dataclass(frozen=True)
 class Wells:
-    of_cells: NDArray[np.int32]  # all 1 unless there are several wells
-    numbered: Mapping[int, int]  # the number that a sheet may use, to that in `of_cells`
-    names: Mapping[int, str] = field(default_factory=dict)
+    """A pool's wells, as a sheet may name them."""
+
+    # From the number that a sheet may use, to the well's. They differ only for the cells of one well of an
+    # aggregate: those may end in -2, but a lone well is always well 1.
+    numbered: Mapping[int, int]
+    names: Mapping[int, str]  # of those wells that have one
 
     @property
     def numbers(self) -> list[int]:
@@ -39,74 +43,114 @@ class Wells:
             for typed, well in self.numbered.items()
         )
 
-    def meant_by(self, column: Iterable[str], where: str) -> dict[str, list[int]]:
-        """The wells that each value of a sheet's column names: none, if it is empty."""
-        empty = {"", "NA"} - set(self.names.values())  # R writes an empty value as NA
-        parts = {
-            typed: [part.strip() for part in typed.split("|") if part.strip() not in empty]
-            for typed in column
-        }
-        meaning = self._meanings([part for several in parts.values() for part in several], where)
-        return {typed: [meaning[part] for part in parts[typed]] for typed in parts}
-
-    def _meanings(self, values: list[str], where: str) -> dict[str, int]:
+    def resolve(self, column: Iterable[str], where: str) -> dict[str, list[int]]:
+        """The wells that each value of a sheet's column stands for: none, if it is empty."""
+        parts = {typed: list(filter(None, map(str.strip, typed.split("|")))) for typed in column}
+        values = [part for several in parts.values() for part in several]
         exact = {name: well for well, name in self.names.items()}
         folded = {name.casefold(): well for name, well in exact.items()}
-        named = {v: well for v in values if (well := exact.get(v) or folded.get(v.casefold()))}
-        digits = {value: int(match[1]) for value in values if (match := _WELL_NUMBER.fullmatch(value))}
-        numbered = {value: self.numbered[n] for value, n in digits.items() if n in self.numbered}
-        if unknown := [value for value in values if value not in named and value not in numbered]:
+        by_name = {
+            value: well for value in values if (well := exact.get(value) or folded.get(value.casefold()))
+        }
+        by_number = {
+            value: well
+            for value in values
+            if (match := _WELL_NUMBER.fullmatch(value)) and (well := self.numbered.get(int(match[1])))
+        }
+        if unknown := [value for value in values if value not in by_name and value not in by_number]:
             raise InputError(
-                f"{where} names the well '{shorten(unknown[0])}', but the cells are in well {self.shown}. "
-                "A well is one capture, merged pool or lane in the input; correct or remove that row."
+                f"{where} names the well '{shorten(unknown[0])}', but the cells are in well {self.shown}. A "
+                "well is one capture, merged pool or lane in the input. Correct that row, or set them with "
+                "--wells."
             )
-        # scanpy names merged pools 0, 1, 2, so a name may be another well's number.
-        clashes = [value for value, well in named.items() if numbered.get(value, well) != well]
-        all_named, all_numbered = len(named) == len(set(values)), len(numbered) == len(set(values))
-        if clashes and all_named == all_numbered:
+        # scanpy names merged pools 0, 1, 2, so a name may be another well's number. Then the column must
+        # make sense in just one way: as names throughout, or as numbers throughout.
+        clashes = [value for value, well in by_name.items() if by_number.get(value, well) != well]
+        all_numbers = len(by_number) == len(set(values))
+        if clashes and all_numbers == (len(by_name) == len(set(values))):
             raise InputError(
                 f"{where}: '{shorten(clashes[0])}' is the name of one well and the number of another, as the "
-                f"wells are {self.shown}. Write each by its number, as in 'well {named[clashes[0]]}'."
+                f"wells are {self.shown}. Write each by its number, as in 'well {by_name[clashes[0]]}'."
             )
-        return numbered if all_numbered else numbered | named
+        well_of = by_number if all_numbers else by_number | by_name
+        return {typed: [well_of[part] for part in several] for typed, several in parts.items()}
 
 
-def wells_of(
-    barcodes: Strings, rows: Indexes, counts: NDArray[np.int32], matrix: Matrix, remarks: Remarks
-) -> Wells:
-    """Captures joined by `cellranger aggr`, pools merged in Seurat or scanpy, and the lanes within each."""
-    groups = pools_of(barcodes, counts, matrix.name, remarks)
-    if lanes := lanes_of(barcodes, matrix):
-        groups = _divided(groups, lanes)
-    while pools := pools_by_column(groups.of_cells, rows, counts, matrix, remarks):
-        groups = _divided(groups, pools)
-    check_limit(matrix.name, len(groups.names), MAX_WELLS, "wells")
-    several = len(groups.names) > 1
-    numbers = groups.numbers or _ranks(groups.names)
+def well_choices(matrix: Matrix) -> list[str]:
+    """The likely values of --wells for this matrix. Any other of its columns of numbers will do too."""
+    columns = [
+        name for name, column in matrix.metadata.items() if column.dtype.kind == "O" or may_name_pools(name)
+    ]
+    return ["none", "prefix", "suffix", *columns]
+
+
+def find_wells(
+    option: str | None,
+    barcodes: Strings,
+    rows: Indexes,
+    counts: NDArray[np.int32],
+    matrix: Matrix,
+    remarks: Remarks,
+) -> tuple[NDArray[np.int32], Wells]:
+    """Each cell's well, and the wells: by `option`, the value of --wells, or else by the one guess."""
+    try:
+        groups = _groups(option, barcodes, rows, counts, matrix, remarks)
+        check_limit(matrix.name, len(groups.names), MAX_WELLS, "wells")
+    except InputError as error:
+        raise InputError(str(error), error.option or "--wells", well_choices(matrix)) from None
+    in_order = sorted(groups.names, key=natural_order)
+    typed = groups.numbers or [in_order.index(name) + 1 for name in groups.names]
+    numbers = typed if len(typed) > 1 else [1]
     wells = Wells(
-        np.array(numbers if several else [1], np.int32)[groups.of_cells],
-        {number: number if several else 1 for number in sorted(numbers)},
-        {n if several else 1: name for n, name in sorted(zip(numbers, groups.names, strict=True)) if name},
+        dict(sorted(zip(typed, numbers, strict=True))),
+        {number: name for number, name in sorted(zip(numbers, groups.names, strict=True)) if name},
     )
-    if several:
-        remarks.notes.append(f"The {groups.basis} give wells {wells.shown}; each is fitted by itself.")
-    return wells
+    if len(numbers) > 1:
+        remarks.notes.append(
+            f"The {groups.basis} give wells {wells.shown}. Each is fitted by itself; --wells changes that."
+        )
+    elif option not in (None, "none"):
+        remarks.warnings.append(f"--wells is '{shorten(option)}', but by that all the cells are in one well.")
+    return np.array(numbers, np.int32)[groups.of_cells], wells
+
+
+def _groups(
+    option: str | None,
+    barcodes: Strings,
+    rows: Indexes,
+    counts: NDArray[np.int32],
+    matrix: Matrix,
+    remarks: Remarks,
+) -> Groups:
+    """Pools by their marks or by a column, then the lanes in each, then any further column of pools."""
+    if option == "none":
+        return merged_pools.one_group(len(barcodes))
+    if option in (None, "prefix", "suffix"):
+        groups = merged_pools.by_marks(barcodes, counts, matrix.name, option)
+    elif option in matrix.metadata:
+        groups = merged_pools.by_column(option, rows, matrix)
+    else:
+        raise InputError(
+            f"{matrix.name} has no column '{shorten(option)}' beside its counts. "
+            f"Give --wells one of: {abridged_list(well_choices(matrix), 40)}."
+        )
+    groups = _divided(groups, merged_pools.by_lanes(barcodes, matrix))
+    while not option and (
+        pools := merged_pools.by_guessed_column(groups.of_cells, rows, counts, matrix, remarks)
+    ):
+        groups = _divided(groups, pools)
+    return groups
 
 
 def _divided(outer: Groups, inner: Groups) -> Groups:
-    if len(outer.names) == 1:
-        return inner if len(inner.names) > 1 else Groups(inner.of_cells, inner.names, "", outer.numbers)
-    codes, pairs = pd.factorize(outer.of_cells * len(inner.names) + inner.of_cells)
+    """A group for each pair of an outer and an inner one that has cells."""
+    if len(inner.names) == 1:
+        return outer._replace(names=inner.names) if outer.names == [""] else outer
+    of_cells, pairs = pd.factorize(outer.of_cells * len(inner.names) + inner.of_cells)
     if len(pairs) == len(outer.names):
         return outer
     if len(pairs) == len(inner.names):
         return inner
     marks = [name or str(outer.numbers[i]) for i, name in enumerate(outer.names)]
     names = [f"{marks[pair // len(inner.names)]}_{inner.names[pair % len(inner.names)]}" for pair in pairs]
-    return Groups(codes, names, f"{outer.basis} and the {inner.basis}")
-
-
-def _ranks(names: list[str]) -> list[int]:
-    """From 1, in the order of the names, with L2 before L10."""
-    ordered = sorted(names, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
-    return [ordered.index(name) + 1 for name in names]
+    return Groups(of_cells, names, f"{outer.basis} and the {inner.basis}")

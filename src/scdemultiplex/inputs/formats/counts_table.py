@@ -30,17 +30,19 @@ from scdemultiplex.inputs.limits import (
 from scdemultiplex.inputs.matrix import Block, Indexes, Mask, Matrix, Strings, feature_table, keep_features
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.columns import Column, as_numbers, holds_counts, table_matrix
-from scdemultiplex.inputs.tables.header import Row, is_number, positions_of
 from scdemultiplex.inputs.tables.layout import (
     BARCODE_HEADERS,
     HEAD_ROWS,
     TOTALS,
     Layout,
+    Row,
     barcode_position,
     clean,
     clean_column,
     find_layout,
+    is_number,
     parsing,
+    positions_of,
     split_line,
     too_wide,
     trimmed,
@@ -123,7 +125,8 @@ def _read_cell_rows(layout: Layout, workers: Workers) -> Matrix:
     names, kind = [layout.header[i] for i in features], "table with a row for each cell"
     matrix = table_matrix(layout.name, kind, np.concatenate(barcodes), names, joined)
     texts = pd.concat(metadata, ignore_index=True)
-    return replace(matrix, metadata={layout.header[i]: texts[i] for i in described})
+    numbers = {name: pd.Series(column, copy=False) for name, column in zip(names, joined, strict=True)}
+    return replace(matrix, metadata=numbers | {layout.header[i]: texts[i] for i in described})  # for --wells
 
 
 def _first_values(layout: Layout, column: int) -> list[str]:
@@ -249,9 +252,7 @@ def _read_long_table(layout: Layout) -> Matrix | None:
         yield keep_features(entries, wanted)
 
     first_rows = rows.drop_duplicates(cell)
-    metadata = {
-        name: first_rows[i] for i, name in enumerate(header) if i not in roles and may_name_pools(name)
-    }
+    metadata = {name: first_rows[i] for i, name in enumerate(header) if i not in roles}
     kind = "table with a row for each cell and tag"
     return Matrix(layout.name, kind, feature_table(tags, tags), barcodes, read, metadata=metadata)
 

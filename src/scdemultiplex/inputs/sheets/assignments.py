@@ -8,8 +8,7 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE
 from scdemultiplex.inputs.barcodes import check_barcodes
-from scdemultiplex.inputs.tables.layout import TOTALS
-from scdemultiplex.inputs.tables.side_tables import barcode_column, check_single, find_column, read_table
+from scdemultiplex.inputs.tables.table import read_table
 
 CALL_COLUMNS = ("assignment", "call", "Sample_Name")  # the last is BD Rhapsody's
 _CLASSES = {name.lower(): name for name in CLASS_NAMES.values()}
@@ -32,21 +31,15 @@ class Assignments:
 
 def read_assignments(path: Path, columns: tuple[str, ...] = CALL_COLUMNS) -> Assignments:
     """Read a table whose barcodes are distinct, and each named in the first of `columns` that it has."""
-    table = read_table(path, expect=("barcode", *columns))
-    column = find_column(table, *columns)
-    if column is None:
-        raise InputError(f"{path.name} has no column {columns[0]!r}. Head it barcode,{columns[0]}.")
-    barcodes = barcode_column(table)
-    if barcodes == column:
-        raise InputError(f"{path.name} has no column of barcodes. Head it barcode,{columns[0]}.")
-    check_single(path.name, table, column)
-    at = list(table.columns).index(barcodes)  # other columns may be unnamed too
-    rest = [i for i in range(table.shape[1]) if i != at]
-    table = table.iloc[:, rest].set_axis(pd.Index(table.iloc[:, at], name="barcode"))
-    table = table[~(table.index.isin(TOTALS) & (table[column] == ""))]
+    read = read_table(path, ("barcode", *columns))
+    column, rows = read.header(*columns), read.rows
+    if column is None or column == rows.columns[read.cell_column]:
+        raise read.missing(f"barcode,{columns[0]}")
+    others = [i for i in range(rows.shape[1]) if i != read.cell_column]  # by position, as they may be unnamed
+    table = rows.iloc[:, others].set_axis(pd.Index(read.barcodes, dtype=object, name="barcode"))
     if not len(table):
         raise InputError(f"{path.name} has a header but no cells. Give it a row for each cell.")
-    check_barcodes(table.index.to_numpy(object), path.name)
+    check_barcodes(read.barcodes, path.name)
     if len(blank := table.index[table[column] == ""]):
         raise InputError(
             f"{path.name} has no {column} for {blank[0]!r}. Give each cell a sample, Doublet or Negative."

@@ -1,5 +1,7 @@
-"""Columns of counts, from a text or a DataFrame."""
+"""Numbers as people type them, and columns of counts from a text or a DataFrame."""
 
+import math
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +11,10 @@ from numpy.typing import NDArray
 
 from scdemultiplex.inputs.barcodes import look_like_barcodes
 from scdemultiplex.inputs.matrix import NOT_COUNTS, Matrix, Strings, are_counts, column_reader, feature_table
-from scdemultiplex.inputs.tables.header import Row
-from scdemultiplex.inputs.tables.layout import barcode_position
-from scdemultiplex.inputs.tables.numbers import GROUPED
+from scdemultiplex.inputs.tables.layout import Row, barcode_position
+
+_GROUPED = r"[1-9]\d{0,2}(?:[,' \u00a0\u202f\u2019]\d{3})+"  # 1,234 or 1 234
+_POINT_MAY_GROUP = r"[1-9]\d{0,2}\.\d{3}"
 
 Column = NDArray[Any]  # one feature's values, with NaN for what is not a number
 
@@ -58,6 +61,22 @@ def as_numbers(values: "pd.Series[Any]") -> Column:
     codes, distinct = pd.factorize(values.astype(str), use_na_sentinel=False)
     spelled = pd.Series(distinct, dtype=object).map(str).str.strip()
     if spelled.str.fullmatch(r"\d+").any():  # else 1,234 may be a decimal
-        spelled = spelled.mask(spelled.str.fullmatch(GROUPED), spelled.str.replace(r"\D", "", regex=True))
+        spelled = spelled.mask(spelled.str.fullmatch(_GROUPED), spelled.str.replace(r"\D", "", regex=True))
     numbers = pd.to_numeric(spelled.str.replace(",", "."), errors="coerce")
     return numbers.to_numpy(float, na_value=np.nan)[codes]
+
+
+def as_decimal(typed: str) -> float:
+    """A small number, with a decimal point or comma; NaN for anything else."""
+    try:
+        value = float(typed.replace(",", "."))
+    except ValueError:
+        return math.nan
+    return value if math.isfinite(value) else math.nan
+
+
+def as_amount(typed: str) -> float:
+    """A number that may run to thousands. 1.500 may be 1500 or 1.5, so it too is NaN."""
+    if re.fullmatch(_GROUPED + r"(\.\d+)?", typed):
+        return float(re.sub(r"[^\d.]", "", typed))
+    return math.nan if re.fullmatch(_POINT_MAY_GROUP, typed) else as_decimal(typed)

@@ -21,7 +21,8 @@ from scdemultiplex.inputs.files import reading
 from scdemultiplex.inputs.limits import MAX_LINE_BYTES, MAX_TABLE_COLUMNS, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.inputs.tables.header import Row, find_header, positions_of
+
+Row = list[str]
 
 BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),
@@ -32,6 +33,8 @@ HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
 CHUNK_VALUES = 1_000_000  # parsed at a time: fewer cost more calls, and more leave the cache
 _DELIMITERS = "\t;,| "  # on a tie the first wins: commas may be decimal, and spaces may be in names
+_NUMBER = re.compile(r"[-+]?\d[\d.,' ]*([eE][-+]?\d+)?")
+_FIELDS = 50  # enough to tell a row of names from a row of values
 
 
 @dataclass(frozen=True)
@@ -83,16 +86,14 @@ class Layout:
         return workers.each(parse, self._chunks())
 
     def _chunks(self) -> Iterator[tuple[int, str]]:
-        """Runs of whole rows with their comments blanked, each with the number of lines before it."""
+        """Runs of whole rows, each with the number of lines before it."""
         characters = len(self.data) * CHUNK_VALUES // (self.lines * self.fields) + 1
-        # A name may start with #, so a comment has a space or a second # after it, or nothing else in its row.
-        comment = re.compile(rf'(?m)^"?(#[ #].*|(#|```)[^\n{self.separator}]*[{self.separator} ]*)$')
         with reading(self.name):
             body, lines_before = self.body(), self.start
             while text := body.read(characters) + body.readline():
                 if '"' in text and text.count('"') % 2:  # a quoted field goes on in the next line
                     text += body.read()
-                yield lines_before, comment.sub("", text) if "#" in text or "`" in text else text
+                yield lines_before, text
                 lines_before += text.count("\n")
 
 
@@ -148,7 +149,7 @@ def trimmed(row: Row) -> Row:
 def find_layout(
     data: bytes, name: str, expected: Sequence[str], most_rows: int, cells: Collection[str] = ()
 ) -> Layout:
-    """`expected` are names that the header may hold, and `cells` the pool's barcodes, which it cannot hold."""
+    """`expected` are names that the header may hold, and `cells` barcodes, which it cannot."""
     lines = max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0) + 1
     check_limit(name, lines - HEAD_ROWS, most_rows, "rows")
     with parsing(name):
@@ -163,7 +164,7 @@ def find_layout(
     if not rows:
         raise InputError(f"{name} is empty. Check that it is the right file.")
     width = _usual_width([len(row) for row in rows])
-    at = find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
+    at = _find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
     if at is None:
         start, header = numbers[_first_of_width(rows, width)], [""] * width
     else:
@@ -171,7 +172,18 @@ def find_layout(
     fields = max([len(header), *(len(row) for number, row in split.items() if number >= start - 1)])
     check_limit(name, lines * fields, MAX_VALUES, "values")
     first_rows = [filled[number] for number in numbers if number >= start]
-    return Layout(name, data, separator, header, start, first_rows, fields, lines)
+    return Layout(
+        name, _without_comments(data, separator), separator, header, start, first_rows, fields, lines
+    )
+
+
+def _without_comments(data: bytes, separator: str) -> bytes:
+    """Empty the lines that are comments, or Markdown's fences.
+
+    A name may start with #, so a comment has a space or a second # after it, or nothing else in its row.
+    """
+    comment = rf'([\r\n])"?(?:#[ #][^\r\n]*|(?:#|```)[^\r\n{separator}]*[{separator} ]*(?![^\r\n]))'
+    return re.sub(comment.encode(), rb"\1", data) if b"#" in data or b"`" in data else data
 
 
 def _head(data: bytes, name: str) -> dict[int, str]:
@@ -222,8 +234,8 @@ def _full_header(header: Row, rows: list[Row]) -> Row:
 def barcode_position(header: Row, rows: list[Row], cells: Collection[str] = ()) -> int:
     """Which column holds the cells, judged by a table's first rows.
 
-    The best sign is that a column has the pool's barcodes, `cells`, whatever its header. Where those are
-    unknown or spelled otherwise, it is a column of sequences, or one that is named for barcodes, or the first.
+    The best sign is that a column has the pool's barcodes, `cells`, whatever its header. If they are unknown
+    or spelled otherwise, it is a column of sequences, or else one named for barcodes, or else the first.
     """
     named = positions_of(header, BARCODE_HEADERS)
     columns = [[row[i] for row in rows if i < len(row)] for i in range(len(header))]
@@ -235,3 +247,51 @@ def barcode_position(header: Row, rows: list[Row], cells: Collection[str] = ()) 
         return holds_cells, look_like_barcodes(columns[i]), i in named
 
     return max([*named, *range(len(header))], key=signs, default=0)
+
+
+def is_number(field: str) -> bool:
+    return bool(_NUMBER.fullmatch(field))
+
+
+def positions_of(header: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The first column of each of these names that a header has, whatever its case, spaces or punctuation."""
+    keys = [loose(column) for column in header]
+    return [keys.index(key) for key in map(loose, names) if key in keys]
+
+
+def _find_header(rows: list[Row], width: int, expected: Sequence[str], cells: set[str]) -> int | None:
+    """The row with the most of the expected names; failing that, the last row before the values begin.
+
+    `width` is the rows' usual number of fields. R writes a header that is one short.
+    """
+    keys = set(map(loose, expected))
+    wide = [at for at, row in enumerate(rows) if len(row) >= width - 1]
+    first_cell = next(
+        (at for at in wide if _is_cell(rows[at], width) or cells.intersection(rows[at])), len(rows)
+    )
+    before = [at for at in wide if at < first_cell]
+    numeric = [at for at in before if any(map(is_number, rows[at][1:_FIELDS]))]
+
+    def score(at: int) -> int:
+        """The expected names in a row. An empty corner counts as one."""
+        row = rows[at]
+        names, corner = len(keys.intersection(map(loose, row[:_FIELDS]))), loose(row[0])
+        on_top = len(row) >= width and (not numeric or at <= numeric[0])
+        if at not in numeric:
+            return names + (on_top and not row[0])
+        is_header = names > 1 or (on_top and corner in {"", *keys})  # tags may be named 1, 2, 3
+        return max(names, 1) if is_header else 0
+
+    if named := [at for at in before if score(at)]:  # a title may use one of the words, too
+        return max(named, key=lambda at: (score(at), len(rows[at]) == width))
+    plain = [at for at in before if not rows[at][0].startswith(("# ", "##"))]
+    values = next((at for at in plain[1:] if at in numeric), first_cell)
+    if values < len(rows):
+        return max((at for at in plain if at < values), default=None)
+    return None if width == 1 else next((at for at in plain if len(rows[at]) > 1), None)
+
+
+def _is_cell(row: Row, width: int) -> bool:
+    """Whether a row starts with a barcode, and is not a header of barcodes."""
+    is_header = look_like_barcodes(row[1:]) and (len(row) > 2 or len(row) < width)
+    return look_like_barcodes(row[:1]) and not is_header

@@ -22,7 +22,6 @@ from scdemultiplex.inputs.files import damaged, read_bytes, reading
 from scdemultiplex.inputs.limits import MAX_CELLS, MAX_TEXT_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Strings
 from scdemultiplex.inputs.name_matching import loose
-from scdemultiplex.inputs.tables.header import is_number
 from scdemultiplex.inputs.tables.layout import (
     BARCODE_HEADERS,
     HEAD_ROWS,
@@ -31,6 +30,7 @@ from scdemultiplex.inputs.tables.layout import (
     barcode_position,
     clean_column,
     find_layout,
+    is_number,
 )
 
 NO_VALUE = ("", "NA", "N/A", "#N/A")  # an empty cell, as R and spreadsheets write it
@@ -47,22 +47,24 @@ class Table:
     def barcodes(self) -> Strings:
         return self.rows.iloc[:, self.cell_column].to_numpy(object)
 
-    def header(self, *names: str) -> str | None:
+    def header(self, *names: str | None) -> str | None:
         """The first of these columns that the table has, whatever its case, spaces or punctuation."""
         for name in names:
-            headers = [header for header in self.rows.columns if loose(header) == loose(name)]
+            headers = [
+                header for header in self.rows.columns if name is not None and loose(header) == loose(name)
+            ]
             if len(headers) > 1:
                 raise InputError(f"{self.name} has more than one column '{shorten(headers[0])}'. Keep one.")
             if headers:
                 return headers[0]
         return None
 
-    def column(self, *names: str) -> Strings | None:
+    def column(self, *names: str | None) -> Strings | None:
         """That column's values as typed, since NA may be a name. None if the table lacks it."""
         header = self.header(*names)
         return None if header is None else self.rows[header].to_numpy(object)
 
-    def optional(self, *names: str) -> Strings:
+    def optional(self, *names: str | None) -> Strings:
         """The values of a column that may be left out or have gaps. Each gap, such as NA, is empty."""
         values = self.column(*names)
         return np.full(len(self.rows), "", object) if values is None else without_na(values)
@@ -71,7 +73,8 @@ class Table:
         """The refusal of a table that lacks the columns of `header`, such as "sample,tags"."""
         columns = abridged_list(column or "(unnamed)" for column in self.rows.columns)
         return InputError(
-            f"{self.name} needs a header row with the columns {header}, but has: {columns}. Add or correct it."
+            f"{self.name} needs a header row with the columns {header}, but has: {columns}. Add or correct "
+            "it."
         )
 
 

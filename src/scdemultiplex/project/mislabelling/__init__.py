@@ -6,7 +6,11 @@ from scdemultiplex.project.mislabelling.disagreement import without_repeats
 from scdemultiplex.project.mislabelling.genotypes import compare_genotypes
 from scdemultiplex.project.mislabelling.sexes import about_sexes, sexed_samples
 from scdemultiplex.project.mislabelling.shares import about_shares
-from scdemultiplex.project.mislabelling.sheets import about_sheets, about_unstated_captures
+from scdemultiplex.project.mislabelling.sheets import (
+    about_changed_sheet,
+    about_sheets,
+    about_unstated_captures,
+)
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import Checks, ProjectFinding, grouped
 
@@ -24,6 +28,7 @@ def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding]
         if not genotypes.settle(doubt["samples"], doubt["pools"])
     ]
     findings = [
+        *filter(None, map(about_changed_sheet, pools)),
         *without_repeats([*genotypes.findings, *by_sheets, *about_sexes(sexed)]),
         *(finding for name, captures in stained.items() for finding in about_shares(name, captures)),
     ]

@@ -5,9 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.findings import Finding, Severity, finding
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import join_with_and
+from scdemultiplex.inputs.cells.wells import Wells
+from scdemultiplex.inputs.limits import MAX_WELLS
+from scdemultiplex.inputs.name_matching import NameIndex
+from scdemultiplex.inputs.sheets.labels import declared_labels
+from scdemultiplex.project.find_results import is_stained_pool
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
 from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
@@ -16,6 +22,60 @@ from scdemultiplex.project.summary import ProjectFinding, in_pools
 NAME, DONOR = "sample", "donor"  # the columns that say who a sample is; any other is metadata
 
 Values = dict[str, str]  # one column of a sheet, by tag or combination
+
+
+def about_changed_sheet(pool: StoredPool) -> ProjectFinding | None:
+    """The table of --pools says something else of a pool's samples than the sheet that it was run with.
+
+    Its lists then carry names, or its tables values, that the user no longer stands by.
+    """
+    if not (sheet := pool.listed_samples):
+        return None
+    summary = pool.summary
+    stored = {sample["name"]: sample for sample in summary["samples"]}
+    changes = {}  # by sample
+    for name in sheet.facts.keys() & stored.keys():
+        facts, sample = sheet.facts[name], stored[name]
+        then = {DONOR: donor_key(sample["donor"]), **sample["metadata"]}
+        for column, now in {DONOR: donor_key(facts.donor), **facts.metadata}.items():
+            if now and then.get(column, now) != now and not is_stained_pool(column):
+                changes[name] = f"the {column} of {name} is {now}, but was {then[column] or 'not given'}"
+    swapped = False
+    if sheet.tag_names and summary["tags"]:
+        tags = NameIndex(*zip(*((tag["name"], tag["id"]) for tag in summary["tags"]), strict=True))
+        numbers = [well["well"] for well in summary["wells"]]
+        # A lone well is stored as well 1, whatever number the sheet had to call it by.
+        typed = range(1, MAX_WELLS) if len(numbers) == 1 else numbers
+        wells = Wells(
+            {number: number if len(numbers) > 1 else 1 for number in typed},
+            {well["well"]: well["name"] for well in summary["wells"] if well["name"]},
+        )
+        ran_with = {
+            (name, label["well"], frozenset(label["tag_names"]))
+            for name, sample in stored.items()
+            for label in sample["labels"]
+            if sample["declared"]
+        }
+        try:
+            labels = declared_labels(sheet, tags, wells)
+        except InputError:  # it names tags or wells that the pool lacks
+            labels = []
+        listed = {
+            (label.sample, label.well, frozenset(tags.names[i] for i in label.tags)) for label in labels
+        }
+        moved = {name for name, _, _ in listed ^ ran_with} or set(sheet.facts).difference(stored)
+        changes |= {name: f"{name} has other tags or wells, or is in only one of them" for name in moved}
+        swapped = any(name in stored and name in sheet.facts for name, _, _ in listed - ran_with)
+    if not changes:
+        return None
+    names = sorted(changes)
+    message = (
+        f"{sheet.name} differs from the sheet that {pool.name} was run with: "
+        f"{details([changes[name] for name in names])}. The lists and tables follow the earlier one."
+    )
+    advice = "Run that pool again with this sheet or, if the earlier one is right, give that to --pools."
+    severity: Severity = "fail" if swapped else "warn"
+    return in_pools([pool.name], finding("sheets_disagree", severity, message, advice, samples=names))
 
 
 def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
@@ -33,8 +93,8 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
             yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
     if len(captures) > 1 and (rest := [pool.name for at, pool in enumerate(captures) if at not in compared]):
         message = (
-            f"The samples of {join_with_and(rest)} have other names than in the other captures of the stained pool "
-            f"{stained}, so a swap in a sheet would not be seen."
+            f"The samples of {join_with_and(rest)} have other names than in the other captures of the "
+            f"stained pool {stained}, so a swap in a sheet would not be seen."
         )
         advice = "Give a sample one name in all captures, or add a donor column."
         yield in_pools(rest, finding("sheets_not_compared", "note", message, advice))
@@ -70,8 +130,8 @@ def _about_likely_swap(
         return None
     names = _names(tags, blamed)
     message = (
-        f"{join_with_and(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share of "
-        f"cells for each tag, like two captures of one stained pool, but "
+        f"{join_with_and(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share "
+        "of cells for each tag, like two captures of one stained pool, but "
         f"{_details(column, tags, usual, odd)}."
     )
     advice = (
