@@ -1,12 +1,14 @@
 """Use the RNA: group the cells, give each well its prior, and describe what was found in the result."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
-from scdemultiplex.calling.wells import WellFit, join, join_calls
+from scdemultiplex.calling.wells import WellFit, join_calls
 from scdemultiplex.core import progress
 from scdemultiplex.core.pool import NEGATIVE, Pool, SampleFacts
 from scdemultiplex.core.result import places_among
@@ -21,98 +23,71 @@ from scdemultiplex.core.rna import (
     RnaSummary,
     RnaWell,
 )
-from scdemultiplex.models.arrays import Bools, Floats, Ints
+from scdemultiplex.models.arrays import Bools, Ints
 from scdemultiplex.models.posterior import CellPrior
-from scdemultiplex.models.rna.groups import Grouping, fit_groups
+from scdemultiplex.models.rna.groups import fit_groups
 from scdemultiplex.models.rna.sex import SEXES, SexFit, fit_sexes
-from scdemultiplex.models.rna.staining import (
-    cross_table,
-    fit_unstained,
-    judge_groups,
-    may_be_lost_sample,
-    strata,
-)
+from scdemultiplex.models.rna.staining import cross_table, fit_unstained, judge_groups
 
 LEAST_GROUPED_CELLS = 100  # fewer cannot show that one group took the stain worse than another
 LEAST_VARIABLE_GENES = 20
 NAMING_MARKERS = 2
-BOTH_SEXES = 0.15  # a share of the rarer sex that doublets and ambient RNA do not give
 CLASSIFICATIONS = ["Singlet", "Doublet", "Negative"]
 
 
-@dataclass(frozen=True)
-class Group:
-    """A group as the user sees it."""
+class Group(TypedDict):
+    """What is known of an `RnaGroup` before the final calls."""
 
-    title: str
     kind: GroupKind
+    unstained: float
     markers: list[str]
-    position: Floats  # as in `Profiles`
 
 
 @dataclass(frozen=True)
 class RnaFit:
-    """If the cells were not grouped, the lists are empty. The arrays have shape (cells,)."""
+    """If the cells were not grouped, it has no groups and no priors."""
 
     expression: Expression
-    priors: list[CellPrior]  # for each well
-    groups: list[Group]  # largest first
-    of_cells: Ints  # the index of the cell's group, or -1
-    unstained_shares: Floats  # the fitted share of unstained droplets among those like it
-    untagged: Bools  # the tags alone leave it negative
-    debris: Bools  # its RNA rules a cell out
-
-    def cells_of(self, kind: GroupKind) -> Bools:
-        return np.array([*(group.kind == kind for group in self.groups), False])[self.of_cells]
+    of_cells: Ints  # (cells,) the index of the cell's group, or -1
+    debris: Bools  # (cells,) its RNA rules a cell out
+    groups: Sequence[Group] = ()  # largest first
+    priors: Sequence[CellPrior] = ()  # for each well
 
 
 def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     """The groups are the whole pool's, and their shares of unstained droplets each well's own."""
-    genes, tag_calls = expression.counts, join(pool, wells, [fit.free_calls for fit in wells])
-    untagged, zeros = tag_calls == NEGATIVE, np.zeros(len(tag_calls), int)
-    ungrouped = RnaFit(expression, [], [], zeros - 1, zeros * 0.0, untagged, zeros > 0)
-    if genes is None:
-        return ungrouped
-    if len(genes.sampled) < LEAST_GROUPED_CELLS or len(genes.variable_names) < LEAST_VARIABLE_GENES:
+    genes, tag_calls = expression.counts, join_calls(pool, wells, [fit.free_calls for fit in wells])
+    if genes and (
+        len(genes.sampled) < LEAST_GROUPED_CELLS or len(genes.variable_names) < LEAST_VARIABLE_GENES
+    ):
         note = "The cells were not sorted into groups, as too few have enough RNA."
-        return replace(ungrouped, expression=replace(expression, notes=(*expression.notes, note)))
+        genes, expression = None, replace(expression, notes=(*expression.notes, note))
+    if genes is None:
+        return RnaFit(expression, np.full_like(tag_calls, -1), np.zeros_like(tag_calls, bool))
 
     progress.advance("Grouping cells by their RNA", 0)
-    grouping = fit_groups(genes, untagged)
-    stratum, shares, priors = strata(grouping), np.zeros(len(untagged)), []
+    grouping = fit_groups(genes, tag_calls == NEGATIVE)
+    shares, priors = np.zeros(len(tag_calls)), []
     for fit in wells:
         rows = fit.well.rows
-        shares[rows], factors = fit_unstained(stratum[rows], fit.posterior.contents, fit.free_calls)
+        shares[rows], factors = fit_unstained(grouping.strata[rows], fit.posterior.contents, fit.free_calls)
         priors.append(CellPrior(np.where(genes.found[rows], factors, 1), grouping.debris[rows]))
-    groups, of_cells = _name_groups(grouping, judge_groups(grouping, tag_calls), genes.variable_names)
-    return RnaFit(expression, priors, groups, of_cells, shares, untagged, grouping.debris)
 
-
-def _name_groups(
-    grouping: Grouping, kinds: list[GroupKind], gene_names: tuple[str, ...]
-) -> tuple[list[Group], Ints]:
-    """The groups, largest first, and each cell's index among them. Debris becomes a group of its own."""
-    groups, profiles = [], grouping.profiles
-    for kind, genes, position in zip(kinds, profiles.markers(), profiles.positions, strict=True):
-        markers = [] if kind == "doublets" else list(dict.fromkeys(gene_names[gene] for gene in genes))
-        title = kind if kind == "doublets" else "/".join(markers[:NAMING_MARKERS]) or "no markers"
-        groups.append(
-            Group(title, "cells" if kind == "unstained" and not markers else kind, markers, position)
+    # The user sees the droplets that look like debris as one more group.
+    declared = np.array([label.declared for label in pool.labels])
+    kinds: list[GroupKind] = [*judge_groups(grouping, genes, tag_calls, declared), "debris"]
+    markers = [*grouping.profiles.markers(), np.arange(0)]
+    of_cells = np.where(grouping.like_debris, len(kinds) - 1, grouping.of_cells)
+    by_size = pd.Series(shares).groupby(of_cells).agg(["size", "mean"]).loc[0:].nlargest(len(kinds), "size")
+    groups = [
+        Group(
+            kind=kinds[index],
+            unstained=round(share, 4),
+            markers=[genes.variable_names[gene] for gene in markers[index] if kinds[index] != "doublets"],
         )
-    groups.append(Group("debris", "debris", [], position))
-    of_cells = np.where(grouping.like_debris, len(kinds), grouping.of_cells)
-
-    # Groups that would read alike become the first of them.
-    readings = [(group.title, group.kind) for group in groups]
-    of_cells = np.array([*map(readings.index, readings), -1])[of_cells]
-    by_size = (
-        pd.Series(of_cells[of_cells >= 0])
-        .value_counts()
-        .sort_index()
-        .sort_values(ascending=False, kind="stable")
-        .index
-    )
-    return [groups[index] for index in by_size], by_size.get_indexer(pd.Index(of_cells))
+        for index, share in zip(by_size.index, by_size["mean"], strict=True)
+    ]
+    return RnaFit(expression, by_size.index.get_indexer(pd.Index(of_cells)), grouping.debris, groups, priors)
 
 
 def describe_rna(
@@ -139,73 +114,54 @@ def describe_rna(
 
     lists = places_among(calls["assignment"], pool.samples)
     classes = places_among(calls["classification"], CLASSIFICATIONS)
-    # The untagged cells of the unstained groups get a sex too, as one more list.
-    suspects = rna.untagged & rna.cells_of("unstained") & (lists < 0)
-    sexes = fit_sexes(genes, np.where(suspects, len(pool.samples), lists), len(pool.samples) + 1)
-    if suspects.any() and _may_be_lost_sample(pool, rna, lists, sexes):
-        groups = [
-            replace(each, kind="lost_sample") if each.kind == "unstained" else each for each in rna.groups
-        ]
-        rna = replace(rna, groups=groups)
+    sexes = fit_sexes(genes, lists, len(pool.samples))
+    unstained = np.array([*(group["kind"] == "unstained" for group in rna.groups), False])[rna.of_cells]
+    explained = rna.debris | unstained
+    negative = (classes == CLASSIFICATIONS.index("Negative")) & (calls["reason"] != "uncertain").to_numpy()
 
-    unstained = rna.cells_of("unstained")
-    explained = rna.untagged & (rna.debris | unstained)
-    negative = (calls["classification"] == "Negative").to_numpy() & (
-        calls["reason"] != "uncertain"
-    ).to_numpy()
-    is_other = negative & ~rna.debris & ~unstained
-    whole_pool = _medians(genes, np.zeros_like(lists), [""])[0]
-    others, singlets = _medians(genes, np.select([is_other, lists >= 0], [0, 1], -1), ["", ""])
-    other_depth, singlet_depth = others["molecules"], singlets["molecules"]
-    samples = _describe_samples(pool, wells, genes, rna, lists, sexes)
+    [whole_pool] = _medians(genes, np.zeros_like(lists), [""])
+    others, singlets = _medians(genes, np.select([negative & ~explained, lists >= 0], [0, 1], -1), ["", ""])
+    depth, typical = others["molecules"], singlets["molecules"]
+    samples, groups = (
+        _describe_samples(pool, wells, genes, rna, lists, sexes),
+        _describe_groups(genes, rna, classes),
+    )
     summary |= {
         "molecules": whole_pool["molecules"],
         "genes": whole_pool["genes"],
         "mitochondrial": whole_pool["mitochondrial"],
         "classes": _medians(genes, classes, CLASSIFICATIONS),
         "samples": samples,
-        "groups": _describe_groups(genes, rna, classes),
+        "groups": groups,
         "wells": [
-            RnaWell(well=fit.well.number, explained=int(explained[fit.well.rows].sum())) for fit in wells
+            RnaWell(
+                well=fit.well.number,
+                explained=int(explained[fit.well.rows][fit.free_calls == NEGATIVE].sum()),
+            )
+            for fit in wells
         ],
         "negatives": RnaNegatives(
-            debris=int((negative & rna.debris).sum()),
-            unstained_type=int((negative & unstained).sum()),
+            debris=int(rna.debris[negative].sum()),
+            unstained_type=int(unstained[negative].sum()),
             other=others["cells"],
-            other_molecules=round(other_depth / singlet_depth, 2)
-            if other_depth is not None and singlet_depth
-            else None,
+            other_molecules=round(depth / typical, 2) if depth is not None and typical else None,
         ),
         "unlisted": sum(sample["unlisted"] for sample in samples),
     }
 
-    group_names = pd.Index([*(group["name"] for group in summary["groups"]), ""])
     reason = calls["reason"].cat.add_categories("unstained_type")
     calls = calls.assign(
         reason=reason.mask(unstained & (reason == "no_signal"), "unstained_type"),
         rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
-        rna_group=pd.Categorical.from_codes(rna.of_cells % len(group_names), group_names),
-        rna_sex=pd.Categorical.from_codes([1, 2] @ sexes.of_cells, pd.Index(["", *SEXES])),
+        rna_group=_categorical(rna.of_cells, [group["name"] for group in groups]),
+        rna_sex=_categorical(sexes.of_cells, SEXES),
     )
     return calls, summary
 
 
-def _may_be_lost_sample(pool: Pool, rna: RnaFit, lists: Ints, sexes: SexFit) -> bool:
-    """`sexes` has the untagged cells of the unstained groups as the list after the samples'."""
-    count = len(pool.samples)
-    kinds = np.array([group.kind for group in rna.groups])
-    cells = cross_table(np.where(rna.untagged, count, lists), rna.of_cells, count + 1, len(kinds))
-    cells *= kinds != "debris"
-    rarer_in_lists = np.average(sexes.shares[:, :count], 1, cells[:count].sum(axis=1) + 1).min()
-    rarer_in_untagged = sexes.other_sex(count)[0]
-    can_tell = rarer_in_untagged is not None and max(rarer_in_untagged, rarer_in_lists / 2) > BOTH_SEXES
-    return may_be_lost_sample(
-        listed=cells[:count],
-        untagged=cells[count],
-        positions=np.array([group.position for group in rna.groups]),
-        declared=np.array([name in pool.sample_facts for name in pool.samples]),
-        both_sexes=(rarer_in_untagged or 0) > BOTH_SEXES if can_tell else None,
-    )
+def _categorical(indexes: Ints, names: Sequence[str]) -> pd.Categorical:
+    """Each cell's name, or the empty text for the index -1."""
+    return pd.Categorical.from_codes(indexes % (len(names) + 1), pd.Index([*names, ""]))
 
 
 def _medians(genes: GeneCounts, indexes: Ints, names: list[str]) -> list[RnaQuality]:
@@ -246,20 +202,17 @@ def _describe_samples(
 
 def _describe_groups(genes: GeneCounts, rna: RnaFit, classes: Ints) -> list[RnaGroup]:
     # A name starts with its number, so that no two are the same, and none looks like a formula.
-    names = [f"{number}: {group.title}" for number, group in enumerate(rna.groups, 1)]
+    names = [f"{number}: {_title(group)}" for number, group in enumerate(rna.groups, 1)]
     by_class = cross_table(rna.of_cells, classes, len(names), len(CLASSIFICATIONS)).tolist()
-    shares = np.bincount(rna.of_cells + 1, rna.unstained_shares)[1:].tolist()
     return [
-        RnaGroup(
-            **medians,
-            kind=group.kind,
-            unstained=round(share / medians["cells"], 4),
-            markers=group.markers,
-            singlets=singlets,
-            doublets=doublets,
-            negatives=negatives,
-        )
-        for group, medians, share, (singlets, doublets, negatives) in zip(
-            rna.groups, _medians(genes, rna.of_cells, names), shares, by_class, strict=True
+        RnaGroup(**medians, **group, singlets=singlets, doublets=doublets, negatives=negatives)
+        for medians, group, (singlets, doublets, negatives) in zip(
+            _medians(genes, rna.of_cells, names), rna.groups, by_class, strict=True
         )
     ]
+
+
+def _title(group: Group) -> str:
+    if group["kind"] in ("debris", "doublets"):
+        return group["kind"]
+    return "/".join(group["markers"][:NAMING_MARKERS]) or "no markers"

@@ -37,8 +37,8 @@ def untagged_cells(rna: RnaSummary) -> str:
     """What the RNA says of the negatives that are neither debris nor an unstained type."""
     if lost := _of_kind(rna, "lost_sample"):
         return (
-            f"By their RNA many are one kind of cell, marked by {_markers(lost)}. That may be a sample of its "
-            "own, or a cell type that took no stain."
+            f"By their RNA many are one kind of cell, marked by {_markers(lost)}. That may be a sample of "
+            "its own, or a cell type that took no stain."
         )
     depth = rna["negatives"]["other_molecules"]
     if depth is None or not rna["groups"]:
@@ -69,10 +69,10 @@ def _debris(summary: Summary, group: RnaGroup) -> Finding:
     return finding(
         "debris",
         "note",
-        f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) look like debris, or are nearly "
-        f"empty. Their RNA shows no cell type, and they have {group['molecules']:,.0f} molecules where the "
-        f"median droplet has {summary['rna']['molecules']:,.0f}. The lists hold {group['singlets']:,} of them, "
-        "for their tags.",
+        f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) look like debris, or are "
+        f"nearly empty. Their RNA shows no cell type, and they have {group['molecules']:,.0f} molecules "
+        f"where the median droplet has {summary['rna']['molecules']:,.0f}. The lists hold "
+        f"{group['singlets']:,} of them, for their tags.",
         "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris.",
     )
 
@@ -95,12 +95,11 @@ def _unstained_type(summary: Summary, groups: list[RnaGroup], notable: float) ->
         return finding("unstained_cell_type", "note", f"{message} Their genotypes placed them.")
 
     advice = "Do not compare the samples' shares of such cells."
-    if lacking < unstained / 2 and summary["parameters"]["method"] != "joint":
-        advice = (
-            f"About {unstained:.0%} of them carry no tag, so this method has put many into wrong lists. "
-            f"Run again with --method joint, the default. {advice}"
+    if summary["parameters"]["method"] != "joint":
+        advice += (
+            f" About {unstained:.0%} of them carry no tag: --method joint keeps those out of wrong lists."
         )
-    if "genetics" not in summary:
+    elif "genetics" not in summary:
         advice += " If the donors differ, --genetics can place them."
     return finding(
         "unstained_cell_type",
@@ -122,31 +121,26 @@ def _unlisted(rna: RnaSummary) -> Iterator[Finding]:
             "rna_unlisted",
             "note",
             f"The RNA took {rna['unlisted']:,} droplets off the lists, above all those of "
-            f"{join_with_and([*losses.values()])}. They show little of a tag, and droplets like them often have none.",
+            f"{join_with_and([*losses.values()])}. Their tags are faint, and droplets like them often have "
+            "none.",
             "--no-rna keeps them.",
             samples=losses,
         )
 
 
 def _sex_unchecked(summary: Summary) -> Iterator[Finding]:
+    """Whoever gives the genes counts on this check, so it warns if they could not be used at all."""
     rna = summary.get("rna")
-    sexed = {sample["name"] for sample in rna["samples"] if sample["sex"] != "unknown"} if rna else set()
-    names = [each["name"] for each in summary["samples"] if each["sex"] and each["name"] not in sexed]
-    if not names:
-        return
-    # Whoever gave the genes counts on the check, so it is a warning if they could not be used at all.
-    is_left_out = bool(rna and not rna["used"])
-    cause = "the RNA was left out" if is_left_out else "no RNA was read"
-    advice = "To check it, give the genes' raw counts as --rna."
-    if rna and rna["used"]:
-        cause = "XIST and the Y genes show no one sex there"
-        advice = "That is usual in tumours, in probe panels, in tiny lists, and outside humans and mice."
-    yield finding(
-        "sex_unchecked",
-        "warn" if is_left_out else "note",
-        f"The sex column was not checked for {join_with_and(names)}: {cause}.",
-        advice,
-    )
+    sexed = [sample["name"] for sample in rna["samples"] if sample["sex"] != "unknown"] if rna else []
+    if names := [each["name"] for each in summary["samples"] if each["sex"] and each["name"] not in sexed]:
+        yield finding(
+            "sex_unchecked",
+            "warn" if rna and not rna["used"] else "note",
+            f"The sex column was not checked for {join_with_and(names)}.",
+            "XIST and the Y genes show no one sex there, as is usual in tumours, probe panels and tiny lists."
+            if rna and rna["used"]
+            else "That needs the genes' counts, in the input or as --rna.",
+        )
 
 
 def _sex_mismatch(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Finding]:
@@ -182,7 +176,7 @@ def _sex_mismatch(samples: list[tuple[SampleSummary, RnaSample]]) -> Iterator[Fi
 
 
 def _is_too_mixed(sample: SampleSummary, other_sex: float) -> bool:
-    """A sample may hold both sexes if the table gives it several donors, or a sex such as `mixed` or `F|M`."""
+    """A sample may hold both sexes if its row has several donors, or a sex such as `mixed` or `F|M`."""
     typed_sexes = [text for key, text in sample["metadata"].items() if key.casefold() in ("sex", "gender")]
     may_hold_both = "|" in (sample["donor"] or "") or any(map(_BOTH_SEXES.search, typed_sexes))
     purity = UNSTATED_PURITY if sample["purity"] is None else sample["purity"]

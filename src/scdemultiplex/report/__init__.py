@@ -129,7 +129,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "well_names": {well["well"]: well["name"] or well["well"] for well in summary["wells"]},
         "misfits": misfits,
         "histogram_groups": histogram_groups,
-        "rna": rna_section(result) if "rna" in summary and summary["rna"]["used"] else None,
+        "rna": rna_section(summary) if "rna" in summary and summary["rna"]["used"] else None,
         "genetics": genetics,
         "combinations": any(len(label.tags) > 1 for label in result.pool.labels),
         "tag_map": tag_map,

@@ -1,7 +1,7 @@
 """Sort droplets into groups of like expression, and find those whose RNA shows no cell.
 
 The groups are fitted to a bounded sample of the cells, with no reference. Then every cell goes to the group
-that explains its genes and its depth best.
+that explains its genes best.
 """
 
 from dataclasses import dataclass
@@ -21,10 +21,8 @@ CELLS_PER_CLUSTER = 25  # in a small pool
 LEAST_GROUP_CELLS = 10  # of the sample: fewer give no profile
 REASSIGNMENTS = 3  # rounds of moving cells to their likeliest profile, which suits shallow cells better
 UNLIKE_STAIN = 0.2  # groups whose shares of untagged droplets differ by this took the stain differently
+SPECIAL_STRATA = 3  # follow the groups in `Grouping.strata`
 BLOCK_CELLS = 4096  # are turned into floating point at a time
-
-DEPTH_TAILS = 4  # degrees of freedom of a group's log depth: a small cell of a large type is no surprise
-LEAST_DEPTH_SPREAD = 0.3  # k-means cuts the depths into slices, which are narrower than any cell type
 
 MARKER_FOLD = 2.5  # cell types differ by far more in their markers, and slices of one type by less
 MARKER_PSEUDOCOUNT = 0.1  # molecules a cell on both sides of a fold, so that a rare gene marks nothing
@@ -43,11 +41,9 @@ DEBRIS_SCORE = 1 / 4  # of their ratio: a cell that is half ambient RNA still ha
 class Profiles:
     """Sums over the sampled cells of each group, which is the first axis."""
 
-    cells: Floats  # (groups,)
+    cells: Ints  # (groups,)
     counts: Floats  # (groups, genes)
-    molecules: Floats  # (groups,) of all genes
-    log_depth: Floats  # (groups,) the mean
-    depth_spread: Floats  # (groups,) and the standard deviation
+    molecules: Floats | Ints  # (groups,) of all genes
     weights: Floats  # (genes,) 1 / overdispersion: a gene that comes in bursts tells less than its molecules
 
     @cached_property
@@ -62,9 +58,9 @@ class Profiles:
         return np.asarray((self.counts + average * self.ambient) / (self.molecules + average)[:, None])
 
     @property
-    def positions(self) -> Floats:
-        """Shape (groups, genes): points that lie as far apart as the groups differ."""
-        return np.sqrt(self.rates * self.weights)
+    def depths(self) -> Floats:
+        """Shape (groups,): the molecules of an average cell."""
+        return self.molecules / self.cells
 
     def log_likelihoods(self, rates: Floats, counts: NDArray[np.generic], molecules: Ints) -> Floats:
         """Shape (cells, profiles): the weighted Poisson log-likelihood ratio of `rates` over ambient RNA.
@@ -79,16 +75,10 @@ class Profiles:
         return observed - np.outer(molecules, (rates - self.ambient) @ self.weights).astype(np.float32)
 
     def log_posteriors(self, counts: NDArray[np.generic], molecules: Ints) -> Floats:
-        """Shape (cells, groups), but for a constant: from the genes, the group's size and the cell's depth.
+        """Shape (cells, groups), but for a constant. A group's prior is its share of the cells."""
+        return self.log_likelihoods(self.rates, counts, molecules) + np.log(self.cells, dtype=np.float32)
 
-        A group's log depths follow Student's t.
-        """
-        distances = (np.log1p(molecules)[:, None] - self.log_depth) / self.depth_spread
-        of_depth = -(DEPTH_TAILS + 1) / 2 * np.log1p(distances**2 / DEPTH_TAILS)
-        of_genes = self.log_likelihoods(self.rates, counts, molecules)
-        return np.asarray(np.log(self.cells / self.depth_spread) + of_depth + of_genes)
-
-    def folds(self, reference: Floats, reference_cells: Floats | float = np.inf) -> Floats:
+    def folds(self, reference: Floats, reference_cells: Ints | float = np.inf) -> Floats:
         """Each group's molecules a cell over the `reference`, or 0 where that is no clear marker.
 
         The reference has shape (..., groups, genes), or (genes,), and is a mean of `reference_cells` cells.
@@ -98,28 +88,25 @@ class Profiles:
         folds = (own + MARKER_PSEUDOCOUNT) / (reference + MARKER_PSEUDOCOUNT)
         return np.where((standard_scores > MARKER_STANDARD_ERRORS) & (folds > MARKER_FOLD), folds, 0)
 
-    def at_own_depth(self, rates: Floats) -> Floats:
-        """The molecules that an average cell of each group would have of each gene, at these rates."""
-        return rates * (self.molecules / self.cells)[:, None]
+    def enrichment(self, rates: Floats, reference_cells: Ints | float = np.inf) -> Floats:
+        """The `folds` over what a cell of the group's own depth would have at these rates."""
+        return self.folds(rates * self.depths[:, None], reference_cells)
 
     def markers(self) -> list[Ints]:
         """The indexes of each group's genes that stand out most against all other cells, best first."""
         other_molecules = (self.molecules.sum() - self.molecules)[:, None]
         other_rates = (self.counts.sum(axis=0) - self.counts) / other_molecules.clip(1)
-        folds = self.folds(self.at_own_depth(other_rates)) * (other_molecules > 0)
+        folds = self.enrichment(other_rates) * (other_molecules > 0)
         return [np.argsort(-row, kind="stable")[: min(SHOWN_MARKERS, np.count_nonzero(row))] for row in folds]
 
 
 def fit_profiles(counts: Floats, molecules: Ints, groups: Ints) -> Profiles:
     """`counts` has shape (cells, genes), and `groups` numbers the groups from 0, with none empty."""
     members = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32)
-    cells, totals, sums = np.bincount(groups) * 1.0, np.bincount(groups, molecules) * 1.0, members @ counts
-    log_depths = np.log1p(molecules)
-    mean = np.bincount(groups, log_depths) / cells
-    spread = np.sqrt(np.bincount(groups, (log_depths - mean[groups]) ** 2) / cells).clip(LEAST_DEPTH_SPREAD)
+    cells, totals, sums = np.bincount(groups), np.bincount(groups, molecules), members @ counts
     expected = (members * molecules.astype(np.float32)).T @ (sums / totals[:, None]).astype(np.float32)
     overdispersion = ((counts - expected) ** 2).sum(axis=0, dtype=float) / sums.sum(axis=0).clip(1)
-    return Profiles(cells, sums.astype(float), totals, mean, spread, 1 / overdispersion.clip(1))
+    return Profiles(cells, sums.astype(float), totals, 1 / overdispersion.clip(1))
 
 
 @dataclass(frozen=True)
@@ -129,7 +116,10 @@ class Grouping:
     profiles: Profiles
     of_cells: Ints  # (cells,) the likeliest group, or -1
     is_type: Bools  # (groups,) it has a whole cell's depth, or else genes of its own as platelets have
-    stunted: Bools  # (cells,) it is shallow, and is of no small cell type
+    # (cells,) the sets of droplets that each get their own share of unstained ones. They are the groups, and
+    # then: shallow droplets of no small type, whose lack of a tag says nothing of their type's whole cells;
+    # those like debris; and the cells that the matrix lacks.
+    strata: Ints
     like_debris: Bools  # (cells,) it is shallow, and its RNA shows no cell type
     debris: Bools  # (cells,) and a cell with as many molecules would have shown one
 
@@ -146,10 +136,9 @@ def fit_groups(genes: GeneCounts, untagged: Bools) -> Grouping:
         profiles = _join_alike(counts, molecules, clusters, untagged)
         of_cells = profiles.log_posteriors(genes.variable, genes.molecules).argmax(axis=1)
 
-        depths = np.exp(profiles.log_depth)
-        is_deep = depths >= min(SHALLOW_SHARE * cell_depth, depths.max())
+        is_deep = profiles.depths >= min(SHALLOW_SHARE * cell_depth, profiles.depths.max())
         # Ambient RNA has no genes of its own, as it is no richer in any than the cells that shed it.
-        own_genes = profiles.folds(profiles.at_own_depth(profiles.rates[is_deep].max(axis=0)))
+        own_genes = profiles.enrichment(profiles.rates[is_deep].max(axis=0))
         is_small_type = ~is_deep & (np.count_nonzero(own_genes, axis=1) >= LEAST_MARKERS)
         is_type = is_deep | is_small_type
         shallow = genes.found & (genes.molecules < SHALLOW_SHARE * cell_depth)
@@ -157,12 +146,14 @@ def fit_groups(genes: GeneCounts, untagged: Bools) -> Grouping:
 
     stunted = shallow & ~is_small_type[of_cells]
     nearly_empty = stunted & (genes.molecules < NEARLY_EMPTY_SHARE * cell_depth)
+    like_debris = shows_no_type & (would_show | nearly_empty)
+    special = np.select([~genes.found, like_debris, stunted], [3, 2, 1])
     return Grouping(
         profiles,
         of_cells=np.where(genes.found, of_cells, -1),
         is_type=is_type,
-        stunted=stunted,
-        like_debris=shows_no_type & (would_show | nearly_empty),
+        strata=np.where(special, len(is_type) - 1 + special, of_cells),
+        like_debris=like_debris,
         debris=shows_no_type & would_show,
     )
 
@@ -202,16 +193,15 @@ def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, untagged: Bools
     """Join clusters that too few genes tell apart and that took the stain alike, the nearest pair first."""
     while True:
         profiles = fit_profiles(counts, molecules, clusters)
-        pair_folds = profiles.folds(
-            profiles.at_own_depth(profiles.rates[:, None]), profiles.cells[:, None, None]
-        )
+        pair_folds = profiles.enrichment(profiles.rates[:, None], profiles.cells[:, None, None])
         markers = np.count_nonzero(pair_folds, axis=2)
         shares = np.bincount(clusters, untagged) / profiles.cells
         alike = (markers + markers.T < LEAST_MARKERS) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
-        if not np.triu(alike, 1).any():
+        pairs = np.argwhere(np.triu(alike, 1))
+        if not len(pairs):
             return profiles
-        distances = ((profiles.positions - profiles.positions[:, None]) ** 2).sum(axis=2)
-        kept, joined = divmod(np.where(np.triu(alike, 1), distances, np.inf).argmin(), len(alike))
+        first, second = np.sqrt(profiles.rates)[pairs.T]
+        kept, joined = pairs[((first - second) ** 2 @ profiles.weights).argmin()]
         clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))
 
 

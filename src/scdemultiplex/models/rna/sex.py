@@ -41,7 +41,7 @@ class SexFit:
     shares: Floats  # (2, lists) of the cells that are female, and male
     at_least: Floats  # (2, lists) the same, less what chance and background could give
     plain: Bools  # (2, lists) much of the list expresses that sex's genes
-    of_cells: Bools  # (2, cells) the cell is clearly of that sex
+    of_cells: Ints  # (cells,) the index of the cell's sex where that is clear, and else -1
 
     def sex(self, index: int) -> Sex:
         """That of a list."""
@@ -64,15 +64,17 @@ class SexFit:
 
 
 def fit_sexes(genes: GeneCounts, lists: Ints, list_count: int) -> SexFit:
-    """`lists` has the index of each cell's list, or -1. Each list is judged by its cells of one species."""
-    lists = lists % (list_count + 1)  # cells of no list form a last one, which has no say in the fit
+    """`lists` has the index of each cell's list, or is negative. Each list is judged by its cells of one species."""
+    lists = np.where(
+        lists < 0, list_count, lists
+    )  # cells of no list form a last one, which has no say in the fit
     has_rna = genes.molecules > 0
     sizes = np.bincount(lists, has_rna, list_count + 1)
     humans = np.bincount(lists, has_rna & ~genes.host, list_count + 1) / sizes.clip(1)
     is_judged = np.where(genes.host, humans[lists] <= MOST_STRAY_HUMANS, humans[lists] >= LEAST_GRAFT)
     lists = np.where(is_judged, lists, list_count)
 
-    # No list has cells in both fits, so their results add up.
+    # No list has cells in both fits, so the higher of two values is the one that was fitted.
     fits = [
         vars(_fit_species(genes, has_rna & (genes.host == host), lists, list_count)).values()
         for host in np.unique(genes.host[has_rna])
@@ -157,6 +159,8 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
     least_counts = list_counts - STANDARD_ERRORS * np.sqrt(list_counts)
     above_background = least_counts / list_molecules > (MOST_BACKGROUND * rates).clip(LEAST_RATE)
     plain = (shares[:2] >= LEAST_SHARE) & above_background
-    of_cells = np.zeros((2, len(chosen)), bool)
-    of_cells[:, chosen] = ((over_silent - over_silent[::-1] > CLEAR_CELL) & (over_silent > 0))[:, row_of_cell]
+    # A cell's own sex rests on its genes alone, and not on the shares of its list.
+    is_clear = (over_silent.max(axis=0) > 0) & (np.ptp(over_silent, axis=0) > CLEAR_CELL)
+    of_cells = np.full(len(chosen), -1)
+    of_cells[chosen] = np.where(is_clear, over_silent.argmax(axis=0), -1)[row_of_cell]
     return SexFit(shares[:2] * is_fitted, at_least * is_fitted, plain & is_fitted, of_cells)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.core.rna import GroupKind
-from scdemultiplex.models.arrays import TINY, Bools, Floats, Ints, quantile
+from scdemultiplex.core.rna import GeneCounts, GroupKind
+from scdemultiplex.models.arrays import TINY, Bools, Floats, Ints
 from scdemultiplex.models.decision import NEGATIVE_COST
-from scdemultiplex.models.rna.groups import UNLIKE_STAIN, Grouping
+from scdemultiplex.models.rna.groups import SPECIAL_STRATA, UNLIKE_STAIN, Grouping
+from scdemultiplex.models.rna.sex import fit_sexes
 
 SHARE_ROUNDS = 30
 PRIOR_CELLS = 10  # each stratum starts with so many ordinary cells, which steadies a small one
@@ -19,24 +20,16 @@ WELL_STAINED = 0.2  # this quantile of the cells' groups shows what the stain do
 
 LEAST_SAMPLE = 0.25  # of a typical sample: fewer cells are no sample
 SAME_TISSUE = 0.7  # of their cells that two samples of one tissue have in the same groups
-ONE_KIND_EACH = 0.5  # of the groups' variance lies between samples: more for cell lines, less for drugs
+ONE_KIND_EACH = (
+    0.25  # of the cells more are in their sample's main group than in the pool's, as in cell lines
+)
+ONE_SEX = 0.3  # more of the untagged cells than of the listed are of one sex: chance and cell type give less
 
 
 def cross_table(rows: Ints, columns: Ints, row_count: int, column_count: int) -> Ints:
     """Shape (row_count, column_count): the cells with each pair of indexes. A negative index is left out."""
     pairs = (rows * column_count + columns)[(rows >= 0) & (columns >= 0)]
     return np.bincount(pairs, minlength=row_count * column_count).reshape(row_count, column_count)
-
-
-def strata(grouping: Grouping) -> Ints:
-    """Shape (cells,): the sets of droplets that each get their own share of unstained ones.
-
-    They are the groups. Two more hold the stunted droplets, whose lack of a tag says nothing of the whole
-    cells of their type, and those like debris. The last holds the cells that the matrix lacks.
-    """
-    groups = len(grouping.is_type)
-    special = [grouping.of_cells < 0, grouping.like_debris, grouping.stunted]
-    return np.select(special, [groups + 2, groups + 1, groups], grouping.of_cells)
 
 
 def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats, Floats]:
@@ -54,7 +47,7 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
                the tags list most of its cells, where they leave most unstained droplets negative. With N
                negatives and F at stake, the trust rises as N / (N + F) goes from 0.55 to 0.72.
     t_list     Unstained droplets stray into all lists, but a dim sample's cells are all in one. The trust
-               falls as a list's share at stake exceeds that of all the lists by 0.04 to 0.08.
+               falls as a list's share at stake exceeds that of the other lists by 0.04 to 0.08.
     """
     negative = contents[NEGATIVE].astype(float)
     stained = (1 - negative).clip(TINY)
@@ -70,7 +63,8 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
     negatives = np.bincount(stratum, calls == NEGATIVE)
     left_negative = negatives / (negatives + np.bincount(stratum, at_stake)).clip(1)
     _, lists, list_sizes = np.unique(calls, return_inverse=True, return_counts=True)
-    excess_loss = np.bincount(lists, at_stake) / list_sizes - at_stake.sum() / max(listed.sum(), 1)
+    losses = np.bincount(lists, at_stake)
+    excess_loss = losses / list_sizes - (losses.sum() - losses) / (listed.sum() - list_sizes).clip(1)
     stratum_trust = np.interp(left_negative, DIM_TO_UNSTAINED, [0, 1])
     list_trust = np.interp(excess_loss, FAIR_TO_UNFAIR_LOSS, [1, 0])
     return shares[stratum], factors ** (stratum_trust[stratum] * list_trust[lists])
@@ -80,56 +74,45 @@ def _odds(share: Floats) -> Floats:
     return share / (1 - share)
 
 
-def judge_groups(grouping: Grouping, calls: Ints) -> list[GroupKind]:
-    """What each group is, by the `calls` of the tags alone. Debris is no group here, but a mark on droplets.
+def judge_groups(grouping: Grouping, genes: GeneCounts, calls: Ints, declared: Bools) -> list[GroupKind]:
+    """What each group is, by the `calls` of the tags alone. `declared` marks the labels of a sheet.
 
     An unstained type lacks a tag far more often than is ordinary, and has more molecules of some gene than
     the other cells have. A bare nucleus or a burst cell has no such gene. A platelet, though as small, has.
     """
-    profiles, stratum = grouping.profiles, strata(grouping)
-    groups = len(profiles.cells)
-    cells, untagged, doublets = (
-        np.bincount(stratum, chosen, groups)[:groups]
-        for chosen in (None, calls == NEGATIVE, calls == DOUBLET)
-    )
-    untagged_shares = untagged / cells.clip(1)
-    order = np.argsort(untagged_shares)
-    ordinary = quantile(untagged_shares[order], cells[order], WELL_STAINED)
+    profiles = grouping.profiles
+    # Shape (labels + 2, groups), so that a call indexes its row. Only the groups' whole cells are counted.
+    groups, rows = len(profiles.cells), len(declared) + 2
+    table = cross_table(calls % rows, grouping.strata, rows, groups + SPECIAL_STRATA)[:, :groups]
+    cells, untagged = table.sum(axis=0), table[NEGATIVE]
+    ordinary = np.quantile(np.repeat(untagged / cells.clip(1), cells), WELL_STAINED)
     lacks_stain = untagged - ordinary * cells > UNLIKE_STAIN * (cells + PRIOR_CELLS)
 
     average_cell = profiles.counts[~lacks_stain].sum(axis=0) / profiles.cells[~lacks_stain].sum()
     is_unstained = lacks_stain & grouping.is_type & profiles.folds(average_cell).any(axis=1)
-    is_doublets = doublets > cells * (1 + (calls == DOUBLET).mean()) / 2
-    return list(np.select([is_doublets, is_unstained], ["doublets", "unstained"], "cells").tolist())
+    is_doublets = table[DOUBLET] > cells * (1 + (calls == DOUBLET).mean()) / 2
+    kinds = np.select([is_doublets, is_unstained], ["doublets", "unstained"], "cells").tolist()
+    if is_unstained.any():
+        suspects = (calls == NEGATIVE) & is_unstained[grouping.of_cells]
+        sexes = fit_sexes(genes, np.where(suspects, len(declared), calls), len(declared) + 1)
+        if _may_be_lost_sample(table[:DOUBLET], untagged, declared, sexes.shares):
+            return ["lost_sample" if kind == "unstained" else kind for kind in kinds]
+    return list(kinds)
 
 
-def may_be_lost_sample(
-    listed: Ints,
-    untagged: Ints,
-    positions: Floats,
-    declared: Bools,
-    both_sexes: bool | None,
-) -> bool:
+def _may_be_lost_sample(listed: Ints, untagged: Ints, declared: Bools, sexes: Floats) -> bool:
     """Whether the unstained groups may be a whole sample, such as a cell line, and not a type within all.
 
-    `listed` has shape (samples, groups) and `untagged` (groups,): they count cells. `positions` are the
-    groups' in `Profiles`, and `declared` marks the samples of a sheet. `both_sexes` says whether the untagged
-    cells are of both sexes. It is None if a type that came from all the samples would not be so either.
+    `listed` has shape (labels, groups) and `untagged` (groups,): they count cells. `sexes` has the shares
+    of `SexFit`, for each label and then for the untagged cells of the unstained groups.
     """
     sizes = listed.sum(axis=1)
     least = LEAST_SAMPLE * np.median(sizes[sizes >= sizes.max() / 100])
     if not 0 < least <= untagged.sum():
         return False
-    if (declared & (sizes < least)).any():  # a sample is known to be missing, and these may be its cells
-        return True
-    if both_sexes is not None:
-        return not both_sexes
-
-    # Otherwise the design decides. Do the untagged cells fall into the groups as some sample's cells do?
+    a_sample_is_missing = (declared & (sizes < least)).any()
+    are_of_one_sex = (sexes[:, len(sizes)] - sexes[:, : len(sizes)] @ sizes / sizes.sum()).max() > ONE_SEX
     overlaps = np.minimum(listed / sizes.clip(least)[:, None], untagged / untagged.sum()).sum(axis=1)
-    # Or is each sample a kind of cell of its own, so that most of the variance lies between the samples?
-    cells = listed.sum(axis=0)
-    offsets = positions - cells @ positions / cells.sum()
-    between_samples = ((listed @ offsets) ** 2).sum(axis=1) @ (1 / sizes.clip(1))
-    total = cells @ (offsets**2).sum(axis=1)
-    return bool(overlaps.max() > SAME_TISSUE or between_samples > ONE_KIND_EACH * total)
+    are_like_a_sample = overlaps.max() > SAME_TISSUE
+    samples_are_kinds = listed.max(axis=1).sum() - listed.sum(axis=0).max() > ONE_KIND_EACH * sizes.sum()
+    return bool(a_sample_is_missing or are_of_one_sex or are_like_a_sample or samples_are_kinds)
