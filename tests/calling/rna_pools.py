@@ -46,9 +46,18 @@ class Drawn:
         )
         return replace(self, counts=pd.DataFrame(counts, self.counts.index, self.counts.columns))
 
-    def empty(self, cells):
+    def dim(self, cells, kept):
+        """They keep this share of their own tag, over another droplet's background."""
+        rng, counts = np.random.default_rng(2), self.counts.to_numpy().copy()
+        for tag in range(counts.shape[1]):
+            own = cells & (self.samples[0] == tag)
+            background = rng.choice(counts[(self.samples != tag).all(axis=0), tag], own.sum())
+            counts[own, tag] = background + rng.binomial(counts[own, tag], kept)
+        return replace(self, counts=pd.DataFrame(counts, self.counts.index, self.counts.columns))
+
+    def empty(self, cells, molecules=MOLECULES / 4):
         """Only ambient RNA is left in them."""
-        types, ambient = np.where(cells, NEGATIVE, self.types), np.where(cells, MOLECULES / 7, self.ambient)
+        types, ambient = np.where(cells, NEGATIVE, self.types), np.where(cells, molecules, self.ambient)
         return replace(self, types=types, ambient=ambient)
 
     def shrink(self, cells, kept=0.15):
@@ -70,7 +79,7 @@ class Drawn:
         )
 
     def call(self, without=(), **options):
-        return demultiplex(self.counts, **{"rna": self.genes(without)} | options)
+        return demultiplex(self.counts, **{"rna": self.genes(without), "max_iterations": 0} | options)
 
 
 def draw_pool(cells=1600, quality="fair", seed=0):

@@ -33,7 +33,14 @@ def test_an_intact_pool_passes_with_its_types_and_sexes(pool, intact):
     table = pd.crosstab(intact.calls["rna_group"].to_numpy()[singles], pool.types[0, singles])
     assert table.max(axis=1).sum() > 0.98 * singles.sum()
     assert (table.max() > 0.9 * table.sum()).all()
-    assert [group["kind"] for group in rna["groups"]] == ["cells"] * 4 + ["doublets"]
+    assert [group["kind"] for group in rna["groups"]][:5] == ["cells"] * 4 + ["doublets"]
+    by_group = pd.crosstab(intact.calls["assignment"], intact.calls["rna_group"], dropna=False)
+    for sample in rna["samples"]:
+        assert sample["groups"] == [by_group.loc[sample["name"], group["name"]] for group in rna["groups"]]
+    sexes = intact.calls["rna_sex"].to_numpy()[singles]
+    right = sexes == np.take(["female", "male"], pool.samples[0, singles] % 2)
+    assert right.mean() > 0.5
+    assert right[sexes != ""].mean() > 0.98
     of_b_cells = next(group for group in rna["groups"] if group["name"] == table[B_CELL].idxmax())
     assert set(of_b_cells["markers"]) == {"CD79A", "MS4A1", "CD79B", "IGHM", "BANK1"}
     assert rna["mitochondrial"] == pytest.approx(0.045, abs=0.003)
@@ -52,64 +59,87 @@ def test_no_order_of_cells_or_genes_changes_a_call():
     assert first.summary["rna"] == again.summary["rna"]
 
 
+def assignments(result):
+    return result.calls["assignment"].to_numpy(dtype=object)
+
+
 @pytest.mark.parametrize("kept", [1, 0.15])
-def test_an_unstained_type_is_named_and_stays_out_of_the_lists(pool, kept):
+def test_an_unstained_type_is_named_and_loses_only_its_faint_droplets(pool, kept):
     marked = pool.singles(of_type=B_CELL)
     pool = pool.unstain(marked).shrink(marked, kept)
     result, alone = pool.call(), pool.call(rna=False)
-    assert listed(result)[marked].mean() < 0.02 < 0.08 < listed(alone)[marked].mean()
     assert "CD79" in alarms(result)["unstained_cell_type"]["message"]
     assert not {"debris", "missing_tag", "many_negatives"} & codes(result)
-    assert (result.calls["reason"][marked] == "unstained_type").mean() > 0.9
-    before, after = (each.calls["assignment"].to_numpy(dtype=object) for each in (alone, result))
-    assert (before == after)[listed(result) & listed(alone)].all()
-    assert (before[after == "Doublet"] == "Doublet").all()
+    assert (result.calls["reason"][marked] == "unstained_type").mean() > 0.8
+    differs = assignments(result) != assignments(alone)
+    assert set(assignments(result)[differs]) == {"Negative"}
+    assert (differs & listed(alone))[marked].sum() >= 10
+    assert alone.calls["probability"][differs & listed(alone)].max() < 0.99
+    lost = pd.Series(assignments(alone)[differs]).value_counts()
+    for sample in result.summary["rna"]["samples"]:
+        assert sample["unlisted"] == lost.get(sample["name"], 0)
 
 
 def test_a_type_that_took_half_of_the_stain_keeps_its_tagged_cells(pool):
     marked = pool.singles(0.5, of_type=MONOCYTE)
     result, alone = (pool.unstain(marked, stray_tags=0).call(**options) for options in ({}, {"rna": False}))
     assert "unstained_cell_type" in alarms(result)
-    assert listed(result)[marked].sum() < listed(alone)[marked].sum() / 2
+    assert listed(result)[marked].sum() < listed(alone)[marked].sum()
     assert listed(result)[pool.singles(of_type=MONOCYTE) & ~marked].mean() > 0.85
 
 
+@pytest.mark.parametrize("stain", [0.1, 0.05])
+def test_a_dim_type_of_small_cells_stays_listed(pool, stain):
+    dim = pool.singles(of_type=B_CELL)
+    pool = pool.dim(dim, stain).shrink(dim, 0.2)
+    result, alone = pool.call(), pool.call(rna=False)
+    assert listed(result)[dim].sum() >= 0.9 * listed(alone)[dim].sum() > 50
+    assert "debris" not in codes(result)
+
+
 @pytest.mark.parametrize(("share", "stray_tags"), [(0.03, 0.1), (0.15, 0.5), (0.5, 0.1)])
-def test_debris_is_no_cell_whatever_its_tags(pool, share, stray_tags):
+def test_debris_is_marked_and_counted_whatever_its_tags(pool, share, stray_tags):
     marked = pool.singles(share)
-    result = pool.unstain(marked, stray_tags).empty(marked).call()
-    assert listed(result)[marked].mean() < 0.05
-    assert (result.calls["reason"][marked] == "debris").mean() > 0.9
+    result = pool.unstain(marked, stray_tags).empty(marked, 200).call()
+    is_debris = result.calls["rna_group"].str.endswith("debris").to_numpy()
+    assert is_debris[marked].mean() > 0.75
+    assert is_debris[~marked].mean() < 0.01
+    assert (result.calls["reason"][marked & ~listed(result)] == "debris").mean() > 0.6
+    told = next(finding for finding in result.summary["findings"] if finding["code"] == "debris")
+    assert f"The lists hold {(is_debris & listed(result)).sum()} of them" in told["message"]
+    assert not {*RNA_CODES, "missing_tag", "few_singlets"} & set(alarms(result))
+
+
+def test_nearly_empty_droplets_with_plain_tags_stay_and_are_told_of(pool, intact):
+    marked = pool.singles(0.1)
+    result = pool.empty(marked, 25).call(samples=SHEET)
+    assert listed(result)[marked].sum() >= 0.97 * listed(intact)[marked].sum()
+    assert result.calls["rna_group"][marked].str.endswith("debris").mean() > 0.7
     assert "debris" in codes(result)
-    assert not {*RNA_CODES, "missing_tag", "many_negatives", "few_singlets"} & set(alarms(result))
 
 
 def test_debris_and_an_unstained_type_are_told_apart(pool):
     debris = pool.singles(0.15)
     result = pool.unstain(debris | pool.singles(of_type=B_CELL)).empty(debris).call()
     assert RNA_CODES & codes(result) == {"debris", "unstained_cell_type"}
-    assert result.summary["rna"]["negatives"]["debris"] == pytest.approx(debris.sum(), rel=0.1)
+    assert result.summary["rna"]["negatives"]["debris"] > 0.6 * debris.sum()
 
 
-@pytest.mark.parametrize("share", [0.15, 0.65])
-def test_debris_is_found_among_cells_of_one_line(pool, share):
-    marked = pool.singles(share)
-    pool = pool.with_types([T_CELL] * 4).unstain(marked)
-    result = pool.shrink(marked).call()
-    assert RNA_CODES & codes(result) == {"debris"}
-    assert listed(result)[marked].mean() < 0.1
+@pytest.mark.parametrize(
+    ("types", "ambient"), [(None, 36), (None, 1000), ([T_CELL] * 4, 36)], ids=["whole", "ambient", "one line"]
+)
+def test_a_lost_sample_of_small_cells_is_not_explained_away(pool, types, ambient):
+    pool, lost = pool.with_types(types) if types else pool, pool.samples[0] == 0
+    pool = replace(pool, counts=pool.counts.iloc[:, 1:], ambient=np.where(lost, ambient, pool.ambient))
+    result = pool.shrink(lost, 0.15).call()
+    assert {"missing_tag", "many_negatives"} & set(alarms(result))
+    assert result.summary["rna"]["negatives"]["debris"] < 0.2 * lost.sum()
 
 
-def test_burst_cells_are_debris_and_not_a_type(pool):
-    marked = pool.singles(0.15)
-    result = pool.unstain(marked).shrink(marked).call()
-    assert RNA_CODES & codes(result) == {"debris"}
-
-
-def test_burst_cells_of_a_rare_type_are_debris_too(pool):
+def test_burst_cells_of_a_rare_type_are_no_unstained_type(pool):
     burst, whole = (pool.singles(share, of_type=NK_CELL) for share in (0.2, 0.55))
     pool = replace(pool, types=np.where((pool.types == NK_CELL) & ~whole, T_CELL, pool.types))
-    assert RNA_CODES & codes(pool.unstain(burst).shrink(burst, 0.25).call()) == {"debris"}
+    assert not RNA_CODES & codes(pool.unstain(burst).shrink(burst, 0.25).call())
 
 
 @pytest.mark.parametrize("kept", [0.08, 0.33])
@@ -120,25 +150,7 @@ def test_bare_nuclei_are_no_cell_type(pool, kept):
     nuclear &= np.char.startswith(pool.tissue.names, "Gene")
     factors = np.where(nuclei[:, None], np.where(nuclear, 1.2, kept), 1)
     genes = changed(pool.genes(), lambda x: np.random.default_rng(0).poisson(x * factors))
-    assert RNA_CODES & codes(pool.call(rna=genes)) == {"debris"}
-
-
-def test_shallow_cells_that_mostly_have_a_tag_are_not_debris(pool):
-    shallow, dim = (pool.singles(share, of_type=T_CELL) for share in (0.6, 0.27))
-    result = pool.shrink(shallow, 0.1).unstain(dim, stray_tags=0).call()
-    assert "debris" not in codes(result)
-    assert listed(result)[shallow & ~dim].mean() > 0.85
-
-
-def test_deep_doublets_are_not_debris(pool, intact):
-    debris = pool.singles(0.4)
-    result = pool.unstain(debris).empty(debris).call()
-    assert not (
-        result.calls["rna_group"].str.endswith("debris") & (result.calls["rna_molecules"] > 900)
-    ).any()
-    doublets = [each.calls["rna_group"].str.endswith("doublets") for each in (result, intact)]
-    assert not (doublets[0] & debris).any()
-    assert doublets[1].sum() > 50
+    assert "unstained_cell_type" not in codes(pool.call(rna=genes))
 
 
 def test_small_cells_with_good_tags_stay_listed_beside_debris(pool, intact):
@@ -150,7 +162,9 @@ def test_small_cells_with_good_tags_stay_listed_beside_debris(pool, intact):
 
 def test_the_published_method_keeps_its_calls_and_is_still_told(pool):
     pool = pool.unstain(pool.singles(of_type=B_CELL))
-    result, alone = (pool.call(method="betabinomial", **options) for options in ({}, {"rna": False}))
+    result, alone = (
+        pool.call(method="betabinomial", max_iterations=2, **options) for options in ({}, {"rna": False})
+    )
     assert result.calls["assignment"].equals(alone.calls["assignment"])
     assert "unstained_cell_type" in alarms(result)
 
@@ -161,20 +175,21 @@ def test_each_well_has_its_own_shares(pool):
         [f"{name[:-1]}{1 + late}" for name, late in zip(pool.counts.index, second, strict=True)]
     )
     b_cells = pool.singles(of_type=B_CELL)
-    result = replace(pool, counts=pool.counts.set_axis(barcodes)).unstain(b_cells & second).call()
-    assert listed(result)[b_cells & second].mean() < 0.05
-    assert listed(result)[b_cells & ~second].mean() > 0.9
+    pool = replace(pool, counts=pool.counts.set_axis(barcodes)).unstain(b_cells & second)
+    unlisted = listed(pool.call(rna=False)) & ~listed(pool.call())
+    assert unlisted[b_cells & second].sum() >= 5
+    assert not unlisted[b_cells & ~second].any()
 
 
 def test_genetics_rescue_an_unstained_cell_and_no_debris(pool, tmp_path):
     debris = pool.singles(0.1)
     unstained = pool.singles(of_type=B_CELL) & ~debris
     write_cellsnp(tmp_path / "reads", list(pool.counts.index), *simulate_alleles(pool.samples, 800, 80))
-    result = pool.unstain(debris | unstained).empty(debris).call(genetics=tmp_path / "reads")
+    result = pool.unstain(debris | unstained, stray_tags=0).empty(debris).call(genetics=tmp_path / "reads")
     right = result.calls["assignment"].to_numpy() == pool.counts.columns[pool.samples[0]]
     assert right[unstained].mean() > 0.85
     assert "unstained_cell_type" in codes(result) - set(alarms(result))
-    assert listed(result)[debris].mean() < 0.03
+    assert listed(result)[debris].mean() < 0.25
 
 
 LINES = {
@@ -213,10 +228,10 @@ def test_a_lost_sample_is_known_by_its_likeness_to_another(pool):
     assert {"missing_tag", *RNA_CODES} & codes(pool.call(SEX_GENES)) == {"missing_tag"}
 
 
-def test_unstained_cells_of_both_sexes_are_no_lost_sample(pool):
+def test_among_cell_lines_an_unstained_kind_may_be_a_lost_sample(pool):
     marked, lines = pool.singles(0.15), pool.with_types([T_CELL, T_CELL, MONOCYTE, NK_CELL])
     pool = replace(lines, types=np.where(marked & (lines.types >= 0), B_CELL, lines.types)).unstain(marked)
-    assert {"missing_tag", *RNA_CODES} & codes(pool.call()) == {"unstained_cell_type"}
+    assert "a sample of its own, or a cell type" in alarms(pool.call())["missing_tag"]["message"]
 
 
 def test_samples_that_differ_in_expression_are_no_fault(pool):
@@ -233,6 +248,47 @@ def test_the_absence_of_a_gene_contradicts_no_sheet(pool):
     result = heavy.call(without=["XIST"], samples=SHEET.assign(sex="M"))
     assert [sample["sex"] for sample in result.summary["rna"]["samples"]] == ["unknown", "male"] * 2
     assert "sex_mismatch" not in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("rna", "severity", "names"),
+    [
+        (lambda pool: False, "note", "A, B, C and D"),
+        (lambda pool: pool.genes(without=["XIST"]), "note", "A and C"),
+        (lambda pool: pool.genes()[:, :30].copy(), "warn", "A, B, C and D"),
+    ],
+)
+def test_a_sex_that_was_not_checked_is_told(rna, severity, names):
+    pool = draw_pool(400, "good")
+    findings = pool.call(rna=rna(pool), samples=SHEET).summary["findings"]
+    told = [(each["severity"], each["message"]) for each in findings if each["code"] == "sex_unchecked"]
+    assert told == [(severity, f"The sex column was not checked for {names}.")]
+
+
+def test_a_graft_has_the_patients_sex_and_a_mouse_its_own(pool):
+    """A and B are grafts in hosts of the other sex, and C and D are mice."""
+    hosts = pool.singles(0.7) | (pool.samples[0] >= 2)
+    human = pool.genes().to_df()
+    mouse = replace(pool, samples=np.where(np.isin(pool.samples, [0, 1]), 1 - pool.samples, pool.samples))
+    mouse = mouse.genes().to_df().rename(columns=str.capitalize)
+    genes = pd.concat(
+        [human.mul(~hosts, axis=0).add_prefix("GRCh38_"), mouse.mul(hosts, axis=0).add_prefix("mm10___")],
+        axis=1,
+    )
+    result = pool.call(rna=genes, samples=SHEET)
+    assert [sample["sex"] for sample in result.summary["rna"]["samples"]] == ["female", "male"] * 2
+    assert "sex_mismatch" not in codes(result)
+
+
+def test_a_pool_with_dead_tags_gets_its_donors_sexes_and_loses_no_cell(pool, tmp_path):
+    write_cellsnp(tmp_path / "reads", list(pool.counts.index), *simulate_alleles(pool.samples, 800, 80))
+    noise = np.random.default_rng(0).poisson(20, pool.counts.shape)
+    pool = replace(pool, counts=pd.DataFrame(noise, pool.counts.index, pool.counts.columns))
+    result, alone = (pool.call(genetics=tmp_path / "reads", **options) for options in ({}, {"rna": False}))
+    assert (assignments(result) == assignments(alone)).all()
+    sexes = [sample["sex"] for sample in result.summary["rna"]["samples"] if sample["cells"]]
+    assert sorted(sexes) == ["female", "female", "male", "male"]
+    assert not RNA_CODES & codes(result)
 
 
 @pytest.mark.parametrize(

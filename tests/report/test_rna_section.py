@@ -15,11 +15,16 @@ def test_the_section_shows_the_groups_and_sexes_and_keeps_names_as_text():
     pool = pool.unstain(pool.singles(of_type=B_CELL))
     genes = pool.genes()
     genes.var_names = genes.var_names.str.replace("CD79A", "<b>CD79A")
-    page = section(pool.call(rna=genes, samples=SHEET.assign(sex="F")))
+    result = pool.call(rna=genes, samples=SHEET.assign(sex="F"))
+    page = section(result)
     assert "&lt;b&gt;CD79A" in page
     assert page.count("Poorly stained") == 1
     assert re.findall(r'<tr class="fail">\s*<th>(\w)', page) == ["B", "D"]
     assert "Other sex" in page
+    by_group = page.partition('class="makeup"')[2].partition("</table>")[0]
+    assert re.findall(r"<th>([A-D])</th>", by_group) == list("ABCD")
+    cells = sum(int(text or 0) for text in re.findall(r'%\)">(\d*)</td>', by_group))
+    assert cells == result.summary["classes"]["singlets"]
 
 
 def test_what_was_not_judged_is_not_shown():

@@ -65,9 +65,8 @@ class SexFit:
 
 def fit_sexes(genes: GeneCounts, lists: Ints, list_count: int) -> SexFit:
     """`lists` has the index of each cell's list, or is negative. Each list is judged by its cells of one species."""
-    lists = np.where(
-        lists < 0, list_count, lists
-    )  # cells of no list form a last one, which has no say in the fit
+    # The cells that are not judged form a last list, which has no say in the fit.
+    lists = np.where(lists < 0, list_count, lists)
     has_rna = genes.molecules > 0
     sizes = np.bincount(lists, has_rna, list_count + 1)
     humans = np.bincount(lists, has_rna & ~genes.host, list_count + 1) / sizes.clip(1)
