@@ -29,14 +29,14 @@ def serving(temporary, limit_mb=LIMIT_MB, launcher=()):
                 yield client
         finally:
             process.terminate()
-        assert process.stderr.read() == ""
+        assert all(line.startswith("Stopping") for line in process.stderr)
 
 
 def new_pool(client):
     return re.search(r'data-address="(.*?)"', client.get("/").text)[1]
 
 
-def start(client, pool, action, **choices):
+def start(client, pool, action, /, **choices):
     """The address of a new task: a check or a run."""
     return client.post(f"{pool.removesuffix('/result')}/{action}", json=choices).raise_for_status().json()
 
@@ -74,7 +74,7 @@ def upload(client, *counts, **side_files):
     return finish(client, start(client, send(client, pool, "counts", *counts), "check"))["next"]
 
 
-def run(client, pool, **choices):
+def run(client, pool, /, **choices):
     return finish(client, start(client, pool, "run", **choices))
 
 

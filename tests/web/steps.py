@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 from zipfile import ZipFile
 
 import pytest
@@ -53,6 +54,10 @@ def download(page, selector="#download"):
 
 def downloaded(page, selector="#download"):
     return ZipFile(io.BytesIO(download(page, selector)))
+
+
+def summary_of(page):
+    return json.loads(downloaded(page).read("results/pool.summary.json"))
 
 
 def tab_to(page, selector):

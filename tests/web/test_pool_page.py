@@ -6,17 +6,20 @@ import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 from web.serving import LIMIT_MB, unpack_and_repeat, upload
-from web.steps import choose, download, downloaded, drop, held, run, settle, write_matrix
+from web.steps import choose, download, downloaded, drop, held, run, settle, summary_of, write_matrix
 
 from scdemultiplex.cli import app
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
 from scdemultiplex.simulation import simulate_counts, write_pool
+
+ORGANS = ["liver", "lung", "spleen"]
 
 
 @pytest.fixture
@@ -35,7 +38,9 @@ def sent(page):
 
 
 def test_a_raw_matrix_asks_for_its_cells_and_keeps_the_names(visit, outs):
-    choose(visit, "counts", *(outs / "raw_feature_bc_matrix").iterdir())
+    choose(visit, "counts", *(outs / "raw_feature_bc_matrix").iterdir())  # which hides the folder's name
+    expect(visit.locator("#hashtags .notice")).to_contain_text("may hold empty droplets")
+    choose(visit, "counts", outs / "raw_feature_bc_matrix")
     expect(visit.locator("#cells-state .error")).to_contain_text("the “Cell list” field")
     visit.get_by_label("Sample of HTO_1").fill("donor A")
     visit.click("#run")
@@ -106,7 +111,117 @@ def test_drops_add_up_and_stay_in_their_own_fields(visit, outs, table):
     expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
 
     drop(visit, "#counts-label", outs)
-    expect(held(visit, "counts")).to_contain_text(["outs/raw_feature_bc_matrix/"] * 3)
+    expect(held(visit, "counts")).to_contain_text(["outs/filtered_feature_bc_matrix/"] * 3)
+
+
+def test_choosing_one_file_of_a_matrix_again_keeps_the_others_and_the_names(visit, counts, tmp_path):
+    barcodes, features, matrix = write_matrix(tmp_path / "m", counts)
+    choose(visit, "counts", barcodes, features, matrix)
+    visit.get_by_label("Sample of HTO_1").fill("donor A")
+    write_matrix(tmp_path / "mended", counts.rename(lambda barcode: barcode.removesuffix("-1")))
+    for again in (matrix, tmp_path / "mended" / barcodes.name):
+        choose(visit, "counts", again)
+        expect(held(visit, "counts")).to_have_count(3)
+        expect(visit.locator(".error:visible")).to_have_count(0)
+        expect(visit.get_by_label("Sample of HTO_1")).to_have_value("donor A")
+
+
+def test_back_after_the_link_of_an_error_shows_no_earlier_pool(visit, outs):
+    steps = visit.evaluate("history.length")
+    choose(visit, "counts", outs / "raw_feature_bc_matrix")
+    earlier = visit.url
+    visit.locator("#cells-state .error").get_by_role("link", name="Cell list").click()
+    expect(visit.locator("#cells")).to_be_focused()
+    choose(visit, "cells", outs / "filtered_feature_bc_matrix/barcodes.tsv.gz")
+    assert visit.evaluate("history.length") == steps
+    visit.go_back()
+    assert visit.url == "about:blank"
+    visit.go_forward()
+    visit.reload()
+    expect(held(visit, "cells")).to_have_count(1)
+    expect(visit.locator(".error:visible")).to_have_count(0)
+    visit.goto(earlier)
+    expect(visit.locator("h1")).to_have_text("This pool is gone")
+
+
+def test_enter_in_a_name_moves_down_and_starts_no_run(visit, table):
+    choose(visit, "counts", table)
+    visit.get_by_label("Sample of HTO_1").press_sequentially("one\ntwo\nthree\n")
+    visit.locator("#name").press("Enter")
+    settle(visit)
+    expect(visit.get_by_label("Sample of HTO_3")).to_have_value("three")
+    assert [url for url in visit.requests if url.endswith("/run")] == []
+
+
+def test_ticking_tags_among_proteins_finds_the_wells_so_that_names_merge_none(visit, two_wells, tmp_path):
+    tags = pd.read_csv(two_wells, index_col=0).set_axis(ORGANS, axis=1)
+    proteins = np.random.default_rng(0).poisson(30, (len(tags), 20))
+    panel = pd.DataFrame(proteins, tags.index, [f"CD{number}" for number in range(1, 21)]).join(tags)
+    choose(visit, "counts", *write_matrix(tmp_path / "panel", panel))
+    expect(visit.locator("#hashtags .question")).to_contain_text("which features are hashtags")
+    expect(visit.locator(".error:visible")).to_have_count(0)
+
+    visit.get_by_role("checkbox", name="liver").check()
+    visit.get_by_role("checkbox", name="lung").check()
+    visit.locator("[data-tag=spleen] [data-fills=samples]").first.press_sequentially("donor A", delay=60)
+    expect(visit.locator("#found-wells")).to_contain_text("2 wells")
+    settle(visit)
+    expect(visit.locator("#hashtags").locator(".question, .error")).to_have_count(0)
+    expect(visit.get_by_label("Sample of spleen, well 1")).to_have_value("donor A")
+    run(visit)
+    wells = {sample["name"]: sample["wells"] for sample in summary_of(visit)["samples"]}
+    assert (len(wells), wells["donor A"], wells["spleen_well2"]) == (6, [1], [2])
+
+
+def test_the_page_asks_what_tells_the_wells_apart(visit, tmp_path):
+    counts = simulate_counts(1400, 3)[0]
+    anndata.AnnData(
+        counts.astype("float32"), pd.DataFrame({"mix": ["a", "b"] * 700}, counts.index)
+    ).write_h5ad(tmp_path / "merged.h5ad")
+    choose(visit, "counts", tmp_path / "merged.h5ad")
+    visit.click("#run")
+    expect(visit.locator("#error")).to_contain_text("the “Wells” menu")
+    expect(visit.locator("#wells-state .question")).to_contain_text("mix")
+    visit.select_option("#wells", "none")
+    expect(visit.locator("#wells-state .question")).to_have_count(0)
+    visit.select_option("#wells", label="By the column mix")
+    expect(visit.locator("#found-wells")).to_contain_text("well 2 (b) has 700 cells")
+    run(visit)
+    assert "--wells mix" in visit.inner_text("#command")
+
+
+def test_an_excel_sheet_and_calls_to_compare(visit, counts, table, tmp_path):
+    sheet = pd.DataFrame({"sample": ["A", "B", "C"], "tags": counts.columns})
+    sheet.to_excel(tmp_path / "lab.xlsx", index=False)
+    (tmp_path / "theirs.csv").write_text("barcode,call\nAAAA,HTO_1\n")
+    choose(visit, "counts", table)
+    choose(visit, "samples", tmp_path / "lab.xlsx")
+    expect(visit.locator("[data-tag=HTO_2] td")).to_contain_text(["B"])
+    choose(visit, "compare", tmp_path / "theirs.csv")
+    expect(visit.locator("#compare-state .error")).to_contain_text("theirs.csv")
+    counts.idxmax(axis=1).rename("call").rename_axis("barcode").to_csv(tmp_path / "theirs.csv")
+    choose(visit, "compare", tmp_path / "theirs.csv")
+    run(visit)
+    expect(visit.locator("#comparison")).to_contain_text("theirs.csv")
+    unpack_and_repeat(download(visit), tmp_path / "unpacked")
+    assert b"compared_call" in (tmp_path / "unpacked/results/pool.calls.csv").read_bytes()
+
+
+def test_the_examples_sexes_and_donors_are_used(visit):
+    visit.click("#example")
+    expect(visit.get_by_label("Donor of HTO_2")).to_have_value("P2")
+    expect(visit.get_by_label("Sex of HTO_2")).to_have_value("male")
+    run(visit)
+    summary = summary_of(visit)
+    assert summary["verdict"] == "pass"
+    assert [sample["donor"] for sample in summary["samples"]] == [f"P{number}" for number in range(1, 7)]
+    assert [each["sex"] for each in summary["samples"]] == [each["sex"] for each in summary["rna"]["samples"]]
+
+    visit.get_by_role("link", name="Change files, tags or names").click()
+    expect(visit.get_by_label("Sex of HTO_2")).to_have_value("male")
+    visit.get_by_label("Sex of HTO_2").select_option("female")
+    run(visit)
+    expect(visit.locator("[data-code=sex_mismatch]")).to_contain_text("control 2")
 
 
 def test_a_file_that_changed_on_the_disk_is_not_blamed_on_the_server(visit, outs):
@@ -167,7 +282,7 @@ def test_hashtags_lead_a_protein_panel_and_typing_ticks_a_row(visit, counts, tmp
     for number in (1, 2, 3):
         visit.get_by_label(f"Sample of HTO_{number}").fill(f"mouse {number}")
     visit.reload()
-    expect(visit.locator("[data-tag]:has(:checked) th")).to_have_text(["HTO_1", "HTO_2", "HTO_3"])
+    expect(visit.locator("[data-tag] th:has(:checked)")).to_have_text(["HTO_1", "HTO_2", "HTO_3"])
     expect(visit.get_by_label("Sample of HTO_3")).to_have_value("mouse 3")
     run(visit)
     assert visit.locator("#samples .name").all_inner_texts() == ["mouse 1", "mouse 2", "mouse 3"]
@@ -185,10 +300,11 @@ def test_features_that_share_a_name_get_their_own_samples(visit, counts, tmp_pat
 
 def test_hashtags_of_another_type_can_be_named(visit, counts, tmp_path):
     choose(visit, "counts", *write_matrix(tmp_path / "m", counts, kind="CRISPR Guide Capture"))
-    expect(visit.locator("#hashtags .error")).to_contain_text("has no hashtags")
+    expect(visit.locator("#hashtags .question")).to_contain_text("has no hashtags")
     visit.get_by_label("not listed here").fill("HTO_1, HTO_2, HTO_3")
     visit.keyboard.press("Tab")
     expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
+    expect(visit.locator(".error:visible, .question")).to_have_count(0)
 
 
 def test_a_mistyped_hashtag_stops_the_run(visit, table):
@@ -196,6 +312,9 @@ def test_a_mistyped_hashtag_stops_the_run(visit, table):
     visit.get_by_label("not listed here").fill("HTO_44")
     visit.click("#run")
     expect(visit.locator("#error")).to_contain_text("no tag 'HTO_44'")
+    visit.get_by_role("checkbox", name="HTO_44").click()
+    expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
+    expect(visit.locator(".error:visible")).to_have_count(0)
 
 
 def test_a_sheet_of_several_pools_asks_for_one(visit, table, tmp_path):
@@ -232,6 +351,29 @@ def test_genetics_are_checked_used_and_kept_out_of_the_download(visit, simulated
     expect(visit.locator("#genotypes")).to_contain_text("can identify people")
     unpack_and_repeat(download(visit, "#genotypes a"), tmp_path / "unpacked")
     assert (tmp_path / f"unpacked/results/pool{GENOTYPES_SUFFIX}").is_file()
+
+
+def test_a_pool_without_tags_runs_from_its_alleles_which_stay_out_of_the_download(visit, simulated, tmp_path):
+    choose(visit, "counts", simulated / "cellsnp")
+    expect(visit.locator("#hashtags")).to_be_hidden()
+    with visit.expect_navigation(url="**/result"):
+        visit.click("#run")
+    assert visit.locator("#samples .name").all_inner_texts() == ["donor1", "donor2", "donor3"]
+    expect(visit.get_by_text("cutoff").locator("visible=true")).to_have_count(0)
+    assert [name for name in downloaded(visit).namelist() if "cellSNP" in name or "genotypes" in name] == []
+    unpack_and_repeat(download(visit, "#genotypes a"), tmp_path / "unpacked")
+
+
+def test_with_genetics_every_tag_may_be_unticked(visit, simulated):
+    choose(visit, "counts", simulated / "outs")
+    visit.get_by_role("button", name="Tick none").click()
+    expect(visit.locator("#hashtags .question")).to_contain_text("No feature is ticked")
+    choose(visit, "genetics", simulated / "cellsnp")
+    expect(visit.locator(".question, .error:visible")).to_have_count(0)
+    with visit.expect_navigation(url="**/result"):
+        visit.click("#run")
+    assert "--tags none" in visit.inner_text("#command")
+    assert visit.locator("#samples .name").all_inner_texts() == ["donor1", "donor2", "donor3"]
 
 
 def test_the_rna_is_used_as_the_command_uses_it(visit, simulated, tmp_path):
@@ -285,8 +427,9 @@ def test_vireos_calls_ask_for_their_own_companion(visit, counts, table, tmp_path
     expect(held(visit, "genetics")).to_have_count(2)
     expect(visit.locator("#genetics-state").locator(".notice, .error")).to_have_count(0)
 
+    calls[::-1].to_csv(tmp_path / "donor_ids.tsv", sep="\t")  # as from another run
     choose(visit, "genetics", tmp_path / "donor_ids.tsv")
-    expect(held(visit, "genetics")).to_contain_text(["donor_ids.tsv"])
+    expect(held(visit, "genetics")).to_have_count(1)
     expect(caution).to_be_visible()
     run(visit)
     expect(visit.get_by_text("Add the prob_singlet.tsv.gz")).to_be_visible()
@@ -294,10 +437,10 @@ def test_vireos_calls_ask_for_their_own_companion(visit, counts, table, tmp_path
 
 def test_each_well_is_shown_and_named_before_the_run(visit, two_wells):
     choose(visit, "counts", two_wells)
-    expect(visit.locator("th.well")).to_have_text(["Well 1 700 cells", "Well 2 700 cells"])
+    expect(visit.locator("#found-wells")).to_contain_text("well 1 has 700 cells; well 2 has 700 cells")
     visit.get_by_label("Sample of HTO_1, well 2").fill("second")
     run(visit)
-    samples = json.loads(downloaded(visit).read("results/pool.summary.json"))["samples"]
+    samples = summary_of(visit)["samples"]
     wells = {sample["name"]: sample["wells"] for sample in samples}
     assert (wells["second"], wells["HTO_1_well1"]) == ([2], [1])
 
@@ -320,7 +463,7 @@ def test_each_of_two_tabs_runs_the_files_that_it_shows(visit, table, tmp_path):
     expect(second.get_by_role("link", name="Result 1")).to_contain_text(table.name)
 
 
-def test_new_counts_inherit_no_name_cutoff_or_tick(visit, counts, table):
+def test_new_counts_inherit_no_name_cutoff_tick_or_file(visit, counts, table, tmp_path):
     choose(visit, "counts", table)
     visit.get_by_label("Sample of HTO_1").fill("donor A")
     visit.get_by_label("Cutoff of HTO_2").fill("33")
@@ -329,13 +472,18 @@ def test_new_counts_inherit_no_name_cutoff_or_tick(visit, counts, table):
     choose(visit, "counts", table)
     expect(visit.get_by_label("Sample of HTO_1")).to_have_value("donor A")
 
+    (tmp_path / "sheet.csv").write_text("sample,tags\nMonday's donor,HTO_1\n")
+    choose(visit, "samples", tmp_path / "sheet.csv")
+    visit.get_by_label("Use the RNA").uncheck()
     counts[::-1].to_csv(table)  # of the same name and size
     choose(visit, "counts", table)
     expect(visit.locator("#cleared")).to_be_visible()
     expect(visit.locator("#ticked")).to_have_text("3 of 3 ticked")
-    expect(visit.locator("[data-fills]:not(:placeholder-shown)")).to_have_count(0)
+    expect(visit.get_by_label("Use the RNA")).to_be_checked()
+    expect(held(visit, "samples")).to_have_count(0)
+    assert set(visit.locator("[data-fills]").evaluate_all("all => all.map(each => each.value)")) == {""}
     run(visit)
-    assert not {"--samples", "--cutoffs", "Monday"} & set(visit.inner_text("#command").split())
+    assert not {"--samples", "--cutoffs", "--no-rna", "Monday"} & set(visit.inner_text("#command").split())
 
 
 def test_two_pools_of_one_name_have_unlike_tabs(visit, server, table):

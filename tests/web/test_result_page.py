@@ -9,7 +9,7 @@ import pandas as pd
 from playwright.sync_api import expect
 from report.browsing import MARKUP, wait_until_drawn
 from web.serving import unpack_and_repeat
-from web.steps import choose, download, downloaded, run, tab_to
+from web.steps import choose, download, downloaded, run, summary_of, tab_to
 
 from scdemultiplex.core.findings import headline
 from scdemultiplex.simulation import simulate_counts
@@ -17,10 +17,6 @@ from scdemultiplex.simulation import simulate_counts
 
 def cutoff_of(page, title):
     return page.get_by_label(f"Cutoff of {title}", exact=True)
-
-
-def summary_of(page):
-    return json.loads(downloaded(page).read("results/pool.summary.json"))
 
 
 def test_upload_drag_rerun_and_download(visit, figures, counts, table, tmp_path):
@@ -224,7 +220,7 @@ def test_markup_in_names_stays_text(visit, figures, tmp_path):
     choose(visit, "counts", path)
     expect(visit.locator("[data-tag] th")).to_have_text(MARKUP)
     names = [f"{name}, two" for name in MARKUP]
-    for field, name in zip(visit.locator("[data-tag] [type=text]").all(), names, strict=True):
+    for field, name in zip(visit.locator("[data-fills=samples]").all(), names, strict=True):
         field.fill(name)
     visit.fill("#name", "<i>it's")
     run(visit)

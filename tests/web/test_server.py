@@ -3,9 +3,11 @@
 import io
 import json
 import signal
+import socket
 import stat
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from zipfile import ZipFile
 
@@ -28,10 +30,11 @@ from scdemultiplex import InputError
 from scdemultiplex.cli import serve
 from scdemultiplex.core import progress
 from scdemultiplex.simulation import simulate_counts
-from scdemultiplex.web.guard import MAX_FORM_BYTES
-from scdemultiplex.web.server import listen
-from scdemultiplex.web.tasks import Task
-from scdemultiplex.web.workspace import Workspace
+from scdemultiplex.web import inspection
+from scdemultiplex.web.inspection import Choices
+from scdemultiplex.web.server import MAX_FORM_BYTES, listen
+from scdemultiplex.web.uploads import ChosenFile, Upload
+from scdemultiplex.web.workspace import Task, Workspace
 
 
 def test_a_matrix_folder_with_every_side_file(server, simulated, tmp_path):
@@ -97,13 +100,35 @@ def test_a_long_task_shows_its_progress_and_is_stopped_with_the_server():
 @pytest.mark.parametrize(
     ("choices", "words"),
     [
-        ({"ticks": dict.fromkeys(["HTO_1", "HTO_2", "HTO_3"], False)}, "No feature is ticked"),
+        ({"tags": []}, "No feature is ticked"),
         ({"name": "../up"}, "The name of the results</a> must be a plain name"),
         ({"samples": {1: {"HTO_1": "Doublet"}}}, "the “Sample name” column"),
     ],
 )
 def test_wrong_choices_are_explained(server, table, choices, words):
     assert words in run(server, upload(server, table), **choices)["error"]
+
+
+def test_a_check_reads_the_tags_once_and_a_run_checks_nothing_again(table, tmp_path, monkeypatch):
+    reads, read_tags = [], inspection.read_tags
+    monkeypatch.setattr(inspection, "read_tags", lambda *given: reads.append(given) or read_tags(*given))
+    chosen = {"counts": table.read_bytes(), "samples": b"sample,tags\nA,HTO_9\n"}
+    files = Upload(tmp_path, 1)
+    for role, content in chosen.items():
+        files = files.changed(role, [ChosenFile(path="same.csv", size=len(content))], tmp_path / role)
+        files.argument(role).parent.mkdir(parents=True)
+        files.argument(role).write_bytes(content)
+    checked = inspection.inspect(files, Choices(), None)
+    assert (list(checked.problems), list(checked.tags)) == (["samples"], ["HTO_1", "HTO_2", "HTO_3"])
+    assert inspection.inspect(files, Choices(name="other", method="cutoff"), checked) is checked
+    assert len(reads) == 1
+
+
+def test_a_sex_or_donor_may_be_typed_without_a_name(server, two_wells):
+    state = run(server, upload(server, two_wells), donors={2: {"HTO_1": "=P1"}}, sexes={1: {"HTO_2": "male"}})
+    summary = json.loads(ZipFile(io.BytesIO(download(server, state))).read("results/pool.summary.json"))
+    facts = {each["name"]: (each["sex"], each["donor"]) for each in summary["samples"] if each["declared"]}
+    assert facts == {"HTO_2_well1": ("male", None), "HTO_1_well2": (None, "=P1")}
 
 
 def test_an_unreadable_upload_is_named_without_its_folder(server, tmp_path):
@@ -121,6 +146,7 @@ def test_a_removed_file_leaves_the_disk_unless_another_page_shows_it(server, tab
         server.get(pool, params={"own": not opened})
         send(server, pool, "counts")
         assert len(list(server.temporary.rglob(name))) == opened
+        assert server.get(pool).status_code == (200 if opened else 404)
 
 
 @pytest.mark.parametrize(
@@ -191,6 +217,26 @@ def test_uploads_are_private_and_go_when_the_server_stops(stop, table, tmp_path_
         assert len(list(folder.rglob(table.name))) == 1
         server.process.send_signal(stop)
         server.process.wait(60)
+        assert not folder.exists()
+
+
+def test_ctrl_c_is_answered_at_once_and_more_of_them_leave_no_upload(table, tmp_path_factory):
+    with handled(signal.SIGINT, lambda *_: None), serving(tmp_path_factory.mktemp("impatient")) as server:
+        upload(server, table)
+        pool = announce(server, new_pool(server), "counts", {"slow.csv": 10}).json()["address"]
+        (folder,) = server.temporary.iterdir()
+        for number in range(5000):  # so that removing takes long enough to be interrupted
+            (folder / str(number)).touch()
+        with socket.create_connection((server.base_url.host, server.base_url.port)) as sending:
+            head = f"PUT {pool}/inputs/counts?path=slow.csv HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10"
+            sending.sendall(f"{head}\r\n\r\nhalf".encode())
+            while not list(folder.glob("*/*.part")):
+                time.sleep(0.02)
+            server.process.send_signal(signal.SIGINT)
+            assert "removing the uploads" in server.process.stderr.readline()
+        while folder.exists() and server.process.poll() is None:
+            server.process.send_signal(signal.SIGINT)
+            time.sleep(0.005)
         assert not folder.exists()
 
 

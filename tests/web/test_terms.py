@@ -19,9 +19,8 @@ NOT_THE_PAGES = {
     "core/settings.py": {"--fdr", "--max-iterations", "--threads", *COUNTING},
     "request.py": COUNTING,
     "core/records.py": {"--outdir"},
-    "inputs/genetics": {"--scoring-method"},
+    "inputs/genetics": {"--scoring-method", "--rename-chrs"},
     "outputs": {"--outdir", "--export"},
-    "web/runs.py": {"--outdir"},
     "web/server.py": {"--port"},
     "web/uploads.py": {"--max-upload"},
 }
@@ -58,10 +57,10 @@ def test_every_term_has_its_control(server, table, tmp_path):
     def ids(address):
         return set(re.findall(r' id="([^"]+)"', server.get(address).text))
 
-    (tmp_path / "sheet.csv").write_text("pool,sample,tags\nday1,A,HTO_1\n")
+    (tmp_path / "sheet.csv").write_text("pool,sample,tags\nday1,A,HTO_1\nday2,B,HTO_1\n")
     pool = upload(server, table, samples=tmp_path / "sheet.csv")
     assert {term.control for term in TERMS.values()} <= ids(pool)
-    assert ids(run(server, pool)["next"]) >= RESULT_CONTROLS
+    assert ids(run(server, pool, pool="day1")["next"]) >= RESULT_CONTROLS
 
 
 @pytest.mark.parametrize(

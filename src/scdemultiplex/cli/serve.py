@@ -29,4 +29,4 @@ def serve(
     with listen(port) as listener:
         host, port = listener.getsockname()
         say(f"Open http://{host}:{port} in your browser. Ctrl-C stops the server and removes the uploads.")
-        run_server(listener, max_upload)
+        run_server(listener, max_upload, say)

@@ -1,6 +1,8 @@
-"""The server's addresses."""
+"""The server's addresses, and the HTML of its two pages: that of a pool, and that of its result."""
 
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, TypeVar
@@ -10,27 +12,27 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import escape
 from starlette.requests import ClientDisconnect
 
+from scdemultiplex import report
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.report import plotly_script
+from scdemultiplex.core.result import Summary
+from scdemultiplex.inputs.limits import MAX_COUNT
+from scdemultiplex.report import histograms
 from scdemultiplex.simulation import write_pool
-from scdemultiplex.web import pages
-from scdemultiplex.web.choices import Choices
-from scdemultiplex.web.download import zip_pieces
-from scdemultiplex.web.guard import Guard
-from scdemultiplex.web.preview import preview
-from scdemultiplex.web.runs import Run
-from scdemultiplex.web.selection import ChosenFile, Role
-from scdemultiplex.web.snapshot import Snapshot
-from scdemultiplex.web.workspace import Workspace
+from scdemultiplex.web.inspection import Choices, Inspection
+from scdemultiplex.web.runs import Run, preview, zip_pieces
+from scdemultiplex.web.terms import METHODS, Wording
+from scdemultiplex.web.uploads import ChosenFile, Role
+from scdemultiplex.web.workspace import Snapshot, Workspace
 
 T = TypeVar("T")
 
 
 class Gone(Exception):
-    """A key that this server never gave out."""
+    """An address that this server never gave out, or whose files it has removed."""
 
 
 def _find(held: dict[str, T], key: str) -> T:
@@ -41,6 +43,8 @@ def _find(held: dict[str, T], key: str) -> T:
 
 def _snapshot(request: Request) -> Snapshot:
     snapshot: Snapshot = _find(request.app.state.workspace.snapshots, request.path_params["key"])
+    if snapshot.upload.removed:
+        raise Gone
     return snapshot
 
 
@@ -57,10 +61,9 @@ ThisRun = Annotated[Run, Depends(_run)]
 
 
 def create_app(workspace: Workspace) -> FastAPI:
-    """Upload, choose, run, adjust and download. Long work is a task, and an error is HTML."""
+    """Upload, choose, run, adjust and download. Long work is a task, which the page asks about."""
     app = FastAPI(openapi_url=None)
     app.state.workspace = workspace
-    app.add_middleware(Guard)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     _explain_errors(app)
     _add_pools(app, workspace)
@@ -68,7 +71,39 @@ def create_app(workspace: Workspace) -> FastAPI:
     return app
 
 
+@cache
+def _environment() -> Environment:
+    loaders = [PackageLoader("scdemultiplex.web"), PackageLoader("scdemultiplex.report")]
+    return report.environment().overlay(loader=ChoiceLoader(loaders))
+
+
+def _render(file: str, /, **values: object) -> str:
+    return _environment().get_template(file).render(values, methods=METHODS, max_count=MAX_COUNT)
+
+
+def _pool_page(this: Snapshot) -> Response:
+    return HTMLResponse(_render("pool.html", this=this, inspection=this.inspection or Inspection()))
+
+
+def _reworded(summary: Summary, wording: Wording) -> Summary:
+    """The same verdict and findings, with each way out as the page offers it."""
+    return {
+        **summary,
+        "findings": [
+            {**finding, "message": wording(finding["message"]), "advice": wording(finding["advice"])}
+            for finding in summary["findings"]
+        ],
+        "tags": [
+            {**tag, "wells": [{**fit, "reason": wording(fit["reason"])} for fit in tag["wells"]]}
+            for tag in summary["tags"]
+        ],
+        "input": summary["input"] | {"notes": [wording(note) for note in summary["input"]["notes"]]},
+    }
+
+
 def _explain_errors(app: FastAPI) -> None:
+    """The scripts show an answer's `error` as HTML."""
+
     @app.exception_handler(InputError)
     @app.exception_handler(OSError)
     async def refused(request: Request, error: Exception) -> Response:
@@ -82,7 +117,7 @@ def _explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Gone)
     async def gone(request: Request, _: Gone) -> Response:
         if "text/html" in request.headers.get("accept", ""):
-            return HTMLResponse(pages.gone_page(), 404)
+            return HTMLResponse(_render("gone.html"), 404)
         return JSONResponse(
             {"error": 'The server no longer has this pool. <a href="/">Start again.</a>'}, 404
         )
@@ -91,23 +126,25 @@ def _explain_errors(app: FastAPI) -> None:
 def _add_pools(app: FastAPI, workspace: Workspace) -> None:
     @app.get("/")
     def first_page() -> Response:
-        return HTMLResponse(pages.pool_page(workspace.new_pool()))
+        return _pool_page(workspace.new_pool())
 
     @app.get("/pools/{key}")
     def pool_page(this: This, own: bool = False) -> Response:
-        """`own` is for the page that made the snapshot. Any other keeps its files from being removed."""
+        """`own` is for the tab that made the snapshot. Once another shows it, its files must stay."""
         this.upload.kept |= not own
-        return HTMLResponse(pages.pool_page(this))
+        return _pool_page(this)
 
     @app.post("/pools/{key}/inputs/{role}")
     def choose(this: This, role: Role, files: list[ChosenFile], choices: Choices) -> dict[str, Any]:
-        """Answers with the files to send, which a cell list may change for the counts."""
+        """Answers with the files to send, and with new choices if the old ones were another pool's.
+
+        The files may be another field's too: with a cell list, a folder's raw matrix is read.
+        """
         new = workspace.change(this, role, files, choices)
-        replaced = new.choices is not choices
         return {
             "address": new.address,
             "wanted": [{"role": role, "path": file.path} for role, file in new.upload.missing()],
-            "choices": new.choices if replaced else None,
+            "choices": new.choices if new.upload.afresh else None,
         }
 
     @app.put("/pools/{key}/inputs/{role}")
@@ -117,11 +154,11 @@ def _add_pools(app: FastAPI, workspace: Workspace) -> None:
 
     @app.post("/pools/{key}/check")
     def check(this: This, choices: Choices) -> str:
-        return workspace.start_check(this, choices)
+        return workspace.start(this, choices, run=False)
 
     @app.post("/pools/{key}/run")
     def run(this: This, choices: Choices) -> str:
-        return workspace.start_run(this, choices)
+        return workspace.start(this, choices, run=True)
 
     @app.get("/tasks/{key}")
     async def task_state(key: str) -> dict[str, Any]:
@@ -139,12 +176,15 @@ def _add_results(app: FastAPI) -> None:
     def plotly() -> Response:
         """Apart from the page, so that a browser reads it once for all reruns."""
         return Response(
-            plotly_script(), media_type="text/javascript", headers={"Cache-Control": "max-age=3600"}
+            report.plotly_script(), media_type="text/javascript", headers={"Cache-Control": "max-age=3600"}
         )
 
     @app.get("/pools/{key}/result")
     def result_page(this: This, run: ThisRun) -> Response:
-        return HTMLResponse(pages.result_page(this, run.result))
+        """The report's own template, with controls added."""
+        result = replace(run.result, summary=_reworded(run.result.summary, this.wording))
+        contents = report.contents(result, this.choices.name) | {"plotly": ""}
+        return HTMLResponse(_render("result.html", **contents, this=this, margin=histograms.MARGIN))
 
     @app.post("/pools/{key}/preview")
     def preview_cutoffs(run: ThisRun, choices: Choices) -> dict[str, Any]:
@@ -152,7 +192,7 @@ def _add_results(app: FastAPI) -> None:
 
     @app.get("/pools/{key}/download")
     def download(this: This, run: ThisRun, genotypes: bool = False) -> Response:
-        name = quote(f"{this.choices.name}{'.with_genotypes' * genotypes}.zip")
+        name = quote(this.choices.name + (".with_genotypes.zip" if genotypes else ".zip"))
         headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
         pieces = zip_pieces(this.upload, run, genotypes)
         return StreamingResponse(pieces, headers=headers, media_type="application/zip")

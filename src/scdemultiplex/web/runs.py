@@ -1,22 +1,35 @@
-"""One run of an upload, and the command that repeats it."""
+"""One run of an upload: the command that repeats it, the preview of other cutoffs, and its download."""
 
-import csv
+import io
 import shlex
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import numpy as np
+import pandas as pd
+
+from scdemultiplex import __version__
+from scdemultiplex.core.clr import clr_scale, to_clr
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
-from scdemultiplex.job import Job, run_job
+from scdemultiplex.inputs import Request
+from scdemultiplex.job import run_job
+from scdemultiplex.models.published.cutoff import classify, fit_cutoffs, positives
 from scdemultiplex.outputs.bundle import Outputs
-from scdemultiplex.web.choices import Choices
-from scdemultiplex.web.inspection import Inspection
+from scdemultiplex.web.inspection import Choices, Inspection
 from scdemultiplex.web.terms import CUTOFFS_FILE, SAMPLES_FILE
-from scdemultiplex.web.uploads import Upload
+from scdemultiplex.web.uploads import Upload, field_folder
+
+COMPRESSED = (".gz", ".bz2", ".h5", ".h5ad", ".h5mu", ".xlsx")  # a zip file would make them no smaller
+PIECE_BYTES = 1 << 20  # of a download, sent at a time
 
 
 @dataclass(frozen=True)
@@ -26,100 +39,180 @@ class Run:
     result: Result
 
 
-def run_upload(upload: Upload, found: Inspection, choices: Choices, folder: Path) -> Run:
-    """Write the choices as the command's side files, and run the command's job on them."""
-    if found.obstacle:
-        raise InputError(found.obstacle)
-    if (source := upload.argument("counts")) is None:
+def run_upload(upload: Upload, inspection: Inspection, choices: Choices, folder: Path) -> Run:
+    """Write what was typed as the command's side files in `folder`, and do what the command would do."""
+    if inspection.problems:
+        raise next(iter(inspection.problems.values()))
+    if not inspection.request.source:
         raise InputError("Choose the tag counts first.")
-    outputs = Outputs(folder / "results", choices.name)
-    names = _tag_names(found, choices)
-    folder.mkdir()
-
-    def table(file: str, column: str, values: Mapping[int, Mapping[str, object]]) -> Path | None:
-        several = len(found.wells) > 1
-        rows = [
-            [name, *[f"well {well.number}"] * several, value]
-            for well in found.shown_wells
-            for tag, name in names.items()
-            if (value := values.get(well.number, {}).get(tag, "")) != ""
-        ]
-        return _write_table(folder / file, ["tag", *["well"] * several, column], rows)
-
-    samples = upload.argument("samples") or table(SAMPLES_FILE, "sample", choices.samples)
-    cutoffs = table(CUTOFFS_FILE, "count", choices.cutoffs)
-    # Where cutoffs give the start or the final call, they take the place of another tool's calls.
-    replaced = choices.method == Method.CUTOFF or (choices.method == Method.BETABINOMIAL and cutoffs)
     least = choices.min_probability if choices.method == Method.JOINT else Settings.min_probability
-    job = Job(
-        source,
-        outputs,
-        Settings(choices.method, min_probability=least),
-        tags=_tags_option(found, list(names), bool(found.samples) and not choices.unlisted),
-        samples=samples,
-        cells=upload.argument("cells"),
-        cutoffs=cutoffs,
-        initial_calls=None if replaced else upload.argument("initial_calls"),
-        pool_name=found.pool_name,
-        genetics=upload.argument("genetics"),
-        rna=upload.argument("rna") if choices.use_rna else False,
-    )
-    return Run(folder, _command(job, folder.parent), run_job(job))
+    settings = Settings(choices.method, min_probability=least)
+    outputs = Outputs(folder / "results", choices.name)
+    folder.mkdir()
+    try:
+        request = _with_typed_tables(inspection, choices, folder)
+        return Run(folder, _command(request, settings, outputs), run_job(request, settings, outputs))
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
 
 
-def _tag_names(found: Inspection, choices: Choices) -> dict[str, str]:
-    """Each ticked feature's id, and what a table calls it: its name, unless another has that too."""
-    ticked = [feature for feature in found.features if choices.ticks.get(feature.id, feature.chosen)]
-    if not ticked:
-        unread = "" if found.features else next(iter(found.problems.values()), "")
-        raise InputError(unread or "No feature is ticked. Mark the hashtags with --tags.")
-    uses = Counter(feature.name for feature in found.features)
-    return {feature.id: feature.name if uses[feature.name] == 1 else feature.id for feature in ticked}
+def _with_typed_tables(inspection: Inspection, choices: Choices, folder: Path) -> Request:
+    """The request that was checked, with the names and cutoffs that were typed."""
+    request = inspection.request
+    typed_names = {"sample": choices.samples, "sex": choices.sexes, "donor": choices.donors}
+    samples = request.samples or _write_table(folder / SAMPLES_FILE, inspection, typed_names)
+    cutoffs = _write_table(folder / CUTOFFS_FILE, inspection, {"count": choices.cutoffs})
+    # Where cutoffs give the first or the final calls, they take the place of another tool's.
+    if choices.method == Method.CUTOFF or (choices.method == Method.BETABINOMIAL and cutoffs):
+        request = replace(request, initial_calls=None)
+    return replace(request, tags=_tags_option(inspection, request), samples=samples, cutoffs=cutoffs)
 
 
-def _write_table(path: Path, header: list[str], rows: list[list[object]]) -> Path | None:
-    """Write a side file, if it has a row."""
+def _write_table(
+    path: Path, inspection: Inspection, columns: Mapping[str, Mapping[int, Mapping[str, object]]]
+) -> Path | None:
+    """Write a row for each ticked tag in each well where something was typed. None if there is no row.
+
+    `columns` has the typed values by header, well and tag id.
+    """
+    several_wells = len(inspection.wells) > 1
+    rows = []
+    for well in inspection.wells:
+        for tag_id, tag in inspection.tags.items():
+            typed = {
+                header: spreadsheet_safe(text)
+                for header, values in columns.items()
+                if (text := str(values.get(well.number, {}).get(tag_id, "")).strip())
+            }
+            row = {"tag": spreadsheet_safe(tag)}
+            if several_wells:
+                row["well"] = f"well {well.number}"
+            if "sample" in columns:  # a sex or a donor may be typed without a name
+                row["sample"] = row["tag"] + (f"_well{well.number}" if several_wells else "")
+            if typed:
+                rows.append(row | typed)
     if not rows:
         return None
-    cells = [[spreadsheet_safe(str(cell).strip()) for cell in row] for row in rows]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([header, *cells])
+    pd.DataFrame(rows).to_csv(path, index=False, lineterminator="\n", encoding="utf-8")
     return path
 
 
-def _tags_option(found: Inspection, tags: list[str], has_table: bool) -> list[str] | None:
-    """Left out where a table's own tags are meant, or where the command would split a name at its comma."""
-    awkward = next((name for name in tags if "," in name), None)
-    as_found = set(tags) == {feature.id for feature in found.features if feature.chosen}
-    if as_found and (has_table or awkward):
+def _tags_option(inspection: Inspection, request: Request) -> list[str] | None:
+    """The ticked tags, which the user confirms by running. A samples table needs no such confirmation."""
+    names = list(inspection.tags.values())
+    with_comma = [name for name in names if "," in name]  # the command would split these in two
+    if request.tags is None and (request.samples or with_comma):
         return None
-    if awkward:
+    if with_comma:
         raise InputError(
-            f"'{awkward}' has a comma in its name, so the ticks cannot be changed. "
+            f"'{with_comma[0]}' has a comma in its name, so the ticks cannot be changed. "
             "Rename it in the file, or list the hashtags with --samples."
         )
-    return tags
+    return names or request.tags
 
 
-def _command(job: Job, workspace: Path) -> str:
-    def unpacked(path: object) -> str:
-        return "/".join(path.relative_to(workspace).parts[1:]) if isinstance(path, Path) else ""
+def _command(request: Request, settings: Settings, outputs: Outputs) -> str:
+    """The command line of a run. Each field of `Request` is the option of the same name."""
+    workspace = outputs.outdir.parents[1]
+
+    def as_typed(value: object) -> str:
+        if isinstance(value, Path):  # WORKSPACE/KEY/inputs/... is inputs/... in the download
+            return "/".join(value.relative_to(workspace).parts[1:])
+        return ",".join(value) if isinstance(value, list) else str(value)
 
     options = {
-        "--outdir": "again",
-        "--prefix": job.outputs.prefix,
-        "--method": job.settings.method.value,
-        "--min-probability": str(job.settings.min_probability or ""),
-        "--tags": ",".join(job.tags or ()),
-        "--samples": unpacked(job.samples),
-        "--pool": job.pool_name,
-        "--cells": unpacked(job.cells),
-        "--cutoffs": unpacked(job.cutoffs),
-        "--initial-calls": unpacked(job.initial_calls),
-        "--rna": unpacked(job.rna),
-        "--genetics": unpacked(job.genetics),
+        "outdir": "again",
+        "prefix": outputs.prefix,
+        "method": settings.method,
+        "min_probability": settings.min_probability,
+        **{field.name: getattr(request, field.name) for field in fields(request)},
     }
-    given = [word for option, value in options.items() if value for word in (option, value)]
-    return shlex.join(
-        ["scdemultiplex", "run", unpacked(job.source), *given, *["--no-rna"] * (job.rna is False)]
-    )
+    words = ["scdemultiplex", "run", as_typed(options.pop("source"))]
+    for name, value in options.items():
+        if value:
+            words += [f"--{name.replace('_', '-')}", as_typed(value)]
+    if request.rna is False:
+        words.append("--no-rna")
+    return shlex.join(words)
+
+
+def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, Any]:
+    """The classes that cutoffs alone give, and each tag's cutoff and cells, while the user moves cutoffs.
+
+    `chosen` has the user's cutoffs as counts, by well and tag id. The others are fitted.
+    """
+    classes = dict.fromkeys(("singlets", "doublets", "negatives"), 0)
+    tags = []
+    for well in np.unique(pool.wells).tolist():
+        counts = np.ascontiguousarray(pool.counts[pool.wells == well].T)
+        labels = [label.tags for label in pool.labels if label.well == well]
+        # A cutoff lies between the last count that is negative and the first that is positive.
+        clr_cutoffs = {
+            row: float(to_clr(chosen[well][tag] + 0.5, clr_scale(counts[row])))
+            for row, tag in enumerate(pool.tag_ids)
+            if tag in chosen.get(well, {})
+        }
+        cutoffs = fit_cutoffs(counts, labels, clr_cutoffs)
+        positive = positives(counts, cutoffs)
+        calls = classify(positive, labels)
+        for name, members in zip(classes, (calls >= 0, calls == DOUBLET, calls == NEGATIVE), strict=True):
+            classes[name] += int(members.sum())
+        tags += [
+            {
+                "tag": tag,
+                "well": well,
+                "count": None if cutoff.value is None else int(cutoff.count),
+                "above": above,
+            }
+            for tag, cutoff, above in zip(pool.tag_ids, cutoffs, positive.sum(axis=1).tolist(), strict=True)
+        ]
+    return {"classes": classes, "tags": tags}
+
+
+class _Pipe(io.RawIOBase):
+    """Holds what was written until it is taken."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+
+    def write(self, piece: bytes, /) -> int:  # type: ignore[override]
+        self.pieces.append(bytes(piece))
+        return len(piece)
+
+    def take(self) -> bytes:
+        taken, self.pieces = self.pieces, []
+        return b"".join(taken)
+
+
+def _identifies_people(name: Path, upload: Upload) -> bool:
+    """Whether a file of the download holds genotypes."""
+    in_field = any(name.is_relative_to(field_folder(role)) for role in upload.genetic_roles)
+    return in_field or name.name.endswith(GENOTYPES_SUFFIX)
+
+
+def zip_pieces(upload: Upload, run: Run, with_genotypes: bool) -> Iterator[bytes]:
+    """A zip file of the results, the inputs, the typed tables, and the command that repeats the run.
+
+    It is sent as it is made, and so needs no room on the disk.
+    """
+    paths = {
+        file.relative_to(folder): file
+        for folder in (upload.folder, run.folder)
+        for file in sorted(folder.rglob("*"))
+        if file.is_file()
+    }
+    names = [name for name in paths if with_genotypes or not _identifies_people(name, upload)]
+    script = f"# Run this here, with scdemultiplex {__version__}: again/ gets the same bytes as results/.\n"
+    if len(names) < len(paths):
+        script += "# Genotypes identify people, and were left out. First put your own in inputs/.\n"
+    pipe = _Pipe()
+    with ZipFile(pipe, "w", ZIP_DEFLATED) as archive:
+        archive.writestr("command.sh", f"{script}{run.command}\n")
+        for name in names:
+            archive.compresslevel = 0 if name.suffix in COMPRESSED else 1
+            with paths[name].open("rb") as file, archive.open(name.as_posix(), "w", force_zip64=True) as copy:
+                while piece := file.read(PIECE_BYTES):
+                    copy.write(piece)
+                    yield pipe.take()
+    yield pipe.take()

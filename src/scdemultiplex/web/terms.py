@@ -8,19 +8,43 @@ from markupsafe import Markup, escape
 
 from scdemultiplex.core.settings import Method
 
-SAMPLES_FILE, CUTOFFS_FILE = "samples.csv", "cutoffs.csv"  # where a run writes what was typed
-TABLE_WORDS = ("the samples table", "The samples table")  # which a user who typed the names has not given
-METHOD_TITLES = {
-    Method.JOINT: "Joint model",
-    Method.BETABINOMIAL: "Beta-binomial",
-    Method.CUTOFF: "Cutoffs alone",
+# A run writes the typed names and cutoffs to these files, so its messages name them.
+SAMPLES_FILE, CUTOFFS_FILE = "samples.csv", "cutoffs.csv"
+# A user who typed the names knows of no samples table.
+TABLE_WORDS = ("the samples table", "The samples table")
+
+
+@dataclass(frozen=True)
+class MethodHelp:
+    title: str
+    use: str
+    cutoffs: str  # what a cutoff decides under it
+
+
+METHODS = {
+    Method.JOINT: MethodHelp(
+        "Joint model",
+        "The default. It weighs all tags at once, and gives each call a probability.",
+        "The model keeps to a cutoff that you set: that tag is present above it and absent otherwise. "
+        "It decides the other tags by itself, whatever their fitted cutoffs.",
+    ),
+    Method.BETABINOMIAL: MethodHelp(
+        "Beta-binomial",
+        "The published scDemultiplex method. It lets more doublets through.",
+        "Cutoffs give only the first calls. The refinement may then move a cell from either side of them.",
+    ),
+    Method.CUTOFF: MethodHelp(
+        "Cutoffs alone",
+        "The simplest. A cell carries each tag that is above its cutoff.",
+        "Cutoffs decide every call: one tag above its cutoff is a singlet, more a doublet, none a negative.",
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Term:
     words: str
-    control: str  # its id on the pool's page, and on the result's if that has it too
+    control: str  # the id of the element that takes the option's place
 
 
 TERMS = {
@@ -30,28 +54,30 @@ TERMS = {
     "--rna": Term("the “Gene counts” field", "rna"),
     "--no-rna": Term("an unticked “Use the RNA” box", "use-rna"),
     "--variants": Term("the command's option --variants", "genetics"),
-    "--known-donors": Term("the command's option --known-donors", "genetics"),
-    "--initial-calls": Term("the “Another tool's calls” field", "initial_calls"),
+    "--known-donors": Term("the “Donors' genotypes” field", "known_donors"),
+    "--initial-calls": Term("the “Calls to start from” field", "initial_calls"),
+    "--compare": Term("the “Calls to compare” field", "compare"),
+    "--wells": Term("the “Wells” menu", "wells"),
     "--pool": Term("the “Pool” menu", "pool-name"),
     "--prefix": Term("the name of the results", "name"),
     "--tags": Term("the “Hashtag” tick list", "hashtags"),
     "--cutoffs": Term("the “Cutoff” fields", "cutoffs"),
     "--min-probability": Term("“Min. probability”", "min-probability"),
     "--method": Term("the method", "method"),
-    **{f"--method {name}": Term(f"the method “{title}”", "method") for name, title in METHOD_TITLES.items()},
+    **{f"--method {name}": Term(f"the method “{each.title}”", "method") for name, each in METHODS.items()},
     **dict.fromkeys((SAMPLES_FILE, *TABLE_WORDS), Term("the “Sample name” column", "hashtags")),
     CUTOFFS_FILE: Term("the “Cutoff” fields", "cutoffs"),
 }
-RESULT_CONTROLS = {"cutoffs", "method", "min-probability"}
+RESULT_CONTROLS = {"cutoffs", "method", "min-probability"}  # a result's page has these too
 _QUOTED = r"(?<!\w)'[^\n]*?'(?!\w)"
 
 
 def _any_of(texts: Iterable[str]) -> str:
-    longest_first = sorted(texts, key=len, reverse=True)
-    return rf"(?<![\w/-])(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])"
+    """A pattern for any of the texts. The longest is tried first, so `--method cutoff` beats `--method`."""
+    return "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
 
 
-_TERM = re.compile(_any_of(TERMS))
+_TERM = rf"(?<![\w/-])(?:{_any_of(TERMS)})(?![\w-])"
 
 
 @dataclass(frozen=True)
@@ -59,22 +85,21 @@ class Wording:
     """Rewords messages for one page. What they quote, and the user's `names`, stay as they are."""
 
     names: Iterable[str] = ()
-    pool_address: str = ""  # on a result's page, where the other controls are
-
-    def terms_in(self, message: str) -> list[re.Match[str]]:
-        """Where the message itself, and not the user's text in it, has a term."""
-        own = [re.escape(name) for name in sorted(self.names, key=len, reverse=True) if _TERM.search(name)]
-        pattern = "|".join([_QUOTED, *own, f"(?P<term>{_TERM.pattern})"])
-        return [match for match in re.finditer(pattern, message) if match["term"]]
+    pool_address: str = ""  # on a result's page, the address of the page that has the other controls
 
     def __call__(self, message: str) -> Markup:
         """The message as HTML, with each term as a link to its control."""
-        html, done = Markup(), 0
-        for match in self.terms_in(message):
-            term, before = TERMS[match[0]], message[: match.start()]
-            opens = not before or before.endswith((". ", "? "))
-            words = term.words[0].upper() + term.words[1:] if opens else term.words
-            page = "" if term.control in RESULT_CONTROLS else self.pool_address
-            html += before[done:] + Markup('<a href="{}#{}">{}</a>').format(page, term.control, words)
-            done = match.end()
-        return html + escape(message[done:])
+        # The user's text is matched first, so that a term inside it is passed over.
+        own_names = _any_of(name for name in self.names if re.search(_TERM, name))
+        pattern = "|".join(filter(None, [_QUOTED, own_names, f"(?P<term>{_TERM})"]))
+        html, copied_up_to = Markup(), 0
+        for match in re.finditer(pattern, message):
+            if match["term"]:
+                term, before = TERMS[match["term"]], message[: match.start()]
+                opens_sentence = not before or before.endswith((". ", "? "))
+                words = term.words[0].upper() + term.words[1:] if opens_sentence else term.words
+                page = "" if term.control in RESULT_CONTROLS else self.pool_address
+                link = Markup('<a href="{}#{}">{}</a>').format(page, term.control, words)
+                html += before[copied_up_to:] + link
+                copied_up_to = match.end()
+        return html + escape(message[copied_up_to:])
