@@ -15,6 +15,7 @@ dependencies:
   - conda-forge::pip=26.2.1
   - conda-forge::plotly=7.1.0
   - conda-forge::python-isal=1.8.0
+  - conda-forge::python-zlib-ng=1.0.0
   - conda-forge::python=3.12.15
   - conda-forge::rich=15.0.0
   - conda-forge::scikit-learn=1.9.1
@@ -23,5 +24,4 @@ dependencies:
   - conda-forge::typer=0.27.3
   - pip:
       # scdemultiplex itself is not published, so the pipeline's conda profile takes it from the clone.
-      - deflate==0.9.0
       - pysam==0.24.1

@@ -26,7 +26,6 @@ requirements:
     - python >=3.11
     - anndata >=0.11
     - anyascii >=0.3
-    - deflate >=0.7
     - filelock >=4.2
     - h5py >=3.11
     - jinja2 >=3.1
@@ -37,6 +36,7 @@ requirements:
     - plotly >=6.0
     - pysam >=0.22
     - python-isal >=1.7
+    - python-zlib-ng >=0.5
     - rich >=13.8
     - scikit-learn >=1.5
     - scipy >=1.15

@@ -13,7 +13,7 @@ from scdemultiplex import __version__
 MODULES = sorted(path.parent for path in ROOT.glob("modules/**/main.nf"))
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NEEDED = {need.name: need.specifier for need in map(Requirement, PROJECT["dependencies"])}
-PYPI_NAMES = {"python-isal": "isal"}
+PYPI_NAMES = {"python-isal": "isal", "python-zlib-ng": "zlib-ng"}
 
 
 def test_every_module_has_this_versions_image_and_the_one_environment():

@@ -136,7 +136,7 @@ def describe_input(
     return {
         "version": __version__,
         "bams": sorted(map(_bam_digest, bams)),
-        "sites": {contig: hashlib.sha256(of_contig).hexdigest() for contig, of_contig in sites.items()},
+        "sites": {contig: hashlib.sha256(of_contig.data).hexdigest() for contig, of_contig in sites.items()},
         "cells": hashlib.sha256("\n".join(barcodes).encode()).hexdigest(),
         **asdict(counting),
     }

@@ -128,7 +128,7 @@ class RegionCounter(ExitStack):
             if contig in bam.contigs
         ]
         reads = ContigReads(files, self.counting.cell_tag, self.counting.umi_tag, self.cells)
-        paths = []
+        paths: list[Path] = []
         for tally in tally_molecules(reads, sites["pos"].tolist()):
             if len(tally.keys):
                 paths.append(self.scratch / f"{region}-{len(paths)}")

@@ -1,6 +1,7 @@
 // One pool's paths, from what is typed in the sheet.
 
 include { bamFiles; countingProblem; vdjFiles } from '../../scdemultiplex/demultiplex_pools/cellranger'
+include { holdsAlleleCounts                   } from '../../scdemultiplex/demultiplex_pools/genetics_names'
 include { realPath                            } from '../../scdemultiplex/demultiplex_pools/staging'
 include { webProblem                          } from './web'
 
@@ -44,6 +45,9 @@ def withSites(found, vcfs) {
     def own = found.paths.keySet().intersect(['variants', 'known_donors'])
     def paths = vcfs + found.paths
     def source = ['bam', 'genetics'].find { column -> paths.containsKey(column) } ?: 'counts'
+    if (source == 'counts' && holdsAlleleCounts(paths.counts)) {
+        return [paths: paths, problems: []]
+    }
     def bams = source != 'counts' || own || vcfs ? bamFiles(paths[source]) : []
     if (!bams && source == 'counts' && !own) {
         return found + [tagsOnly: true]

@@ -22,6 +22,12 @@ def prefixBefore(names, path) {
     return match ? match.group(1) : null
 }
 
+// Whether this is a folder of allele counts, which can stand for the counts of a pool without tags.
+def holdsAlleleCounts(source) {
+    def mainParts = geneticsKinds().take(2).collect { kind -> kind.parts.first() }
+    return source instanceof Path && source.isDirectory() && source.listFiles().any { entry -> prefixBefore(mainParts, entry) != null }
+}
+
 // The kind of which this file is one part among several, or null.
 def setOf(path) {
     return geneticsKinds().find { kind -> kind.parts.size() > 1 && prefixBefore(kind.parts, path) != null }

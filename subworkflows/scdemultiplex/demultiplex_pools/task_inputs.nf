@@ -2,6 +2,7 @@
 
 include { bamFiles; bamIndex; countingProblem; vdjFiles } from './cellranger'
 include { geneticsFiles                                 } from './genetics_files'
+include { holdsAlleleCounts                             } from './genetics_names'
 include { matrixFiles                                   } from './matrix_files'
 include { poolId; poolName                              } from './names'
 include { folderStamp; stageable; stagedTable           } from './staging'
@@ -12,7 +13,8 @@ def namedPool(item) {
     def pool = names.withIndex().collectEntries { name, index -> [name, item[index + 1] != null ? item[index + 1] : []] }
     def sites = pool.variants != [] ? pool.variants : pool.known_donors
     def bams = bamFiles(pool.genetics != [] || sites == [] ? pool.genetics : pool.counts)
-    def problem = countingProblem(bams, sites) ?: (sites != [] && pool.genetics == [] && !bams ? 'a VCF is given, but no BAM file' : null)
+    def hasReads = pool.genetics != [] || bams || holdsAlleleCounts(pool.counts)
+    def problem = countingProblem(bams, sites) ?: (sites != [] && !hasReads ? 'a VCF is given, but no BAM file' : null)
     if (problem) {
         error("The pool '${item[0].id}': ${problem}.")
     }
@@ -42,7 +44,7 @@ def rnaFiles(pool, rna) {
 }
 
 def runInput(pool, rna) {
-    def counts = matrixFiles(pool.counts, pool.cells != [])
+    def counts = holdsAlleleCounts(pool.counts) ? geneticsFiles(pool.counts) : matrixFiles(pool.counts, pool.cells != [])
     def genes = rnaFiles(pool, rna)
     def sideFiles = [pool.samples, matrixFiles(pool.cells, false), pool.cutoffs, withClusterNames(pool.initial_calls)]
     return taskInput(pool.meta, [counts] + sideFiles + [geneticsFiles(pool.genetics), pool.known_donors, genes == counts ? [] : genes, withClusterNames(pool.compare)])

@@ -57,7 +57,7 @@ class ToolTable:
 
     def __init__(self, path: Path, cells: Collection[str] = ()) -> None:
         self.table = read_table(path, _HEADERS, cells=cells, edit=_without_souporcells_gaps)
-        self.name, self.barcodes, self.headers = path.name, self.table.barcodes, list(self.table.rows)
+        self.name, self.barcodes, self.headers = path.name, self.table.barcodes, list(self.table.rows.columns)
         if not len(self.barcodes):
             raise InputError(f"{self.name} has a header but no cells. Check that its program finished.")
 

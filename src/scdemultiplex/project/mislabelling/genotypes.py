@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -89,8 +89,8 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
     different = np.where(mixed[:, None] | mixed, changed_places, distances.different)
 
     conflicts = expected & different
-    contradicted = conflicts.any(axis=1)
-    unsure = expected.any(axis=1) & ~(expected & (same | different)).any(axis=1)
+    contradicted: Any = conflicts.any(axis=1)
+    unsure: Any = expected.any(axis=1) & ~(expected & (same | different)).any(axis=1)
     # A member with the genotype of another in its own pool could have changed places with it unseen.
     agreed = (same & expected).any(axis=1) & ~(same & one_pool).any(axis=1)
     return Comparison(
@@ -188,7 +188,8 @@ def _about_conflicts(
     it conflicts with a member that has at least as much. The best supported of those is its rival.
     """
     outvoted = conflicts & (support >= support[:, None])
-    is_suspect, has_match = outvoted.any(axis=1), unexpectedly_same.any(axis=1)
+    is_suspect = outvoted.any(axis=1)
+    has_match: Any = unexpectedly_same.any(axis=1)
     suspects_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for group in _groups(conflicts):
         suspects = np.flatnonzero(group & is_suspect).tolist()
