@@ -116,7 +116,9 @@ def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None])
         # Unstained droplets may be debris, so they teach only a donor that has no others.
         teachers = real_people(reads, tags, stained + learn_design(posterior).left_over[:, None] * unstained)
         before, sizes = sizes, (stained + unstained).sum(axis=1)
-        if len(before) == len(sizes) == len(teachers) and np.allclose(sizes, before, SETTLED_SHARE, SETTLED_CELLS):
+        if len(before) == len(sizes) == len(teachers) and np.allclose(
+            sizes, before, SETTLED_SHARE, SETTLED_CELLS
+        ):
             break
 
     others_shed = (1 - in_cells) / (1 - posterior.link.shares).clip(1e-3)
@@ -197,9 +199,15 @@ def fit_well(
     if isinstance(genetics, Clusters):
         # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
         suspects = ~design.members[~well_stained & ~failed].any(axis=0)
-    placed = credible_unstained(design, suspects | samples.has_lost_sample(labels, failed, recovered))
     # The labels that may have a donor's unstained cells: those that mark it, or that the table gives it.
     candidates = design.members & ((design.stained >= samples.OWN_CELLS) | may_hold @ design.is_main_donor)
+    lost = samples.lost_labels(labels, failed, recovered)
+    placed = credible_unstained(design, suspects | bool(lost) | (candidates.sum(axis=0) > 1).any())
+    if not untagged:
+        by_unstained = np.argsort(-(design.unstained**2) / design.sizes)
+        placed[
+            [donor for donor in by_unstained if donor not in recovered][: sum(each.declared for each in lost)]
+        ] = 0
 
     if untagged and informative:
         by_size = np.argsort(-design.unstained, kind="stable").tolist()

@@ -18,7 +18,13 @@ from scdemultiplex.models.genetics.distance import (
     genotype_distances,
 )
 from scdemultiplex.models.genetics.link import DONOR_CELLS, normalised
-from scdemultiplex.models.genetics.reads import LEAST_RATE, Reads, allele_frequencies, genotype_posterior, genotype_prior
+from scdemultiplex.models.genetics.reads import (
+    LEAST_RATE,
+    Reads,
+    allele_frequencies,
+    genotype_posterior,
+    genotype_prior,
+)
 from scdemultiplex.models.posterior import Posterior
 
 TEACHING_CELLS = 3.0  # that a label needs for its donor's genotype to be learned
@@ -37,6 +43,7 @@ SWEEPS = 8, 100  # the fewest and the most
 # A Beta prior of this weight around the pool's frequency has the spread of people's allele rates: exactly so
 # at 1, and ambient RNA narrows it a little.
 PRIOR_VOTES = 1.5
+PRIOR_CELLS = 0.1  # of each tag in each group: small, so that only clear reads take a cell from its fellows
 MOST_NATS_AT_A_SITE = 8.0  # against a genotype: uneven expression can mimic one, however many cells agree
 
 PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
@@ -94,7 +101,7 @@ def _gibbs_sweep(
     With v_k(a) group k's votes for allele a, v_k those at its site, f the pool's frequencies, and m_k the
     group's cells whose tags show what this cell's do, all counted without the cell itself:
 
-        P(k) is in proportion to (m_k + 1) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
+        P(k) is in proportion to (m_k + 0.1) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
     """
     cells, count = np.arange(len(groups)), int(groups.max()) + 1
     # The votes again, with a column for each allele in each group, and each vote in that of its cell's group.
@@ -109,12 +116,14 @@ def _gibbs_sweep(
     alike = _crosstab(tag_rows, groups)[tag_rows]
     alike[cells, groups] -= 1
     # The highest after Gumbel noise is a draw from the probabilities.
-    drawn: Ints = (log_likelihoods + np.log1p(alike) + rng.gumbel(size=alike.shape)).argmax(axis=1)
+    drawn: Ints = (log_likelihoods + np.log(alike + PRIOR_CELLS) + rng.gumbel(size=alike.shape)).argmax(
+        axis=1
+    )
     return drawn
 
 
 def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> Ints:
-    """Merge the likeliest pair of groups, for as long as one person explains a pair better than two do.
+    """Merge each group into its likeliest partner, for as long as one person explains them better than two.
 
     The Bayes factor of a site is the sum over genotypes g of P(g | one group) P(g | the other) / P(g). It
     makes a second person pay for a genotype of their own, so groups that only chance parted are merged.
@@ -126,16 +135,16 @@ def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> In
         ratios = genotypes / genotype_prior(frequencies)
         log_factors = np.array([np.log((each * ratios).sum(axis=1)).sum(axis=1) for each in genotypes])
         # The prior odds are those of `_gibbs_sweep`, which favours one group for the cells of one tag.
-        sizes = _crosstab(groups, tag_rows) + 1
-        log_priors = gammaln(sizes[:, None] + sizes - 1) - gammaln(sizes[:, None]) - gammaln(sizes)
-        log_odds = np.triu(log_factors + log_priors.sum(axis=2), 1)
-        if log_odds.max() <= 0:
+        sizes = _crosstab(groups, tag_rows) + PRIOR_CELLS
+        log_priors = gammaln(sizes[:, None] + sizes - PRIOR_CELLS) - gammaln(sizes[:, None]) - gammaln(sizes)
+        log_odds = log_factors + (log_priors + gammaln(PRIOR_CELLS)).sum(axis=2)
+        np.fill_diagonal(log_odds, 0)
+        # Only the smaller of a pair moves, so a few stray cells cannot join two people through themselves.
+        partners, size_rank = log_odds.argmax(axis=1), sizes.sum(axis=1).argsort(kind="stable").argsort()
+        moves = size_rank[partners] > size_rank
+        if not moves.any():
             return groups
-        while log_odds.max() > 0:  # each group at most once, before the odds are worked out again
-            pair = list(np.unravel_index(log_odds.argmax(), log_odds.shape))
-            groups = np.where(groups == pair[1], pair[0], groups)
-            log_odds[pair] = log_odds[:, pair] = 0
-        groups = _renumbered(groups)
+        groups = _renumbered(np.where(moves[groups], partners[groups], groups))
 
 
 def _distances(votes: Floats) -> Distances:

@@ -216,17 +216,17 @@ def recover_samples(
     return recovered
 
 
-def has_lost_sample(labels: Sequence[Label], failed: Bools, recovered: Mapping[int, int]) -> bool:
-    """Whether a sample's tag failed, and its cells were not found. They may have any donor's genotype.
+def lost_labels(labels: Sequence[Label], failed: Bools, recovered: Mapping[int, int]) -> list[Label]:
+    """Those whose tag failed, and whose cells were not found. These may have any donor's genotype.
 
     Whatever the samples table calls its donor, that may be another's twin. Where there is a table, a tag that
     it does not list was not used.
     """
     has_sheet = any(label.declared for label in labels)
     found = {labels[index].sample for index in recovered.values()}
-    return any(
-        label.declared == has_sheet and label.sample not in found for label in compress(labels, failed)
-    )
+    return [
+        each for each in compress(labels, failed) if each.declared == has_sheet and each.sample not in found
+    ]
 
 
 def sole_owners(labels: Sequence[Label], cells: Floats, candidates: Bools) -> Floats:
