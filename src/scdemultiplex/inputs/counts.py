@@ -162,9 +162,10 @@ class Spool:
                 f"{self.matrix.name} holds logarithms or other values that are not counts. "
                 "Give the matrix as it was before normalisation."
             )
-        values = block.count if self.scale is Scale.RAW or self._keep_fractions else np.rint(block.count)
+        values = block.count
         if self.scale is Scale.RAW or not self._keep_fractions:
-            values = values.astype(np.uint16 if int(values.max(initial=0)) < 2**16 else np.int32, copy=False)
+            whole = values.round()
+            values = whole.astype(np.uint16 if int(whole.max(initial=0)) < 2**16 else np.int32, copy=False)
         barcodes, rows = self._by_barcode(block._replace(count=values))
         self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1])
         bins = self._bin_of[barcodes]

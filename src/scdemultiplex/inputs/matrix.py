@@ -28,6 +28,7 @@ GENE = "Gene Expression"
 ANTIBODY = "Antibody Capture"
 MULTIPLEXING = "Multiplexing Capture"
 NOT_COUNTS = "Not counts"
+UNTYPED = ("", NOT_COUNTS)  # these may be genes; in a table, corrected genes are columns of fractions
 
 Mask = NDArray[np.bool_]
 Indexes = NDArray[np.intp]

@@ -96,8 +96,9 @@ def write_h5(matrix: OutputMatrix, path: Path) -> None:
         group = file.create_group("matrix")
         group.create_dataset("barcodes", data=np.char.encode(matrix.barcodes), compression="gzip")
         group["shape"] = np.array([len(matrix.features), len(matrix.barcodes)], dtype=np.int32)
-        for name, texts in {**matrix.features.assign(genome=""), "_all_tag_keys": ["genome"]}.items():
+        for name, texts in matrix.features.assign(genome="").items():
             group[f"features/{name}"] = np.char.encode(list(texts))
+        group["features/_all_tag_keys"] = np.array([b"genome"])
         _start_sparse(group, np.int64, CELL_RANGER_COMPRESSION)
         _append_rows(group, blocks)
 

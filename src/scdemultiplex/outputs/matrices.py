@@ -80,7 +80,7 @@ def _scipy_lines(block: Any, earlier: int) -> bytes:
     entries, text = block.T.tocoo(), io.BytesIO()
     entries.resize(block.shape[1], earlier + block.shape[0])
     entries.col = entries.col + earlier
-    mmwrite(text, entries, symmetry="general")
+    mmwrite(text, entries, symmetry="general")  # type: ignore[arg-type]  # it takes open files too
     _banner, _comment, _sizes, lines = text.getvalue().split(b"\n", 3)
     return lines
 

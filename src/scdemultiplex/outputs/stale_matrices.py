@@ -1,13 +1,18 @@
-"""Find matrices that `split` wrote to a folder near the calls. A rerun removes only those in its own."""
+"""Warn of matrices that `split` made from calls that a rerun has now replaced.
+
+A rerun removes such matrices only from its own folder. Those that were split into another folder nearby are
+the user's to delete, but must not pass for current ones.
+"""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from glob import escape
 from pathlib import Path
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.records import digests, read_record, record_file
+from scdemultiplex.core.records import digests, read_record
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -16,21 +21,18 @@ def warning_of_stale_matrices(calls: Path, prefix: str) -> Iterator[None]:
     before = digests([calls])
     yield
     if before and digests([calls]) != before:
-        for matrices in _made_from(calls, before[calls], prefix):
-            logging.getLogger(__name__).warning(
-                "Warning: %s was made from the calls that are now replaced. Split again, or delete it.",
-                matrices,
-            )
+        for folder in _folders_split_from(calls, before[calls], f"{prefix}.split"):
+            for stale in filter(Path.is_dir, [folder / f"{prefix}.matrices", folder / f"{prefix}.vdj"]):
+                _log.warning(
+                    "Warning: %s was made from the calls that are now replaced. Split again, or delete it.", stale
+                )
 
 
-def _made_from(calls: Path, digest: str, prefix: str) -> list[Path]:
-    """Looks in the folder above that of the calls, and in those beside and inside it."""
-    own, name, found = calls.parent.resolve(), f"{prefix}.split", []
-    pattern = escape(record_file(name).name)
+def _folders_split_from(calls: Path, digest: str, record_name: str) -> Iterator[Path]:
+    """The folders above, beside and inside that of the calls whose record names the calls' old digest."""
+    own = calls.parent.resolve()
     with suppress(OSError):  # the folders around may be closed to this user
-        records = [*own.glob(f"*/{pattern}"), *own.parent.glob(pattern), *own.parent.glob(f"*/{pattern}")]
-        for folder in sorted({record.parent for record in records} - {own}):
-            with suppress(OSError, InputError):
-                if (record := read_record(folder, name)) and record.made_from.get(calls.name) == digest:
-                    found += [folder / f"{prefix}.matrices", folder / f"{prefix}.vdj"]
-    return [matrices for matrices in found if matrices.is_dir()]
+        for folder in sorted({own.parent, *own.parent.iterdir(), *own.iterdir()} - {own}):
+            with suppress(OSError, InputError):  # it is no folder, or its record is unreadable
+                if (record := read_record(folder, record_name)) and record.made_from.get(calls.name) == digest:
+                    yield folder

@@ -3,14 +3,14 @@
 `split`, `combine --h5ad` and `annotate` all take their columns and their `uns` from here.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 
 def verdict_columns(
-    assignment: "pd.Series[str]", samples: Iterable[Mapping[str, Any]], pool_verdict: str
+    assignment: "pd.Series[str]", samples: Sequence[Mapping[str, Any]], pool_verdict: str
 ) -> pd.DataFrame:
     """Each cell's `sample_verdict`, `sample_purity` and `pool_verdict`, with the index of `assignment`.
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import finding
 from scdemultiplex.core.wording import join_with_and, shorten
-from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, NOT_COUNTS
+from scdemultiplex.inputs.matrix import ANTIBODY, GENE, MULTIPLEXING, UNTYPED
 from scdemultiplex.outputs.hdf5 import unique_labels, var_table
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding, in_pools
@@ -36,12 +36,12 @@ def sort_features(features: pd.DataFrame, pool: StoredPool) -> SortedFeatures:
         | (features["name"].isin(used["name"]) & (types != GENE))
     )
     rest = features[~is_tag]
-    genes = rest[rest["type"].isin([GENE, ""])]
+    genes = rest[rest["type"].isin([GENE, *UNTYPED])]
     beside = {"tags": features[is_tag], "proteins": rest[rest["type"] == ANTIBODY]}
     return SortedFeatures(
         genes=genes[["name"]].assign(id=unique_labels(genes["id"])),
         beside={key: table["name"].map(hdf5_key) for key, table in beside.items() if len(table)},
-        other_types=set(rest["type"]) - {GENE, "", ANTIBODY, NOT_COUNTS},
+        other_types=set(rest["type"]) - {GENE, ANTIBODY, *UNTYPED},
     )
 
 

@@ -17,7 +17,7 @@ from scdemultiplex.core.pool import CLASS_NAMES
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.records import digests
 from scdemultiplex.core.result import Summary
-from scdemultiplex.inputs.matrix import GENE, CellList, Indexes
+from scdemultiplex.inputs.matrix import GENE, UNTYPED, CellList, Indexes
 from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignments
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
@@ -124,7 +124,7 @@ def _write_matrices(
 ) -> None:
     """Write each group of cells to its path, with its rows of `obs`."""
     features = cut.matrix.features[["id", "name"]].assign(
-        feature_type=cut.matrix.features["type"].replace("", GENE)
+        feature_type=cut.matrix.features["type"].replace(UNTYPED, GENE)
     )
     if kind == "h5ad":
         from scdemultiplex.outputs import hdf5  # h5py is slow to import

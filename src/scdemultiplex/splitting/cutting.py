@@ -69,7 +69,7 @@ class CutMatrix:
         if not pieces:
             return sparse.csr_matrix(shape, dtype=kind)
         barcodes, parts = zip(*pieces, strict=True)
-        cell_of_row = pd.Index(self.indexes[cells]).get_indexer(np.concatenate(barcodes))
+        cell_of_row = pd.Index(self.indexes[cells]).get_indexer(pd.Index(np.concatenate(barcodes)))
         rows: Any = sparse.vstack(parts)
         if (np.diff(cell_of_row) < 0).any():
             rows = rows[np.argsort(cell_of_row, kind="stable")]

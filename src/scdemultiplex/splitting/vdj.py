@@ -1,6 +1,7 @@
 """Cut a pool's V(D)J tables by sample. They have a row for each contig, and the rows stay as they were."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,7 @@ LEAST_CALLED = (
 # Cell Ranger's name for each kind of library, by the first letters of its genes.
 _LIBRARIES = {"TRA": "vdj_t", "TRB": "vdj_t", "TRG": "vdj_t_gd", "TRD": "vdj_t_gd"}
 _LIBRARIES |= dict.fromkeys(["IGH", "IGK", "IGL"], "vdj_b")
+_TABLE_NAME = re.compile(rf"({FILTERED}|{ALL}|{AIRR})(\.gz)?$")  # after any prefix
 _KEY_COLUMNS = ("barcode", "contig_id", "cell_id", "sequence_id")
 # Where a whole pool's tables are: in the outs of `vdj`; of `multi` 10 and `aggr`; and of `multi` 6 to 9.
 _POOL_FOLDERS = ("", "vdj_*/", "multi/vdj_*/")
@@ -56,7 +58,7 @@ def read_contig_tables(
 
     A table with no contig is left out.
     """
-    if matrix.name.removesuffix(".gz").endswith((FILTERED, ALL, AIRR)):
+    if _TABLE_NAME.search(matrix.name):
         raise InputError(f"{matrix.name} is a V(D)J table. Give it with --vdj, beside the pool's matrix.")
     paths = [] if given else find_tables(matrix)
     for place in given:
@@ -83,9 +85,8 @@ def find_tables(folder: Path) -> list[Path]:
 
     def tables_in(*places: str) -> list[Path]:
         paths = (path for place in places for path in folder.glob(f"{place}[!.]*"))
-        named = (path for path in paths if path.name.removesuffix(".gz").endswith((FILTERED, ALL, AIRR)))
         # Cell Ranger leaves a table without even a header if it found no contig.
-        return sorted(path for path in named if path.stat().st_size)
+        return sorted(path for path in paths if _TABLE_NAME.search(path.name) and path.stat().st_size)
 
     of_samples = tables_in("per_sample_outs/*/vdj_*/")
     if of_samples and is_demultiplexed(folder):

@@ -22,7 +22,7 @@ from scdemultiplex.inputs.files import FROM_ANNDATA, PIECE_BYTES, reading, unpac
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.formats.anndata_arrays import places_in_memory
 from scdemultiplex.inputs.formats.counts_table import read_counts_table
-from scdemultiplex.inputs.formats.run_folders import MatrixFile, find_matrix, records_of, with_records
+from scdemultiplex.inputs.formats.run_folders import find_matrix, is_unfiltered, records_of, with_records
 from scdemultiplex.inputs.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_FILES, check_limit
 from scdemultiplex.inputs.matrix import GENE, Matrix
 from scdemultiplex.inputs.tables.columns import frame_matrix
@@ -107,7 +107,7 @@ def least_processed(arrays: list[Matrix]) -> Matrix | None:
 
 def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
     """The files that opening a folder or a file reads. None is opened: the web page asks before an upload."""
-    file = find_matrix(path, display_name(path), unfiltered).path if path.is_dir() else path
+    file = find_matrix(path, display_name(path), unfiltered) if path.is_dir() else path
     file = mtx.matrix_beside(file) or file
     lists = mtx.companions(file) if mtx.is_matrix(file) else ()
     return [file, *lists, *records_of(file).values()]
@@ -115,26 +115,24 @@ def files_read(path: Path, unfiltered: bool = False) -> list[Path]:
 
 def _open_path(path: Path, unfiltered: bool, stack: ExitStack, workers: Workers) -> list[Matrix]:
     """Open an archive, a folder, or a file. `stack` keeps open whatever the matrices are read from."""
-    name, kind = display_name(path), file_kind(path)
-    if kind == "tar":
-        path, kind = (
-            _extract(path, Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-")))),
-            "folder",
-        )
-    if kind == "folder":
+    name = display_name(path)
+    if file_kind(path) == "tar":
+        path = _extract(path, Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-"))))
+    if path.is_dir():
         with reading(name):
             file = find_matrix(path, name, unfiltered)
-        named = Path(name, file.path.relative_to(path))
+        named = Path(name, file.relative_to(path))
         shown = (named.parent if mtx.is_matrix(named) else named).as_posix()
     else:
-        file = MatrixFile(mtx.matrix_beside(path) or path)
-        shown = file.path.name
-        named = Path(display_name(path.parent), shown) if mtx.is_matrix(file.path) else Path(shown)
+        file = mtx.matrix_beside(path) or path
+        shown = file.name
+        named = Path(display_name(path.parent), shown) if mtx.is_matrix(file) else Path(shown)
     # The last two parts of the path say what kind of matrix it is, as in raw_feature_bc_matrix/matrix.mtx.gz.
     telling = "/".join(named.parts[-2:])
+    needs_cells = not unfiltered and is_unfiltered("/".join(named.parts[1:]))  # as found inside a folder
     return [
-        with_records(place, file, telling)
-        for place in _open_file(file.path, shown, unfiltered, stack, workers)
+        with_records(place, file, telling, needs_cells)
+        for place in _open_file(file, shown, unfiltered, stack, workers)
     ]
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import h5py
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
+from zlib_ng import zlib_ng
 
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
@@ -45,7 +45,9 @@ _OTHER_LAYOUTS = {
 
 def interpreting(name: str) -> AbstractContextManager[None]:
     """Report a missing or misshapen part, for which h5py has many exceptions, as bad input."""
-    return reading(name, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError)
+    return reading(
+        name, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError, zlib_ng.error
+    )
 
 
 def open_hdf5(path: Path, stack: ExitStack) -> h5py.File:
@@ -189,7 +191,7 @@ class _LongArray:
     """Reads runs of an array, faster than the library where it is stored as Cell Ranger stores it.
 
     There, each chunk is shuffled into planes (all first bytes, then all second bytes) and deflated.
-    ISA-L inflates a chunk several times as fast as HDF5's zlib, and only the wanted values are unshuffled.
+    zlib-ng inflates a chunk several times as fast as HDF5's zlib, and only the wanted values are unshuffled.
     """
 
     def __init__(self, array: h5py.Dataset) -> None:
@@ -222,7 +224,7 @@ class _LongArray:
         skipped_filters, packed = array.id.read_direct_chunk((first,))
         if skipped_filters:
             return np.asarray(array[first : first + size]).view(np.uint8).reshape(-1, width).T
-        inflater = isal_zlib.decompressobj()
+        inflater = zlib_ng.decompressobj()
         plain = inflater.decompress(packed, size * width + 1)  # bounded, with room to reach the checksum
         if not inflater.eof:
             raise OSError(f"a chunk of {array.name} does not unpack")
@@ -235,4 +237,4 @@ class _LongArray:
             values <<= 8
             values |= planes[0]
             return values
-        return np.stack(list(planes), axis=1).view(self._array.dtype).ravel()
+        return np.stack(list(planes), axis=1).view(self._array.dtype).ravel()  # type: ignore[no-any-return]

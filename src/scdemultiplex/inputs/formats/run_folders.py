@@ -5,7 +5,7 @@ The files are chosen by their names alone, since the web page asks which ones to
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -50,12 +50,6 @@ _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
 _MAX_DEPTH = 8
 
 
-@dataclass(frozen=True)
-class MatrixFile:
-    path: Path
-    needs_cells: bool = False  # it is a raw matrix that stands in for the filtered one, with the run's cells
-
-
 def is_unfiltered(name: str) -> bool:
     """Whether a matrix's name says that it holds every droplet."""
     return bool(_UNFILTERED.search(name))
@@ -67,7 +61,7 @@ def is_demultiplexed(outs: Path) -> bool:
     return has_analysis or len(_folders_in(outs / "per_sample_outs")) > 1
 
 
-def find_matrix(folder: Path, name: str, unfiltered: bool) -> MatrixFile:
+def find_matrix(folder: Path, name: str, unfiltered: bool) -> Path:
     """The matrix in a folder, or in the only folder below it that could have one.
 
     `unfiltered` prefers the matrix of all droplets, for a list of cells that may differ from the run's.
@@ -81,15 +75,14 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> MatrixFile:
         if len(matrices) == 2 and matrices[0].name == matrices[1].name.replace(
             "raw_feature", "filtered_feature"
         ):
-            return MatrixFile(matrices[unfiltered])  # GEO's copies of one run's filtered and raw matrix
+            return matrices[unfiltered]  # GEO's copies of one run's filtered and raw matrix
         if len(matrices) > 1:
             raise InputError(
                 f"{name} holds several matrices: {abridged_list(p.name for p in matrices)}. "
                 "Give the one with this pool's hashtags."
             )
         if matrices or (len(entries) == 1 and entries[0].name.endswith(_TABLES)):
-            path = (matrices or entries)[0]
-            return MatrixFile(path, not unfiltered and is_unfiltered(path.name) and bool(records_of(path)))
+            return (matrices or entries)[0]
         folders = _folders_in(folder)
         results = [p for p in folders if _RESULTS_FOLDER.fullmatch(p.name)]
         folders = results or [p for p in folders if p.name in _STARSOLO_FEATURES][:1] or folders
@@ -119,20 +112,18 @@ def _folders_in(folder: Path) -> list[Path]:
     return [path for path in _entries_in(folder) if path.is_dir()]
 
 
-def _in_known_layout(folder: Path, unfiltered: bool) -> MatrixFile | None:
+def _in_known_layout(folder: Path, unfiltered: bool) -> Path | None:
     """The matrix that holds every called cell or, failing that, the one of all droplets."""
     raw = _first_matrix(folder, _ALL_DROPLETS)
     if raw and unfiltered:
-        return MatrixFile(raw)
+        return raw
     if called := _first_matrix(folder, _CALLED):
-        return MatrixFile(called)
-    if raw and _records_in(folder):
-        return MatrixFile(raw, needs_cells=True)
-    # Unless `cellranger multi` split the pool, its one sample has all the cells.
-    for sample in [] if is_demultiplexed(folder) else _folders_in(folder / "per_sample_outs"):
-        if of_sample := _first_matrix(sample, _OF_ONE_SAMPLE):
-            return MatrixFile(of_sample)
-    return raw and MatrixFile(raw)
+        return called
+    if is_demultiplexed(folder) or _records_in(folder):
+        return raw  # whose cells `with_records` lists
+    # `cellranger multi` has not split the pool, so its one sample has all the cells.
+    samples = _folders_in(folder / "per_sample_outs")
+    return (_first_matrix(samples[0], _OF_ONE_SAMPLE) if samples else None) or raw
 
 
 def _first_matrix(folder: Path, names: tuple[str, ...]) -> Path | None:
@@ -164,9 +155,12 @@ def _records_in(outs: Path, prefix: str = "") -> dict[str, Path]:
     }
 
 
-def with_records(matrix: Matrix, file: MatrixFile, named: str) -> Matrix:
-    """Add what the run says of a matrix. `named` is its file's name, after that of its folder."""
-    records, features = records_of(file.path), matrix.features
+def with_records(matrix: Matrix, path: Path, named: str, needs_cells: bool) -> Matrix:
+    """Add what the run says of a matrix. `named` is its file's name, after that of its folder.
+
+    A raw matrix that stands in for the filtered one `needs_cells`, and gets the run's list of them.
+    """
+    records, features = records_of(path), matrix.features
     split_by_tags = CONFIDENCE_TABLE in records
     has_tags = (features["hashtag"] | (features["type"] == MULTIPLEXING)).any()
     if _SAMPLE_MATRIX.search(named) and (split_by_tags or has_tags):
@@ -180,9 +174,9 @@ def with_records(matrix: Matrix, file: MatrixFile, named: str) -> Matrix:
         )
     lanes = _lanes(records[CELLS_PER_TAG], matrix) if CELLS_PER_TAG in records and not split_by_tags else {}
     called = None
-    if file.needs_cells and split_by_tags:
+    if needs_cells and split_by_tags:
         called = CellList(CONFIDENCE_TABLE, read_table(records[CONFIDENCE_TABLE]).barcodes)
-    elif file.needs_cells and lanes:
+    elif needs_cells and lanes:
         called = CellList(CELLS_PER_TAG, np.array(sorted(lanes), object))
     return replace(matrix, called=called, lanes=lanes, unfiltered=is_unfiltered(named))
 

@@ -12,6 +12,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.pool import Pool
@@ -21,14 +22,12 @@ from scdemultiplex.inputs.cells.matching import find_cells, match_cells
 from scdemultiplex.inputs.counts import NotCountsError, Spool
 from scdemultiplex.inputs.formats.detect import gene_arrays, least_processed, open_source
 from scdemultiplex.inputs.limits import MAX_TAGS
-from scdemultiplex.inputs.matrix import GENE, Block, CellList, Mask, Matrix, Scale, Strings, keep_features
+from scdemultiplex.inputs.matrix import GENE, UNTYPED, Block, CellList, Mask, Matrix, Scale, Strings, keep_features
 from scdemultiplex.inputs.rna.gene_counts import count_genes
 from scdemultiplex.inputs.rna.gene_names import look_like_genes
 
 LEAST_GENES = 100  # fewer say little of a cell's type, or of how much RNA it has
-SCALED_SPREAD = (
-    0.01  # if the quartiles of the cells' totals lie this close, the cells were scaled to one total
-)
+SCALED_SPREAD = 0.01  # cells whose totals have quartiles this close were scaled to one total
 MOST_HELD_BYTES = 400_000_000  # some 100 million entries. More go to the folder of temporary files.
 
 
@@ -44,7 +43,7 @@ class OwnGenes:
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str]) -> Expression | None:
         """That of these cells, or None if the input has no genes. It refuses nothing."""
-        return self._genes and self._genes.expression(barcodes, tag_ids, asked=False)
+        return self._genes.expression(barcodes, tag_ids, asked=False) if self._genes else None
 
     def close(self) -> None:
         if self._genes:
@@ -72,14 +71,18 @@ def holds_genes(source: Any) -> bool:
 
 def _gene_matrix(places: list[Matrix], most_tags: int) -> Matrix | None:
     """The array with the genes. Features of no type are genes by their names, or if over `most_tags`."""
-    return least_processed(
-        [
-            place
-            for place in gene_arrays(places)
-            if (place.features["type"] == GENE).any()
-            or look_like_genes(place.features, (place.features["type"] == "").sum() > most_tags)
-        ]
-    )
+    candidates = [
+        place
+        for place in gene_arrays(places)
+        if GENE in set(place.features["type"]) or look_like_genes(place.features, _genes(place).sum() > most_tags)
+    ]
+    return least_processed(candidates)
+
+
+def _genes(matrix: Matrix) -> "pd.Series[bool]":
+    """The features that are typed as genes or, if none is, those of no type."""
+    types = matrix.features["type"]
+    return types == GENE if GENE in set(types) else types.isin(UNTYPED)
 
 
 def _left_out(matrix: Matrix, cause: str) -> Expression:
@@ -127,8 +130,8 @@ class _SpooledGenes:
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str], *, asked: bool) -> Expression:
         """The genes of these cells, or the reason why they cannot be used."""
-        matrix, types = self._matrix, self._matrix.features["type"]
-        is_gene = (types == (GENE if GENE in set(types) else "")) & ~matrix.features["id"].isin(tag_ids)
+        matrix = self._matrix
+        is_gene = _genes(matrix) & ~matrix.features["id"].isin(tag_ids)
         if isinstance(self._failure, NotCountsError):
             return _left_out(matrix, "its values are not counts, but logarithms or otherwise transformed")
         if isinstance(self._failure, OSError):
@@ -153,7 +156,7 @@ class _SpooledGenes:
         low, high = np.percentile(counts.molecules[counts.found], [25, 75])
         if high - low < SCALED_SPREAD * high:
             return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
-        if lacking := np.count_nonzero(indexes < 0):
+        if lacking := (indexes < 0).sum():
             note = f"{matrix.name} lacks {counted(lacking, 'cell')}, which the tags alone call."
             return Expression(matrix.name, counts, (note,))
         return Expression(matrix.name, counts)
