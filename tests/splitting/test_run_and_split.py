@@ -4,15 +4,18 @@ import json
 import shutil
 
 import anndata
+import numpy as np
 import pandas as pd
 import pytest
 
 import scdemultiplex.splitting
-from scdemultiplex import InputError, demultiplex
+from scdemultiplex import InputError, combine, demultiplex
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
 from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.simulation import simulate_counts
+from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
 from scdemultiplex.splitting import split_matrix
 
 SHEET = "sample,tags,donor,dose,reason,a/b\nA,HTO_1,007,0.50,=flu,x\nB,HTO_2,8,,cold,y\n"
@@ -69,6 +72,27 @@ def test_every_matrix_carries_its_samples_verdict_and_purity(run, split, tmp_pat
             assert own.to_numpy().tolist() == expected
         findings = data.uns["scdemultiplex"]["findings"]
         assert findings["message"].tolist() == [finding["message"] for finding in summary["findings"]]
+
+
+def test_a_pool_with_no_tags_is_split_by_donor_and_joins_a_project(tmp_path):
+    donors = np.stack([np.repeat([0, 1], [200, 100]), np.full(300, -1)])
+    barcodes = list(simulate_counts(300, 2)[0].index)
+    write_cellsnp(tmp_path / "alleles", barcodes, *simulate_alleles(donors, 500, 100))
+    genes = pd.DataFrame({"A": np.arange(300), "B": 1}, barcodes)
+    genes.to_csv(tmp_path / "genes.csv")
+    out = tmp_path / "out"
+    result = run_job(Request(tmp_path / "alleles"), Settings(), Outputs(out, "pool", report=False))
+    split_matrix(tmp_path / "genes.csv", out / "pool.calls.csv", out, "pool", "h5ad")
+    combine(out, out, h5ad="project")
+    second, project = (
+        anndata.read_h5ad(out / name) for name in ("pool.matrices/donor2.h5ad", "project.h5ad")
+    )
+    assert second.n_obs > 90
+    assert second.X[:, 0].toarray().min() >= 200
+    assert set(second.obs["sample_verdict"]) == {result.summary["samples"][1]["verdict"]}
+    assert set(project.obs["sample"]) == {"pool:donor1", "pool:donor2"}  # numbers hold within one pool only
+    np.testing.assert_array_equal(project.X.toarray(), genes.loc[project.obs["barcode"]])
+    assert not project.obsm
 
 
 def test_single_files_need_the_summary_named_and_a_genetic_donor_keeps_its_own_column(run, split, tmp_path):

@@ -25,7 +25,7 @@ def split(
         Path | None,
         Option(
             "--summary",
-            help="The run's summary, from which the cells get their sample's donor and metadata.",
+            help="The run's summary, which gives the cells their sample's verdict, donor and metadata.",
             show_default="NAME.summary.json beside NAME.calls.csv",
         ),
     ] = None,
@@ -45,9 +45,7 @@ def split(
     from scdemultiplex.splitting import split_matrix
 
     if prefix is None:
-        prefix = (
-            calls.name.removesuffix(CALLS_SUFFIX) if calls.name.endswith(CALLS_SUFFIX) else DEFAULT_PREFIX
-        )
+        prefix = calls.name.rpartition(CALLS_SUFFIX)[0] or DEFAULT_PREFIX
     try:
         check_prefix(prefix)
     except InputError as error:
@@ -62,7 +60,8 @@ def split(
             say(f"{rest} have no call and were left out as empty droplets.")
     if not quiet:
         rows = [
-            [m["name"], f"{m['cells']:,}", f"{m['total_count']:,}", m["file"]] for m in summary["matrices"]
+            [each["name"], f"{each['cells']:,}", f"{each['total_count']:,}", each["file"]]
+            for each in summary["matrices"]
         ]
         say(align([["Sample", "Cells", "Counts", f"In {outdir}"], *rows], "<>><"))
         if summary["vdj"]:

@@ -24,7 +24,8 @@ def warning_of_stale_matrices(calls: Path, prefix: str) -> Iterator[None]:
         for folder in _folders_split_from(calls, before[calls], f"{prefix}.split"):
             for stale in filter(Path.is_dir, [folder / f"{prefix}.matrices", folder / f"{prefix}.vdj"]):
                 _log.warning(
-                    "Warning: %s was made from the calls that are now replaced. Split again, or delete it.", stale
+                    "Warning: %s was made from the calls that are now replaced. Split again, or delete it.",
+                    stale,
                 )
 
 
@@ -34,5 +35,7 @@ def _folders_split_from(calls: Path, digest: str, record_name: str) -> Iterator[
     with suppress(OSError):  # the folders around may be closed to this user
         for folder in sorted({own.parent, *own.parent.iterdir(), *own.iterdir()} - {own}):
             with suppress(OSError, InputError):  # it is no folder, or its record is unreadable
-                if (record := read_record(folder, record_name)) and record.made_from.get(calls.name) == digest:
+                if (record := read_record(folder, record_name)) and record.made_from.get(
+                    calls.name
+                ) == digest:
                     yield folder

@@ -107,6 +107,13 @@ def test_rounded_counts_per_million_are_left_out(table, pool):
 def test_corrected_counts_are_rounded_to_molecules(table, pool):
     ambient = np.random.default_rng(0).uniform(0, 0.4, table.shape) * (table > 0)
     check(read_genes(annotated(table - ambient), pool).counts, table)
+    check(read_genes(table - ambient, pool).counts, table)
+
+
+def test_corrected_counts_in_a_layer_are_preferred_to_logarithms(table, pool):
+    data = annotated(np.log1p(table))
+    data.layers["decontXcounts"] = annotated(table - 0.1 * (table > 0)).X
+    check(read_genes(data, pool).counts, table)
 
 
 @pytest.mark.parametrize("total", [1e3, 1e4, 1e6])

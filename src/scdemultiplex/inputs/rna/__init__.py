@@ -22,7 +22,17 @@ from scdemultiplex.inputs.cells.matching import find_cells, match_cells
 from scdemultiplex.inputs.counts import NotCountsError, Spool
 from scdemultiplex.inputs.formats.detect import gene_arrays, least_processed, open_source
 from scdemultiplex.inputs.limits import MAX_TAGS
-from scdemultiplex.inputs.matrix import GENE, UNTYPED, Block, CellList, Mask, Matrix, Scale, Strings, keep_features
+from scdemultiplex.inputs.matrix import (
+    GENE,
+    UNTYPED,
+    Block,
+    CellList,
+    Mask,
+    Matrix,
+    Scale,
+    Strings,
+    keep_features,
+)
 from scdemultiplex.inputs.rna.gene_counts import count_genes
 from scdemultiplex.inputs.rna.gene_names import look_like_genes
 
@@ -74,7 +84,8 @@ def _gene_matrix(places: list[Matrix], most_tags: int) -> Matrix | None:
     candidates = [
         place
         for place in gene_arrays(places)
-        if GENE in set(place.features["type"]) or look_like_genes(place.features, _genes(place).sum() > most_tags)
+        if GENE in set(place.features["type"])
+        or look_like_genes(place.features, _genes(place).sum() > most_tags)
     ]
     return least_processed(candidates)
 
