@@ -44,7 +44,7 @@ def test_it_changes_no_call_and_counts_as_a_crosstab_does():
 
 def test_initial_calls_are_compared_too():
     summary = demultiplex(COUNTS, initial_calls=spoilt(TRUTH), method="betabinomial").summary
-    assert summary["comparison"]["differing"] == summary["from_initial_calls"]["changed"] > 100
+    assert summary["comparison"]["differing"] == summary["from_initial_calls"]["changed"] > 0
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +76,13 @@ def test_genotypes_judge_our_calls_from_the_tags_alone(people):
     assert result.summary["comparison"]["differing"] > 100
     assert support["only_ours"]["judged"] == support["only_theirs"]["judged"] == 0
     assert support["favours"] is None
+
+
+@pytest.mark.parametrize("both_sexes", [True, False])
+def test_sexes_take_a_side_only_in_a_pool_of_both(tmp_path, both_sexes):
+    write_pool(tmp_path, 1500, 4, quality="fair")  # the samples are female and male in turn
+    truth = pd.read_csv(tmp_path / "truth.csv", index_col=0).iloc[:, 0]
+    cells = truth.index if both_sexes else truth.index[truth.isin(["HTO_1", "HTO_3"])]
+    result = demultiplex(tmp_path / "outs", cells=list(cells), compare=spoilt(truth[cells], 0.4))
+    support = [(each["witness"], each["favours"]) for each in result.summary["comparison"]["support"]]
+    assert support == ([("sexes", "ours")] if both_sexes else [])

@@ -40,6 +40,7 @@ MOST = {
     "cross_talk": 20,  # pairs of tags in a well
     "metadata": 8,  # columns
     "disputed": charts.MOST_DISPUTED,
+    "dots": charts.MOST_DOTS,
     "heatmap": charts.MOST_SAMPLES,
     "colours": len(SAMPLE_COLOURS),
     "unused": MOST_UNUSED,
