@@ -108,7 +108,10 @@ def _read_calls(source: Any, pool: Pool, name: str, remarks: Remarks) -> Compare
     table, path = _open(source, name, pool)
     words = _words(table, path, len(pool.tags))
     check_barcodes(table.barcodes, table.name)
-    rows = find_cells(CellList(pool.source, pool.barcodes), CellList(table.name, table.barcodes))
+    rows = np.arange(len(pool.barcodes))
+    # A tool that ran on the same matrix lists the same cells in the same order, which is quick to see.
+    if not np.array_equal(pool.barcodes, table.barcodes):
+        rows = find_cells(CellList(pool.source, pool.barcodes), CellList(table.name, table.barcodes))
     cells = np.flatnonzero(rows >= 0)
 
     # Our own calls name samples, which that run may have given other tags. So they come with their first
