@@ -150,9 +150,9 @@ class Spool:
         self.matrix = matrix
         self.scale = Scale.RAW
         self.totals = np.zeros(len(bin_of))  # of each barcode, over all features
-        self.entries: Counter[int] = Counter()  # in each bin
+        self.entries: Counter[Any] = Counter()  # in each bin
         self._file, self._bin_of, self._keep_fractions = file, bin_of, keep_fractions
-        self._offsets: defaultdict[int, list[int]] = defaultdict(list)  # of each bin's pieces in the file
+        self._offsets: defaultdict[Any, list[int]] = defaultdict(list)  # of each bin's pieces in the file
 
     def add(self, block: Block) -> None:
         """Store entries, which may come in any order. Refuse those that are not counts, raw or corrected."""
@@ -171,7 +171,12 @@ class Spool:
         bins = self._bin_of[barcodes]
         for number, members in pd.Series(bins).groupby(bins).indices.items():
             if number != -1:
-                self._store(number, barcodes[members], rows[members] if np.ptp(bins) else rows)
+                part = rows[members] if np.ptp(bins) else rows
+                self._offsets[number].append(self._file.seek(0, SEEK_END))
+                self.entries[number] += part.nnz
+                features = part.indices.astype(np.min_scalar_type(part.shape[1]))  # two bytes, as a rule
+                arrays = part.data, features, part.indptr
+                pickle.dump((barcodes[members], arrays, part.shape), self._file, protocol=5)
 
     def _by_barcode(self, block: Block) -> Piece:
         """The block as a piece, with no zero and no empty row."""
@@ -188,12 +193,6 @@ class Spool:
         rows.eliminate_zeros()
         filled = np.flatnonzero(np.diff(rows.indptr))
         return filled, rows[filled]
-
-    def _store(self, number: Any, barcodes: NDArray[np.integer[Any]], rows: Any) -> None:
-        self._offsets[number].append(self._file.seek(0, SEEK_END))
-        self.entries[number] += rows.nnz
-        features = rows.indices.astype(np.min_scalar_type(rows.shape[1]))  # two bytes, as a rule
-        pickle.dump((barcodes, (rows.data, features, rows.indptr), rows.shape), self._file, protocol=5)
 
     def pieces(self, number: int = 0) -> Iterator[Piece]:
         """A bin's pieces, in the order in which they came."""

@@ -167,7 +167,10 @@ def write_hdf5(
 
 
 class _Disk(io.FileIO):
-    """A file whose writes all succeed. From the first that does not, they are kept in memory."""
+    """A file whose writes all seem to succeed.
+
+    From the first that fails, they are kept in memory, because HDF5 may read back what it wrote.
+    """
 
     def __init__(self, path: Path, mode: str) -> None:
         super().__init__(path, mode)
@@ -189,8 +192,8 @@ class _Disk(io.FileIO):
     def readinto(self, buffer: Any, /) -> int:
         start, target = self.tell(), memoryview(buffer)
         read = super().readinto(target) or 0
-        target[read:] = bytes(len(target) - read)
-        for at, data in self._unwritten:
+        target[read:] = bytes(len(target) - read)  # HDF5 expects zeros past the end of the file
+        for at, data in self._unwritten:  # lay each over what the disk gave, where the two overlap
             first, end = max(start, at), min(start + len(target), at + len(data))
             if first < end:
                 target[first - start : end - start] = data[first - at : end - at]

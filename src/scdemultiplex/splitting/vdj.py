@@ -3,9 +3,8 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -38,8 +37,7 @@ _POOL_FOLDERS = ("", "vdj_*/", "multi/vdj_*/")
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class ContigTable:
+class ContigTable(NamedTuple):
     table: Table
     calls: Strings  # (rows,) the call of each contig's cell, or an empty text
 
@@ -143,16 +141,17 @@ def write_contig_tables(
 ) -> list[VdjFile]:
     """Every sample gets every table, if only its header. `stems` has the name of each sample's folder."""
     written = []
-    for name, contigs in tables.items():
-        rows, barcodes = contigs.table.rows, contigs.table.barcodes
-        rows_of_sample = rows.groupby(contigs.calls).indices
+    for name, (table, calls) in tables.items():
+        rows_of_sample = table.rows.groupby(calls).indices
         for sample, stem in stems.items():
             own, file = rows_of_sample.get(sample, []), f"{folder}/{stem}/{name}"
             (outdir / file).parent.mkdir(parents=True, exist_ok=True)
             separator = "\t" if name.endswith(AIRR) else ","
-            rows.iloc[own].to_csv(outdir / file, sep=separator, index=False, lineterminator="\n")
-            written.append(VdjFile(name=sample, file=file, cells=len(set(barcodes[own])), contigs=len(own)))
-        _warn_of_lost_cells(name, contigs.table, contigs.calls)
+            table.rows.iloc[own].to_csv(outdir / file, sep=separator, index=False, lineterminator="\n")
+            written.append(
+                VdjFile(name=sample, file=file, cells=len(set(table.barcodes[own])), contigs=len(own))
+            )
+        _warn_of_lost_cells(name, table, calls)
     return written
 
 

@@ -33,6 +33,7 @@ from scdemultiplex.inputs.matrix import (
 
 # STARsolo's other counts of the same barcodes and features: with shares of multi-mapped reads, or other UMIs.
 _STARSOLO_EXTRA = re.compile(r"UniqueAndMult-\w+|umiDedup-\w+")
+# A name is a prefix, the word that says which of the three files it is, and an ending. See `_prefix`.
 _MATRIX = re.compile(
     rf"(?:(.*)(matrix|quants_mat|{_STARSOLO_EXTRA.pattern}))?(.*)\.mtx(?:\.gz|\.bz2)?", re.IGNORECASE
 )
@@ -126,14 +127,15 @@ def read_mtx(path: Path, name: str) -> Matrix:
             f"{len(features):,} features and {barcode_file.name} has {len(barcodes):,} barcodes. "
             "One is truncated or comes from another matrix; copy all three again."
         )
+    # The shape shows which way round it is, and of a square one, the name.
     cells_in_rows = shape != expected or (header.rows == header.columns and _CELLS_IN_ROWS.search(path.name))
 
     def read(wanted: Mask, roughly: Mask) -> Iterator[Block]:
         exact = wanted & ~roughly
         # Of the features that are only wanted roughly, one line in every `step` is enough.
         step = header.entries // (len(barcodes) * _SAMPLED_ENTRIES + 1) + 1 if roughly.any() else 0
-        few_lines = exact.mean() < _MOST_PICKED and not 0 < step * _MOST_PICKED <= 1
-        picking = few_lines and not cells_in_rows
+        share_of_lines = exact.mean() + (1 / step if step else 0)
+        picking = share_of_lines < _MOST_PICKED and not cells_in_rows
         for row, column, count in _picked(path, header, exact, step) if picking else entries(path, header):
             block = Block(column, row, count) if cells_in_rows else Block(row, column, count)
             yield keep_features(block, wanted)
@@ -142,14 +144,16 @@ def read_mtx(path: Path, name: str) -> Matrix:
 
 
 def read_barcodes(path: Path) -> Strings:
+    """The first column, without any quotes or header that R or pandas added."""
     lines = read_lines(path, MAX_BARCODES, "barcodes")
     if lines and re.search(r'[\s"]', lines[0]):
         lines = [line.partition("\t")[0].strip().strip('"') for line in lines]
-    has_header = lines and lines[0].casefold() in ("x", "barcode", "barcodes")  # as R and pandas save them
+    has_header = lines and lines[0].casefold() in ("x", "barcode", "barcodes")
     return np.array(lines[1:] if has_header else lines, object)
 
 
 def _read_features(path: Path) -> pd.DataFrame:
+    """The columns are id, name and type, of which only the first is sure to be there."""
     lines = read_lines(path, MAX_FEATURES, "features")
     rows = [[field.strip().strip('"') for field in line.split("\t", 3)] + ["", ""] for line in lines]
     ids, names, types = ([row[column] for row in rows] for column in range(3))
