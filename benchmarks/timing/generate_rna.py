@@ -40,9 +40,9 @@ def rna(folder: Path, cells: str, *formats: str) -> None:
         matrix = OutputMatrix(list(droplets.counts.index), features, entries, blocks())
         if kind == "h5ad":
             path = folder / "matrix.h5ad"
-            start_h5ad(var_table(features), path)
+            start_h5ad(var_table(features), {}, path)
             append_counts(path, matrix.blocks)
-            finish_h5ad(path, pd.DataFrame(index=droplets.counts.index), {}, {})
+            finish_h5ad(path, pd.DataFrame(index=droplets.counts.index), {})
         elif kind == "h5":
             write_h5(matrix, folder / "matrix.h5")
         else:

@@ -24,10 +24,10 @@ features = pd.DataFrame(dict.fromkeys(["id", "name", "feature_type"], [f"G{n}" f
 matrix = OutputMatrix(list(obs.index), features, 3 * block.nnz, 3 * [block])
 
 def grow():
-    hdf5.start_h5ad(hdf5.var_table(features), path)
+    hdf5.start_h5ad(hdf5.var_table(features), {}, path)
     for _ in range(3):
         hdf5.append_counts(path, [block])
-    hdf5.finish_h5ad(path, obs, {}, {})
+    hdf5.finish_h5ad(path, obs, {})
 
 for write in (grow, lambda: hdf5.write_h5(matrix, path)):
     resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
@@ -64,7 +64,7 @@ def test_an_error_of_the_blocks_passes_through_and_leaves_the_file_closed(tmp_pa
 
 def test_a_table_may_have_thousands_of_columns(tmp_path):
     proteins = pd.DataFrame(np.ones((1, 4200)), ["cell"], [f"CD{n}" for n in range(4200)])
-    start_h5ad(pd.DataFrame(index=["gene"]), tmp_path / "a.h5ad")
-    finish_h5ad(tmp_path / "a.h5ad", proteins[[]], {"proteins": proteins}, {})
+    start_h5ad(pd.DataFrame(index=["gene"]), {}, tmp_path / "a.h5ad")
+    finish_h5ad(tmp_path / "a.h5ad", proteins[[]], {"proteins": proteins})
     with h5py.File(tmp_path / "a.h5ad") as file:
         assert file["obsm/proteins"].attrs["column-order"].tolist() == list(proteins)

@@ -42,12 +42,15 @@ def unique_labels(labels: "pd.Series[str]") -> "pd.Index[str]":
     return unique
 
 
-def start_h5ad(var: pd.DataFrame, path: Path, *more_paths: Path) -> None:
-    """New files with these genes, and no cells yet. Copying one is much quicker than writing it again."""
+def start_h5ad(var: pd.DataFrame, verdict: Mapping[str, Any], path: Path, *more_paths: Path) -> None:
+    """New files with these genes and the `verdict` of `verdict_uns`, but no cells yet.
+
+    Only the first is written, since copying it is much quicker.
+    """
     import anndata
 
     def start(file: h5py.File, _: Blocks) -> None:
-        _write_element(file, "/", anndata.AnnData(var=var))
+        _write_element(file, "/", anndata.AnnData(var=var, uns={UNS_KEY: verdict}))
         for key in ("X", "raw"):  # stored as `null`, which anndata's own backed mode cannot open
             file.pop(key, None)
         counts = file.create_group("X")
@@ -65,15 +68,13 @@ def append_counts(path: Path, blocks: Blocks) -> None:
     write_hdf5(path, lambda file, blocks: _append_rows(file["X"], blocks), blocks)
 
 
-def finish_h5ad(
-    path: Path, obs: pd.DataFrame, obsm: Mapping[str, pd.DataFrame], verdict: Mapping[str, Any]
-) -> None:
-    """Describe the cells, once the file has all their counts. `verdict` is from `verdict_uns`."""
+def finish_h5ad(path: Path, obs: pd.DataFrame, obsm: Mapping[str, pd.DataFrame]) -> None:
+    """Describe the cells, once the file has all their counts."""
 
     def finish(file: h5py.File, _: Blocks) -> None:
         file["X"].attrs["shape"] = len(obs), len(file["var/_index"])
-        for key, value in {"obs": obs, "obsm": obsm, "uns": {UNS_KEY: verdict}}.items():
-            _write_element(file, key, value)
+        _write_element(file, "obs", obs)
+        _write_element(file, "obsm", obsm)
 
     is_wide = any(table.shape[1] > OLD_FORMAT_COLUMNS for table in obsm.values())
     write_hdf5(path, finish, libver=("v108", "v108") if is_wide else None)

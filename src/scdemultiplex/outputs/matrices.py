@@ -4,7 +4,6 @@ Nearly all the time goes into the lines `feature barcode count` of the Matrix Ma
 several times as fast as SciPy makes them, by never formatting a number twice: see `_tabled_lines`.
 """
 
-import gzip
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 from isal.igzip import IGzipFile
 from numpy.typing import NDArray
+from zlib_ng import gzip_ng
 
 from scdemultiplex.outputs.background import consume_in_background
 
@@ -43,10 +43,10 @@ class OutputMatrix:
 def write_folder(matrix: OutputMatrix, folder: Path) -> None:
     """Write `matrix.mtx.gz`, `barcodes.tsv.gz` and `features.tsv.gz` in a new folder."""
     folder.mkdir(parents=True)
-    features = map("\t".join, matrix.features.to_numpy().tolist())
+    features = map("\t".join, zip(*matrix.features.to_numpy().T, strict=True))
     for name, lines in (("barcodes", matrix.barcodes), ("features", features)):
         text = "\n".join([*lines, ""]).encode()
-        (folder / f"{name}.tsv.gz").write_bytes(gzip.compress(text, COMPRESSION, mtime=0))
+        (folder / f"{name}.tsv.gz").write_bytes(gzip_ng.compress(text, COMPRESSION, mtime=0))
     header = (
         f"%%MatrixMarket matrix coordinate {'real' if matrix.has_fractions else 'integer'} general\n%\n"
         f"{len(matrix.features)} {len(matrix.barcodes)} {matrix.entries}\n"

@@ -83,7 +83,7 @@ class Singlets:
         paths = {each["sample"]: folder / each["file"] for each in self.files}
         if None not in paths:
             (folder / FOLDER).mkdir()
-        start_h5ad(self._var, *paths.values())
+        start_h5ad(self._var, verdict_uns(summary), *paths.values())
         files = {sample: _SingletsFile(path, self._var) for sample, path in paths.items()}
         for done, (pool, sources) in enumerate(self._pools):
             advance("Writing the singlets", done / len(self._pools))
@@ -91,7 +91,7 @@ class Singlets:
                 (files.get(None) or files[obs["sample"].iloc[0]]).add(obs, features, blocks)
             gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom collects
         while files:  # each is freed once it is finished
-            files.popitem()[1].finish(summary)
+            files.popitem()[1].finish()
 
 
 def _project_names(pool: StoredPool) -> dict[str, str]:
@@ -196,11 +196,11 @@ class _SingletsFile:
             shape = len(own), len(self._gene_ids)
             yield sparse.csr_matrix((genes.data, columns[genes.indices], genes.indptr), shape)
 
-    def finish(self, summary: ProjectSummary) -> None:
+    def finish(self) -> None:
         """Text becomes categories. It is missing where it is empty, as is a column that a pool lacks."""
         obs = pd.concat(self._obs).rename_axis(None)
         for key in obs.select_dtypes(exclude="number").columns.drop("barcode"):
             texts = obs[key].astype(object).map(str, na_action="ignore")
             obs[key] = pd.Categorical(texts.mask(texts == "").astype(object))
         obsm = {key: pd.concat(parts).reindex(obs.index) for key, parts in self._obsm.items()}
-        finish_h5ad(self._path, obs, obsm, verdict_uns(summary))
+        finish_h5ad(self._path, obs, obsm)

@@ -129,12 +129,12 @@ def _write_matrices(
     if kind == "h5ad":
         from scdemultiplex.outputs import hdf5  # h5py is slow to import
 
-        hdf5.start_h5ad(hdf5.var_table(features), *groups)
+        hdf5.start_h5ad(hdf5.var_table(features), verdict_uns(run) if run else {}, *groups)
     for done, (path, rows) in enumerate(groups.items(), 1):
         own_obs = obs.iloc[rows]
         if kind == "h5ad":
             hdf5.append_counts(path, cut.blocks(rows))
-            hdf5.finish_h5ad(path, own_obs, {}, verdict_uns(run) if run else {})
+            hdf5.finish_h5ad(path, own_obs, {})
         else:
             barcodes, entries = list(own_obs.index), cut.entries(rows)
             write_folder(OutputMatrix(barcodes, features, entries, cut.blocks(rows), cut.has_fractions), path)

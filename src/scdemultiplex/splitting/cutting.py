@@ -86,7 +86,7 @@ def cut_matrix(
     with ExitStack() as stack:
         matrix = stack.enter_context(open_matrix(source))
         # Another tool may have called cells that an outs folder has only in its raw matrix.
-        if source.is_dir() and not matrix.unfiltered and -1 in match_cells(cells.barcodes, matrix.barcodes):
+        if source.is_dir() and not matrix.unfiltered and -1 in match_cells(cells.barcodes, matrix):
             matrix = stack.enter_context(open_matrix(source, unfiltered=True))
         file = stack.enter_context(TemporaryFile(dir=scratch))
         cut = CutMatrix(matrix, _find_all(cells, matrix), groups, file)

@@ -58,9 +58,10 @@ def find_cells(
     raise InputError(f"{only_empty_droplets(wanted, present)} {way_out}".strip())
 
 
-def match_cells(wanted: Strings, present: Strings) -> Indexes:
+def match_cells(wanted: Strings, present: Strings | Matrix) -> Indexes:
     """The match that finds the most cells, however few. It refuses nothing."""
-    return max(possible_matches(CellList("", wanted), CellList("", present)).values(), key=_found)
+    among = present if isinstance(present, Matrix) else CellList("", present)
+    return max(possible_matches(CellList("", wanted), among).values(), key=_found)
 
 
 def possible_matches(

@@ -157,7 +157,7 @@ class _SpooledGenes:
             cells = CellList("the tags' counts", barcodes)
             indexes = find_cells(cells, matrix, self._spool.totals, way_out=way_out)
         else:
-            indexes = match_cells(barcodes, matrix.barcodes)
+            indexes = match_cells(barcodes, matrix)
         if is_gene.sum() < LEAST_GENES:
             return _left_out(matrix, f"it has only {counted(is_gene.sum(), 'gene')}")
 
