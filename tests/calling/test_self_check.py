@@ -2,11 +2,15 @@
 
 import numpy as np
 import pytest
-from calling.pools import DOUBLET, call, numbers, pool
+from calling.pools import DOUBLET, NEGATIVE, call, numbers, pool
 
 
 def misfits(result):
     return {(each["kind"], *each["tags"]) for each in result.summary["wells"][0]["joint"]["misfits"]}
+
+
+def blamed(result):
+    return {name for each in result.summary["wells"][0]["joint"]["misfits"] for name in each["samples"]}
 
 
 def doubted(result):
@@ -18,7 +22,7 @@ def doubted(result):
 
 def restained(strengths):
     """Sample 5 got these tags in place of its own."""
-    counts, truth = pool(cells=3000, signal=1000, doublets=0, unstained=0)
+    counts, truth = pool(cells=3000, signal=1000, doublets=0.02, unstained=0)
     rng, cells = np.random.default_rng(1), truth == 5
     stain = counts["HTO_5"][cells]
     counts.loc[cells, "HTO_5"] = rng.choice(counts["HTO_5"][~cells], cells.sum())
@@ -46,7 +50,7 @@ def test_a_sound_pool_fits(kind):
 def test_a_list_whose_cells_differ_in_another_tag():
     result = call(restained({"HTO_0": 1, "HTO_1": 0.05})[0])
     assert ("mixed_list", "HTO_0", "HTO_1") in misfits(result)
-    assert doubted(result) == {"HTO_0", "HTO_1"}
+    assert doubted(result) == {"HTO_0"}  # HTO_1's own cells have twenty times as much of it
 
 
 def test_a_list_with_two_levels_of_its_own_tag():
@@ -62,7 +66,37 @@ def test_two_tags_that_meet_too_often():
     counts.loc[cells, "HTO_1"] = rng.choice(counts["HTO_1"][truth == 1], cells.sum())
     result = call(counts)
     assert {(kind, *sorted(tags)) for kind, *tags in misfits(result)} >= {("frequent_pair", "HTO_0", "HTO_1")}
-    assert doubted(result) == {"HTO_0", "HTO_1"}
+    assert blamed(result) == {"HTO_0", "HTO_1"}
+    assert doubted(result) == set()  # those cells are in no list
+
+
+def test_a_tag_that_meets_all_the_others_too_often_is_alone_at_fault():
+    counts, truth = pool(cells=3000)
+    rng = np.random.default_rng(1)
+    cells = (truth > 0) & (rng.random(3000) < 0.12)
+    counts.loc[cells, "HTO_0"] = rng.choice(counts["HTO_0"][truth == 0], cells.sum())
+    result = call(counts)
+    assert "frequent_pair" in {kind for kind, *_ in misfits(result)}
+    assert blamed(result) == doubted(result) == {"HTO_0"}
+
+
+@pytest.mark.parametrize(("doublets", "frequent"), [(4, False), (25, True)])
+def test_a_frequent_pair_must_be_beyond_chance(doublets, frequent):
+    """Four doublets are a fifth of a small sample, and far over its due, but chance gives as many."""
+    counts, truth = pool(cells=1500, shares=[30, 30, 30, 30, 2, 2], doublets=0.3)
+    for tag in (4, 5):
+        cells = np.flatnonzero(truth == NEGATIVE)[:doublets]
+        counts.iloc[cells, tag] = np.resize(counts.iloc[truth == tag, tag], doublets)
+    assert ("frequent_pair" in {kind for kind, *_ in misfits(call(counts))}) == frequent
+
+
+def test_a_tag_that_sticks_to_every_sample_far_below_its_signal_costs_no_list_its_purity():
+    counts, _ = pool(cells=3000, signal=2000)
+    rng = np.random.default_rng(1)
+    counts["HTO_0"] += rng.poisson((rng.random(3000) < 0.35) * rng.lognormal(3.5, 0.7, 3000))
+    result = call(counts)
+    assert doubted(result) == set()
+    assert result.summary["verdict"] == "pass"
 
 
 def test_a_misfit_is_proposed_to_the_search():
@@ -96,4 +130,5 @@ def test_sticky_cells_echoes_of_a_faint_tag_are_no_doublets():
     counts[:] = rng.poisson(means)
     result = call(counts)
     assert (numbers(result) == DOUBLET)[truth >= 0].mean() < 0.05
-    assert "HTO_3" in doubted(result)
+    assert doubted(result) == {"HTO_3"}
+    assert ("stray_tag", "HTO_3") in misfits(result)

@@ -8,33 +8,32 @@ import pytest
 from diagnosis.accidents import SHEET, flagged, told
 
 from scdemultiplex import combine, demultiplex
+from scdemultiplex.core.misfit import Misfit
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.outputs.overview import format_table
 from scdemultiplex.report import render_report
 from scdemultiplex.simulation import simulate_counts
 
 
-def misfit(kind, samples, *tags):
-    return {"kind": kind, "samples": list(samples), "tags": [f"HTO_{tag}" for tag in tags], "share": 0.3}
+def misfit(kind, samples, *tags, purity=0.99):
+    names = [f"HTO_{tag}" for tag in tags]
+    return Misfit(kind=kind, samples=list(samples), tags=names, share=0.3, count=40, model_purity=purity)
 
 
 @pytest.mark.parametrize(("purity", "severity"), [(0.99, "warn"), (0.8, "warn"), (0.6, "fail")])
-def test_its_purity_is_withdrawn_and_quoted_nowhere(summary, judge, purity, severity):
-    summary["wells"][0]["joint"]["misfits"] = [misfit("two_hills", "B", 2)]
-    summary["samples"][1]["purity"] = purity
+def test_a_list_fails_if_even_the_model_finds_it_unusable(summary, judge, purity, severity):
+    summary["wells"][0]["joint"]["misfits"] = [misfit("two_hills", "B", 2, purity=purity)]
     judged = judge()
     assert told(judged) == [("poor_fit", severity, ["HTO_2"])]
     assert flagged(judged) == {"B": severity}
-    for key in ("purity", "same_sample_doublets"):
-        assert [sample["name"] for sample in judged["samples"] if sample[key] is None] == ["B"]
 
 
-def test_one_bad_tag_in_every_list_is_one_sentence(summary, judge):
-    misfits = [misfit("mixed_list", name + "E", tag, 5) for tag, name in enumerate("ABCD", start=1)]
+def test_the_finding_says_whose_purity_is_withheld(summary, judge):
+    misfits = [misfit("frequent_pair", "AB", 1, 2), *(misfit("stray_tag", name, 3) for name in "CDE" * 2)]
     summary["wells"][0]["joint"]["misfits"] = misfits
     (found,) = judge()["findings"]
-    assert found["message"].count("HTO_5") == 1
-    assert sorted(found["samples"]) == list("ABCDE")
+    assert found["message"].endswith("lists more. The purity of C, D and E cannot be estimated.")
+    assert found["samples"] == list("ABCDE")
 
 
 def given_anothers_tag():
@@ -83,7 +82,7 @@ def test_an_uneven_pool_with_unused_tags_passes_unless_one_of_them_was_used(unus
 def test_every_output_says_that_the_purity_cannot_be_estimated(tmp_path):
     counts, truth = simulate_counts(3000, 6)
     part = truth.index[truth == "HTO_1"][::3]
-    counts.loc[part, "HTO_2"] = counts.loc[truth == "HTO_2", "HTO_2"].to_numpy()[: len(part)]
+    counts.loc[part, "HTO_2"] += 60
     result = as_written(demultiplex(counts), Outputs(tmp_path))
     assert result.summary["findings"][0]["code"] == "poor_fit"
     page = render_report(result, name="pool")

@@ -101,9 +101,7 @@ def test_a_pool_of_mostly_empty_droplets_fails():
     assert headline(summary) == "Do not use these lists as they are."
 
 
-@pytest.mark.parametrize(
-    ("scale", "doublets", "codes"), [(1, 0.35, ["many_doublets"]), (3, 0, ["few_doublets"]), (500, 0.08, [])]
-)
+@pytest.mark.parametrize(("scale", "doublets", "codes"), [(1, 0.35, ["many_doublets"]), (500, 0.08, [])])
 def test_doublets_are_judged_by_the_size_of_the_pool(summary, judge, scale, doublets, codes):
     for sample in summary["samples"]:
         sample["cells"] *= scale

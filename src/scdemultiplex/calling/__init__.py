@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING
 
 from scdemultiplex.calling.comparison import compare
-from scdemultiplex.calling.curves import tag_curves
-from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal
+from scdemultiplex.calling.joint_summary import tag_curves
+from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal, tag_levels
 from scdemultiplex.calling.summary import summarise
 from scdemultiplex.calling.table import LAST_COLUMNS, calls_table
-from scdemultiplex.calling.tag_levels import tag_levels
 from scdemultiplex.calling.wells import after_reads, after_rna, fit_wells
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import Pool

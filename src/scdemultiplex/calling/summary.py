@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex import __version__
-from scdemultiplex.calling.joint_summary import describe_fit
+from scdemultiplex.calling.joint_summary import describe_fit, samples_without_purity
+from scdemultiplex.calling.staining import TagLevels, describe_untagged
 from scdemultiplex.calling.table import assignment_names, label_names
-from scdemultiplex.calling.tag_levels import TagLevels, describe_untagged
 from scdemultiplex.calling.wells import WellFit, join, join_calls
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
 from scdemultiplex.core.result import (
@@ -188,7 +188,7 @@ def summarise(
     calls = next(reversed(stages.values()))
     tags = _tags(pool, staining)
     fits = [_well(pool, fit, describe_untagged(each)) for fit, each in zip(wells, levels, strict=True)]
-    no_purity = {name for fit in fits for misfit in fit["joint"]["misfits"] for name in misfit["samples"]}
+    no_purity = samples_without_purity(pool, fits)
     if "genetics" in sections:
         # A list that joins two people from two wells is far less pure than each well's cells are.
         conflicts = sections["genetics"]["well_conflicts"]

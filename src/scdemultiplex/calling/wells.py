@@ -66,8 +66,8 @@ class WellFit:
         Cells meet at random, so a label with the share p of the cells has p * p of all the doublets. It is
         NaN where the number of doublets is unknown.
         """
-        singlets = self.joint.chances.contents[:DOUBLET].sum(axis=1, dtype=float)
-        doublets = np.nan if self.joint.doublets is None else self.joint.doublets
+        singlets = self.joint.posterior.contents[:DOUBLET].sum(axis=1, dtype=float)
+        doublets = np.nan if self.joint.stained_doublets is None else self.joint.stained_doublets
         return np.asarray(np.minimum(doublets * singlets / max(singlets.sum(), 1) ** 2, 1))
 
     @property
@@ -89,7 +89,7 @@ class WellFit:
             samples=[*old.samples, *indexes],
         )
         posterior = self.posterior.with_labels(len(well.labels))
-        return replace(self, well=well, joint=replace(self.joint, chances=posterior), posterior=posterior)
+        return replace(self, well=well, joint=replace(self.joint, posterior=posterior), posterior=posterior)
 
 
 def _take_well(pool: Pool, number: int) -> Well:
@@ -217,16 +217,16 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
         ),
     )
     cutoffs, states, stages, refinement = published
-    free = decide(joint.chances, well.samples, workers=workers)
+    free = decide(joint.posterior, well.samples, workers=workers)
     bound = decision = None
     if settings.method == Method.JOINT:
         chosen = {tag: cutoff.count for tag, cutoff in enumerate(cutoffs) if cutoff.state == TagState.CHOSEN}
         bound = bind_to_cutoffs(free, well.labels, well.counts, chosen) if chosen else None
-        decision = decide(joint.chances, well.samples, bound, workers) if bound else free
+        decision = decide(joint.posterior, well.samples, bound, workers) if bound else free
         stages["joint"] = _sure_calls(decision, settings)
         states = [TagState.CHOSEN if tag in chosen else state for tag, state in enumerate(joint.states)]
     return WellFit(
-        well, cutoffs, stages, refinement, states, joint, free.calls, bound, joint.chances, decision
+        well, cutoffs, stages, refinement, states, joint, free.calls, bound, joint.posterior, decision
     )
 
 

@@ -44,7 +44,7 @@ class SampleSummary(TypedDict):
     declared: bool
     status: Status  # the worst of its tags, but "absent" only if none of its labels has signal
     # The share of the list that the joint model expects to hold this sample alone, under any method.
-    purity: float | None  # None for an empty list, and for one that `poor_fit` names
+    purity: float | None  # None for an empty list, and where `poor_fit` or `few_doublets` says why
     same_sample_doublets: int | None  # the list's droplets that are expected to hold two of its cells
     doublets: int | None  # all the doublets that are expected to remain in the list, those among them
     verdict: Verdict
@@ -106,6 +106,7 @@ class JointSummary(TypedDict):
     cross_talk: list[CrossTalk]  # strongest first
     paired_tags: list[list[str]]  # tags that mark one sample with no sheet saying so; the list is the first's
     misfits: list[Misfit]  # largest share first
+    doublets_removed: bool  # far fewer show than any whole capture has, so no list states a purity
 
 
 class Untagged(TypedDict):

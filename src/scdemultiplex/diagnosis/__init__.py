@@ -11,11 +11,9 @@ import pandas as pd
 from scdemultiplex.core.findings import Finding, finding, with_findings
 from scdemultiplex.core.result import Summary
 from scdemultiplex.diagnosis.classes import about_classes, about_convergence, about_cutoffs
-from scdemultiplex.diagnosis.lost_samples import about_lost_samples
-from scdemultiplex.diagnosis.poor_fit import about_poor_fit
-from scdemultiplex.diagnosis.purity import about_purity
+from scdemultiplex.diagnosis.lost_samples import about_lost_samples, about_sample_sizes
+from scdemultiplex.diagnosis.purity import about_purity, about_unknown_purity
 from scdemultiplex.diagnosis.rna import about_rna
-from scdemultiplex.diagnosis.sample_sizes import about_sample_sizes
 from scdemultiplex.diagnosis.tags import about_tags
 from scdemultiplex.diagnosis.view import seldom_alone, view_pool
 
@@ -27,7 +25,12 @@ def diagnose(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str] = ()
     pool = view_pool(summary, calls)
     findings: list[Finding] = [finding("input_warning", "warn", text) for text in warnings]
     causes = [*about_cutoffs(pool), *about_lost_samples(pool)]
-    findings += [*about_poor_fit(pool), *causes, *about_tags(pool, causes), *about_sample_sizes(pool, causes)]
+    findings += [
+        *about_unknown_purity(pool),
+        *causes,
+        *about_tags(pool, causes),
+        *about_sample_sizes(pool, causes),
+    ]
     findings += [*about_purity(pool, calls), *about_classes(pool, causes), *about_convergence(pool)]
     findings += about_rna(summary)
     if "genetics" in summary or any(sample["donor"] for sample in summary["samples"]):

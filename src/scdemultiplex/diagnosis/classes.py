@@ -9,10 +9,6 @@ from scdemultiplex.diagnosis.view import EMPTIED, PoolView, TagView, samples_of
 
 MANY_NEGATIVES = 0.15  # of the cells
 MANY_DOUBLETS = 0.3  # of the cells: more than an overloaded well of 35,000 cells gives
-DOUBLETS_PER_CELL = 4e-6  # 0.4% for each 1,000 cells of a well: the lowest rate of 10x's chips
-FULL_WELL = 10_000  # a larger pool may be several wells in one table, so the rate stops growing
-FEW_DOUBLETS = 0.1  # of those expected at that rate
-LEAST_EXPECTED_DOUBLETS = 20  # if fewer are expected, finding none is no surprise
 MUCH_CHANGED = 0.25  # of a tag's singlets: a cutoff anywhere in the valley of its histogram changes fewer
 LEAST_CHANGED = 10  # cells: fewer are not worth another run
 LEAST_BLAME = 0.1  # a cutoff is named if it changed this share of the calls that the worst one did
@@ -20,7 +16,7 @@ MOST_CUTOFFS_NAMED = 4
 
 
 def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
-    """Too few singlets, too many negatives, or too many or too few doublets.
+    """Too few singlets, too many negatives, or too many doublets.
 
     `causes` are the findings about cutoffs and lost samples. What they already explain is not told again.
     Singlets below --min-probability count as singlets here, since the user chose to set them aside.
@@ -57,16 +53,6 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             "Look at the report's pairs: a tag that is in most of them has spread to other samples. Leave a "
             "protein out of --tags, and give a sample with two tags as A+B in --samples.",
         )
-    expected = _fewest_doublets(pool, singlets)
-    if expected >= LEAST_EXPECTED_DOUBLETS and doublets < FEW_DOUBLETS * expected:
-        yield finding(
-            "few_doublets",
-            "warn",
-            f"There are hardly any doublets: {doublets:,}, where a 10x run of this size has some "
-            f"{round(expected, -1):,.0f} or more that tags can show.",
-            "If doublets were removed beforehand, or the cells come from several wells, that is why. If not, "
-            "they are in the lists: look at the report's map, and compare with --method cutoff.",
-        )
 
 
 def about_convergence(pool: PoolView) -> Iterator[Finding]:
@@ -101,15 +87,6 @@ def _many_negatives(pool: PoolView, tagged_negatives: int) -> Finding:
         if "rna" not in summary:
             advice += " Give the genes' matrix as --rna to see which."
     return finding("many_negatives", "warn", f"{message}.{rna_sentence(pool)}", advice)
-
-
-def _fewest_doublets(pool: PoolView, singlets: int) -> float:
-    """How many doublets of two samples to expect, at the least. Unknown, and so 0, for several wells."""
-    if len(pool.wells) > 1 or not singlets:
-        return 0
-    chance_of_two_samples = 1 - sum((pool.size(sample) / singlets) ** 2 for sample in pool.summary["samples"])
-    doublet_rate = DOUBLETS_PER_CELL * min(singlets, FULL_WELL)
-    return singlets * doublet_rate * chance_of_two_samples
 
 
 def about_cutoffs(pool: PoolView) -> Iterator[Finding]:

@@ -29,6 +29,7 @@ EMPTY_BACKGROUND = 0.7  # of a cell's: samples differ by less, and a droplet wit
 
 
 def about_untagged(pool: PoolView, well: WellView) -> Iterator[Finding]:
+    """A finding if the untagged cells are enough to be a sample, and are not just dim cells."""
     if pool.has_unnamed_donors:  # the genetics have a finding of their own
         return
     if _holds_a_lost_group(pool, well):
@@ -38,6 +39,10 @@ def about_untagged(pool: PoolView, well: WellView) -> Iterator[Finding]:
 
 
 def could_hide_a_sample(well: WellView, least_share: float, dim: float = 0) -> bool:
+    """Whether the untagged cells, less the `dim` ones, are that share of the well and could be a sample.
+
+    They are measured against the smallest sample of ordinary size.
+    """
     cells = well.summary["cells"]
     smallest = min((tag.cells for tag in well.used if tag.cells > SMALL_SIZE * well.typical), default=cells)
     a_sample = min(LOST_SAMPLE * smallest, ALWAYS_A_SAMPLE * cells)
@@ -68,56 +73,56 @@ def _holds_a_lost_group(pool: PoolView, well: WellView) -> bool:
 
 
 def _could_be_one_sample(well: WellView) -> bool:
-    most = MOST_UNTAGGED * max((tag.cells for tag in well.used), default=0)
-    dim = dim_cells(well)
-    enough = could_hide_a_sample(well, LEAST_UNTAGGED) and could_hide_a_sample(well, LEAST_BESIDE_DIM, dim)
-    return enough and well.untagged <= most
+    largest = max((tag.cells for tag in well.used), default=0)
+    return (
+        could_hide_a_sample(well, LEAST_UNTAGGED)
+        and could_hide_a_sample(well, LEAST_BESIDE_DIM, dim_cells(well))
+        and well.untagged <= MOST_UNTAGGED * largest
+    )
 
 
 def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
     """A finding if the untagged droplets are no cells by their RNA, or else their alleles or background."""
-    depth = pool.summary["rna"]["negatives"]["other_molecules"] if pool.has_rna else None
+    rna_has_depth = pool.has_rna and pool.summary["rna"]["negatives"]["other_molecules"] is not None
     background = well.summary["untagged"]["background"]
-    ambient = pool.summary["genetics"].get("ambient_droplets", 0) if pool.has_genetics else 0
-    if depth is not None and negatives_look_like_debris(pool.summary["rna"]):
-        evidence, advice = rna_sentence(pool), ""
-    elif depth is None and 2 * ambient > sum(each.untagged for each in pool.wells):
+    ambient = pool.summary["genetics"]["ambient_droplets"] if pool.has_genetics else 0
+    if rna_has_depth:  # the RNA is the best witness, so the others are not asked
+        if not negatives_look_like_debris(pool.summary["rna"]):
+            return None
+        evidence = rna_sentence(pool)
+    elif 2 * ambient > sum(each.untagged for each in pool.wells):
         evidence = " Most have the alleles of ambient RNA, as debris does, and so were not rescued."
-        advice = "Give the genes' matrix as --rna to be sure. " * ("rna" not in pool.summary)
-    elif depth is None and background is not None and background < EMPTY_BACKGROUND:
+    elif background is not None and background < EMPTY_BACKGROUND:
         evidence = (
             f" They hold only {background:.0%} of a cell's background, as empty droplets and debris do."
         )
-        advice = "Give the genes' matrix as --rna to be sure. " * ("rna" not in pool.summary)
     else:
         return None
-    return finding(
-        "many_negatives",
-        "warn",
-        f"{how_many(well)}.{evidence}",
-        f"{advice}Such droplets do the lists little harm. But if a sample's tag is not in the feature "
-        "reference, they may be its cells.",
+    advice = (
+        "Such droplets do the lists little harm. But if a sample's tag is not in the feature reference, they "
+        "may be its cells."
     )
+    if "rna" not in pool.summary:
+        advice = f"Give the genes' matrix as --rna to be sure. {advice}"
+    return finding("many_negatives", "warn", f"{how_many(well)}.{evidence}", advice)
 
 
 def _missing_tag(pool: PoolView, well: WellView) -> Finding:
-    smallest = sorted(well.used, key=lambda tag: tag.cells)[:1]
-    # A partly stained sample would be of ordinary size with the untagged cells, and is not without them.
-    suspects = [t for t in smallest if abs(t.cells + well.untagged - well.typical) < well.typical - t.cells]
     cause = "A tag may be missing, or the stain missed many cells"
     if well.untagged >= WHOLE_SAMPLE * well.typical:
         cause = "A tag seems to be missing"
-    return finding(
-        "missing_tag",
-        "warn",
-        f"{cause}: {how_many(well)}, and a typical sample has {well.typical:,.0f}."
-        + "".join(
-            f" The tag with the fewest is {tag.name} ({counted(tag.cells, 'cell')})." for tag in suspects
-        )
-        + rna_sentence(pool),
+    message = f"{cause}: {how_many(well)}, and a typical sample has {well.typical:,.0f}."
+    # The smallest sample may be partly stained, if the untagged cells would bring it nearer the typical size.
+    smallest = sorted(well.used, key=lambda tag: tag.cells)[:1]
+    suspects = [tag for tag in smallest if well.untagged < 2 * (well.typical - tag.cells)]
+    for tag in suspects:
+        message += f" The tag with the fewest is {tag.name} ({counted(tag.cells, 'cell')})."
+    advice = (
         "Check that every tag that was used is in the feature reference, and in --tags if you gave that. "
         "Until then, a missing sample's doublets look like other samples' singlets."
-        + " To rule out debris or an unstained cell type, give the genes' matrix as --rna."
-        * ("rna" not in pool.summary),
-        tags=[tag.name for tag in suspects],
+    )
+    if "rna" not in pool.summary:
+        advice += " To rule out debris or an unstained cell type, give the genes' matrix as --rna."
+    return finding(
+        "missing_tag", "warn", message + rna_sentence(pool), advice, tags=[tag.name for tag in suspects]
     )

@@ -7,6 +7,7 @@ from statistics import median, median_high
 
 import pandas as pd
 
+from scdemultiplex.core.findings import Finding, Severity, finding
 from scdemultiplex.core.result import CrossTalk, SampleSummary, Summary, TagInWell, WellSummary
 from scdemultiplex.core.wording import well_title
 
@@ -200,6 +201,11 @@ class PoolView:
 
 def samples_of(tags: Iterable[TagView]) -> list[str]:
     return list(dict.fromkeys(sample["name"] for tag in tags for sample in tag.samples))
+
+
+def tags_finding(code: str, severity: Severity, tags: list[TagView], message: str, advice: str) -> Finding:
+    """A finding that names these tags and their samples."""
+    return finding(code, severity, message, advice, samples=samples_of(tags), tags=[tag.name for tag in tags])
 
 
 def view_pool(summary: Summary, calls: pd.DataFrame) -> PoolView:

@@ -22,7 +22,14 @@ from scdemultiplex.inputs.sheets.assignments import read_assignments
 
 # The keys that some release did not write, in the shape of a summary, each with the value that stands for
 # "not measured". A list of one dictionary applies to every item of the stored list.
-_JOINT = {"objective": None, "starts": [], "cross_talk": [], "paired_tags": [], "misfits": []}
+_JOINT = {
+    "objective": None,
+    "starts": [],
+    "cross_talk": [],
+    "paired_tags": [],
+    "misfits": [],
+    "doublets_removed": False,
+}
 _ADDED_KEYS = {
     "verdict": "pass",
     "findings": [],

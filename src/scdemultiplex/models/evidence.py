@@ -6,6 +6,7 @@ from scipy.special import bdtrc
 
 CHANCE = 0.001  # small enough that a panel of 96 tags seldom gives a false alarm
 CLEAR_DEVIATIONS = 2.5  # of a background's scatter: a tag that stands higher is clear of it
+MANY_UNSTAINED = 0.3  # of the droplets: more than a poor stain or one lost sample leaves
 PLAIN_FOLD = 5.0  # below this many times its background, a signal overlaps it widely
 TRACE = 0.1  # of a signal: what one tag can bring along in another, by sticking or misreading
 

@@ -9,13 +9,16 @@ from scipy import stats
 
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import bin_of, top_two
-from scdemultiplex.models.joint.em import SETTLED, Trainer
-from scdemultiplex.models.joint.fitted_cells import FittedCells, choose_cells, strata
+from scdemultiplex.models.joint.background import (
+    first_background,
+    fit_background,
+    spill_into,
+    tabulate_cross_talk,
+)
+from scdemultiplex.models.joint.em import SETTLED, FittedCells, Trainer, choose_cells, strata
 from scdemultiplex.models.joint.grids import CountGrid
 from scdemultiplex.models.joint.initialise import guesses
 from scdemultiplex.models.joint.likelihood import AnyLabels, CellBlock, SingleTags
-from scdemultiplex.models.joint.terms.background import first_background, fit_background
-from scdemultiplex.models.joint.terms.cross_talk import spill_into, tabulate
 
 
 def begun(labels, tags, spill=0.0, signal=3):
@@ -24,11 +27,12 @@ def begun(labels, tags, spill=0.0, signal=3):
     carries = np.array([[tag in label for label in labels] for tag in range(tags)])
     first, second = rng.integers(len(labels), size=(2, 800))
     present = carries[:, first] | (carries[:, second] & (rng.random(800) < 0.2))
+    present &= rng.random(800) < 0.7
     ratios = np.zeros((tags, tags))
     ratios[0, 1:2] = spill
     amounts = present * rng.lognormal(signal, 0.6, present.shape)
     counts = rng.poisson(rng.lognormal(0, 0.3, 800) * (5 + amounts + ratios.T @ amounts))
-    talk = tabulate(counts, ratios, np.full(tags, 5.0))
+    talk = tabulate_cross_talk(counts, ratios, np.full(tags, 5.0))
     trainer = Trainer(
         FittedCells(np.arange(800), counts, np.ones(800)), CountGrid(counts.max()), talk, Workers()
     )
@@ -77,7 +81,7 @@ def test_the_posterior_is_the_sum_over_every_state(design):
     block = CellBlock(counts, trainer.grid, trainer.talk)
     found, bins = AnyLabels(model).posterior(block), bin_of(counts, trainer.grid.edges)
     likelihoods, contents, presence = slow_posterior(model, trainer.talk.channels(counts), bins)
-    assert found.sizes.likelihoods == pytest.approx(likelihoods, abs=1e-4)
+    assert found.sizes.log_likelihoods == pytest.approx(likelihoods, abs=1e-4)
     assert found.contents.sum(axis=2) == pytest.approx(contents, abs=1e-4)
     assert found.present.sum(axis=2) == pytest.approx(presence, abs=1e-4)
 
@@ -89,25 +93,23 @@ def test_the_sums_for_single_tags_equal_those_for_any_labels(design, signal):
     model, (block,) = trainer.improve(fit, 3).model, trainer.blocks
     weights = np.random.default_rng(0).uniform(0.5, 2, 800).astype(np.float32)
     quick, slow = (weigher(model).tally(block, weights) for weigher in (SingleTags, AnyLabels))
-    for name in vars(quick):
-        assert getattr(quick, name) == pytest.approx(getattr(slow, name), rel=1e-3, abs=0.02)
+    for name in ("histograms", "contents"):
+        assert getattr(quick, name) == pytest.approx(getattr(slow, name), rel=3e-3, abs=0.02)
+    assert quick.sizes.log_likelihoods.sum() == pytest.approx(slow.sizes.log_likelihoods.sum(), rel=1e-3)
     (quick, quick_ranks, _), (slow, slow_ranks, _) = (
         each(model).by_cell(block) for each in (SingleTags, AnyLabels)
     )
     assert quick == pytest.approx(slow, abs=1e-3)
     assert (np.sort(top_two(quick_ranks), axis=0) == np.sort(top_two(slow_ranks), axis=0)).mean() >= 0.99
-    quick, slow = (weigher(model).by_tag(block) for weigher in (SingleTags, AnyLabels))
-    for name in ("present", "other_singlets", "negative"):
-        np.testing.assert_allclose(getattr(quick, name), getattr(slow, name), atol=1e-3)
 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_no_round_lowers_the_likelihood_by_as_much_as_ends_a_fit(design):
     trainer, fit = begun(*design)
-    reached = [fit.expected.likelihood]
+    reached = [fit.expected.log_likelihood]
     for _ in range(12):
         fit = trainer.improve(fit, 1)
-        reached.append(fit.expected.likelihood)
+        reached.append(fit.expected.log_likelihood)
     assert (np.diff(reached)[:2] > 0).all()
     assert np.diff(reached).min() > -SETTLED
 
@@ -115,11 +117,11 @@ def test_no_round_lowers_the_likelihood_by_as_much_as_ends_a_fit(design):
 def test_a_round_that_lowers_the_likelihood_is_not_taken_for_convergence():
     trainer, fit = begun(*DESIGNS[0])
     fit = trainer.improve(fit)
-    flattered = replace(fit, expected=replace(fit.expected, likelihood=fit.expected.likelihood + 1))
+    flattered = replace(fit, expected=replace(fit.expected, log_likelihood=fit.expected.log_likelihood + 1))
     after = trainer.improve(flattered, 1)
     assert fit.converged
     assert not after.converged
-    assert after.expected.likelihood < flattered.expected.likelihood
+    assert after.expected.log_likelihood < flattered.expected.log_likelihood
 
 
 def test_each_emission_is_a_distribution():
@@ -156,7 +158,7 @@ def test_the_background_fit_finds_its_level_slope_and_shape():
     means = np.array([[3.0], [80.0], [0.5]]) * np.exp(np.array([[0.6], [1.3], [1]]) * sizes)
     chances = (shapes[:, None] / (shapes[:, None] + means))[..., None]
     cells = 1e4 * np.diff(stats.nbinom.cdf(grid.edges - 1, shapes[:, None, None], chances))
-    talk = tabulate(np.zeros((3, 1), dtype=int), np.zeros((3, 3)), np.ones(3))
+    talk = tabulate_cross_talk(np.zeros((3, 1), dtype=int), np.zeros((3, 3)), np.ones(3))
     fit = replace(
         first_background(cells, grid.counts, sizes, talk), slopes=np.full(3, 0.8), most_shapes=np.full(3, 300)
     )

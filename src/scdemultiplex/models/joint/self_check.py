@@ -1,21 +1,25 @@
-"""Compare the cells with what the fitted model predicts, to notice an accident that it has no term for."""
+"""Compare the cells with what the fitted model predicts, to notice an accident that it has no term for.
+
+Here a label's list is the fitted cells whose most probable content is its singlet. A departure only says
+which cells are in doubt. What it could cost a list is judged later, by the final calls.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from scdemultiplex.core.misfit import MisfitKind
-from scdemultiplex.models.arrays import TINY, Bools, Floats, Ints, quantile, top_two
+from scdemultiplex.core.misfit import FOREIGN_SHARE, MisfitKind
+from scdemultiplex.core.pool import DOUBLET
+from scdemultiplex.models.arrays import TINY, Floats, Ints, quantile, top_two
 from scdemultiplex.models.evidence import beyond_chance
-from scdemultiplex.models.joint.em import Trainer
-from scdemultiplex.models.joint.likelihood import Model, tables
-from scdemultiplex.models.joint.terms.signal import SCATTER
+from scdemultiplex.models.joint.amounts import SCATTER
+from scdemultiplex.models.joint.em import Fit, Trainer
+from scdemultiplex.models.joint.likelihood import e_step
 
-FOREIGN_SHARE = 0.06  # of a list: fewer cells of another kind are within its stated purity's error
 TOLERATED = 1.5  # times the predicted scatter or doublets. Real cells depart from any model by up to 1.3
+LARGER = 2.0  # times another sample's background: cells so large can hide one of that sample's
 
 
 @dataclass(frozen=True)
@@ -23,114 +27,163 @@ class Departure:
     """Some cells that the fit does not describe."""
 
     kind: MisfitKind
-    labels: tuple[int, ...]  # the model's, whose lists rest on the failed fit
+    labels: tuple[int, ...]  # the one whose list is in doubt; for a frequent pair, those that may be at fault
     tags: tuple[int, ...]  # in which it shows: the first label's own, then any other
     cells: Ints  # those that stand out, among the fitted ones
-    share: float  # as many as this share of the first label's singlets
+    share: float  # their number over the first label's singlets
+    count: float  # of the last of `tags`, which divides them from the others
 
 
-def departures(trainer: Trainer, model: Model) -> list[Departure]:
-    """The largest first."""
-    cells = _Cells(trainer, model)
-    found = [*cells.mixed_lists(), *cells.two_hills(), *cells.frequent_pairs()]
-    return sorted(found, key=lambda each: -each.share)
+class SelfCheck:
+    """A fit beside its cells."""
 
+    def __init__(self, trainer: Trainer, fit: Fit) -> None:
+        self.fit, self.counts, self.labels = fit, trainer.cells.counts, fit.model.contents.labels
+        emission = fit.model.emission
+        contents, scores, sizes = zip(*map(e_step(fit.model).by_cell, trainer.blocks), strict=True)
+        posterior = np.hstack(contents)
+        calls = posterior.argmax(axis=0)
+        lists = {label: np.flatnonzero(calls == label) for label in range(len(self.labels))}
+        # Only lists that are long enough to show a foreign share are checked.
+        self.lists = {label: cells for label, cells in lists.items() if len(cells) * FOREIGN_SHARE > 1}
 
-def _valley(values: Floats) -> tuple[float, float]:
-    """The share of the values that would fill a valley between two hills, beyond chance; and its place."""
-    places = np.linspace(*np.quantile(values, [FOREIGN_SHARE / 2, 1 - FOREIGN_SHARE / 2]))
-    density = np.exp(-2 * ((places[:, None] - values) / SCATTER) ** 2).sum(axis=1)
-    depths = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]) - density
-    return float(depths.sum() / density.sum() - 1 / (2 * np.sqrt(len(values)))), float(
-        places[depths.argmax()]
-    )
-
-
-class _Cells:
-    """The fitted cells, each with its likeliest content and the counts that it should have without a tag."""
-
-    def __init__(self, trainer: Trainer, model: Model) -> None:
-        self.counts, self.weights, self.labels = trainer.cells.counts, trainer.weights, model.contents.labels
-        emission, weigher = model.emission, tables(model)
-        contents, held, sizes = zip(*map(weigher.by_cell, trainer.blocks), strict=True)
-        self.contents, self.pairs = np.hstack(contents), top_two(np.hstack(held))
-        self.clumps = np.concatenate([each.clump for each in sizes])
-        at_size = np.vstack([each.chances for each in sizes])
+        # (tags, cells) the mean and the shape of each count, if the cell lacks the tag
+        by_size = np.vstack([each.by_size for each in sizes])
         channels = np.broadcast_to(emission.talk.channels(self.counts), self.counts.shape)
-        means = emission.background.means(emission.sizes, emission.talk) @ at_size.T
-        self.means = np.take_along_axis(means, channels, axis=0) / at_size.sum(axis=1)
-        # Spill that was fitted as wider than a kind of cell may stand for two kinds.
-        narrow = np.maximum(emission.background.spill_shapes, SCATTER**-2)
-        self.shapes = replace(emission.background, spill_shapes=narrow).channel_shapes(emission.talk)[
+        means = emission.background.means(emission.sizes, emission.talk) @ by_size.T
+        self.means = np.take_along_axis(means, channels, axis=0) / by_size.sum(axis=1)
+        # Spill that was fitted as wider than one kind of cell may stand for two kinds, so it is narrowed.
+        narrowed = np.maximum(emission.background.spill_shapes, SCATTER**-2)
+        self.shapes = replace(emission.background, spill_shapes=narrowed).channel_shapes(emission.talk)[
             channels
         ]
-        self.visible = model.contents.rests >= 0
 
-    @cached_property
-    def lists(self) -> dict[int, Ints]:
-        """Each label's singlets, if there are enough to show a foreign share."""
-        calls = self.contents.argmax(axis=0)
-        cells = {label: np.flatnonzero(calls == label) for label in range(len(self.labels))}
-        return {label: each for label, each in cells.items() if len(each) * FOREIGN_SHARE > 1}
+        # (labels, labels) the doublets of each pair, and a number in proportion to those that chance gives it
+        self.pairs = top_two(np.hstack(scores))
+        self.doublet = posterior[DOUBLET] - np.concatenate([each.clump for each in sizes])
+        self.visible = fit.model.contents.rests >= 0
+        self.met = np.zeros(self.visible.shape)
+        np.add.at(self.met, tuple(self.pairs), self.doublet * trainer.weights)
+        self.met += self.met.T
+        self.singlets = posterior[:DOUBLET] @ trainer.weights + TINY
+        self.by_chance = np.outer(self.singlets, self.singlets)
 
-    def _residuals(self, cells: Ints) -> Floats:
-        """Shape (tags, cells): standard normal where the count is the predicted background and spill."""
-        shapes = self.shapes[:, cells]
-        found, predicted = (
-            np.arcsinh(np.sqrt((x[:, cells] + 3 / 8) / shapes)) for x in (self.counts, self.means)
-        )
-        residuals: Floats = 2 * np.sqrt(shapes) * (found - predicted)
-        return residuals
+        departures = [*self._scattered_tags(), *self._two_hills(), *self._frequent_pairs()]
+        self.departures = sorted(departures, key=lambda departure: -departure.share)
 
-    def mixed_lists(self) -> Iterator[Departure]:
-        """A list's cells differ in a tag that is not theirs. That tag's own list is in doubt too."""
+    def overshadowed(self) -> Floats:
+        """Shape (labels,): the share of each label's singlets that hide a smaller cell of another sample.
+
+        A large cell's background can be as high as a small cell's signal. But cells meet at random, so the
+        pairs of like size give the rate of doublets. What a pair of unlike size lacks of that rate is in the
+        list of the larger cells.
+        """
+        singlet_priors = self.fit.model.prior.table[:DOUBLET]
+        sizes = singlet_priors @ self.fit.model.emission.sizes / singlet_priors.sum(axis=1)
+        larger = self.visible & (sizes[:, None] - sizes > np.log(LARGER))
+        alike = self.visible & ~larger & ~larger.T
+        rate = self.met[alike].sum() / (self.by_chance[alike].sum() + TINY)
+        missing: Floats = (larger * (rate * self.by_chance - self.met)).sum(axis=1)
+        return (missing / self.singlets).clip(0, 0.5)
+
+    def _scattered_tags(self) -> Iterator[Departure]:
+        """Tags that scatter more widely than predicted, in the cells of a list that is not theirs.
+
+        A count x with the predicted mean m and shape k has a residual that should be standard normal:
+
+            r = 2 sqrt(k) (g(x) - g(m)),  g(x) = arcsinh sqrt((x + 3/8) / k)
+
+        A list's spread is that of r between two quantiles, in units of the normal's. The tails that are left
+        out are too few to matter, and they widen with the standard error, as does the limit.
+
+        If the tag spreads in this list alone, the list is a `mixed_list`. If it does so in the others too,
+        it sticks to cells of every sample. Either way it is a `stray_tag`, which puts its own list in doubt.
+        """
+        spreads, is_raised = np.full((len(self.labels), len(self.counts)), np.nan), {}
         for label, cells in self.lists.items():
-            residuals, error = self._residuals(cells), 1 / np.sqrt(len(cells))
-            tail = FOREIGN_SHARE + error
-            low, high = np.quantile(residuals, [tail, 1 - tail], axis=1)
-            spreads = (high - low) / (2 * ndtri(1 - tail))
-            spreads[list(self.labels[label])] = 0
-            for tag in np.flatnonzero(spreads > TOLERATED * (1 + 2 * error)).tolist():
-                raised = cells[residuals[tag] > (low[tag] + high[tag]) / 2]
-                others = [other for other, tags in enumerate(self.labels) if tag in tags]
-                tags = self.labels[label][0], tag
-                yield Departure("mixed_list", (label, *others), tags, raised, len(raised) / len(cells))
+            shapes, error = self.shapes[:, cells], 1 / np.sqrt(len(cells))
+            observed, predicted = (
+                np.arcsinh(np.sqrt((each[:, cells] + 3 / 8) / shapes)) for each in (self.counts, self.means)
+            )
+            residuals, tail = 2 * np.sqrt(shapes) * (observed - predicted), FOREIGN_SHARE + error
+            low, high = np.quantile(residuals, [tail, 1 - tail], axis=1, keepdims=True)
+            spreads[label] = (high - low)[:, 0] / (2 * ndtri(1 - tail)) / (1 + 2 * error)
+            spreads[label, list(self.labels[label])] = np.nan
+            is_raised[label] = residuals > (low + high) / 2
 
-    def two_hills(self) -> Iterator[Departure]:
-        """A list's own tag has two hills, and the other lists' do not, as they would for a dim cell type."""
+        for tag in np.flatnonzero((spreads > TOLERATED).any(axis=0)).tolist():
+            scattered = np.flatnonzero(spreads[:, tag] > TOLERATED).tolist()
+            for label in scattered:
+                others = [
+                    spreads[other, tag]
+                    for other in self.lists
+                    if other != label and tag not in self.labels[other]
+                ]
+                if spreads[label, tag] > TOLERATED * np.median(others or 1):
+                    cells, raised = self.lists[label], is_raised[label][tag]
+                    count = np.quantile(self.counts[tag, cells], 1 - raised.mean())
+                    tags = self.labels[label][0], tag
+                    yield Departure("mixed_list", (label,), tags, cells[raised], raised.mean(), count)
+            yield from self._stray_tag(tag, np.concatenate([self.lists[label] for label in scattered]))
+
+    def _stray_tag(self, tag: int, carriers: Ints) -> Iterator[Departure]:
+        """Other samples' cells carry the tag. In its own list, cells that have no more of it are in doubt."""
+        count = np.quantile(self.counts[tag, carriers], 1 - FOREIGN_SHARE)
+        for label, cells in self.lists.items():
+            if tag in self.labels[label]:
+                low = self.counts[tag, cells] <= count
+                yield Departure("stray_tag", (label,), (tag,), cells[low], low.mean(), count)
+
+    def _two_hills(self) -> Iterator[Departure]:
+        """Lists whose own tag has two hills. A dim cell type would give the other lists two hills as well."""
         folds = {
             (label, tag): np.log((self.counts[tag, cells] + 1) / (self.means[tag, cells] + 1))
             for label, cells in self.lists.items()
             for tag in self.labels[label]
         }
         valleys = {key: _valley(values) for key, values in folds.items()}
-        for (label, tag), (depth, place) in valleys.items():
-            others = [each for (other, _), (each, _) in valleys.items() if other != label]
+        for (label, tag), (depth, bottom) in valleys.items():
+            others = [other_depth for (other, _), (other_depth, _) in valleys.items() if other != label]
             if others and depth > 2 * (max(float(np.median(others)), 0) + FOREIGN_SHARE):
-                dim = self.lists[label][folds[label, tag] < place]
-                yield Departure("two_hills", (label,), (tag,), dim, len(dim) / len(self.lists[label]))
+                cells, dim = self.lists[label], folds[label, tag] < bottom
+                count = np.quantile(self.counts[tag, cells], dim.mean())
+                yield Departure("two_hills", (label,), (tag,), cells[dim], dim.mean(), count)
 
-    def frequent_pairs(self) -> Iterator[Departure]:
-        """Two labels meet in doublets far more often than the other pairs, for their shares."""
-        singlets, doublet = self.contents[:-2] @ self.weights, self.contents[-2] - self.clumps
-        met = np.zeros(self.visible.shape)
-        np.add.at(met, tuple(self.pairs), doublet * self.weights)
-        met += met.T
-        chance, pairs = np.outer(singlets, singlets) + TINY, np.triu(self.visible)
+    def _frequent_pairs(self) -> Iterator[Departure]:
+        """Pairs of labels that meet in doublets far more often than the typical pair, for their shares."""
+        pairs = np.triu(self.visible)
         if pairs.sum() < 2:
             return
-        rates = ((met + 1) / chance)[pairs]  # in a small pool, most pairs have not met
+        rates = ((self.met + 1) / self.by_chance)[pairs]  # the 1 is for a small pool, where most have not met
         order = np.argsort(rates)
-        expected = chance * quantile(rates[order], np.sqrt(chance[pairs][order]), 0.5)
-        excess = met - TOLERATED**2 * expected
-        frequent: Bools = pairs & (excess > FOREIGN_SHARE * np.minimum.outer(singlets, singlets))
+        expected = self.by_chance * quantile(rates[order], np.sqrt(self.by_chance[pairs][order]), 0.5)
+        tolerated = TOLERATED**2 * expected
+        frequent = pairs & (
+            self.met - tolerated > FOREIGN_SHARE * np.minimum.outer(self.singlets, self.singlets)
+        )
         partners = (frequent | frequent.T).sum(axis=1)
-        for a, b in np.argwhere(frequent).tolist():
-            cells = np.flatnonzero(np.isin(self.pairs, [a, b]).all(axis=0) & (doublet > 0.5))
-            rate = TOLERATED**2 * expected[a, b] / met[a, b] * len(cells) / len(doublet)
-            if beyond_chance(len(cells), len(doublet), rate):
-                a, b = sorted([a, b], key=lambda label: (-partners[label], singlets[label]))
+        for pair in np.argwhere(frequent).tolist():
+            a, b = sorted(pair, key=lambda label: (-partners[label], self.singlets[label]))
+            cells = np.flatnonzero(np.isin(self.pairs, pair).all(axis=0) & (self.doublet > 0.5))
+            # Chance is judged by the fitted cells, which are the evidence, and not by their weights.
+            tolerated_share = tolerated[a, b] / self.met[a, b] * len(cells) / len(self.doublet)
+            if beyond_chance(len(cells), len(self.doublet), tolerated_share):
+                tags = next(tag for tag in self.labels[a] if tag not in self.labels[b]), self.labels[b][-1]
                 # A label that meets most of the others too often is alone at fault.
-                blamed = (a,) if partners[a] > len(self.lists) / 2 > partners[b] else (a, b)
-                tags = next(t for t in self.labels[a] if t not in self.labels[b]), self.labels[b][-1]
-                yield Departure("frequent_pair", blamed, tags, cells, (met - expected)[a, b] / singlets[a])
+                alone = partners[a] > len(self.lists) / 2 > partners[b]
+                excess = (self.met - expected)[a, b] / self.singlets[a]
+                yield Departure("frequent_pair", (a,) if alone else (a, b), tags, cells, excess, 0)
+                if alone:
+                    yield from self._stray_tag(tags[0], cells)
+
+
+def _valley(values: Floats) -> tuple[float, float]:
+    """How deep a valley lies between two hills of the values' density, and where its bottom is.
+
+    The depth is the share of the values that would fill it to the lower hill's top, less what chance digs.
+    """
+    points = np.linspace(*np.quantile(values, [FOREIGN_SHARE / 2, 1 - FOREIGN_SHARE / 2]))
+    density = np.exp(-2 * ((points[:, None] - values) / SCATTER) ** 2).sum(axis=1)
+    filled = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
+    depths = filled - density
+    return float(depths.sum() / density.sum() - 0.5 / np.sqrt(len(values))), float(points[depths.argmax()])
