@@ -73,17 +73,17 @@ def test_two_tags_that_meet_too_often():
 def test_a_tag_that_meets_all_the_others_too_often_is_alone_at_fault():
     counts, truth = pool(cells=3000)
     rng = np.random.default_rng(1)
-    cells = (truth > 0) & (rng.random(3000) < 0.12)
+    cells = (truth > 0) & (rng.random(3000) < 0.25)
     counts.loc[cells, "HTO_0"] = rng.choice(counts["HTO_0"][truth == 0], cells.sum())
     result = call(counts)
     assert "frequent_pair" in {kind for kind, *_ in misfits(result)}
     assert blamed(result) == doubted(result) == {"HTO_0"}
 
 
-@pytest.mark.parametrize(("doublets", "frequent"), [(4, False), (25, True)])
+@pytest.mark.parametrize(("doublets", "frequent"), [(4, False), (10, True)])
 def test_a_frequent_pair_must_be_beyond_chance(doublets, frequent):
-    """Four doublets are a fifth of a small sample, and far over its due, but chance gives as many."""
-    counts, truth = pool(cells=1500, shares=[30, 30, 30, 30, 2, 2], doublets=0.3)
+    """Four doublets are a sixth of a small sample, and far over its due, but chance gives as many."""
+    counts, truth = pool(cells=1500, shares=[30, 30, 30, 30, 3, 3], doublets=0.3)
     for tag in (4, 5):
         cells = np.flatnonzero(truth == NEGATIVE)[:doublets]
         counts.iloc[cells, tag] = np.resize(counts.iloc[truth == tag, tag], doublets)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.wording import counted
 from scdemultiplex.diagnosis.rna import (
+    HEALTHY_DEPTH,
     NOTABLE_CELLS,
     NOTABLE_SHARE,
     negatives_look_like_debris,
@@ -83,12 +84,12 @@ def _could_be_one_sample(well: WellView) -> bool:
 
 def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
     """A finding if the untagged droplets are no cells by their RNA, or else their alleles or background."""
-    rna_has_depth = pool.has_rna and pool.summary["rna"]["negatives"]["other_molecules"] is not None
+    depth = pool.summary["rna"]["negatives"]["other_molecules"] if pool.has_rna else None
     background = well.summary["untagged"]["background"]
     ambient = pool.summary["genetics"]["ambient_droplets"] if pool.has_genetics else 0
-    if rna_has_depth:  # the RNA is the best witness, so the others are not asked
-        if not negatives_look_like_debris(pool.summary["rna"]):
-            return None
+    if depth is not None and depth >= HEALTHY_DEPTH:  # whole cells, whatever the other evidence suggests
+        return None
+    if depth is not None and negatives_look_like_debris(pool.summary["rna"]):
         evidence = rna_sentence(pool)
     elif 2 * ambient > sum(each.untagged for each in pool.wells):
         evidence = " Most have the alleles of ambient RNA, as debris does, and so were not rescued."
