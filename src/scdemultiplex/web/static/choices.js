@@ -3,7 +3,8 @@ export const form = document.querySelector("form[data-address]");
 
 // With no prototype, any name of a tag is an ordinary key.
 const bare = (values) => Object.assign(Object.create(null), values);
-export const parse = (text) => JSON.parse(text, (_, value) => (value && typeof value === "object" ? bare(value) : value));
+const isTable = (value) => value && typeof value === "object" && !Array.isArray(value);
+export const parse = (text) => JSON.parse(text, (_, value) => (isTable(value) ? bare(value) : value));
 
 const key = (page = form.id) => `${page} ${form.dataset.address}`;
 export const recall = () => parse(sessionStorage.getItem(key()) ?? form.dataset.choices);
