@@ -74,6 +74,7 @@ def test_a_bad_side_file_is_named_on_arrival_and_can_be_corrected_or_removed(vis
     sheet.write_text("who,what\nA,HTO_1\n")
     choose(visit, "samples", sheet)
     expect(problem).to_contain_text("sheet.csv")
+    expect(visit.locator(".error:visible")).to_have_count(1)
     visit.get_by_role("button", name="Remove Samples table").click()
     choose(visit, "counts", table)
     visit.get_by_label("Sample of HTO_2").fill("kept")
@@ -176,7 +177,7 @@ def test_ticking_tags_among_proteins_finds_the_wells_so_that_names_merge_none(vi
 def test_the_page_asks_what_tells_the_wells_apart(visit, tmp_path):
     counts = simulate_counts(1400, 3)[0]
     anndata.AnnData(
-        counts.astype("float32"), pd.DataFrame({"mix": ["a", "b"] * 700}, counts.index)
+        counts.astype("float32"), pd.DataFrame({"mix": np.repeat(["a", "b"], 700)}, counts.index)
     ).write_h5ad(tmp_path / "merged.h5ad")
     choose(visit, "counts", tmp_path / "merged.h5ad")
     visit.click("#run")
@@ -359,7 +360,7 @@ def test_a_pool_without_tags_runs_from_its_alleles_which_stay_out_of_the_downloa
     with visit.expect_navigation(url="**/result"):
         visit.click("#run")
     assert visit.locator("#samples .name").all_inner_texts() == ["donor1", "donor2", "donor3"]
-    expect(visit.get_by_text("cutoff").locator("visible=true")).to_have_count(0)
+    expect(visit.locator("#adjust, #tags, a[href$=cutoffs]")).to_have_count(0)
     assert [name for name in downloaded(visit).namelist() if "cellSNP" in name or "genotypes" in name] == []
     unpack_and_repeat(download(visit, "#genotypes a"), tmp_path / "unpacked")
 

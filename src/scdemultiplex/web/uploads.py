@@ -138,7 +138,7 @@ def missing_parts(files: list[ChosenFile]) -> list[str]:
     """What some loose files of a matrix still lack."""
     held = {matrix_part(file.path) for file in files}
     lacking = [name for part, name in MATRIX_PARTS.items() if part not in held]
-    return [] if folder_of(files) or None in held else lacking
+    return [] if not files or folder_of(files) or None in held else lacking
 
 
 def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[ChosenFile]:
