@@ -137,8 +137,8 @@ def evaluate(
         index=samples + CLASSES, columns=samples + others + CLASSES, fill_value=0
     )
 
-    cells = confusion.to_numpy()
-    k = len(samples)
+    # The first k rows and columns are the true samples. The last two of each are Doublet and Negative.
+    cells, k = confusion.to_numpy(), len(samples)
     right, in_truth, in_calls = cells.diagonal()[:k], cells.sum(axis=1)[:k], cells.sum(axis=0)[:k]
     f_scores = 2 * right / (in_truth + in_calls)
     return Evaluation(
@@ -184,28 +184,23 @@ def _read_clusters(path: Path) -> tuple[Strings, Clusters] | None:
 
 def _against_clusters(calls: "pd.Series[str]", name: str, barcodes: Strings, tool: Clusters) -> Evaluation:
     """Score the barcodes that both have, with each cluster under the name of the sample that it matches."""
-    rows = find_cells(CellList(name, calls.index.to_numpy(object)), CellList(tool.source, barcodes))
-    shared, found = calls[rows >= 0], tool.calls[rows[rows >= 0]]
-    singlets = (found >= 0) & ~shared.isin(CLASSES).to_numpy()
-    cells = pd.crosstab(found[singlets], shared.to_numpy()[singlets])
-    # A cluster takes the sample that has most of its cells, so a sample may have several. One that is strewn
-    # over the samples, or mostly called Negative, keeps its own name, and so does a person who is a sample.
-    sizes = np.bincount(found[found >= 0], minlength=len(tool.names))
-    samples = set(calls)
-    names = [
-        own if named and own in samples else f"{own} (no sample)"
-        for own, named in zip(tool.names, tool.named, strict=True)
-    ]
-    for cluster, row in zip(cells.index, cells.to_numpy(), strict=True):
-        if names[cluster] not in samples and row.max() > max(row.sum() / 2, MATCHING_SHARE * sizes[cluster]):
-            names[cluster] = str(cells.columns[int(row.argmax())])
-    # A spare cluster with a handful of cells would count as much as a sample.
-    spare = [
-        name not in samples and size < SPARE_SHARE * sizes.max()
-        for name, size in zip(names, sizes, strict=True)
-    ]
-    names = [CLASSES[1] if small else name for name, small in zip(names, spare, strict=True)]
-    truth = pd.Series(np.array([*names, *CLASSES], object)[found], shared.index)
+    rows = find_cells(CellList(name, as_strings(calls.index)), CellList(tool.source, barcodes))
+    shared, clusters = calls[rows >= 0], tool.calls[rows[rows >= 0]]
+    samples, sizes = set(calls), np.bincount(clusters[clusters >= 0], minlength=len(tool.names))
+    singlets = ~shared.isin(CLASSES).to_numpy()
+    names = []
+    for cluster, own_name in enumerate(tool.names):
+        cells_by_sample = shared[singlets & (clusters == cluster)].value_counts()
+        if tool.named[cluster] and own_name in samples:  # a person who is a sample
+            names.append(own_name)
+        elif cells_by_sample.max() > max(cells_by_sample.sum() / 2, MATCHING_SHARE * sizes[cluster]):
+            names.append(str(cells_by_sample.idxmax()))  # so a sample may have several clusters
+        elif sizes[cluster] < SPARE_SHARE * sizes.max():  # its few cells would count as much as a sample
+            names.append("Negative")
+        else:  # it is strewn over the samples, or mostly called Negative
+            names.append(f"{own_name} (no sample)")
+    # DOUBLET and NEGATIVE are -2 and -1, so they index the two classes at the end.
+    truth = pd.Series(np.array([*names, *CLASSES], object)[clusters], shared.index)
     return replace(evaluate(calls, truth), clusters=dict(zip(tool.names, names, strict=True)))
 
 

@@ -16,8 +16,28 @@ from scdemultiplex.inputs.rna import read_genes
 if TYPE_CHECKING:
     from scdemultiplex.core.genetics import Genetics, KnownDonors
     from scdemultiplex.core.rna import Expression
+    from scdemultiplex.outputs.bundle import Outputs
 
-__all__ = ["GenesBeside", "Request", "genes_of", "genetics_of", "read_and_call"]
+__all__ = ["GenesBeside", "Request", "genes_of", "genetics_of", "read_and_call", "run_job"]
+
+
+def run_job(request: Request, settings: Settings, outputs: "Outputs") -> Result:
+    """One run from files to files, for the command and the web page."""
+    from scdemultiplex.outputs.bundle import as_written, write_bundle
+
+    page = None
+    if outputs.report:
+        from scdemultiplex.report import check_embedding
+
+        check_embedding(outputs.embedding)
+    request = replace(request, default_pool=request.default_pool or outputs.prefix)
+    result = as_written(read_and_call(request, settings, outputs.outdir / outputs.alleles), outputs)
+    if outputs.report:
+        from scdemultiplex.report import render_report
+
+        page = render_report(result, name=outputs.prefix, embedding=outputs.embedding)
+    write_bundle(result, outputs, page, Workers(settings.threads))
+    return result
 
 
 def read_and_call(request: Request, settings: Settings, alleles_folder: Path | None) -> Result:

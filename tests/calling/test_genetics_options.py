@@ -13,8 +13,8 @@ from scdemultiplex import InputError, demultiplex
 from scdemultiplex.core.genotypes import read_genotypes
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
-from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import run_job
 from scdemultiplex.simulation.alleles import SITE_SPACING, simulate_alleles, write_cellsnp
 
 
@@ -157,8 +157,8 @@ def test_what_is_written(tmp_path):
 def test_nothing_of_it_is_imported_without_it(pool, execute, tmp_path):
     pool.counts.to_csv(tmp_path / "counts.csv")
     program = (
-        "import sys, pathlib, scdemultiplex.job as j;"
-        "j.run_job(j.Request(pathlib.Path('counts.csv')), j.Settings(), j.Outputs(pathlib.Path('out')));"
+        "import sys, pathlib, scdemultiplex.request as j, scdemultiplex.outputs.bundle as b;"
+        "j.run_job(j.Request(pathlib.Path('counts.csv')), j.Settings(), b.Outputs(pathlib.Path('out')));"
         "print([name for name in sys.modules if 'genetics' in name or 'genotypes' in name])"
     )
     assert execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip() == "[]"

@@ -174,7 +174,7 @@ SHEET = (
         (SHEET.replace("A,hto 1", "A,HTO_2").replace("B,HTO_2", "B,HTO_1"), "fail", ["A", "B"]),
         (SHEET.replace("a,C", "a,E"), "warn", ["C", "E"]),
         (SHEET.replace("P2", "P3"), "warn", ["B"]),
-        (SHEET.replace("HTO_4", "HTO_9"), "warn", ["A", "B", "C", "D"]),
+        (SHEET.replace("HTO_4", "HTO_9"), "fail", ["A", "D"]),
     ],
 )
 def test_a_sheet_is_compared_with_the_one_that_the_pool_was_run_with(tmp_path, sheet, severity, samples):

@@ -12,8 +12,8 @@ import scdemultiplex.splitting
 from scdemultiplex import InputError, combine, demultiplex
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
-from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import run_job
 from scdemultiplex.simulation import simulate_counts
 from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
 from scdemultiplex.splitting import split_matrix

@@ -129,9 +129,9 @@ def run(
 ) -> None:
     """Call each cell's sample, and write a barcode list for each sample."""
     from scdemultiplex.inputs import Request
-    from scdemultiplex.job import run_job
     from scdemultiplex.outputs.bundle import Outputs
     from scdemultiplex.outputs.overview import format_table
+    from scdemultiplex.request import run_job
 
     if rna and no_rna:
         raise typer.BadParameter("Give --rna or --no-rna, not both.")

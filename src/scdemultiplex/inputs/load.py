@@ -42,7 +42,6 @@ from scdemultiplex.inputs.tags.by_names import (
     Basis,
     Guess,
     NoHashtagsError,
-    feature_index,
     guess_tags,
     possible_tags,
 )
@@ -233,7 +232,6 @@ def read_wells(request: Request, tags: TagCounts) -> CellWells:
 def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, cell_wells: CellWells) -> Pool:
     """Step 4: each tag's sample, and then the chosen cutoffs and other tools' calls."""
     matrix, wells, remarks = tags.guess.matrix, cell_wells.wells, tags.remarks + cell_wells.remarks
-    hashtags = NameIndex(tags.names, tags.ids)
     described = {
         "matrix": matrix.name,
         "format": matrix.format,
@@ -243,8 +241,7 @@ def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, c
     }
     if sheet and sheet.pool:
         described["pool"] = sheet.pool
-    if sheet and tags.names and request.tags is not None:
-        _check_option_covers_sheet(sheet, hashtags, matrix)
+    if sheet and request.tags is not None:
         described["tags_given"] = True
     # Nothing at all speaks for a feature that is not even one of a numbered series.
     unnumbered = (not numbered for numbered in vocabulary.main_series(tags.names))
@@ -254,7 +251,7 @@ def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, c
         tags=tuple(tags.names),
         counts=tags.counts,
         wells=cell_wells.of_cells,
-        labels=build_labels(sheet, hashtags, wells, remarks),
+        labels=build_labels(sheet, NameIndex(tags.names, tags.ids), wells, remarks),
         guessed_tags=tuple(compress(tags.names, unnumbered))
         if tags.guess.basis is Basis.NOTHING_ELSE
         else (),
@@ -268,18 +265,6 @@ def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, c
         pool = replace(pool, cutoffs=read_cutoffs(request.cutoffs, pool, wells, remarks))
     pool = with_other_calls(pool, request.initial_calls, request.compare, request.path, remarks)
     return replace(pool, notes=tuple(remarks.notes), warnings=tuple(remarks.warnings))
-
-
-def _check_option_covers_sheet(sheet: SampleSheet, hashtags: NameIndex, matrix: Matrix) -> None:
-    """A tag of the sheet that the input has, and that --tags lacks, must not be called misspelt."""
-    lacking = [tag for row in sheet.rows if not hashtags.matches(row.tags) for tag in row.tag_names]
-    features = feature_index(matrix) if lacking else hashtags
-    if left_out := [tag for tag in lacking if features.matches(tag) and not hashtags.matches(tag)]:
-        raise InputError(
-            f"{sheet.name} gives {shorten(left_out[0])} to a sample, but --tags leaves it out. "
-            "Add it to --tags, or take its row out of the table.",
-            "--tags",
-        )
 
 
 @dataclass(frozen=True)

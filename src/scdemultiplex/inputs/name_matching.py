@@ -43,6 +43,8 @@ class NameIndex:
 
     def __init__(self, names: Sequence[str], ids: Sequence[str]) -> None:
         self.names = names
+        # Each table maps a spelling to the positions that have it: the names and the ids as they are; then
+        # both loosely; then the names loosely and without their suffixes.
         self._exact = _positions([name] for name in names), _positions([name] for name in ids)
         self._loose = [
             _positions(map(loose, pair) for pair in zip(names, ids, strict=True)),
@@ -59,21 +61,24 @@ class NameIndex:
 
     def find(self, name: str, where: str) -> int:
         """The one feature of this name; `where` is the file or option that named it."""
-        found = self.matches(name)
-        if len(found) > 1:
+        hits = self.matches(name)
+        if len(hits) > 1:
             raise InputError(
                 f"{where}: '{shorten(name)}' fits several features: "
-                f"{abridged_list(self.names[i] for i in found)}. Spell it exactly, or use the feature's id."
+                f"{abridged_list(self.names[i] for i in hits)}. Spell it exactly, or use the feature's id."
             )
-        if not found:
-            raise InputError(f"{where}: there is no tag '{shorten(name)}'. {self.suggest(name)}")
-        return found[0]
+        if not hits:
+            raise InputError(f"{where}: there is no tag '{shorten(name)}'. {self._suggestion(name)}")
+        return hits[0]
 
-    def suggest(self, name: str) -> str:
+    def _suggestion(self, name: str) -> str:
         keys = {loose(without_suffix(known)): known for known in self.names}
         if near := difflib.get_close_matches(loose(name)[:100], keys, n=5):
-            return f"The nearest are: {abridged_list(keys[key] for key in near)}. Correct its spelling."
-        return f"Use one of: {abridged_list(self.names, 30)}."
+            return (
+                f"The nearest are: {abridged_list(keys[key] for key in near)}. "
+                "Correct its spelling or, if --tags leaves it out, add it there."
+            )
+        return f"Use one of: {abridged_list(self.names, 30)}, or add it to --tags."
 
 
 def _positions(spellings: Iterable[Iterable[str]]) -> dict[str, list[int]]:

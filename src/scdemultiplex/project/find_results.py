@@ -45,7 +45,9 @@ def find_pools(results: Sequence[Path], sheet: Path | None, outdir: Path) -> dic
         # Its results may have other prefixes, and still have been run with this pool's rows of the sheet.
         alike = [name for name, pool in named.items() if loose(rows.pool) in _spellings(pool)]
         matched = [exact[rows.pool]] if rows.pool in exact else list(map(named.pop, alike))
-        described = {pool.name: _described(pool, rows, folder, outdir, stained_pools) for pool in matched}
+        described: dict[str, StoredPool | None] = {
+            pool.name: _described(pool, rows, folder, outdir, stained_pools) for pool in matched
+        }
         pools |= described or {rows.pool: None}
     no_rows = PoolRows("", pd.DataFrame())
     return pools | {

@@ -21,9 +21,9 @@ from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.inputs import Request
-from scdemultiplex.job import run_job
 from scdemultiplex.models.published.cutoff import classify, fit_cutoffs, positives
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import run_job
 from scdemultiplex.web.inspection import Choices, Inspection
 from scdemultiplex.web.terms import CUTOFFS_FILE, SAMPLES_FILE
 from scdemultiplex.web.uploads import Upload, field_folder

@@ -189,7 +189,7 @@ def test_the_schema_takes_the_shipped_sheets(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["no_rows", "no_pool", "vcf", "bam_and_genetics", "no_tags", "samples_twice", "percent", "no_cells"],
+    ["no_rows", "no_pool", "vcf", "bam_and_genetics", "samples_twice", "percent", "no_cells"],
 )
 def test_the_schema_refuses_what_the_reader_refuses_within_a_row(name):
     assert not fits_schema(WRONG[name][0])

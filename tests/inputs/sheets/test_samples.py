@@ -258,8 +258,8 @@ def test_a_config_needs_one_live_section(text, cause, labels):
 
 
 @pytest.mark.parametrize("typed", ["HTO_3", "HTO_1|hto 3"])
-def test_a_tag_that_the_option_leaves_out_is_not_called_misspelt(typed):
-    with pytest.raises(InputError, match=r"3 to a sample, but --tags leaves it out"):
+def test_a_tag_that_the_option_leaves_out_is_pointed_out(typed):
+    with pytest.raises(InputError, match=r"no tag .*3.*--tags leaves it out"):
         w.load(COUNTS, samples={"a": typed}, tags=["HTO_1", "HTO_2"])
 
 

@@ -10,8 +10,8 @@ from scdemultiplex import InputError, combine
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX, Genotypes, write_genotypes
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
-from scdemultiplex.job import run_job
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import run_job
 
 POOR_TAGS = Path(__file__).parents[4] / "shared" / "genetics" / "poor_tags"
 # A stored result lends the genetics section that a summary must have to be read.

@@ -83,7 +83,7 @@ def _from_matrix(path: Path) -> CellList:
 
 def _from_table(table: Table, remarks: Remarks) -> CellList:
     aliases = {
-        header or str(i + 1): column.to_numpy(object)
+        str(header or i + 1): column.to_numpy(object)
         for i, (header, column) in enumerate(table.rows.items())
         if i != table.cell_column and look_like_barcodes(column.to_numpy(object))
     }

@@ -17,7 +17,7 @@ _LEAST_BARCODES = 1000
 _DOUBTFUL = 0.5
 _UNFILTERED_BY_TAGS = 0.75
 _UNFILTERED_BY_ONE_TAG = 0.95  # the other sample is unstained on purpose
-# Rich ambient counts.
+# For droplets with rich ambient counts.
 _STAINED_FOLD = 8  # over a tag's median; empty droplets differ less in size
 _LEAST_STAINED = 20
 _NOISE = 3  # added to counts, so that a few stray ones are no fold
@@ -38,13 +38,17 @@ _COUNTED_UNTRANSLATED = (
 
 
 def look_empty(depth: NDArray[np.float64]) -> Mask:
-    """The barcodes with next to nothing, beside those that hold most of the counts."""
+    """The barcodes with next to nothing, beside a typical cell.
+
+    A typical cell is the barcode at which, from the deepest down, half of all the counts are reached. That
+    holds however many empty droplets there are.
+    """
     if len(depth) < _LEAST_BARCODES or not (depth >= 0).all():
         return np.zeros(len(depth), bool)
     ranked = np.sort(depth)[::-1]
     ranked = np.minimum(ranked, ranked[min(int(_OUTLIERS * len(ranked)), _LEAST_BARCODES)])
-    held = np.cumsum(ranked)
-    cell_depth = ranked[np.searchsorted(held, held[-1] / 2)]
+    running_total = np.cumsum(ranked)
+    cell_depth = ranked[np.searchsorted(running_total, running_total[-1] / 2)]
     return np.asarray(depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH))
 
 
@@ -58,7 +62,11 @@ def unfiltered_error(name: str, evidence: str, other_cause: str = "") -> InputEr
 
 
 def look_ambient(counts: NDArray[np.int32]) -> Mask:
-    """The barcodes that no tag stands out in, if most hold one and the same mix of tags, however rich."""
+    """The barcodes in which no tag stands out, but only if most barcodes are such, and hold the same mix.
+
+    Where the buffer is rich in free tags, an empty droplet has too many counts for `look_empty`. It still
+    shows by its mix of tags, which is the buffer's, and so that of the median barcode.
+    """
     none, sample = np.zeros(len(counts), bool), sampled(counts)
     if len(counts) < _LEAST_BARCODES or counts.shape[1] < 2:
         return none
@@ -78,7 +86,7 @@ def look_ambient(counts: NDArray[np.int32]) -> Mask:
 
 
 def _one_mix(counts: NDArray[np.int32], usual: NDArray[np.float64]) -> bool:
-    """Whether barcodes differ only in depth, and not by a faint tag of their own."""
+    """Whether barcodes differ from the `usual` counts only in depth, and not by a faint tag of their own."""
     second, first = np.sort(counts / usual, axis=1)[:, -2:].T
     departure = np.abs(counts / counts.sum(axis=1, keepdims=True) - usual / usual.sum()).sum(axis=1) / 2
     return bool(np.median(first / second) <= _MOST_LEAD and np.median(departure) <= _MOST_DEPARTURE)
@@ -96,6 +104,8 @@ def check_filtered(name: str, counts: Counts) -> list[str]:
     if (share := empty.mean()) <= _DOUBTFUL:
         return []
     evidence = f"{share:.0%} of its {len(empty):,} barcodes have {holding}"
+    # If the input has genes or proteins, they decide. The barcodes are unstained cells if they have as many
+    # of those as the rest, and empty droplets if they lack the many that the rest have.
     if (others_in_cells := np.median(other_totals[~empty])) > _NEXT_TO_NONE:
         if np.median(other_totals[empty]) >= others_in_cells / 2:
             return []
@@ -103,7 +113,9 @@ def check_filtered(name: str, counts: Counts) -> list[str]:
             raise unfiltered_error(name, evidence)
     least = _UNFILTERED_BY_TAGS if counts.tags.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG
     if share > least and (not rich or len(empty) >= _LEAST_RICH_DROPLETS):
-        raise unfiltered_error(name, evidence, _COUNTED_UNTRANSLATED if share > _NEARLY_ALL else "")
+        raise unfiltered_error(
+            name, evidence, _COUNTED_UNTRANSLATED if share > _NEARLY_ALL and not rich else ""
+        )
     return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
 
 

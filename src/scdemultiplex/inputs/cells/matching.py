@@ -33,7 +33,7 @@ _LEAST_GAIN = np.log(2) / 2
 _NUMBER_AFTER = re.compile(r"\*[-._](\d+)")
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
-Totals = NDArray[np.number]  # (barcodes,) the sum of each present barcode's counts
+Totals = NDArray[np.float64]  # (barcodes,) the sum of each present barcode's counts
 
 
 def find_cells(
@@ -73,7 +73,7 @@ def possible_matches(
     under both of its bead's barcodes, so if the matches are to be `weighed` by their counts, it goes on
     until one leaves too few barcodes over for a rival.
     """
-    matches = {}
+    matches: dict[str, Indexes] = {}
     for how, rows in _matches(wanted, present):
         matches[how] = max(matches.get(how, rows), rows, key=_found)
         if _is_enough(rows, present, least) and (not weighed or 2 * _found(rows) > _size(present)):
@@ -199,15 +199,17 @@ def _is_one_to_one(pairs: pd.DataFrame) -> bool:
 
 
 def _equal_pairs(wanted: Strings, present: Strings) -> tuple[Indexes, Indexes]:
-    """The indices of each pair of equal texts. `present` may be millions long, so only `wanted` is hashed."""
-    text_of_cell, distinct = pd.factorize(wanted)
-    text_of_row = pd.Index(distinct, dtype=object).get_indexer(pd.Index(present, dtype=object))
-    rows = np.flatnonzero(text_of_row >= 0)
-    if len(distinct) == len(wanted):
-        return text_of_row[rows], rows
-    cells = pd.DataFrame({"text": text_of_cell, "cell": np.arange(len(wanted))})
-    pairs = cells.merge(pd.DataFrame({"text": text_of_row[rows], "row": rows}))
-    return pairs["cell"].to_numpy(), pairs["row"].to_numpy()
+    """The indices of each pair of equal texts. `present` may be millions long, so it is not hashed."""
+    index = pd.Index(wanted, dtype=object)
+    if index.is_unique:
+        cells = index.get_indexer(pd.Index(present, dtype=object))
+        return cells[cells >= 0], np.flatnonzero(cells >= 0)
+    pairs = (
+        pd.Series(wanted, name="text")
+        .reset_index()
+        .merge(pd.Series(present, name="text").reset_index(), on="text")
+    )
+    return pairs["index_x"].to_numpy(), pairs["index_y"].to_numpy()
 
 
 def _as_match(size: int, cells: Indexes, rows: Indexes) -> Indexes:

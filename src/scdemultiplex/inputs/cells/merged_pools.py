@@ -29,7 +29,6 @@ _PLATE_INDEX = re.compile(r"\d{2,3}|[A-P]\d\d|s\d+")  # a round's well or a subl
 _FEW_POOLS = 16  # more groups than this must each be large enough for a pool, or they may be a plate's wells
 _LEAST_POOL = 100
 _LEAST_MARKED = 10  # fewer cells with one mark are a slip in their spelling, sooner than a pool
-_MOST_GAPS = 4  # pools that each number their cells from 1 use at least one in so many of the possible names
 
 _ON_CHIP_BASES = slice(7, 9)
 _ON_CHIP_LANES = {"GT": "OB1", "CA": "OB2", "TC": "OB3", "AG": "OB4"}
@@ -142,21 +141,19 @@ def _star_numbers(names: Strings) -> Strings:
 
 
 def _own_fields(fields: Strings) -> list[int]:
-    """Which fields of the names are the cell's own, known by their many values.
+    """Which fields of the names are the cell's own.
 
-    As a rule that is the one field that numbers the cells. A split-pool method has an index for each round.
+    As a rule that is one number, the field with the most values. But if the rest then make too many marks for
+    pools, the names are those of a split-pool method, such as 01_23_45__s2, with an index for each round.
     """
     values = list(map(pd.unique, fields.T))
-    sizes = list(map(len, values))
-    widest = max(range(len(sizes)), key=lambda i: (sizes[i], len(values[i][0])))
-    marks = len(set(map(tuple, np.delete(fields, widest, axis=1).tolist())))
-    numbers_the_cells = 2 * sizes[widest] >= len(fields) or sizes[widest] * marks <= _MOST_GAPS * len(fields)
-    if numbers_the_cells and marks <= _most_pools(len(fields)):
+    widest = max(range(len(values)), key=lambda i: (len(values[i]), len(values[i][0])))
+    marks = set(map(tuple, np.delete(fields, widest, axis=1).tolist()))
+    if len(marks) <= _most_pools(len(fields)):
         return [widest]
-    indexes = (
+    return [
         i for i, own in enumerate(values) if len(own) > _FEW_POOLS or all(map(_PLATE_INDEX.fullmatch, own))
-    )
-    return [widest, *indexes]
+    ] + [widest]
 
 
 def by_lanes(barcodes: Strings, matrix: Matrix) -> Groups:

@@ -5,6 +5,7 @@ Its paths stay as typed: only Nextflow knows where they start, and how to reach 
 
 import difflib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from scdemultiplex.inputs.sheets.samples import (
     STAINED_POOL,
     TAG_HEADERS,
     PoolRows,
+    SampleSheet,
     read_pools,
     stained_pool_key,
 )
@@ -58,7 +60,7 @@ def read_pool_sheet(path: Path) -> PoolSheet:
     all_rows = read_pools(path)
     if not all_rows[0].pool or not all_rows[0].header("counts"):
         raise all_rows[0].missing("pool,counts")
-    pools, problems, unused = [], {}, {}
+    pools, problems, unused = [], dict[str, None](), dict[str, None]()  # the two are ordered sets
     for rows in all_rows:
         try:
             metadata = _metadata_columns(rows)
@@ -106,34 +108,13 @@ def _pool(rows: PoolRows) -> SheetPool:
     probability = rows.value("min_probability", as_decimal)
     tags = None if sheet else rows.value(rows.filled_header(*TAG_HEADERS))
     names = [rows.pool, stained_pool, tags, *(row.sample + row.tags for row in (sheet.rows if sheet else ()))]
-    has_genetics = {"bam", "genetics", "variants", "known_donors"} & files.keys()
-    faults = {
-        "'counts' is empty.": "counts" not in files,
-        "a name holds a line break, a tab or another control character.": _CONTROL_CHARACTER.search(
-            "".join(filter(None, names))
-        ),
-        "the pool has both 'bam', to count its alleles, and 'genetics'. Keep one.": {"bam", "genetics"}
-        <= files.keys(),
-        f"min_probability '{shorten(probability)}' is not a number from 0 to 1.": not 0
-        <= as_decimal(probability or "0")
-        <= 1,
-        f"the pool '{shorten(rows.pool)}' is in other rows too. To give it a row for each sample, fill the "
-        "columns 'sample' and 'tags'.": not sheet and len(rows.rows) > 1,
-        "the pool has its samples both in this sheet and in the file under 'samples'. Keep one.": sheet
-        and "samples" in files,
-        "the sample has no tags, and the pool no genetics. Fill them in or, if that is a file of samples, "
-        "name "
-        "the column 'samples'.": sheet and not sheet.tag_names and not has_genetics,
-        f"the column '{rows.sample_header}' would make one sample of all of a pool's tags. Name it 'sample' "
-        "if "
-        "you meant that, or else something less alike.": sheet
-        and len(sheet.rows) == 1
-        and not rows.header("sample")
-        and POOLED.search(sheet.rows[0].tags),
-    }
-    for cause, is_fault in faults.items():
-        if is_fault:
-            raise rows.problem(rows.rows.index[0], cause)
+    fault = _fault(rows, files, sheet)
+    if _CONTROL_CHARACTER.search("".join(filter(None, names))):
+        fault = "a name holds a line break, a tab or another control character."
+    if probability and not 0 <= as_decimal(probability) <= 1:
+        fault = f"min_probability '{shorten(probability)}' is not a number from 0 to 1."
+    if fault:
+        raise rows.problem(rows.rows.index[0], fault)
     # Only this pool's rows, so that a change to another pool does not make -resume run it again.
     own = rows.rows.loc[list(rows.sample_rows()), rows.sample_columns()]
     if stained_pool:
@@ -147,3 +128,29 @@ def _pool(rows: PoolRows) -> SheetPool:
         stained_pool,
         own.to_csv(index=False, lineterminator="\n") if sheet else None,
     )
+
+
+def _fault(rows: PoolRows, files: Collection[str], sheet: SampleSheet | None) -> str | None:
+    """What a pool's rows lack or contradict. `files` are the columns of files that they fill."""
+    if "counts" not in files:
+        return "'counts' is empty."
+    if "bam" in files and "genetics" in files:
+        return "the pool has both 'bam', to count its alleles, and 'genetics'. Keep one."
+    if not sheet:
+        advice = "To give it a row for each sample, fill the columns 'sample' and 'tags'."
+        return (
+            f"the pool '{shorten(rows.pool)}' is in other rows too. {advice}" if len(rows.rows) > 1 else None
+        )
+    if "samples" in files:
+        return "the pool has its samples both in this sheet and in the file under 'samples'. Keep one."
+    if not sheet.tag_names and {"bam", "genetics", "variants", "known_donors"}.isdisjoint(files):
+        return (
+            "the sample has no tags, and the pool no genetics. Fill them in or, if that is a file of "
+            "samples, name the column 'samples'."
+        )
+    if len(sheet.rows) == 1 and POOLED.search(sheet.rows[0].tags) and not rows.header("sample"):
+        return (
+            f"the column '{rows.sample_header}' would make one sample of all of a pool's tags. Name it "
+            "'sample' if you meant that, or else something less alike."
+        )
+    return None

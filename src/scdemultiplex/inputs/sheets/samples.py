@@ -22,7 +22,7 @@ from scdemultiplex.inputs.tables.table import NO_VALUE, Table, read_table
 
 POOLED = re.compile(r"[|,;]")
 POOL_HEADERS = ("pool", "pool_id", "pool_name")
-SAMPLE_HEADERS = ("sample", "sample_id", "sample_name", "name", "samples")
+SAMPLE_HEADERS: tuple[str, ...] = ("sample", "sample_id", "sample_name", "name", "samples")
 TAG_HEADERS = ("tags", "tag", "cmo_ids", "hashtag_ids", "hashtags", "hashtag", "hto", "htos", "cmo")
 # The pipeline finds each pool's files and options in these columns, in any of the pool's rows.
 FILE_COLUMNS = (
@@ -112,7 +112,7 @@ class PoolRows(Table):
         return next((self.header(name) for name in names if self.values(name)), None)
 
     def sample_rows(self) -> dict[int, SheetRow]:
-        """By their numbers. None if the pool's rows name no sample, so that any tags are the whole pool's."""
+        """By their numbers. Empty if no row names a sample, so that any tags are the whole pool's."""
         samples = self.column(self.sample_header)
         if samples is None:
             return {}

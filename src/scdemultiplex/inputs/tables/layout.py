@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -57,9 +57,13 @@ class Layout:
         return text
 
     def frames(
-        self, text_columns: Iterable[int], keep_blank: bool = False, workers: Workers = ONE_THREAD
+        self, text_columns: list[int], only_those: bool = False, workers: Workers = ONE_THREAD
     ) -> Iterator[pd.DataFrame]:
-        """The values, some rows at a time, in columns numbered from 0."""
+        """The values, some rows at a time, in columns numbered from 0.
+
+        A table of counts gets its other columns as numbers. A side table wants `only_those` columns of text,
+        and keeps its blank rows, so that they can be numbered as in a spreadsheet.
+        """
         check_limit(self.name, self.fields, MAX_TABLE_COLUMNS, "columns")
         converters = dict.fromkeys(text_columns, str)  # a dtype would hash every value
         # pandas takes the width from its first row, and would make row names of a longer one's first fields.
@@ -75,7 +79,8 @@ class Layout:
                     converters=converters,
                     na_filter=False,
                     skipinitialspace=True,
-                    skip_blank_lines=not keep_blank,
+                    usecols=text_columns if only_those and len(text_columns) < len(self.header) else None,
+                    skip_blank_lines=not only_those,
                     low_memory=False,
                 ).iloc[1:]
             for column in frame.columns[len(self.header) :]:
@@ -123,10 +128,12 @@ def _decode(data: bytes) -> io.TextIOWrapper:
 
 
 def clean(value: str) -> str:
+    """A field without its spaces, or the apostrophe with which we keep a spreadsheet from computing it."""
     return GUARDED.sub("", value.strip())
 
 
 def clean_column(column: "pd.Series[str]") -> Strings:
+    """`clean` for a whole column. Most need none, which one look at their joined text shows."""
     values = column.to_numpy(object)
     joined = "".join(values.tolist())
     is_clean = "'" not in joined and joined.split(maxsplit=1) == [joined]
@@ -164,11 +171,12 @@ def find_layout(
     if not rows:
         raise InputError(f"{name} is empty. Check that it is the right file.")
     width = _usual_width([len(row) for row in rows])
-    at = _find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
-    if at is None:
-        start, header = numbers[_first_of_width(rows, width)], [""] * width
+    header_row = _find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
+    if header_row is None:  # the values start at the first full row, but at a barcode if there is one
+        full = [number for number in numbers if len(filled[number]) >= width]
+        start, header = max(full, key=lambda number: look_like_barcodes(filled[number][:1])), [""] * width
     else:
-        start, header = numbers[at] + 1, _full_header(rows[at], rows[at + 1 :])
+        start, header = numbers[header_row] + 1, _full_header(rows[header_row], rows[header_row + 1 :])
     fields = max([len(header), *(len(row) for number, row in split.items() if number >= start - 1)])
     check_limit(name, lines * fields, MAX_VALUES, "values")
     first_rows = [filled[number] for number in numbers if number >= start]
@@ -201,7 +209,7 @@ def _head(data: bytes, name: str) -> dict[int, str]:
 
 
 def _separator_score(head: dict[int, str], separator: str) -> tuple[bool, bool, int]:
-    """How well a separator fits: whether it splits most lines, and how many it splits alike."""
+    """How well a separator fits: that it splits most lines, that it is no space, and how many split alike."""
     lines = [line for line in head.values() if line.strip(_DELIMITERS) and not line.startswith("#")]
     try:
         widths = [len(split_line(line, separator)) if separator in line else 1 for line in lines]
@@ -216,14 +224,11 @@ def _usual_width(widths: list[int]) -> int:
     return Counter(reversed(widths)).most_common(1)[0][0]
 
 
-def _first_of_width(rows: list[Row], width: int) -> int:
-    """The first row of a table with no header."""
-    barcodes = (at for at, row in enumerate(rows) if len(row) >= width and look_like_barcodes(row[:1]))
-    return next(barcodes, next(at for at, row in enumerate(rows) if len(row) >= width))
-
-
 def _full_header(header: Row, rows: list[Row]) -> Row:
-    """R's write.table gives the row names no header."""
+    """Add the header that R's write.table leaves out for row names.
+
+    If the first header names what the first column holds, it is the rows that are too long, and are refused.
+    """
     if not rows or _usual_width([len(row) for row in rows]) != len(header) + 1:
         return header
     numbered = all(row[0].isdigit() for row in rows)
@@ -260,35 +265,36 @@ def positions_of(header: Sequence[str], names: Sequence[str]) -> list[int]:
 
 
 def _find_header(rows: list[Row], width: int, expected: Sequence[str], cells: set[str]) -> int | None:
-    """The row with the most of the expected names; failing that, the last row before the values begin.
+    """The index of the header among a text's first rows, or None if there is none.
 
-    `width` is the rows' usual number of fields. R writes a header that is one short.
+    It stands before the first row of a cell. It is the row with the most of the `expected` names, as a title
+    may use one of them too. If no row has any, it is the last row before the values begin. `width` is the
+    rows' usual number of fields; R writes a header that is one short.
     """
-    keys = set(map(loose, expected))
-    wide = [at for at, row in enumerate(rows) if len(row) >= width - 1]
-    first_cell = next(
-        (at for at in wide if _is_cell(rows[at], width) or cells.intersection(rows[at])), len(rows)
-    )
-    before = [at for at in wide if at < first_cell]
-    numeric = [at for at in before if any(map(is_number, rows[at][1:_FIELDS]))]
+    expected_keys = set(map(loose, expected))
+    wide = [i for i, row in enumerate(rows) if len(row) >= width - 1]
+    first_cell = next((i for i in wide if _is_cell(rows[i], width) or cells.intersection(rows[i])), len(rows))
+    candidates = [i for i in wide if i < first_cell]
+    with_numbers = [i for i in candidates if any(map(is_number, rows[i][1:_FIELDS]))]
 
-    def score(at: int) -> int:
-        """The expected names in a row. An empty corner counts as one."""
-        row = rows[at]
-        names, corner = len(keys.intersection(map(loose, row[:_FIELDS]))), loose(row[0])
-        on_top = len(row) >= width and (not numeric or at <= numeric[0])
-        if at not in numeric:
-            return names + (on_top and not row[0])
-        is_header = names > 1 or (on_top and corner in {"", *keys})  # tags may be named 1, 2, 3
+    def score(i: int) -> int:
+        """The number of expected names in a row. An empty first field, above row names, counts as one."""
+        row = rows[i]
+        names = len(expected_keys.intersection(map(loose, row[:_FIELDS])))
+        above_the_values = len(row) >= width and (not with_numbers or i <= with_numbers[0])
+        if i not in with_numbers:
+            return names + (above_the_values and not row[0])
+        # A header has numbers only if its tags are named 1, 2, 3, so it takes more to be taken for one.
+        is_header = names > 1 or (above_the_values and loose(row[0]) in {"", *expected_keys})
         return max(names, 1) if is_header else 0
 
-    if named := [at for at in before if score(at)]:  # a title may use one of the words, too
-        return max(named, key=lambda at: (score(at), len(rows[at]) == width))
-    plain = [at for at in before if not rows[at][0].startswith(("# ", "##"))]
-    values = next((at for at in plain[1:] if at in numeric), first_cell)
-    if values < len(rows):
-        return max((at for at in plain if at < values), default=None)
-    return None if width == 1 else next((at for at in plain if len(rows[at]) > 1), None)
+    if named := list(filter(score, candidates)):
+        return max(named, key=lambda i: (score(i), len(rows[i]) == width))
+    plain = [i for i in candidates if not rows[i][0].startswith(("# ", "##"))]
+    first_values = next((i for i in plain[1:] if i in with_numbers), first_cell)
+    if first_values < len(rows):
+        return max((i for i in plain if i < first_values), default=None)
+    return None if width == 1 else next((i for i in plain if len(rows[i]) > 1), None)
 
 
 def _is_cell(row: Row, width: int) -> bool:

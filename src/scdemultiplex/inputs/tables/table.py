@@ -113,7 +113,7 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         rows = _as_text(source)
         table = Table(
-            name, rows, barcode_position(list(rows), rows.head(HEAD_ROWS).to_numpy().tolist(), cells)
+            name, rows, barcode_position(list(rows.columns), rows.head(HEAD_ROWS).to_numpy().tolist(), cells)
         )
     elif isinstance(source, str | os.PathLike):
         path = Path(source)
@@ -135,7 +135,7 @@ def parse_table(layout: Layout, cells: Collection[str] = (), only: Sequence[str]
     kept = list(range(len(layout.header)))
     if only and len(kept) > 2:
         kept = [i for i in kept if i == position or loose(layout.header[i]) in map(loose, only)]
-    frames = layout.frames(kept, keep_blank=True)
+    frames = layout.frames(kept, only_those=True)
     parts = [np.column_stack([clean_column(frame[i]) for i in kept]) for frame in frames]
     values = np.concatenate(parts or [np.empty((0, len(kept)), object)])
     filled = np.flatnonzero((values != "").any(axis=1))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError, unclear_hashtags
-from scdemultiplex.core.wording import abridged_list
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.counts import Counts
 from scdemultiplex.inputs.matrix import ANTIBODY, GENE, NOT_COUNTS, Mask
@@ -60,7 +60,7 @@ def rivals_of(guess: Guess, cells: int) -> list[int]:
     same_type = np.flatnonzero(types.isin(set(types.iloc[guess.tags]) - {NOT_COUNTS}))
     rivals = np.setdiff1d(same_type, guess.tags).tolist()
     affordable = len(rivals) <= min(MOST_IN_PANEL, _MOST_VALUES_TO_JUDGE / cells)
-    return rivals if affordable and guess.basis is not Basis.OPTION and GENE not in set(types[rivals]) else []
+    return rivals if affordable and guess.basis is not Basis.OPTION else []
 
 
 def confirmed_tags(guess: Guess, rivals: list[int], counts: Counts, remarks: Remarks) -> list[int]:
@@ -73,62 +73,79 @@ def confirmed_tags(guess: Guess, rivals: list[int], counts: Counts, remarks: Rem
     - With an unknown name among proteins, the same, unless only a sheet told the hashtags from the rest.
     - With an unknown name elsewhere, it is a hashtag unless it plainly stains no cells of its own.
     """
-    matrix, features = guess.matrix, np.array(guess.tags + rivals)
-    names = matrix.features["name"].to_numpy(object)[features]
+    features = np.array(guess.tags + rivals)
+    names = guess.matrix.features["name"].to_numpy(object)[features]
     values = np.hstack([sampled(counts.tags), sampled(counts.unlikely)])
     known = np.isin(features, guess.tags)
-    statistics = ~known & (vocabulary.each(vocabulary.is_bookkeeping, names) | matrix.annotations)
+    statistics = ~known & (vocabulary.each(vocabulary.is_bookkeeping, names) | guess.matrix.annotations)
     proteins = ~known & (vocabulary.each(vocabulary.is_protein_or_gene, names) | guess.marked)
     totals = ~statistics & ~proteins
     totals[totals] = _totals_and_row_numbers(values[:, totals])
     if guess.basis is Basis.NOTHING_ELSE:
         known &= ~totals
-    tags: list[int] = features[known].tolist()
-    if not tags or not rivals:
-        return tags
+    confirmed = known.copy()
+    if known.any() and rivals:
+        level, stained = _stained(values[:, known], _LEAST_FOLD)
+        tags_carried = (stained & (level > 1 / _PLAIN_FOLD)).sum(axis=1)
+        typical_total = np.median(values[:, known].sum(axis=0))
+        for i in np.flatnonzero(~known & ~totals):
+            behaviour = _behaviour(values[:, i], tags_carried, typical_total)
+            if statistics[i] or proteins[i]:
+                confirmed[i] = _despite_its_name(names[i], values[:, i], behaviour, statistics[i], remarks)
+            else:
+                confirmed[i] = _of_unknown_name(names[i], behaviour, guess, bool(proteins.any()), remarks)
+    return sorted(features[confirmed].tolist())
+
+
+def _despite_its_name(
+    name: str, counts: NDArray[np.int32], behaviour: _Behaviour, is_statistic: bool, remarks: Remarks
+) -> bool:
+    """Whether a feature that is named like a statistic or a protein is a hashtag all the same."""
+    plain_share = 0.0
+    if behaviour is _Behaviour.HASHTAG and len(set(counts)) >= _LEAST_VALUES:
+        plain_share = _stained(counts, _PLAIN_FOLD)[1].mean()
+    if not is_statistic or vocabulary.may_mark_cell_type(name):
+        if plain_share:
+            remarks.add_by_share(plain_share, _doubt(name, f"left out of the fit, but {_OWN_CELLS}"))
+        return False
+    if not vocabulary.mentions_tags(name):
+        return plain_share > 0
+    if behaviour is _Behaviour.UNCLEAR:
+        remarks.warnings.append(
+            _doubt(name, "left out as a statistic, though its counts could be a hashtag's")
+        )
+    return behaviour is _Behaviour.HASHTAG
+
+
+def _of_unknown_name(
+    name: str, behaviour: _Behaviour, guess: Guess, in_panel: bool, remarks: Remarks
+) -> bool:
+    """Whether a feature whose name says nothing is a hashtag. It is `in_panel` if proteins are beside it."""
+    # If only the sheet says what the hashtags are, they may have any names, and it may lack some.
     by_sheet_alone = guess.basis is Basis.SAMPLES and not any(map(vocabulary.is_hashtag, guess.names))
-
-    def doubt(fate: str, share: float = 1) -> None:
-        remarks.add_by_share(share, f"{name}: {fate}. If that is wrong, name all the hashtags with --tags.")
-
-    tags_carried = _carried_tags(values[:, known])
-    typical_total = np.median(values[:, known].sum(axis=0))
-    for column in np.flatnonzero(~known & ~totals):
-        name, own = names[column], values[:, column]
-        behaviour = _behaviour(own, tags_carried, typical_total)
-        is_hashtag = behaviour is _Behaviour.HASHTAG
-        if statistics[column] or proteins[column]:
-            share = (
-                _stained(own, _PLAIN_FOLD)[1].mean() if is_hashtag and len(set(own)) >= _LEAST_VALUES else 0
+    if in_panel:
+        if behaviour is _Behaviour.HASHTAG:
+            fate = "taken as a hashtag for" if by_sheet_alone else "left out of the fit, but"
+            remarks.warnings.append(_doubt(name, f"{fate} {_OWN_CELLS}"))
+        return by_sheet_alone and behaviour is _Behaviour.HASHTAG
+    if by_sheet_alone:
+        return True
+    if behaviour is _Behaviour.OTHER:
+        remarks.warnings.append(_doubt(name, "left out of the fit, for marking no cells of its own"))
+        return False
+    if behaviour is _Behaviour.UNCLEAR:
+        if guess.basis is not Basis.NOTHING_ELSE:
+            raise InputError(
+                f"{guess.matrix.name} has the hashtags {abridged_list(guess.names)}, but it is not clear "
+                f"whether {shorten(name)} is one too. Name all the hashtags with --tags.",
+                "--tags",
             )
-            may_be_tag = statistics[column] and not vocabulary.may_mark_cell_type(name)
-            if share and not may_be_tag:
-                doubt(f"left out of the fit, but {_OWN_CELLS}", share)
-            elif may_be_tag and vocabulary.mentions_tags(name) and behaviour is _Behaviour.UNCLEAR:
-                doubt("left out of the fit as a statistic, though its counts could be a hashtag's")
-            is_hashtag = may_be_tag and (share or (is_hashtag and vocabulary.mentions_tags(name)))
-        elif proteins.any():
-            if is_hashtag:
-                doubt(
-                    f"{'taken as a hashtag for' if by_sheet_alone else 'left out of the fit, but'} "
-                    f"{_OWN_CELLS}"
-                )
-            is_hashtag &= by_sheet_alone
-        elif behaviour is _Behaviour.OTHER and not by_sheet_alone:
-            doubt("left out of the fit, for marking no cells of its own")
-        else:
-            is_hashtag = True
-            if behaviour is _Behaviour.UNCLEAR and guess.basis is Basis.NOTHING_ELSE:
-                doubt("taken as a hashtag, though named unlike the others")  # a control beside donors 1 to 7
-            elif behaviour is _Behaviour.UNCLEAR and not by_sheet_alone:
-                raise InputError(
-                    f"{matrix.name} has the hashtags {abridged_list(guess.names)}, but it is not clear "
-                    f"whether {name} is one too. Name all the hashtags with --tags.",
-                    "--tags",
-                )
-        if is_hashtag:
-            tags.append(int(features[column]))
-    return sorted(tags)
+        remarks.warnings.append(_doubt(name, "taken as a hashtag, though named unlike the others"))
+    return True
+
+
+def _doubt(name: str, fate: str) -> str:
+    return f"{shorten(name)}: {fate}. If that is wrong, name all the hashtags with --tags."
 
 
 def check_not_proteins(guess: Guess, counts: NDArray[np.int32], tags_a_sample: int, remarks: Remarks) -> None:
@@ -202,16 +219,13 @@ def _stained(counts: NDArray[np.int32], fold: float) -> tuple[NDArray[np.float64
     return (counts + 1) / high, (counts + 1 > np.sqrt(low * high)) & (high >= fold * low)
 
 
-def _carried_tags(hashtags: NDArray[np.int32]) -> NDArray[np.intp]:
-    """How many of the known hashtags each cell seems to carry."""
-    level, stained = _stained(hashtags, _LEAST_FOLD)
-    return np.asarray((stained & (level > 1 / _PLAIN_FOLD)).sum(axis=1))
-
-
 def _behaviour(
     feature: NDArray[np.int32], tags_carried: NDArray[np.intp], typical_total: float
 ) -> _Behaviour:
-    """A hashtag stains cells that the known ones do not, while a protein or a total ignores the samples."""
+    """A hashtag stains cells that the known ones do not, while a protein or a total ignores the samples.
+
+    `tags_carried` is the number of known hashtags that each cell seems to carry.
+    """
     stained, tagged = _stained(feature, _LEAST_FOLD)[1], tags_carried > 0
     if stained.any() and not stained.all():
         among_brightest = tagged[feature >= np.median(feature[stained])].mean()

@@ -91,7 +91,7 @@ def _rank(guess: Guess) -> tuple[bool, bool, bool, Basis]:
     return guess.basis > Basis.NOTHING_ELSE, not typed_as_genes, not guess.matrix.annotations, guess.basis
 
 
-def feature_index(matrix: Matrix, rows: Sequence[int] | slice = slice(None)) -> NameIndex:
+def _feature_index(matrix: Matrix, rows: list[int] | slice = slice(None)) -> NameIndex:
     features = matrix.features.iloc[rows]
     return NameIndex(features["name"].tolist(), features["id"].tolist())
 
@@ -100,7 +100,7 @@ def possible_tags(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
     """The features that could be hashtags at all: not genes, peaks, or bookkeeping such as totals."""
     features = matrix.features
     # STARsolo calls every feature a gene. The hashtags are then its whole matrix, or were added to a genome.
-    all_genes = (features["type"] == GENE).all()
+    all_genes = set(features["type"]) == {GENE}
     types = [
         kind for kind in features["type"].unique() if loose(kind) in _TAG_TYPES or vocabulary.is_hashtag(kind)
     ]
@@ -125,9 +125,9 @@ def _mostly_hashtags(names: list[str], declared: Sequence[str]) -> bool:
 def _by_option(matrix: Matrix, tags: Sequence[str]) -> Guess:
     """The possible tags are searched first, so that an antibody wins over the gene of the same name."""
     rows = possible_tags(matrix)
-    index = feature_index(matrix, rows)
+    index = _feature_index(matrix, rows)
     if not all(map(index.matches, tags)):
-        every_feature = feature_index(matrix)
+        every_feature = _feature_index(matrix)
         if not rows or all(map(every_feature.matches, tags)):
             rows, index = list(matrix.features.index), every_feature
     return Guess(
@@ -153,7 +153,7 @@ def _by_names(matrix: Matrix, declared: Sequence[str]) -> Guess:
         named[:] = False
 
     listed = np.zeros(len(rows), bool)
-    listed[[hits[0] for hits in map(feature_index(matrix, rows).matches, declared) if len(hits) == 1]] = True
+    listed[[hits[0] for hits in map(_feature_index(matrix, rows).matches, declared) if len(hits) == 1]] = True
     # A sheet that lists Tag1 stands for Tag2 and Tag3 as well.
     series = types + [vocabulary.series_of(name) for name in names]
     chosen = marked | listed | (np.isin(series, series[listed]) & ~proteins)

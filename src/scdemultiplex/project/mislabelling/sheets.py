@@ -1,25 +1,31 @@
-"""Captures that were loaded from one stained pool must say the same of each tag in their sheets."""
+"""Sheets that contradict each other.
+
+The sheet that `combine` is given must be the one that each pool was run with. And captures that were loaded
+from one stained pool must say the same of each tag in their sheets.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.findings import Finding, Severity, finding
+from scdemultiplex.core.findings import Finding, finding
 from scdemultiplex.core.result import SampleSummary
 from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.inputs.cells.wells import Wells
-from scdemultiplex.inputs.limits import MAX_WELLS
 from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.sheets.labels import declared_labels
+from scdemultiplex.inputs.sheets.samples import SampleSheet
 from scdemultiplex.project.find_results import is_stained_pool
 from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
 from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
-from scdemultiplex.project.summary import ProjectFinding, in_pools
+from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
 
 NAME, DONOR = "sample", "donor"  # the columns that say who a sample is; any other is metadata
+_TAGS = "tag"
 
 Values = dict[str, str]  # one column of a sheet, by tag or combination
 
@@ -31,54 +37,66 @@ def about_changed_sheet(pool: StoredPool) -> ProjectFinding | None:
     """
     if not (sheet := pool.listed_samples):
         return None
-    summary = pool.summary
-    stored = {sample["name"]: sample for sample in summary["samples"]}
-    changes = {}  # by sample
-    for name in sheet.facts.keys() & stored.keys():
-        facts, sample = sheet.facts[name], stored[name]
-        then = {DONOR: donor_key(sample["donor"]), **sample["metadata"]}
-        for column, now in {DONOR: donor_key(facts.donor), **facts.metadata}.items():
-            if now and then.get(column, now) != now and not is_stained_pool(column):
-                changes[name] = f"the {column} of {name} is {now}, but was {then[column] or 'not given'}"
-    swapped = False
-    if sheet.tag_names and summary["tags"]:
-        tags = NameIndex(*zip(*((tag["name"], tag["id"]) for tag in summary["tags"]), strict=True))
-        numbers = [well["well"] for well in summary["wells"]]
-        # A lone well is stored as well 1, whatever number the sheet had to call it by.
-        typed = range(1, MAX_WELLS) if len(numbers) == 1 else numbers
-        wells = Wells(
-            {number: number if len(numbers) > 1 else 1 for number in typed},
-            {well["well"]: well["name"] for well in summary["wells"] if well["name"]},
-        )
-        ran_with = {
-            (name, label["well"], frozenset(label["tag_names"]))
-            for name, sample in stored.items()
-            for label in sample["labels"]
-            if sample["declared"]
+    earlier = {
+        sample["name"]: {
+            **sample["metadata"],
+            DONOR: donor_key(sample["donor"]),
+            _TAGS: _spelled((label["tag_names"], label["well"]) for label in sample["labels"]),
         }
-        try:
-            labels = declared_labels(sheet, tags, wells)
-        except InputError:  # it names tags or wells that the pool lacks
-            labels = []
-        listed = {
-            (label.sample, label.well, frozenset(tags.names[i] for i in label.tags)) for label in labels
-        }
-        moved = {name for name, _, _ in listed ^ ran_with} or set(sheet.facts).difference(stored)
-        changes |= {name: f"{name} has other tags or wells, or is in only one of them" for name in moved}
-        swapped = any(name in stored and name in sheet.facts for name, _, _ in listed - ran_with)
+        for sample in pool.summary["samples"]
+        if sample["declared"] or sample["name"] in sheet.facts
+    }
+    labels, changes, moved = _listed_labels(sheet, pool), {}, False
+    for name in sorted(earlier.keys() ^ sheet.facts.keys()) if labels else ():
+        changes[name] = f"{name} is in only one of them"
+    for name in sorted(earlier.keys() & sheet.facts.keys()):
+        facts = sheet.facts[name]
+        # A column that was added or left empty since contradicts nothing, unless it is the donor.
+        for column, now in {**facts.metadata, DONOR: donor_key(facts.donor), _TAGS: labels.get(name)}.items():
+            if now and (then := earlier[name].get(column, now)) != now and not is_stained_pool(column):
+                changes[name] = f"the {column} of {name} is {now}, but was {then or 'not given'}"
+                moved |= column == _TAGS
     if not changes:
         return None
-    names = sorted(changes)
     message = (
-        f"{sheet.name} differs from the sheet that {pool.name} was run with: "
-        f"{details([changes[name] for name in names])}. The lists and tables follow the earlier one."
+        f"{sheet.name} differs from the sheet that {pool.name} was run with: {details([*changes.values()])}. "
+        "The lists and tables follow the earlier one."
     )
     advice = "Run that pool again with this sheet or, if the earlier one is right, give that to --pools."
-    severity: Severity = "fail" if swapped else "warn"
-    return in_pools([pool.name], finding("sheets_disagree", severity, message, advice, samples=names))
+    doubt = finding("sheets_disagree", "fail" if moved else "warn", message, advice, samples=list(changes))
+    return in_pools([pool.name], doubt)
+
+
+def _listed_labels(sheet: SampleSheet, pool: StoredPool) -> dict[str, str]:
+    """Each sample's tags and wells in this sheet, as `run` would read them. Empty if it gives no tags."""
+    tags, wells = pool.summary["tags"], pool.summary["wells"]
+    if not tags or not sheet.tag_names:
+        return {}
+    index = NameIndex([tag["name"] for tag in tags], [tag["id"] for tag in tags])
+    if len(wells) == 1:  # it is stored as well 1, whatever the sheet had to call it
+        sheet = replace(sheet, rows=[row._replace(well="") for row in sheet.rows])
+    known = Wells(
+        {well["well"]: well["well"] for well in wells}, {well["well"]: well["name"] or "" for well in wells}
+    )
+    try:
+        labels = declared_labels(sheet, index, known)
+    except InputError:  # it names tags or wells that the pool lacks
+        return {row.sample: row.tags for row in sheet.rows}
+    return {
+        name: _spelled(([index.names[tag] for tag in label.tags], label.well) for label in own)
+        for name, own in grouped(labels, lambda label: label.sample).items()
+    }
+
+
+def _spelled(labels: Iterable[tuple[list[str], int]]) -> str:
+    """Such as `HTO_1+HTO_2`, or `HTO_1|HTO_1 in well 2`."""
+    return "|".join(
+        sorted("+".join(tags) + (f" in well {well}" if well > 1 else "") for tags, well in labels)
+    )
 
 
 def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
+    """Compare the captures of one stained pool column by column, and blame those that differ from most."""
     captures = [pool for pool in captures if _rows(pool)]
     metadata = (key for pool in captures for row in _rows(pool).values() for key in row["metadata"])
     compared: set[int] = set()
@@ -91,7 +109,7 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
                 compared |= {a, b} if column in (NAME, DONOR) else set()
         for disagreement in odd_ones(captures, agree):
             yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
-    if len(captures) > 1 and (rest := [pool.name for at, pool in enumerate(captures) if at not in compared]):
+    if len(captures) > 1 and (rest := [pool.name for i, pool in enumerate(captures) if i not in compared]):
         message = (
             f"The samples of {join_with_and(rest)} have other names than in the other captures of the "
             f"stained pool {stained}, so a swap in a sheet would not be seen."
@@ -114,13 +132,14 @@ def about_unstated_captures(pools: Sequence[StoredPool]) -> Iterator[ProjectFind
         values = [_values(pool, column) for pool in group]
         agree = {(a, b): values[a] == values[b] for a, b in combinations(range(len(group)), 2)}
         for disagreement in odd_ones(group, agree):
-            if found := _about_likely_swap(column, *disagreement):
-                yield disagreement.about_blamed(found)
+            if doubt := _about_likely_swap(column, *disagreement):
+                yield disagreement.about_blamed(doubt)
 
 
 def _about_likely_swap(
     column: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]
 ) -> Finding | None:
+    """A swap shows as tags that have equal shares of the cells in two pools, while the names have not."""
     first = _values(usual, column)
     tags = _differing(column, first, _values(odd, column))
     changed = unequal_shares(_cells_by_value(usual, column), _cells_by_value(odd, column))
@@ -171,15 +190,25 @@ def _cells_by_value(pool: StoredPool, column: str) -> Counter[str]:
 
 
 def _names(tags: list[str], pools: list[StoredPool]) -> list[str]:
+    """The samples that these pools give these tags."""
     sheets = [_rows(pool) for pool in pools]
     return list(dict.fromkeys(rows[tag]["name"] for rows in sheets for tag in tags if tag in rows))
 
 
 def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Values] | None:
-    """The column of two sheets, in a form that must agree. None if each capture has values of its own."""
+    """One column of two sheets, in a form in which they must agree.
+
+    Donors must agree wherever both sheets give one. Other values must only if the sheets have at least half
+    of them in common, as typed or, for names, without each capture's own mark. Otherwise they describe the
+    capture, and only values that have moved to another tag are compared. None if there are none of those.
+    """
     if column == DONOR:
         return (first, second) if first.keys() & second.keys() else None
-    forms = [(first, second), (_stems(first), _stems(second))] if column == NAME else [(first, second)]
+    forms = (
+        [(first, second), (_without_capture_marks(first), _without_capture_marks(second))]
+        if column == NAME
+        else [(first, second)]
+    )
     for form in forms:
         ours, theirs = (set(values.values()) for values in form)
         if ours & theirs and 2 * len(ours & theirs) >= min(len(ours), len(theirs)):
@@ -189,15 +218,13 @@ def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Val
     return None
 
 
-def _stems(names: Values) -> Values:
+def _without_capture_marks(names: Values) -> Values:
     """The names without what all of them have in one place: `Ann_c1` and `Bea_c1` are `Ann` and `Bea`."""
     words = {tag: re.findall(r"\d+|[^\W\d_]+|\+", name.casefold()) for tag, name in names.items()}
     shortest = min(map(len, words.values()))
-    common = [at for at in range(-shortest, shortest) if len({each[at] for each in words.values()}) == 1]
+    common = [i for i in range(-shortest, shortest) if len({each[i] for each in words.values()}) == 1]
     return {
-        tag: " ".join(
-            word for at, word in enumerate(each) if at not in common and at - len(each) not in common
-        )
+        tag: " ".join(word for i, word in enumerate(each) if i not in common and i - len(each) not in common)
         for tag, each in words.items()
     }
 
@@ -213,7 +240,7 @@ def _moved(first: Values, second: Values) -> list[str]:
 
 
 def _differing(column: str, first: Values, second: Values) -> list[str]:
-    """A name must be in both sheets, and a donor may be left out. Metadata may describe the capture."""
+    """The tags that differ. A name must be in both sheets; a donor may be left out, and metadata change."""
     if column == NAME:
         return [tag for tag in first | second if first.get(tag) != second.get(tag)]
     if column == DONOR:
