@@ -66,12 +66,12 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
         return RnaFit(expression, np.full_like(tag_calls, -1), np.zeros_like(tag_calls, bool))
 
     progress.advance("Grouping cells by their RNA", 0)
-    grouping = fit_groups(genes, tag_calls == NEGATIVE)
+    grouping = fit_groups(genes, tag_calls)
     shares, priors = np.zeros(len(tag_calls)), []
     for fit in wells:
         rows = fit.well.rows
         shares[rows], factors = fit_unstained(grouping.strata[rows], fit.posterior.contents, fit.free_calls)
-        priors.append(CellPrior(np.where(genes.found[rows], factors, 1), grouping.debris[rows]))
+        priors.append(CellPrior(np.where(genes.in_matrix[rows], factors, 1), grouping.debris[rows]))
 
     # The user sees the droplets that look like debris as one more group.
     declared = np.array([label.declared for label in pool.labels])
@@ -152,7 +152,7 @@ def describe_rna(
     reason = calls["reason"].cat.add_categories("unstained_type")
     calls = calls.assign(
         reason=reason.mask(unstained & (reason == "no_signal"), "unstained_type"),
-        rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.found),
+        rna_molecules=pd.arrays.IntegerArray(genes.molecules, ~genes.in_matrix),
         rna_group=_categorical(rna.of_cells, [group["name"] for group in groups]),
         rna_sex=_categorical(sexes.of_cells, SEXES),
     )
@@ -161,14 +161,14 @@ def describe_rna(
 
 def _categorical(indexes: Ints, names: Sequence[str]) -> pd.Categorical:
     """Each cell's name, or the empty text for the index -1."""
-    return pd.Categorical.from_codes(indexes % (len(names) + 1), pd.Index([*names, ""]))
+    return pd.Categorical.from_codes(indexes + 1, pd.Index(["", *names]))
 
 
 def _medians(genes: GeneCounts, indexes: Ints, names: list[str]) -> list[RnaQuality]:
     """The medians of each set of cells. `indexes` has each cell's set among the `names`, or -1."""
     shares = np.nan if genes.mitochondrial is None else genes.mitochondrial / genes.molecules.clip(1)
     figures = pd.DataFrame({"molecules": genes.molecules, "genes": genes.genes, "mitochondrial": shares})
-    medians = figures.groupby(np.where(genes.found, indexes, -1)).median().reindex(range(len(names)))
+    medians = figures.groupby(np.where(genes.in_matrix, indexes, -1)).median().reindex(range(len(names)))
     cells = np.bincount(indexes[indexes >= 0], minlength=len(names))
     table = medians.round(4).replace({np.nan: None}).assign(name=names, cells=cells)
     return table[["name", "cells", *figures]].to_dict("records")  # type: ignore[return-value]

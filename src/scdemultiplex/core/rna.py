@@ -16,7 +16,7 @@ GroupKind = Literal["cells", "doublets", "debris", "unstained", "lost_sample"]
 class GeneCounts:
     """As much of the genes' matrix as is used. Each row is a cell of the pool, in the pool's order."""
 
-    found: NDArray[np.bool_]  # (cells,) the matrix has the cell; if not, all its counts are 0
+    in_matrix: NDArray[np.bool_]  # (cells,) the matrix has the cell; if not, all its counts are 0
     molecules: NDArray[np.int64]  # (cells,)
     genes: NDArray[np.int64]  # (cells,) genes with a molecule
     mitochondrial: NDArray[np.int64] | None  # (cells,) molecules; None without such genes

@@ -59,12 +59,13 @@ def draw_tissue(rng: np.random.Generator, genes: int = GENES) -> Tissue:
         for _, _, markers in CELL_TYPES.values()
     ]
     named = pd.DataFrame(kinds).fillna(0)
-    known = named.to_numpy().reshape(len(SEXES), len(CELL_TYPES), -1)
+    named_shares = named.to_numpy().reshape(len(SEXES), len(CELL_TYPES), -1)
+    # The invented genes share what the named ones leave of a cell's molecules.
     invented = genes - named.shape[1]
     others = rng.lognormal(0, 1.3, invented) * rng.lognormal(0, TYPE_SPREAD, (len(CELL_TYPES), invented))
-    others = others / others.sum(axis=1, keepdims=True) * (1 - known.sum(axis=2, keepdims=True))
+    others = others / others.sum(axis=1, keepdims=True) * (1 - named_shares.sum(axis=2, keepdims=True))
     names = [*named.columns, *(f"Gene{gene}" for gene in range(1, invented + 1))]
-    return Tissue(names, np.concatenate([known, others], axis=2))
+    return Tissue(names, np.concatenate([named_shares, others], axis=2))
 
 
 def draw_types(rng: np.random.Generator, samples: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -88,6 +89,7 @@ def draw_genes(
     sizes = np.array([size for _, size, _ in CELL_TYPES.values()])[types] * (types != NEGATIVE)
     depths = molecules * sizes * rng.lognormal(0, DEPTH_SPREAD, types.shape)
     ambients = np.broadcast_to(ambient, types.shape[1])
+    # The dense means of a large pool would not fit in memory at once.
     blocks, step = [], max(BLOCK_VALUES // len(tissue.names), 1)
     for start in range(0, types.shape[1], step):
         rows = slice(start, start + step)

@@ -162,9 +162,9 @@ class _SpooledGenes:
             return _left_out(matrix, f"it has only {counted(is_gene.sum(), 'gene')}")
 
         counts = count_genes(self._spool, is_gene.to_numpy(), indexes, barcodes)
-        if 2 * np.count_nonzero(counts.molecules) < max(counts.found.sum(), 1):
+        if 2 * np.count_nonzero(counts.molecules) < max(counts.in_matrix.sum(), 1):
             return _left_out(matrix, "most of the cells have no molecule in it")
-        low, high = np.percentile(counts.molecules[counts.found], [25, 75])
+        low, high = np.percentile(counts.molecules[counts.in_matrix], [25, 75])
         if high - low < SCALED_SPREAD * high:
             return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
         if lacking := (indexes < 0).sum():

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 
 class GeneRole(IntEnum):
+    """The sex genes come last, so a role above MITOCHONDRIAL is one of them."""
+
     OTHER = 0
     MITOCHONDRIAL = 1
     Y = 2
@@ -16,6 +18,7 @@ class GeneRole(IntEnum):
 
 
 def _human(*numbers: int) -> list[str]:
+    """The Ensembl ids with these numbers."""
     return [f"ENSG{number:011d}" for number in numbers]
 
 
@@ -77,6 +80,7 @@ def look_like_genes(features: pd.DataFrame, plainly_many: bool) -> bool:
 
 
 def _role(text: str) -> int:
+    """The role of one name or id. The pattern's first group is a sex gene or an id, and its second is MT-."""
     if not (match := _KNOWN.match(text.upper())):
         return GeneRole.OTHER
     return GeneRole.MITOCHONDRIAL if match[2] else _ROLES.get(match[1], GeneRole.OTHER)

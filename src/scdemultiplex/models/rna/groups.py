@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.rna import GeneCounts
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 
@@ -21,6 +22,8 @@ CELLS_PER_CLUSTER = 25  # in a small pool
 LEAST_GROUP_CELLS = 10  # of the sample: fewer give no profile
 REASSIGNMENTS = 3  # rounds of moving cells to their likeliest profile, which suits shallow cells better
 UNLIKE_STAIN = 0.2  # groups whose shares of untagged droplets differ by this took the stain differently
+MOSTLY_DOUBLETS = 0.6  # of a cluster: more than any cell type has, even in an overloaded well
+SHEDDING_SHARE = 0.02  # of the cells: a smaller group gives little of the ambient RNA
 SPECIAL_STRATA = 3  # follow the groups in `Grouping.strata`
 BLOCK_CELLS = 4096  # are turned into floating point at a time
 
@@ -116,6 +119,7 @@ class Grouping:
     profiles: Profiles
     of_cells: Ints  # (cells,) the likeliest group, or -1
     is_type: Bools  # (groups,) it has a whole cell's depth, or else genes of its own as platelets have
+    is_doublets: Bools  # (groups,) the tags call most of its droplets doublets
     # (cells,) the sets of droplets that each get their own share of unstained ones. They are the groups, and
     # then: shallow droplets of no small type, whose lack of a tag says nothing of their type's whole cells;
     # those like debris; and the cells that the matrix lacks.
@@ -124,34 +128,36 @@ class Grouping:
     debris: Bools  # (cells,) and a cell with as many molecules would have shown one
 
 
-def fit_groups(genes: GeneCounts, untagged: Bools) -> Grouping:
-    """`untagged` marks the droplets that the tags alone leave negative."""
+def fit_groups(genes: GeneCounts, calls: Ints) -> Grouping:
+    """`calls` are those of the tags alone."""
     counts, molecules = genes.variable[genes.sampled].astype(np.float32), genes.molecules[genes.sampled]
-    untagged = untagged[genes.sampled]
+    untagged = calls[genes.sampled] == NEGATIVE
     cell_depth = np.median(molecules[~untagged | untagged.all()])
     with threadpool_limits(1):  # sums in another order could move a cell
         clusters = _k_means(counts, molecules)
         for _ in range(REASSIGNMENTS):
             clusters = _reassign(counts, molecules, clusters)
-        profiles = _join_alike(counts, molecules, clusters, untagged)
+        profiles, is_doublets = _join_alike(counts, molecules, clusters, calls[genes.sampled])
         of_cells = profiles.log_posteriors(genes.variable, genes.molecules).argmax(axis=1)
 
         is_deep = profiles.depths >= min(SHALLOW_SHARE * cell_depth, profiles.depths.max())
         # Ambient RNA has no genes of its own, as it is no richer in any than the cells that shed it.
-        own_genes = profiles.enrichment(profiles.rates[is_deep].max(axis=0))
+        sheds = is_deep & ~is_doublets & (profiles.cells > SHEDDING_SHARE * len(counts))
+        own_genes = profiles.enrichment(profiles.rates[sheds].max(axis=0, initial=0))
         is_small_type = ~is_deep & (np.count_nonzero(own_genes, axis=1) >= LEAST_MARKERS)
         is_type = is_deep | is_small_type
-        shallow = genes.found & (genes.molecules < SHALLOW_SHARE * cell_depth)
+        shallow = genes.in_matrix & (genes.molecules < SHALLOW_SHARE * cell_depth)
         shows_no_type, would_show = _test_for_cell(genes, profiles, is_type, shallow)
 
     stunted = shallow & ~is_small_type[of_cells]
     nearly_empty = stunted & (genes.molecules < NEARLY_EMPTY_SHARE * cell_depth)
     like_debris = shows_no_type & (would_show | nearly_empty)
-    special = np.select([~genes.found, like_debris, stunted], [3, 2, 1])
+    special = np.select([~genes.in_matrix, like_debris, stunted], [3, 2, 1])
     return Grouping(
         profiles,
-        of_cells=np.where(genes.found, of_cells, -1),
+        of_cells=np.where(genes.in_matrix, of_cells, -1),
         is_type=is_type,
+        is_doublets=is_doublets,
         strata=np.where(special, len(is_type) - 1 + special, of_cells),
         like_debris=like_debris,
         debris=shows_no_type & would_show,
@@ -189,17 +195,21 @@ def _reassign(counts: Floats, molecules: Ints, clusters: Ints) -> Ints:
     return np.asarray(scores[:, is_large].argmax(axis=1))
 
 
-def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, untagged: Bools) -> Profiles:
-    """Join clusters that too few genes tell apart and that took the stain alike, the nearest pair first."""
+def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, calls: Ints) -> tuple[Profiles, Bools]:
+    """Join clusters that too few genes tell apart and that took the stain alike, the nearest pair first.
+
+    All clusters of doublets are joined too. Gives the groups' profiles, and which group is the doublets.
+    """
     while True:
         profiles = fit_profiles(counts, molecules, clusters)
         pair_folds = profiles.enrichment(profiles.rates[:, None], profiles.cells[:, None, None])
         markers = np.count_nonzero(pair_folds, axis=2)
-        shares = np.bincount(clusters, untagged) / profiles.cells
+        shares = np.bincount(clusters, calls == NEGATIVE) / profiles.cells
+        is_doublets = np.bincount(clusters, calls == DOUBLET) > MOSTLY_DOUBLETS * profiles.cells
         alike = (markers + markers.T < LEAST_MARKERS) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
-        pairs = np.argwhere(np.triu(alike, 1))
+        pairs = np.argwhere(np.triu(alike | np.outer(is_doublets, is_doublets), 1))
         if not len(pairs):
-            return profiles
+            return profiles, is_doublets
         first, second = np.sqrt(profiles.rates)[pairs.T]
         kept, joined = pairs[((first - second) ** 2 @ profiles.weights).argmin()]
         clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))

@@ -64,7 +64,10 @@ class SexFit:
 
 
 def fit_sexes(genes: GeneCounts, lists: Ints, list_count: int) -> SexFit:
-    """`lists` has the index of each cell's list, or is negative. Each list is judged by its cells of one species."""
+    """`lists` has the index of each cell's list, or is negative.
+
+    Each list is judged by its cells of one species, and each species has rates of its own.
+    """
     # The cells that are not judged form a last list, which has no say in the fit.
     lists = np.where(lists < 0, list_count, lists)
     has_rna = genes.molecules > 0

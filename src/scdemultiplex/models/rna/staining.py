@@ -20,9 +20,9 @@ WELL_STAINED = 0.2  # this quantile of the cells' groups shows what the stain do
 
 LEAST_SAMPLE = 0.25  # of a typical sample: fewer cells are no sample
 SAME_TISSUE = 0.7  # of their cells that two samples of one tissue have in the same groups
-ONE_KIND_EACH = (
-    0.25  # of the cells more are in their sample's main group than in the pool's, as in cell lines
-)
+# Among cell lines or sorted cells, each sample's largest group is its own. Together those groups then hold
+# this much more of the cells than the pool's largest does.
+ONE_KIND_EACH = 0.25
 ONE_SEX = 0.3  # more of the untagged cells than of the listed are of one sex: chance and cell type give less
 
 
@@ -90,8 +90,7 @@ def judge_groups(grouping: Grouping, genes: GeneCounts, calls: Ints, declared: B
 
     average_cell = profiles.counts[~lacks_stain].sum(axis=0) / profiles.cells[~lacks_stain].sum()
     is_unstained = lacks_stain & grouping.is_type & profiles.folds(average_cell).any(axis=1)
-    is_doublets = table[DOUBLET] > cells * (1 + (calls == DOUBLET).mean()) / 2
-    kinds = np.select([is_doublets, is_unstained], ["doublets", "unstained"], "cells").tolist()
+    kinds = np.select([grouping.is_doublets, is_unstained], ["doublets", "unstained"], "cells").tolist()
     if is_unstained.any():
         suspects = (calls == NEGATIVE) & is_unstained[grouping.of_cells]
         sexes = fit_sexes(genes, np.where(suspects, len(declared), calls), len(declared) + 1)

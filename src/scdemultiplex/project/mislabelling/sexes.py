@@ -20,6 +20,16 @@ class SexedSample(NamedTuple):
     sheet_sex: str | None
 
 
+class Conflict(NamedTuple):
+    """One person who has both sexes."""
+
+    blamed: list[SexedSample]
+    clause: str  # for the message
+
+    def pools(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(sample.pool for sample in self.blamed))
+
+
 def sexed_samples(pools: Sequence[StoredPool]) -> list[SexedSample]:
     return [
         SexedSample(pool.name, sample["name"], sample["donor"], sex, sample["sex"])
@@ -32,27 +42,29 @@ def sexed_samples(pools: Sequence[StoredPool]) -> list[SexedSample]:
 
 
 def about_sexes(samples: list[SexedSample]) -> Iterator[ProjectFinding]:
-    by_pools: dict[tuple[str, ...], list[tuple[list[str], str]]] = {}
+    """One finding for each set of pools to blame, so that both halves of a swap are told together."""
+    conflicts = []
     for who, group in _people(samples):
         by_sex = grouped(group, lambda sample: sample.sex)
         if len(by_sex) > 1:
-            blamed = _blamed(by_sex)
-            places = [f"{sex} in {join_with_and(_places(each, who), 4)}" for sex, each in by_sex.items()]
-            pools = tuple(dict.fromkeys(sample.pool for sample in group if sample in blamed))
-            names = [sample.name for sample in blamed]
-            by_pools.setdefault(pools, []).append((names, f"{who} is {' and '.join(places)}"))
-    for pools, conflicts in by_pools.items():
-        names = list(dict.fromkeys(name for each, _ in conflicts for name in each))
+            sexes = " and ".join(f"{sex} in {_where(each, who)}" for sex, each in by_sex.items())
+            conflicts.append(Conflict(_blamed(group), f"{who} is {sexes}"))
+    for pools, together in grouped(conflicts, Conflict.pools).items():
+        names = list(dict.fromkeys(sample.name for conflict in together for sample in conflict.blamed))
         message = (
             f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled. By the RNA, "
-            f"{details([clause for _, clause in conflicts])}."
+            f"{details([conflict.clause for conflict in together])}."
         )
         advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
         yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
 
 
 def _people(samples: list[SexedSample]) -> Iterator[tuple[str, list[SexedSample]]]:
-    """Those of one donor where the sheets name both donors, and else those of one name."""
+    """Each set of samples that should be one person, with the words for that person.
+
+    Samples of one donor should. So should samples of one name, where a sheet leaves the donor out: they are
+    compared with the name's other samples too, unless those are of several donors.
+    """
     for donor, group in grouped(samples, lambda sample: sample.donor).items():
         yield f"the donor {donor}", group
     for name, group in grouped(samples, lambda sample: sample.name).items():
@@ -60,14 +72,16 @@ def _people(samples: list[SexedSample]) -> Iterator[tuple[str, list[SexedSample]
             yield name, group if len({sample.donor for sample in group} - {None}) == 1 else unstated
 
 
-def _blamed(by_sex: dict[str, list[SexedSample]]) -> list[SexedSample]:
-    """Those that contradict the sex in the sheets; failing that, the fewer; on a tie, all."""
-    group = [sample for each in by_sex.values() for sample in each]
+def _blamed(group: list[SexedSample]) -> list[SexedSample]:
+    """Those that contradict the sex in the sheets; failing that, those of the rarer sex; on a tie, all."""
     if len(stated := {sample.sheet_sex for sample in group} - {None}) == 1:
         return [sample for sample in group if sample.sex not in stated]
-    fewest = min(map(len, by_sex.values()))
-    return [sample for sample in group if len(by_sex[sample.sex]) == fewest]
+    sexes = [sample.sex for sample in group]
+    return [sample for sample in group if 2 * sexes.count(sample.sex) <= len(group)]
 
 
-def _places(samples: list[SexedSample], who: str) -> list[str]:
-    return [sample.pool if sample.name == who else f"{sample.pool} ({sample.name})" for sample in samples]
+def _where(samples: list[SexedSample], who: str) -> str:
+    """Their pools, each with the sample's name unless the message is about that name."""
+    return join_with_and(
+        [each.pool if each.name == who else f"{each.pool} ({each.name})" for each in samples], 4
+    )
