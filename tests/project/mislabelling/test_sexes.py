@@ -8,8 +8,19 @@ SEXES = {"f": "female", "m": "male", "?": "unknown"}
 
 def sexed(root, name, sexes, samples="ABCD", **facts):
     def add_rna(summary):
-        pairs = zip(summary["samples"], sexes, strict=True)
-        summary["rna"] = {"samples": [{"name": sample["name"], "sex": SEXES[sex]} for sample, sex in pairs]}
+        medians = dict.fromkeys(["molecules", "genes", "mitochondrial"])
+        unmeasured = medians | dict.fromkeys(["other_sex", "other_sex_at_least"])
+        summary["rna"] = medians | {
+            "source": "genes.h5",
+            "used": True,
+            **{key: [] for key in ("notes", "classes", "groups", "wells")},
+            "negatives": {"debris": 0, "unstained_type": 0, "other": 0, "other_molecules": None},
+            "unlisted": 0,
+            "samples": [
+                unmeasured | {"name": sample["name"], "cells": sample["cells"], "sex": SEXES[sex]}
+                for sample, sex in zip(summary["samples"], sexes, strict=True)
+            ],
+        }
 
     edit(store(root, name, samples, **facts), add_rna)
 

@@ -60,11 +60,6 @@ class Profiles:
         average = self.molecules.sum() / self.cells.sum()
         return np.asarray((self.counts + average * self.ambient) / (self.molecules + average)[:, None])
 
-    @property
-    def depths(self) -> Floats:
-        """Shape (groups,): the molecules of an average cell."""
-        return self.molecules / self.cells
-
     def log_likelihoods(self, rates: Floats, counts: NDArray[np.generic], molecules: Ints) -> Floats:
         """Shape (cells, profiles): the weighted Poisson log-likelihood ratio of `rates` over ambient RNA.
 
@@ -93,7 +88,7 @@ class Profiles:
 
     def enrichment(self, rates: Floats, reference_cells: Ints | float = np.inf) -> Floats:
         """The `folds` over what a cell of the group's own depth would have at these rates."""
-        return self.folds(rates * self.depths[:, None], reference_cells)
+        return self.folds(rates * (self.molecules / self.cells)[:, None], reference_cells)
 
     def markers(self) -> list[Ints]:
         """The indexes of each group's genes that stand out most against all other cells, best first."""
@@ -137,16 +132,17 @@ def fit_groups(genes: GeneCounts, calls: Ints) -> Grouping:
         clusters = _k_means(counts, molecules)
         for _ in range(REASSIGNMENTS):
             clusters = _reassign(counts, molecules, clusters)
-        profiles, is_doublets = _join_alike(counts, molecules, clusters, calls[genes.sampled])
+        clusters, profiles, is_doublets = _join_alike(counts, molecules, clusters, calls[genes.sampled])
         of_cells = profiles.log_posteriors(genes.variable, genes.molecules).argmax(axis=1)
 
-        is_deep = profiles.depths >= min(SHALLOW_SHARE * cell_depth, profiles.depths.max())
+        shallow = genes.in_matrix & (genes.molecules < SHALLOW_SHARE * cell_depth)
+        shallow_shares = np.bincount(clusters, shallow[genes.sampled]) / profiles.cells
+        is_deep = shallow_shares <= max(0.5, shallow_shares.min())
         # Ambient RNA has no genes of its own, as it is no richer in any than the cells that shed it.
         sheds = is_deep & ~is_doublets & (profiles.cells > SHEDDING_SHARE * len(counts))
         own_genes = profiles.enrichment(profiles.rates[sheds].max(axis=0, initial=0))
         is_small_type = ~is_deep & (np.count_nonzero(own_genes, axis=1) >= LEAST_MARKERS)
         is_type = is_deep | is_small_type
-        shallow = genes.in_matrix & (genes.molecules < SHALLOW_SHARE * cell_depth)
         shows_no_type, would_show = _test_for_cell(genes, profiles, is_type, shallow)
 
     stunted = shallow & ~is_small_type[of_cells]
@@ -195,10 +191,10 @@ def _reassign(counts: Floats, molecules: Ints, clusters: Ints) -> Ints:
     return np.asarray(scores[:, is_large].argmax(axis=1))
 
 
-def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, calls: Ints) -> tuple[Profiles, Bools]:
+def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, calls: Ints) -> tuple[Ints, Profiles, Bools]:
     """Join clusters that too few genes tell apart and that took the stain alike, the nearest pair first.
 
-    All clusters of doublets are joined too. Gives the groups' profiles, and which group is the doublets.
+    All clusters of doublets are joined too. Gives the clusters, their profiles, and which is the doublets.
     """
     while True:
         profiles = fit_profiles(counts, molecules, clusters)
@@ -209,7 +205,7 @@ def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, calls: Ints) ->
         alike = (markers + markers.T < LEAST_MARKERS) & (abs(shares - shares[:, None]) < UNLIKE_STAIN)
         pairs = np.argwhere(np.triu(alike | np.outer(is_doublets, is_doublets), 1))
         if not len(pairs):
-            return profiles, is_doublets
+            return clusters, profiles, is_doublets
         first, second = np.sqrt(profiles.rates)[pairs.T]
         kept, joined = pairs[((first - second) ** 2 @ profiles.weights).argmin()]
         clusters = np.where(clusters == joined, kept, clusters - (clusters > joined))
