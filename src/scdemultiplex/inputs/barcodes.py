@@ -69,11 +69,10 @@ def forms_of(barcodes: Strings, star_names: Callable[[Strings], Strings]) -> tup
     line = "[ACGTN]{12,}+".join(map(re.escape, marks)) if len(marks) > 1 else _PLAIN_NUMBER
     if re.fullmatch(f"{line}(?:\n{line})*+", lines):
         return np.zeros(len(barcodes), np.intp), ["*".join(marks) if len(marks) > 1 else "*"]
-    for sequence in (SEQUENCE, _PIECE):
-        starred = np.array(sequence.sub("*", lines).split("\n"), object)
-        if (starred != barcodes).mean() >= _LEAST_SEQUENCES:
-            break
-    else:
+    starred = np.array(SEQUENCE.sub("*", lines).split("\n"), object)
+    if 2 * len(set(starred)) > len(barcodes):  # part of each cell's own is left, so it may be in pieces
+        starred = np.array(_PIECE.sub("*", lines).split("\n"), object)
+    if (starred != barcodes).mean() < _LEAST_SEQUENCES:
         starred = star_names(barcodes)
     form_of, forms = pd.factorize(starred, sort=True)
     has_star = np.array(["*" in form for form in forms])

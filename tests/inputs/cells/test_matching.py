@@ -17,6 +17,9 @@ SPELLINGS = {
     "suffix": lambda sequences: sequences + "-1",
     "both marks": lambda sequences: "run7_" + sequences + ".1",
     "pieces": lambda sequences: np.array([f"{bases[:8]}_{bases[8:]}" for bases in sequences], object),
+    "unequal pieces": lambda sequences: np.array(
+        [f"{bases[:6]}-{bases[6:]}-1" for bases in sequences], object
+    ),
     "translated": lambda sequences: translate(sequences) + "-1",
     "a prefix for each sample": lambda sequences: np.array(
         [f"s{ord(bases[0])}_{bases}" for bases in sequences], object
@@ -67,3 +70,9 @@ def test_among_all_droplets_the_counts_choose_the_spelling_and_refuse_empty_ones
     assert find(FIRST, droplets, totals=totals) == list(range(300, 600))
     with pytest.raises(InputError, match="only empty droplets"):
         find(empties[:300], droplets, totals=totals)
+
+
+def test_a_long_piece_is_no_whole_barcode():
+    assert find(
+        FIRST + "_" + SECOND.astype("U8").astype(object), FIRST + SECOND.astype("U8").astype(object)
+    ) == list(range(300))

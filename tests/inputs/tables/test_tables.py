@@ -240,7 +240,7 @@ PLAN = [
     [],
     ["sample", "tags", "expected_cells"],
     [7, "HTO_1", 1500],
-    ["NA", "HTO_2"],
+    ["NA", "HTO_2", "#DIV/0!"],
     ["Total", None, 1500],
 ]
 

@@ -245,7 +245,7 @@ def by_guessed_column(
 def _values(column: "pd.Series[Any]", rows: Indexes) -> tuple[Indexes, list[str]]:
     """Each cell's index among the column's distinct values, or -1, and those values."""
     values = column.iloc[rows].reset_index(drop=True)
-    of_cells, names = pd.factorize(values.mask((rows < 0) | values.isin([*NO_VALUE, "nan"])))
+    of_cells, names = pd.factorize(values.mask((rows < 0) | values.isin(NO_VALUE)))
     return of_cells, [f"{name:.12g}" if isinstance(name, float) else str(name).strip() for name in names]
 
 

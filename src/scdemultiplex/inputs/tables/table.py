@@ -33,7 +33,15 @@ from scdemultiplex.inputs.tables.layout import (
     is_number,
 )
 
-NO_VALUE = ("", "NA", "N/A", "#N/A")  # an empty cell, as R and spreadsheets write it
+NO_VALUE = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+)  # an empty cell, as R, pandas and spreadsheets write it
 _LABEL_COLUMNS = 3  # a row of totals has its label in one of the first columns
 
 
@@ -177,7 +185,7 @@ def _workbook_as_text(path: Path, columns: Sequence[str]) -> bytes:
     expected = set(map(loose, columns))
     # A worksheet of notes may use one of the header's words, so two count for more. More than two do not.
     scores = {
-        title: min(len(expected.intersection(map(loose, sheet.head(HEAD_ROWS).to_numpy().flat))), 2)
+        title: min(len(expected.intersection(map(loose, sheet.head(HEAD_ROWS).to_numpy(str).flat))), 2)
         for title, sheet in sheets.items()
         if not sheet.empty
     }
