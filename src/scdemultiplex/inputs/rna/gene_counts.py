@@ -69,13 +69,13 @@ def _totals(
     """
     special = np.flatnonzero(roles != GeneRole.OTHER)
     one_hot = np.eye(NO_GENE + 1, dtype=np.int64)[roles[special]]  # (special features, roles + 1)
-    by_role, detected = np.zeros((NO_GENE + 1, cells + 1), np.int64), np.zeros(cells + 1, np.int64)
+    by_role, detected = np.zeros((cells + 1, NO_GENE + 1), np.int64), np.zeros(cells + 1, np.int64)
     for barcodes, rows in spool.pieces():
         of_special = rows[:, special]
-        by_role[:, row_of[barcodes]] += (of_special @ one_hot).T
+        by_role[row_of[barcodes]] += of_special @ one_hot
         detected[row_of[barcodes]] += np.diff(rows.indptr) - of_special.sign() @ one_hot[:, NO_GENE]
-    by_role[GeneRole.OTHER, row_of] = spool.totals - by_role.sum(axis=0)[row_of]
-    return by_role[:, :cells], detected[:cells]
+    by_role[row_of, GeneRole.OTHER] = spool.totals - by_role.sum(axis=1)[row_of]
+    return by_role[:cells].T, detected[:cells]
 
 
 def _excess_variance(spool: Spool, indexes: Indexes, molecules: NDArray[np.int64]) -> NDArray[np.float64]:
