@@ -19,7 +19,7 @@ GENERATOR_SOURCES = [
     GENERATOR,
     *sorted((ROOT / "src/scdemultiplex/simulation").glob("*.py")),
     ROOT / "src/scdemultiplex/outputs/matrices.py",
-    ROOT / "src/scdemultiplex/outputs/matrix_market.py",
+    ROOT / "src/scdemultiplex/outputs/hdf5.py",
 ]
 
 

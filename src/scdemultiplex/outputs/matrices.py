@@ -46,7 +46,8 @@ def write_folder(matrix: OutputMatrix, folder: Path) -> None:
     features = map("\t".join, zip(*matrix.features.to_numpy().T, strict=True))
     for name, lines in (("barcodes", matrix.barcodes), ("features", features)):
         text = "\n".join([*lines, ""]).encode()
-        (folder / f"{name}.tsv.gz").write_bytes(gzip_ng.compress(text, COMPRESSION, mtime=0))
+        packed = gzip_ng.compress(text, COMPRESSION, mtime=0)  # type: ignore[no-untyped-call]
+        (folder / f"{name}.tsv.gz").write_bytes(packed)
     header = (
         f"%%MatrixMarket matrix coordinate {'real' if matrix.has_fractions else 'integer'} general\n%\n"
         f"{len(matrix.features)} {len(matrix.barcodes)} {matrix.entries}\n"

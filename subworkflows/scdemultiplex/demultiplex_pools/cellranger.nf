@@ -1,5 +1,5 @@
 // Where Cell Ranger keeps a pool's BAM files and V(D)J tables.
-// The places are those of the command's alleles/bam_files.py and splitting/contig_tables.py, and a test holds them together.
+// The places are those of the command's alleles/bam_files.py and splitting/vdj.py, and a test holds them together.
 
 def commonFolder(paths) {
     return paths.inject { folder, path -> path.startsWith(folder) ? folder : commonFolder([folder.parent, path]) }

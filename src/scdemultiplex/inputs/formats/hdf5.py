@@ -45,9 +45,8 @@ _OTHER_LAYOUTS = {
 
 def interpreting(name: str) -> AbstractContextManager[None]:
     """Report a missing or misshapen part, for which h5py has many exceptions, as bad input."""
-    return reading(
-        name, LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError, zlib_ng.error
-    )
+    errors = LookupError, ValueError, TypeError, AttributeError, RuntimeError, OverflowError, zlib_ng.error
+    return reading(name, *errors)  # type: ignore[arg-type]  # zlib-ng's stubs give its error the wrong type
 
 
 def open_hdf5(path: Path, stack: ExitStack) -> h5py.File:
