@@ -65,7 +65,7 @@ def declared_labels(sheet: SampleSheet, tags: NameIndex, wells: Wells) -> list[L
         raise InputError(
             f"{sheet.name} gives no sample a tag. Add them in a column tags, or hashtag_ids in a cellranger "
             "multi config: on-chip lanes and Flex barcodes are only wells here. To go by --genetics alone, "
-            "give 'none' as --tags."
+            "give --tags none."
         )
     wells_of = wells.resolve((row.well for row in sheet.rows), sheet.name)
     labels = dict.fromkeys(

@@ -166,7 +166,7 @@ def _by_names(matrix: Matrix, declared: Sequence[str]) -> Guess:
                 matrix.name,
                 [*names[~proteins], *names[proteins]],
                 "some look like proteins or genes",
-                f"{NAME_THE_HASHTAGS} If there are none, give --genetics, and 'none' as --tags.",
+                f"{NAME_THE_HASHTAGS} If there are none, give --genetics and --tags none.",
             )
         chosen = np.array(vocabulary.main_series(names.tolist()))
     return Guess(matrix, basis, list(compress(rows, chosen)) or rows, bool(marked.any()))
