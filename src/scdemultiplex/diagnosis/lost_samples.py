@@ -160,7 +160,7 @@ def _vanished(pool: PoolView, well: WellView, silent: list[TagView]) -> list[Tag
     dim = dim_cells(well)
     # A small well cannot prove a weak tag's signal. That sample's cells are then untagged, but too few to
     # stand out from the dim ones. So the untagged cells must fall short of a sample by more than chance.
-    at_most_unexplained = well.untagged - dim + STANDARD_ERRORS * sqrt(well.untagged)
+    at_most_unexplained = max(well.untagged - dim, 0) + STANDARD_ERRORS * sqrt(well.untagged + 1)
     if at_most_unexplained >= LOST_SAMPLE * well.typical or could_hide_a_sample(
         well, LEAST_UNTAGGED_BY_A_SILENT_TAG, dim
     ):

@@ -15,6 +15,8 @@ SIZES = 18
 SHAPES = (0.5, 300.0)  # of a negative binomial: from wider than geometric to as narrow as the bins can show
 LEAST_AMOUNT = 0.05  # counts
 
+READ_SCATTER = 2.5  # 2 if a molecule's reads were geometric. Amplification is somewhat more uneven
+
 
 def floored_exp(logs: Floats) -> Floats:
     """exp in single precision, never below TINY. It is for logs whose highest is about zero."""
@@ -30,8 +32,8 @@ def count_unit(counts: Ints) -> int:
 
     The unit shows in a faint background. If its molecules are Poisson with mean m, the share exp(-m) of the
     cells has none, and m times as many have one. So the zeros say how many cells hold one molecule. Those
-    cells have the lowest counts above zero, which reach up to about r, the mean reads of a molecule. Reads
-    of a molecule are about geometric, and then a count's variance is 2r - 1 times its mean: the unit.
+    cells have the lowest counts above zero, which reach up to about r, the mean reads of a molecule. The unit
+    is a count's variance over its mean, which that gives: 1 + READ_SCATTER * (r - 1).
     """
     highest = counts.max(axis=0)
     largest_unit = int(np.median(highest) / PLAIN_FOLD**2)  # so that a typical signal keeps its detail
@@ -44,7 +46,7 @@ def count_unit(counts: Ints) -> int:
     faint = (zeros > 0) & (2 * zeros < cells)
     with_one_molecule = zeros[faint] @ np.log(cells[faint] / zeros[faint])
     reads = int((histograms[faint, 1:].sum(axis=0).cumsum() < with_one_molecule).sum())
-    return max(min(2 * reads - 1, largest_unit), 1)
+    return max(min(1 + int(READ_SCATTER * (reads - 1)), largest_unit), 1)
 
 
 class CountGrid:

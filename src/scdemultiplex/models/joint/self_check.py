@@ -19,6 +19,7 @@ from scdemultiplex.models.joint.em import Fit, Trainer
 from scdemultiplex.models.joint.likelihood import e_step
 
 TOLERATED = 1.5  # times the predicted scatter or doublets. Real cells depart from any model by up to 1.3
+CHANCE_VALLEY = 10  # cells: chance leaves a gap that so many would fill in under one list of 500
 LARGER = 2.0  # times another sample's background: cells so large can hide one of that sample's
 
 
@@ -96,10 +97,11 @@ class SelfCheck:
         A list's spread is that of r between two quantiles, in units of the normal's. The tails that are left
         out are too few to matter, and they widen with the standard error, as does the limit.
 
-        If the tag spreads in this list alone, the list is a `mixed_list`. If it does so in the others too,
-        it sticks to cells of every sample. Either way it is a `stray_tag`, which puts its own list in doubt.
+        If that stands out from the same tag in the other lists, and from this list's other tags, the list may
+        hold a second sample, and is a `mixed_list`. Otherwise the tag sticks to cells of any sample, or these
+        cells are just noisy. Either way it is a `stray_tag`, which puts the tag's own list in doubt.
         """
-        spreads, is_raised = np.full((len(self.labels), len(self.counts)), np.nan), {}
+        spreads, is_raised = np.zeros((len(self.labels), len(self.counts))), {}
         for label, cells in self.lists.items():
             shapes, error = self.shapes[:, cells], 1 / np.sqrt(len(cells))
             observed, predicted = (
@@ -108,18 +110,14 @@ class SelfCheck:
             residuals, tail = 2 * np.sqrt(shapes) * (observed - predicted), FOREIGN_SHARE + error
             low, high = np.quantile(residuals, [tail, 1 - tail], axis=1, keepdims=True)
             spreads[label] = (high - low)[:, 0] / (2 * ndtri(1 - tail)) / (1 + 2 * error)
-            spreads[label, list(self.labels[label])] = np.nan
+            spreads[label, list(self.labels[label])] = 0
             is_raised[label] = residuals > (low + high) / 2
 
         for tag in np.flatnonzero((spreads > TOLERATED).any(axis=0)).tolist():
             scattered = np.flatnonzero(spreads[:, tag] > TOLERATED).tolist()
             for label in scattered:
-                others = [
-                    spreads[other, tag]
-                    for other in self.lists
-                    if other != label and tag not in self.labels[other]
-                ]
-                if spreads[label, tag] > TOLERATED * np.median(others or 1):
+                in_other_lists = np.delete(spreads[:, tag], label).max(initial=1)
+                if spreads[label, tag] > TOLERATED * max(in_other_lists, np.median(spreads[label])):
                     cells, raised = self.lists[label], is_raised[label][tag]
                     count = np.quantile(self.counts[tag, cells], 1 - raised.mean())
                     tags = self.labels[label][0], tag
@@ -128,9 +126,10 @@ class SelfCheck:
 
     def _stray_tag(self, tag: int, carriers: Ints) -> Iterator[Departure]:
         """Other samples' cells carry the tag. In its own list, cells that have no more of it are in doubt."""
-        count = np.quantile(self.counts[tag, carriers], 1 - FOREIGN_SHARE)
+        fold = np.quantile((self.counts[tag] / self.means[tag])[carriers], 1 - 2 * FOREIGN_SHARE)
         for label, cells in self.lists.items():
             if tag in self.labels[label]:
+                count = fold * np.median(self.means[tag, cells])  # as the carriers may be of another size
                 low = self.counts[tag, cells] <= count
                 yield Departure("stray_tag", (label,), (tag,), cells[low], low.mean(), count)
 
@@ -186,4 +185,4 @@ def _valley(values: Floats) -> tuple[float, float]:
     density = np.exp(-2 * ((points[:, None] - values) / SCATTER) ** 2).sum(axis=1)
     filled = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
     depths = filled - density
-    return float(depths.sum() / density.sum() - 0.5 / np.sqrt(len(values))), float(points[depths.argmax()])
+    return float(depths.sum() / density.sum() - CHANCE_VALLEY / len(values)), float(points[depths.argmax()])
