@@ -123,7 +123,7 @@ def test_clusters_of_other_cells_change_nothing(tmp_path):
 
 def test_a_poor_tag_with_a_few_strays_has_failed_beside_a_large_left_over_donor():
     stained, members = np.array([[300.0, 0], [15, 15]]), np.array([[True, False], [True, False]])
-    found = Design(stained, np.array([5.0, 400]), members, members & (stained > 100), np.array([False, True]))
+    found = Design(stained, np.array([5.0, 400]), members, members, np.array([False, True]))
     assert failed_labels(found, np.array([True, False])).tolist() == [False, True]
     assert not failed_labels(found, np.array([True, True])).any()
 

@@ -1,7 +1,7 @@
 """What the genetics found: swapped names, samples that no tag marks, and the experiment's design."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 from statistics import median_low
 
 from scdemultiplex.core.findings import Finding, Severity, finding
@@ -18,11 +18,11 @@ RESCUED_OF_LIST, RESCUED_OF_POOL, RESCUED_CELLS = 0.2, 0.04, 20
 # For a list that rests on the reads alone: why it may be less pure than it states, and what to do.
 DOUBTS = {
     "few_reads": (
-        "Their cells have so few reads at the variant sites that two donors may share a list.",
+        "These lists rest on so few reads at the variant sites that one may hold two donors",
         "Check the number of lists against the donors that were pooled. Count the alleles at more sites.",
     ),
     "debris": (
-        "Their donors shed most of the ambient RNA, so debris has nearly the same alleles as their cells.",
+        "These lists may hold debris, since their donors shed so much of the ambient RNA that it has their alleles",
         "Remove the droplets with little RNA from these lists, or give the genes' matrix as --rna.",
     ),
 }
@@ -116,9 +116,7 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
     """The donors that became samples, and any list that rests on the reads alone and may be impure."""
     samples = summary["samples"]
     if donors := [each["name"] for each in samples if not each["declared"] and not any(each["tags"])]:
-        cause = "Every tag failed" if summary["tags"] else "The pool has no tags"
-        if any(tag["status"] == "good" for tag in summary["tags"]):
-            cause = "No tag marks the cells of a well"
+        cause = "The tags failed to mark the cells" if summary["tags"] else "The pool has no tags"
         yield finding(
             "donors_as_samples",
             "warn" if summary["tags"] else "note",
@@ -140,9 +138,8 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
                 samples=[*unplaced, *donors],
             )
     for doubt, (cause, advice) in DOUBTS.items():
-        if names := [each["name"] for each in genetics["samples"] if each.get("doubt") == doubt]:
-            message = f"These lists may be less pure than they state: {abridged_list(names, 40)}. {cause}"
-            yield finding("doubtful_donors", "warn", message, advice, samples=names)
+        doubted = [[each["name"]] for each in genetics["samples"] if each.get("doubt") == doubt]
+        yield from _about_groups(doubted, "doubtful_donors", "warn", cause, advice)
 
 
 def _left_over(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
@@ -226,42 +223,46 @@ def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterat
             + _from_tool(genetics, "was told of too many donors"),
             samples=group,
         )
-    merged = _from_tool(genetics, "merged two donors or missed a rare one")
     # Inbred animals are different donors with one genotype, which `genetics_unused` covers.
-    for group in filter(swapped.isdisjoint, genetics["shared_donors"] if genetics["used"] else []):
-        donors = {stated[name] for name in group}
-        if len(donors - {None}) > 1:
-            yield finding(
-                "same_genotype",
-                "warn",
-                f"The samples table gives different donors to {join_with_and(group)}, which have one genotype.",
-                f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
-                samples=group,
-            )
-        elif None in donors:
-            yield finding(
-                "shared_donor",
-                "note",
-                f"{join_with_and(group)} have one donor, so the reads cannot tell them apart.",
-                f"If they should be different people, one was pooled twice.{merged}",
-                samples=group,
-            )
-    mixed = [sample["name"] for sample in genetics["samples"] if sample["mixed"]]
-    against_table = [name for name in mixed if (donor := stated[name]) and "|" not in donor]
-    cases: list[tuple[Severity, list[str], str]] = [
-        ("warn", against_table, " The samples table gives them one."),
-        ("note", [name for name in mixed if name not in against_table], ""),
-    ]
-    for severity, names, remark in cases:
-        if names:
-            yield finding(
-                "mixed_sample",
-                severity,
-                f"These samples each hold several donors: {join_with_and(names)}.{remark}",
-                "Each sample and donor has a list of its own. If such a sample should be one person, check "
-                "the lab's notes." + _from_tool(genetics, "split a donor or missed a rare one"),
-                samples=names,
-            )
+    groups = list(filter(swapped.isdisjoint, genetics["shared_donors"] if genetics["used"] else []))
+    against_table = [group for group in groups if len({stated[name] for name in group} - {None}) > 1]
+    unstated = [group for group in groups if not all(map(stated.get, group)) and group not in against_table]
+    mixed = [[sample["name"]] for sample in genetics["samples"] if sample["mixed"]]
+    stated_as_one = [group for group in mixed if "|" not in (stated[group[0]] or "|")]
+    merged = _from_tool(genetics, "merged two donors or missed a rare one")
+    about_mixed = (
+        "Each sample and donor has a list of its own. If such a sample should be one person, check the lab's "
+        "notes." + _from_tool(genetics, "split a donor or missed a rare one")
+    )
+    yield from _about_groups(
+        against_table,
+        "same_genotype",
+        "warn",
+        "The samples table gives different donors to samples that have one genotype",
+        f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
+    )
+    yield from _about_groups(
+        unstated,
+        "shared_donor",
+        "note",
+        "These samples have one donor, so the reads cannot tell them apart",
+        f"If they should be different people, one was pooled twice.{merged}",
+    )
+    message = "The samples table gives one donor to these samples, but each holds several"
+    yield from _about_groups(stated_as_one, "mixed_sample", "warn", message, about_mixed)
+    others = [group for group in mixed if group not in stated_as_one]
+    yield from _about_groups(
+        others, "mixed_sample", "note", "These samples each hold several donors", about_mixed
+    )
+
+
+def _about_groups(
+    groups: list[list[str]], code: str, severity: Severity, message: str, advice: str
+) -> Iterator[Finding]:
+    """One finding that ends with these groups of samples, if there are any."""
+    if groups:
+        listed = "; ".join(map(join_with_and, groups))
+        yield finding(code, severity, f"{message}: {listed}.", advice, samples=chain(*groups))
 
 
 def _coverage(cells: int, genetics: GeneticsSummary) -> Iterator[Finding]:

@@ -1,14 +1,14 @@
 """The report's section on genetics: samples against donors, and what changed. It shows no genotype."""
 
-from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET
-from scdemultiplex.core.result import Result
+from scdemultiplex.core.pool import CLASS_NAMES
+from scdemultiplex.core.result import Result, places_among
 
-MOST_DONORS = 48  # columns; the smaller ones are summed
+MOST_DONORS = 48  # columns; the rest are summed
 MOST_CALLS = 128  # rows
 # By the calls table's `reason`.
 CHANGES = {
@@ -26,36 +26,29 @@ BY_THE_RNA = "Made negative by their RNA"  # any other reason
 def genetics_section(result: Result) -> dict[str, Any]:
     """What genetics.html shows."""
     genetics, calls = result.summary["genetics"], result.calls
-    sizes = calls["donor"].value_counts().drop("", errors="ignore")
     in_order = [donor for sample in genetics["samples"] for donor in sample["donors"]]
-    names = dict.fromkeys(donor["donor"] for donor in in_order + genetics["unnamed_donors"])
-    donors = [name for name in names if name in sizes.index[:MOST_DONORS]]
+    donors = list(dict.fromkeys(donor["donor"] for donor in in_order + genetics["unnamed_donors"]))
     samples = [
         {**sample, "cells": final["cells"]}
         for sample, final in zip(genetics["samples"], result.summary["samples"], strict=True)
         if sample["tag_cells"] or final["cells"]
-    ][:MOST_CALLS]
+    ]
     return {
         "summary": genetics,
-        "donors": donors,
-        "more_donors": len(sizes) > MOST_DONORS,
-        "rows": _calls_against_donors(calls, [sample["name"] for sample in samples], donors),
+        "donors": donors[:MOST_DONORS],
+        "more_donors": len(donors) > MOST_DONORS,
+        "rows": _calls_against_donors(calls, donors[:MOST_DONORS])[:MOST_CALLS],
         "changes": _changes(calls),
-        "samples": samples,
+        "samples": samples[:MOST_CALLS],
     }
 
 
-def _calls_against_donors(calls: pd.DataFrame, samples: list[Any], donors: list[str]) -> list[dict[str, Any]]:
+def _calls_against_donors(calls: pd.DataFrame, donors: list[str]) -> list[tuple[str, list[int]]]:
     """For each call by the tags: its cells of each donor, its doublets, and the rest."""
-    by_donor = Counter(zip(calls["tag_call"], calls["donor"], strict=True))
-    totals = calls["tag_call"].value_counts()
-    doublets = calls["tag_call"][calls["assignment"] == CLASS_NAMES[DOUBLET]].value_counts()
-    rows = []
-    for name in (*samples, *reversed(CLASS_NAMES.values())):
-        if total := int(totals[name]):
-            cells = [*(by_donor[name, donor] for donor in donors), int(doublets[name])]
-            rows.append({"name": name, "cells": [*cells, total - sum(cells)], "total": total})
-    return rows
+    columns = places_among(calls["donor"], donors) % (len(donors) + 2)  # no donor, which is -1, comes last
+    columns[calls["classification"] == "Doublet"] = len(donors)
+    rows = pd.Series(columns, calls.index).groupby(calls["tag_call"], observed=True)
+    return [(str(name), np.bincount(cells, minlength=len(donors) + 2).tolist()) for name, cells in rows]
 
 
 def _changes(calls: pd.DataFrame) -> list[tuple[str, int, int]]:

@@ -25,8 +25,8 @@ from scdemultiplex.models.genetics import samples
 from scdemultiplex.models.genetics.donors import (
     FIRST_GROUPS,
     ambient_in_cells,
-    as_pure,
     find_donors,
+    has_other_alleles,
     real_people,
     with_debris,
 )
@@ -40,6 +40,7 @@ from scdemultiplex.models.genetics.likelihoods import (
 from scdemultiplex.models.genetics.link import (
     AMBIENT,
     DONOR_CELLS,
+    EPSILON,
     STRANGER,
     LinkPosterior,
     fit_link,
@@ -66,9 +67,13 @@ BIASES = (0.0, 1.0, 2.0, 4.0, -2.0, -6.0)
 TRIAL_CELLS = 3000  # enough to choose them
 
 
-class AlleleFit(NamedTuple):
+class DonorFit(NamedTuple):
+    """The link to a well's donors, whether they come from allele counts or from a tool."""
+
     posterior: LinkPosterior
-    like_debris: Bools  # (donors,) its unstained droplets are like ambient RNA, or the ambient RNA is like it
+    names: Sequence[str]  # a tool's for its clusters; empty strings for allele counts
+    # (donors,) its unstained droplets are like ambient RNA, or the ambient RNA is like it. None for a tool.
+    like_debris: Bools | None
     # (donors,) the same for a donor with no stained cells to go by, which is doubted only on plain evidence
     may_be_debris: Bools
 
@@ -82,7 +87,7 @@ class WellGenetics:
     donors: samples.WellDonors  # its labels are the well's, then any that were made for donors
     ambient_droplets: float  # they show no label, and their reads do not tell them from debris
     plain: bool  # the reads alone tell most cells' donors
-    may_be_debris: Bools  # (donors,) as in `AlleleFit`
+    may_be_debris: Bools  # (donors,) as in `DonorFit`
 
     def donors_of(self, calls: Ints) -> Ints:
         """For the calls of all the well's cells: the donor of each singlet and unnamed donor's cell, or -1.
@@ -101,60 +106,61 @@ class WellGenetics:
         return "few_reads" if not self.plain else "debris" if self.may_be_debris[donor] else None
 
 
-def fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]) -> AlleleFit:
+def _fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]) -> DonorFit:
     """Find the donors. Then, in turn, learn their genotypes from their cells and sort the cells again."""
-    teachers, debris, sizes = find_donors(reads, tags), np.zeros(reads.cells), np.zeros(0)
+    responsibilities, debris, sizes = find_donors(reads, tags), np.zeros(reads.cells), np.zeros(0)
     for step in range(MOST_ROUNDS):
         advance(step / MOST_ROUNDS)
-        votes = reads.votes(teachers > 0.5)
+        votes = reads.votes(responsibilities > 0.5)
         in_cells = ambient_in_cells(votes)
         ambient = with_debris(in_cells, votes, reads.votes(debris[None])[0], debris.sum())
-        posterior = fit_link(tags, reads.evidence(teachers, ambient), teachers)
+        posterior = fit_link(tags, reads.evidence(responsibilities, ambient), responsibilities)
         stained = posterior.responsibilities(slice(NEGATIVE))[:-2]
         unstained, no_donor = np.split(posterior.responsibilities(slice(NEGATIVE, None)), [-2])
         debris = no_donor.sum(axis=0)
-        # Unstained droplets may be debris, so they teach only a donor that has no others.
-        teachers = real_people(reads, tags, stained + learn_design(posterior).left_over[:, None] * unstained)
+        # Unstained droplets may be debris, so they teach only the genotype of a donor who has no others.
+        left_over = learn_design(posterior).left_over
+        responsibilities = real_people(reads, tags, stained + left_over[:, None] * unstained)
         before, sizes = sizes, (stained + unstained).sum(axis=1)
-        if len(before) == len(sizes) == len(teachers) and np.allclose(
-            sizes, before, SETTLED_SHARE, SETTLED_CELLS
-        ):
+        same_donors = len(before) == len(responsibilities)
+        if same_donors and np.allclose(sizes, before, SETTLED_SHARE, SETTLED_CELLS):
             break
 
-    others_shed = (1 - in_cells) / (1 - posterior.link.shares).clip(1e-3)
-    confused = unstained @ debris >= CONFUSED * unstained.sum(axis=1)
-    impure = ~as_pure(reads.votes(stained > 0.5), reads.votes(unstained > 0.5))
+    others_shed = (1 - in_cells) / (1 - posterior.link.shares + EPSILON)
     fragile = others_shed < FRAGILE
-    return AlleleFit(
-        posterior, confused | impure | fragile, fragile & confused | (others_shed < VERY_FRAGILE)
-    )
+    confused = unstained @ debris >= CONFUSED * unstained.sum(axis=1)
+    impure = has_other_alleles(reads.votes(unstained > 0.5), reads.votes(stained > 0.5))
+    may_be_debris = fragile & confused | (others_shed < VERY_FRAGILE)
+    return DonorFit(posterior, [""] * len(sizes), fragile | confused | impure, may_be_debris)
 
 
-def fit_clusters(tags: Posterior, singlets: Floats, partners: Floats, calibrate: bool) -> LinkPosterior:
-    """Link the tags to a genetic tool's log-likelihoods, which are as `read_evidence` takes them.
+def _fit_clusters(tags: Posterior, clusters: Clusters, rows: Ints) -> DonorFit:
+    """Link the tags to a genetic tool's log-likelihoods for the pool's cells in `rows`.
 
     A tool that scores a cell against a genotype learned from that cell is too sure, and sees too few
-    doublets. One that does not allow for ambient RNA sees too many. To `calibrate` is to choose the power and
-    the doublets' bias with which its likelihoods best foretell the tags.
+    doublets. One that does not allow for ambient RNA sees too many. So, where there are tags, the power and the
+    doublets' bias are chosen with which its likelihoods best foretell the tags.
     """
 
     def fit(power: float, bias: float, cells: slice) -> LinkPosterior:
-        reads = read_evidence(singlets[:, cells] * power, (partners[:, cells] + bias) * power)
+        reads = read_evidence(
+            clusters.singlets[:, rows[cells]] * power, (clusters.partners[:, rows[cells]] + bias) * power
+        )
         return fit_link(tags.of_cells(cells), reads, reads.singlets / reads.singlets.sum(axis=0))
 
     @cache
     def score(power: float, bias: float) -> float:
-        trial = fit(power, bias, slice(None, None, 1 + singlets.shape[1] // TRIAL_CELLS))
+        trial = fit(power, bias, slice(None, None, 1 + len(rows) // TRIAL_CELLS))
         # A tool's errors can pass for wrong tags, or for one cell with two tags, so each costs a nat.
         one_cell = trial.link.two_labels[:2].sum() * trial.tags.contents[DOUBLET].sum()
         return trial.gain - float(learn_design(trial).wrong_tags.sum() + one_cell)
 
     power, bias = 1.0, 0.0
-    if calibrate and tags.contents[:DOUBLET].any():
+    if clusters.weighed and tags.contents[:DOUBLET].any():
         power = max(POWERS, key=lambda each: score(each, 0.0))
         bias = max(BIASES, key=lambda each: score(power, each))
         power = max(POWERS, key=lambda each: score(each, bias))
-    return fit(power, bias, slice(None))
+    return DonorFit(fit(power, bias, slice(None)), clusters.names, None, np.zeros(len(clusters.names), bool))
 
 
 def fit_well(
@@ -172,76 +178,69 @@ def fit_well(
 
     `well_stained` has a value for each label, and `tags` is the posterior of those cells by their tags.
     """
+    # 1. Link the tags to the donors.
     if (1 - tags.contents[DOUBLET]).sum() < 2 * DONOR_CELLS:
         return None
-    if isinstance(genetics, AlleleCounts):
+    if isinstance(genetics, Clusters):
+        fit = _fit_clusters(tags, genetics, rows)
+    else:
         used_labels = int(np.count_nonzero(tags.contents[:DOUBLET].sum(axis=1) >= 1))
         reads = Reads(genetics.ref_reads, genetics.alt_reads, rows, used_labels or FIRST_GROUPS)
         if not reads.sites:
             return None
-        posterior, suspects, may_be_debris = fit_alleles(tags, reads, advance)
-        names = [""] * len(suspects)
-    else:
-        singlets, partners = genetics.singlets[:, rows], genetics.partners[:, rows]
-        posterior = fit_clusters(tags, singlets, partners, genetics.weighed)
-        names, may_be_debris = list(genetics.names), np.zeros(len(singlets), bool)
-    cell_donors = posterior.cell_donors()
+        fit = _fit_alleles(tags, reads, advance)
+    posterior, cell_donors = fit.posterior, fit.posterior.cell_donors()
     identities = samples.identify(pool, genetics, rows, cell_donors, known)
-
-    may_hold = samples.may_hold(pool, labels)
-    design = learn_design(posterior, may_hold)
+    design = learn_design(posterior, samples.may_hold(pool, labels))
     failed = samples.failed_labels(design, well_stained)
-    untagged = failed.all()
-    informative = len(names) > 1 and (untagged or posterior.agrees_with_tags)
-    recovered = samples.recover_samples(pool, labels, design, failed, identities) if informative else {}
-    if not untagged:
-        recovered = {donor: label for donor, label in recovered.items() if not may_be_debris[donor]}
-    if isinstance(genetics, Clusters):
-        # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
-        suspects = ~design.members[~well_stained & ~failed].any(axis=0)
-    # The labels that may have a donor's unstained cells: those that mark it, or that the table gives it.
-    candidates = design.members & ((design.stained >= samples.OWN_CELLS) | may_hold @ design.is_main_donor)
-    lost = samples.lost_labels(labels, failed, recovered)
-    placed = credible_unstained(design, suspects | bool(lost) | (candidates.sum(axis=0) > 1).any())
-    if not untagged:
-        by_unstained = np.argsort(-(design.unstained**2) / design.sizes)
-        placed[
-            [donor for donor in by_unstained if donor not in recovered][: sum(each.declared for each in lost)]
-        ] = 0
+    untagged = failed.all() and design.left_over.any()
+    informative = len(cell_donors) > 1 and (untagged or posterior.agrees_with_tags)
 
+    # 2. Settle how far the reads are believed.
+    plain = bool(normalised(posterior.reads.singlets.T).max(axis=1).mean() >= PLAIN_READS)
+    if (like_debris := fit.like_debris) is None:
+        # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
+        like_debris, debris = ~design.members[~well_stained & ~failed].any(axis=0), 0
+        trust = Trust(credible_wrong_tags(design), TOOL_ONE_CELL, TOOL_ERRORS)
+    else:
+        debris = posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
+        debris += design.unstained @ (1 - credible_unstained(design, like_debris))
+        # With few reads, the genotypes of mixed samples can drift away from their cells.
+        trust = Trust(1.0 if plain else credible_wrong_tags(design))
+
+    # 3. Give each donor that no tag marks to a sample, if it can be only one. With no tags, make the others'.
+    recovered = samples.recover_samples(pool, labels, design, failed, identities) if informative else {}
     if untagged and informative:
-        by_size = np.argsort(-design.unstained, kind="stable").tolist()
-        nameless = [donor for donor in by_size if design.left_over[donor] and donor not in recovered]
-        recovered |= {donor: index for index, donor in enumerate(nameless, len(labels))}
-        given = [identities.name_of(donor) or names[donor] for donor in nameless]
-        labels = [*labels, *samples.labels_for_donors(pool, int(pool.wells[rows[0]]), given)]
+        by_size = np.argsort(-design.sizes, kind="stable").tolist()
+        rest = [donor for donor in by_size if design.left_over[donor] and donor not in recovered]
+        recovered |= {donor: label for label, donor in enumerate(rest, len(labels))}
+        names = [identities.name_of(donor) or fit.names[donor] for donor in rest]
+        labels = [*labels, *samples.labels_for_donors(pool, int(pool.wells[rows[0]]), names)]
         posterior = fit_link(tags.with_labels(len(labels)), posterior.reads, cell_donors)
         design = learn_design(posterior)
-        candidates = design.members.copy()
-
-    own = design.stained * design.members
-    for donor, label in recovered.items():
-        own[label, donor], candidates[label, donor] = design.sizes[donor], True
-
-    # Plain reads are believed. With few, the genotypes of mixed samples can drift away from them.
-    plain = bool(normalised(posterior.reads.singlets.T).max(axis=1).mean() >= PLAIN_READS)
-    if isinstance(genetics, AlleleCounts):
-        trust = Trust(1.0 if plain else credible_wrong_tags(design))
-        debris = posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
-        debris += design.unstained @ (1 - credible_unstained(design, suspects))
     else:
-        trust, debris = Trust(credible_wrong_tags(design), TOOL_ONE_CELL, TOOL_ERRORS), 0
-    owners = samples.sole_owners(labels, own, candidates) * placed
-    donors = samples.WellDonors(
-        labels,
-        cells=own,
-        sure=posterior.tags.contents[:DOUBLET] @ (cell_donors > BEYOND_DOUBT).T * design.members,
-        flows=unusual_flows(design) * placed * trust.other_donor * informative,
-        unnamed=design.left_over & ~own.any(axis=0) & informative,
-        recovered=recovered,
-        identities=identities,
-    )
-    likelihoods = read_likelihoods(cells, posterior, design, owners, trust) if informative else None
+        recovered = {donor: label for donor, label in recovered.items() if not fit.may_be_debris[donor]}
+    own = design.stained * design.members
+    own[list(recovered.values()), list(recovered)] = design.sizes[list(recovered)]
+
+    # 4. Say where the cells go that lack their label.
+    placed = samples.placed_shares(labels, design, failed, recovered, like_debris)
+    owners = samples.sole_owners(labels, design, own) * placed
     return WellGenetics(
-        cells, posterior.reads, cell_donors, likelihoods, donors, debris * informative, plain, may_be_debris
+        cells=cells,
+        evidence=posterior.reads,
+        cell_donors=cell_donors,
+        reads=read_likelihoods(cells, posterior, design, owners, trust) if informative else None,
+        donors=samples.WellDonors(
+            labels=labels,
+            cells=own,
+            sure=posterior.tags.contents[:DOUBLET] @ (cell_donors > BEYOND_DOUBT).T * design.members,
+            flows=unusual_flows(design) * placed * trust.other_donor * informative,
+            unnamed=design.left_over & ~own.any(axis=0) & informative,
+            recovered=recovered,
+            identities=identities,
+        ),
+        ambient_droplets=debris * informative,
+        plain=plain,
+        may_be_debris=fit.may_be_debris,
     )

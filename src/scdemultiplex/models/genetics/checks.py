@@ -1,6 +1,6 @@
 """Hold the samples table against the donors that were found. Only names and counts of cells leave here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -26,13 +26,10 @@ class Kinship:
     stated_same: Bools  # they are one sample, or the samples table gives them the same one donor
 
 
-def _large_labels(pool: Pool, wells: Sequence[WellDonors]) -> Iterator[tuple[Label, WellDonors, int]]:
+def _large_labels(pool: Pool, wells: Sequence[WellDonors]) -> list[tuple[Label, WellDonors, Any]]:
     """In the pool's order, each label with cells enough to tell its donor: with its well, and its index."""
-    places = {label: (well, index) for well in wells for index, label in enumerate(well.labels)}
-    for label in filter(places.__contains__, pool.labels):
-        well, index = places[label]
-        if well.large[index]:
-            yield label, well, index
+    large = [(well.labels[index], well, index) for well in wells for index in np.flatnonzero(well.large)]
+    return sorted(large, key=lambda each: pool.labels.index(each[0]))
 
 
 def kinship_of(pool: Pool, wells: Sequence[WellDonors], votes: Any) -> Kinship:
@@ -40,7 +37,7 @@ def kinship_of(pool: Pool, wells: Sequence[WellDonors], votes: Any) -> Kinship:
     donors = {label: well.main[i] for label, well, i in _large_labels(pool, wells) if not well.mixed[i]}
 
     def equal(values: list[Any]) -> Bools:
-        return np.asarray(np.equal.outer(np.array(values, object), np.array(values, object)), bool)
+        return np.array(values)[:, None] == np.array(values)  # type: ignore[no-any-return]
 
     same = equal(list(donors.values()))
     different = ~same

@@ -181,10 +181,10 @@ def real_people(reads: Reads, tags: Posterior, groups: Floats) -> Floats:
     return np.asarray(groups[kept])
 
 
-def as_pure(votes: Floats, others: Floats) -> Bools:
-    """Shape (groups,): the matching one of `others` has no alleles that the group lacks."""
-    sides = _distances(np.concatenate([votes, others])).sides
-    return np.diagonal(sides, len(votes)) < SAME_PERSON
+def has_other_alleles(votes: Floats, references: Floats) -> Bools:
+    """Shape (groups,): it has alleles that the matching one of `references` lacks, or it is too small to tell."""
+    sides = _distances(np.concatenate([references, votes])).sides
+    return ~(np.diagonal(sides, len(votes)) < SAME_PERSON)
 
 
 def _allele_shares(votes: Floats) -> Floats:

@@ -50,7 +50,7 @@ def _usual_wrong_tags(design: Design) -> float:
     """The share of the cells with a wrong tag, in the median cell's label."""
     sizes = design.stained.sum(axis=1)
     rates = design.wrong_tags[:, ~design.left_over].sum(axis=1) / (sizes + EPSILON)
-    return quantile(np.sort(rates), sizes[np.argsort(rates)], 0.5)
+    return quantile(np.sort(rates), sizes[np.argsort(rates)], 0.5) if sizes.any() else 0
 
 
 def credible_wrong_tags(design: Design) -> float:

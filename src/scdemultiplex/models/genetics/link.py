@@ -29,6 +29,7 @@ MOST_DOUBLETS = 0.5  # for each singlet, in an overloaded well
 EPSILON = 1e-9
 
 DONOR_CELLS = 10  # fewer cannot be told from wrong tags or from debris
+OWN_CELLS = DONOR_CELLS / 2  # of one donor: a label with fewer has only strays
 # A label reaches (marks) much the same share of each of its own donors' cells, and far less of any other's.
 MEMBER_REACH = 0.25  # of the label's usual reach
 STRAY_REACH = 0.1  # of a donor's cells: a tag that stained nothing gathers less by chance
@@ -190,7 +191,8 @@ class Design:
     stained: Floats  # (labels, donors) the expected singlets that show each label
     unstained: Floats  # (donors,) and those that show none
     members: Bools  # (labels, donors) a cell of this donor that shows the label is the label's own
-    is_main_donor: Bools  # (labels, donors) it has most of the label's cells
+    # (labels, donors) the label has more than stray cells of the donor, or the samples table says that it may
+    candidates: Bools
     left_over: Bools  # (donors,) most of its cells show no label, and no label marks it
 
     @property
@@ -204,7 +206,7 @@ class Design:
         return self.stained * ~self.members
 
 
-def learn_design(posterior: LinkPosterior, may_hold: Bools | None = None) -> Design:
+def learn_design(posterior: LinkPosterior, may_hold: Bools | bool = False) -> Design:
     """`may_hold`, of shape (labels, labels), says that the first may hold cells of the second's donor."""
     stained, unstained = posterior.droplets[:NEGATIVE, :STRANGER], posterior.droplets[NEGATIVE, :STRANGER]
     label_sizes, donor_sizes = stained.sum(axis=1, keepdims=True) + EPSILON, stained.sum(axis=0) + EPSILON
@@ -215,6 +217,6 @@ def learn_design(posterior: LinkPosterior, may_hold: Bools | None = None) -> Des
     members = (reach >= MEMBER_REACH * usual_reach) & (label_sizes >= 1)
     marks = members & (stained > DONOR_CELLS) & (is_main_donor | (reach > STRAY_REACH))
     left_over = (unstained > np.maximum(donor_sizes, DONOR_CELLS)) & ~marks.any(axis=0)
-    if may_hold is not None:
-        members |= may_hold @ is_main_donor
-    return Design(stained, unstained, members & ~left_over, is_main_donor, left_over)
+    stated = np.dot(may_hold, is_main_donor)
+    members = (members | stated) & ~left_over
+    return Design(stained, unstained, members, members & (stated | (stained >= OWN_CELLS)), left_over)

@@ -32,7 +32,6 @@ CONTAMINATION = 0.3  # the share of such a cell's reads that are ambient
 MIXES = (0.3, 0.7)
 MOST_LOG_GAP = 30.0  # no hypothesis falls further below a cell's best one, as no reads are that sure
 
-BLOCK_VALUES = 1 << 17  # entries x donors at a time, which stay in the processor's cache
 BLOCK_CELLS = 4000  # at a time, where all the sites are used
 
 
@@ -83,10 +82,7 @@ def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array
 
 def summed_votes(ref: Any, alt: Any, groups: Ints, count: int) -> tuple[Any, Any]:
     """Each allele's votes, as sparse groups x sites. `groups` has each cell's group, or a negative number."""
-    cells = np.flatnonzero(groups >= 0)
-    members: Any = sparse.csc_array(
-        (np.ones(len(cells), np.float32), (groups[cells], cells)), (count, len(groups))
-    )
+    members: Any = sparse.csc_array(np.arange(count)[:, None] == groups)
     blocks = [slice(start, start + BLOCK_CELLS) for start in range(0, len(groups), BLOCK_CELLS)]
     sums: Any = sum(members[:, rows].tocsr() @ cell_votes(ref[rows], alt[rows]) for rows in blocks)
     return sums[:, : ref.shape[1]], sums[:, ref.shape[1] :]
@@ -188,22 +184,18 @@ def allele_rates(counts: Floats, frequencies: Floats) -> Floats:
 
 
 def doublet_log_likelihoods(matrix: sparse.csr_array, rates: Floats, best: Ints) -> Floats:
-    """Shape (cells, donors): log L(b, d), for each cell's `best` donor b. `rates` is (alleles, donors)."""
-    donors = rates.shape[1]
-    logs = np.zeros((len(MIXES), len(best), donors), np.float32)
-    step = max(BLOCK_VALUES * len(best) // max(matrix.nnz * donors, 1), 1)
-    for start in range(0, len(best), step):
-        cells = slice(start, start + step)
-        block = matrix[cells]
-        # Each stored entry, which is one allele in one cell, gets a row of rates.
-        partner_rates = rates.take(block.indices, axis=0)
-        best_rates = rates[block.indices, np.repeat(best[cells], np.diff(block.indptr))]
-        # Repeated for each donor, as broadcasting over so short a last axis is slow.
-        difference = best_rates.repeat(donors).reshape(partner_rates.shape) - partner_rates
-        sum_by_cell = sparse.csr_array(
-            (block.data, np.arange(block.nnz), block.indptr), (block.shape[0], block.nnz)
-        )
-        for row, mix in enumerate(MIXES):
-            logs[row, cells] = sum_by_cell @ np.log(partner_rates + mix * difference)
-    log_mean: Floats = np.logaddexp.reduce(logs) - np.log(len(MIXES))
+    """Shape (cells, donors): log L(b, d), for each cell's `best` donor b. `rates` is (alleles, donors).
+
+    The mixed rates differ from cell to cell, so they are worked out for each stored entry of `matrix`.
+    """
+    sum_by_cell = sparse.csr_array(
+        (matrix.data, np.arange(matrix.nnz), matrix.indptr), (len(best), matrix.nnz)
+    )
+    alleles = matrix.indices.astype(np.intp)
+    of_best = rates[alleles, best.repeat(np.diff(matrix.indptr))]
+    logs = [
+        [sum_by_cell @ np.log(mix * of_best + (1 - mix) * of_partner) for mix in MIXES]
+        for of_partner in (each.take(alleles) for each in rates.T)
+    ]
+    log_mean: Floats = np.logaddexp.reduce(logs, axis=1).T - np.log(len(MIXES))
     return log_mean

@@ -14,13 +14,13 @@ from scdemultiplex.core.pool import CLASS_NAMES, Label, Pool, SampleFacts
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.genetics.distance import genotype_distances
 from scdemultiplex.models.genetics.donors import SAME_PERSON
-from scdemultiplex.models.genetics.link import DONOR_CELLS, Design, normalised
+from scdemultiplex.models.genetics.likelihoods import credible_unstained
+from scdemultiplex.models.genetics.link import DONOR_CELLS, OWN_CELLS, Design, normalised
 from scdemultiplex.models.genetics.reads import summed_votes
 
 KNOWN_CELLS = 1000  # a known genotype stands for so many cells at each site that chance plays no part
 # Of a donor's distance to the next known person. Relatives lie at two thirds of a stranger's distance.
 RESEMBLES = 0.75
-OWN_CELLS = DONOR_CELLS / 2  # of one donor: a label with fewer has only strays
 STRAY_SHARE = 0.2  # of a left-over donor's cells: a poor tag with fewer, and no donor of its own, has failed
 SECOND_DONOR = 0.05  # a label is mixed if a second donor has this share of the first one's cells
 
@@ -216,61 +216,74 @@ def recover_samples(
     return recovered
 
 
-def lost_labels(labels: Sequence[Label], failed: Bools, recovered: Mapping[int, int]) -> list[Label]:
-    """Those whose tag failed, and whose cells were not found. These may have any donor's genotype.
+def placed_shares(
+    labels: Sequence[Label], design: Design, failed: Bools, recovered: Mapping[int, int], like_debris: Bools
+) -> Floats:
+    """Shape (donors,): the share of a donor's cells without their label that are taken for its sample's.
 
-    Whatever the samples table calls its donor, that may be another's twin. Where there is a table, a tag that
-    it does not list was not used.
+    A sample is lost if its tag failed and its cells were not found. They may have any donor's genotype,
+    whatever the samples table says, since twins have two names. And where some donor has several samples, any
+    donor may have one more whose tag is missing. So in both cases every donor is suspect.
     """
-    has_sheet = any(label.declared for label in labels)
+    has_sheet = any(label.declared for label in labels)  # then a tag that it does not list was not used
     found = {labels[index].sample for index in recovered.values()}
-    return [
+    lost = [
         each for each in compress(labels, failed) if each.declared == has_sheet and each.sample not in found
     ]
+    placed = credible_unstained(design, like_debris | bool(lost) | (design.candidates.sum(axis=0) > 1).any())
+    # A declared sample's cells must be somewhere: most probably where unstained ones are many and common.
+    likeliest_hosts = [
+        each for each in np.argsort(-(design.unstained**2) / design.sizes) if each not in recovered
+    ]
+    placed[likeliest_hosts[: len(lost) * has_sheet]] = 0
+    return placed
 
 
-def sole_owners(labels: Sequence[Label], cells: Floats, candidates: Bools) -> Floats:
+def sole_owners(labels: Sequence[Label], design: Design, cells: Floats) -> Floats:
     """Shape (labels, donors): where a donor's cells that lack their label go, given each label's own `cells`.
 
     Reads cannot choose among the samples of one genotype, not even by their sizes, since any one of them may
-    have stained badly. So a donor whose `candidates`, in the same shape, are several samples has no owner.
+    have stained badly. So a donor who may have several samples has no owner.
     """
     samples = np.array([label.sample for label in labels], object)
+    candidates = np.where(design.left_over, cells > 0, design.candidates)
     has_one_sample = [len(set(samples[column])) == 1 for column in candidates.T]
     return np.asarray(normalised((cells * candidates).T).T * has_one_sample)
 
 
-def _unused_name(names: Iterable[str], taken: Container[str]) -> str:
-    return next(name for name in names if name not in taken)
+def _first_free(word: str, taken: Container[str]) -> str:
+    """Such as donor3, if donor1 and donor2 are taken."""
+    return next(name for number in count(1) if (name := f"{word}{number}") not in taken)
 
 
-def _names_in_use(pool: Pool) -> set[str]:
-    return {donor for sample in pool.samples for donor in stated_donors(pool, sample)}
+def _stated_names(pool: Pool) -> set[str]:
+    return {donor for facts in pool.sample_facts.values() for donor in facts.donors}
 
 
 def labels_for_donors(pool: Pool, well: int, names: Sequence[str | None]) -> list[Label]:
-    """A label with no tags for each of a well's donors. One with no name gets the pool's next number."""
+    """A label with no tags for each of a well's donors. One with no name gets the pool's next number.
+
+    Numbers run on from well to well, so that two people of different wells never seem to be one.
+    """
     suffix = f"_well{well}" if np.ptp(pool.wells) else ""
-    taken, labels = {*pool.samples, *CLASS_NAMES.values()}, []
-    numbered = {name.rpartition("_well")[0] for name in taken} | _names_in_use(pool)
+    samples = [*pool.samples, *CLASS_NAMES.values()]
     for name in names:
-        stem = name or _unused_name((f"donor{number}" for number in count(1)), numbered)
-        while stem + suffix in taken:
-            stem += "_donor"
-        labels.append(Label(stem + suffix, (), well))
-        taken.add(stem + suffix)
-        numbered.add(stem)
-    return labels
+        stem = name or _first_free(
+            "donor", {each.split("_well")[0] for each in samples} | _stated_names(pool)
+        )
+        samples.append(
+            _first_free(f"{stem}{suffix}_", samples) if stem + suffix in samples else stem + suffix
+        )
+    return [Label(sample, (), well) for sample in samples[len(samples) - len(names) :]]
 
 
 def donor_names(pool: Pool, wells: Sequence[WellDonors | None], clusters: Clusters | None) -> list[list[str]]:
     """For each well's donors: a known person's name, else the samples table's, a tool's, or a number."""
-    stated_names = _names_in_use(pool)
+    stated_names = _stated_names(pool)
     numbered: dict[Hashable, str] = {}
 
     def number(word: str, key: Hashable) -> str:
-        taken = {*stated_names, *numbered.values()}
-        return numbered.setdefault(key, _unused_name((f"{word}{n}" for n in count(1)), taken))
+        return numbered.setdefault(key, _first_free(word, [*stated_names, *numbered.values()]))
 
     def name_donors(well: WellDonors) -> list[str]:
         names, seen = [""] * len(well.unnamed), []
