@@ -154,11 +154,11 @@ def test_what_is_written(tmp_path):
     assert not (out / "pool.donors").exists()
 
 
-def test_nothing_of_it_is_imported_without_it(pool, execute, tmp_path):
+def test_only_its_types_are_imported_without_it(pool, execute, tmp_path):
     pool.counts.to_csv(tmp_path / "counts.csv")
     program = (
         "import sys, pathlib, scdemultiplex.request as j, scdemultiplex.outputs.bundle as b;"
         "j.run_job(j.Request(pathlib.Path('counts.csv')), j.Settings(), b.Outputs(pathlib.Path('out')));"
         "print([name for name in sys.modules if 'genetics' in name or 'genotypes' in name])"
     )
-    assert execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip() == "[]"
+    assert execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip() == "['scdemultiplex.core.genetics']"

@@ -34,8 +34,7 @@ def reads():
     return Reads(*draw_reads(DONORS, shed=[0.8, 0.2, 0], ambient=0.1), ROWS, 3)
 
 
-def test_doublet_likelihoods(reads, monkeypatch):
-    monkeypatch.setattr(reads_module, "BLOCK_VALUES", 2000)
+def test_doublet_likelihoods(reads):
     rng, matrix = np.random.default_rng(0), reads.folds[0]
     rates, best = rng.uniform(0.1, 0.9, (matrix.shape[1], 3)), rng.integers(3, size=matrix.shape[0])
     slow = [

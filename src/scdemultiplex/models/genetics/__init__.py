@@ -205,8 +205,8 @@ def fit_well(
     else:
         debris = posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
         debris += design.unstained @ (1 - credible_unstained(design, like_debris))
-        # With few reads, the genotypes of mixed samples can drift away from their cells.
-        trust = Trust(1.0 if plain else credible_wrong_tags(design))
+        # With few reads, a sample of several donors cannot be told from one with wrong tags.
+        trust = Trust(other_donor=float(plain))
 
     # 3. Give each donor that no tag marks to a sample, if it can be only one. With no tags, make the others'.
     recovered = samples.recover_samples(pool, labels, design, failed, identities) if informative else {}

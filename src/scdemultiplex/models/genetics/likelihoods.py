@@ -130,7 +130,7 @@ def read_likelihoods(
     as_shown = posterior.rows - other_cell @ singlets - two_donors - no_cell
 
     pair, one_cell_rates = posterior.tags.pair, posterior.two_label_rates[:2]
-    believed = trust.one_cell * _credible(link.dominance, MOST_DOMINANCE)[pair] * one_cell_rates
+    believed = trust.one_cell * (link.dominance < MOST_DOMINANCE)[pair] * one_cell_rates
     one_label = believed * np.take_along_axis((posterior.row_donors * members) @ singlets, pair, axis=0)
     two_labels_as_shown = posterior.two_labels.sum(axis=0) - one_label.sum(axis=0)
 
