@@ -98,6 +98,7 @@ def test_the_cells_of_a_poorly_stained_sample_are_rescued(tmp_path, kept):
     pool = design(quality="fair", stained=[0.5, 1, 1, 1], kept=kept)
     result = pool.run(pool.alleles(tmp_path), SAID)
     assert (result.calls["assignment"][pool.truth == "A"] == "A").mean() > 0.95
+    assert findings(result)["many_rescued"]["samples"] == ["A"]  # they could be a twin's, whose tag is missing
 
 
 @pytest.mark.parametrize(
@@ -179,3 +180,27 @@ def test_a_tools_errors_do_not_spoil_good_tags(tmp_path, fault, share):
     if fault == "donor":
         assert result.summary["genetics"]["changes"]["corrected"] <= 2
         assert result.calls["probability"][result.calls["reason"] == "rescued"].median() < 1.01 - share / 2
+
+
+@pytest.mark.parametrize("source", ["alleles", "tool_calls"])
+@pytest.mark.parametrize("said", [None, ["P1", "P1", "P3", "P4"], SAID], ids=["unsaid", "one donor", "twins"])
+@pytest.mark.parametrize("stain", [{"stained": [1, 0.2, 1, 1]}, {"failed": [1]}], ids=["partly", "failed"])
+def test_reads_never_choose_among_the_samples_of_one_genotype(tmp_path, source, said, stain):
+    pool = design(np.eye(3)[[0, 0, 1, 2]], "fair", **stain)
+    result = pool.run(getattr(pool, source)(tmp_path), said)
+    in_a, by_tags = (pool.truth[result.calls[column] == "A"] for column in ("assignment", "tag_call"))
+    assert (in_a == "B").sum() <= (by_tags == "B").sum() + 5
+    assert (in_a == "A").sum() > 0.97 * (by_tags == "A").sum()
+    assert result.summary["verdict"] != "pass"
+
+
+def test_a_small_lost_sample_does_not_hide_among_its_twins_unstained_cells(tmp_path):
+    pool = design(np.eye(3)[[0, 0, 1, 2]], "fair", failed=[1], kept=[1, 0.2, 1, 1], stained=0.85)
+    calls = pool.run(pool.alleles(tmp_path), SAID).calls
+    assert not (calls["reason"][pool.truth == "B"] == "rescued").any()
+
+
+def test_cells_with_some_ambient_rna_are_not_taken_for_doublets(tmp_path):
+    pool = design(quality="poor")
+    calls = pool.run(pool.alleles(tmp_path, 300, ambient=0.1), SAID).calls
+    assert (calls["assignment"][pool.truth != "Doublet"] == "Doublet").mean() < 0.02

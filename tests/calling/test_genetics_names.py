@@ -77,6 +77,27 @@ def test_a_person_who_is_not_the_known_one_fails(tmp_path):
     assert "D should be Di, but its cells are not" in findings(result)["sample_swap"]["message"]
 
 
+@pytest.mark.parametrize("spoiled", [[0, 1, 2, 3], [1]], ids=["every donor", "one donor"])
+def test_filled_in_calls_are_blamed_on_the_file(tmp_path, spoiled):
+    pool, dosages = design(quality="good"), people(4).sum(axis=1).astype(int)
+    dosages[spoiled] *= np.random.default_rng(0).random((len(spoiled), SITES)) > 0.3
+    write_vcf(tmp_path / "donors.vcf", SITES, dosages)
+    result = pool.run(pool.alleles(tmp_path), ["P1", "P2", "P3", "P4"], known_donors=tmp_path / "donors.vcf")
+    assert list(findings(result)) == ["donors_unchecked"]
+    assert "filled in" in findings(result)["donors_unchecked"]["advice"]
+
+
+def test_a_file_of_other_people_is_blamed_and_not_the_sheet(tmp_path):
+    pool = design(quality="good")
+    write_vcf(tmp_path / "donors.vcf", SITES, people(8)[4:].sum(axis=1).astype(int))
+    result = pool.run(pool.alleles(tmp_path), ["P1", "P2", "P3", "P4"], known_donors=tmp_path / "donors.vcf")
+    assert list(findings(result)) == ["donors_unchecked"]
+
+
+def test_a_donor_column_without_genetics_is_said_to_be_unchecked():
+    assert findings(design(quality="good").run(None, PEOPLE))["donors_unchecked"]["severity"] == "note"
+
+
 def test_a_left_over_donor_is_not_given_a_known_persons_name(tmp_path):
     pool = design(quality="fair", failed=[3])
     result = pool.run(said=PEOPLE, **named(pool, tmp_path, "genotypes", known=(0, 1, 2, 4)))

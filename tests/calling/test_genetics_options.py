@@ -14,6 +14,7 @@ from scdemultiplex.core.genotypes import read_genotypes
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.report.genetics import genetics_section
 from scdemultiplex.request import run_job
 from scdemultiplex.simulation.alleles import SITE_SPACING, simulate_alleles, write_cellsnp
 
@@ -67,6 +68,16 @@ def test_the_least_probability_applies_to_the_joined_call(pool, alleles):
     )
     uncertain = calls[calls["reason"] == "uncertain"]
     assert set(uncertain["donor"]) == {""}
+
+
+@pytest.mark.parametrize("least", [0, 0.95])
+def test_the_reports_changes_add_up(pool, alleles, least):
+    result = pool.run(alleles, min_probability=least)
+    section = genetics_section(result)
+    _, cells, gained = zip(*section["changes"], strict=True)
+    assert sum(cells) == (result.calls["assignment"] != result.calls["tag_call"]).sum()
+    assert sum(gained) == sum(sample["cells"] - sample["tag_cells"] for sample in section["samples"])
+    assert any("below your minimum" in text for text, _, _ in section["changes"]) == bool(least)
 
 
 def test_a_chosen_cutoff_binds_the_tags_call_only(pool, tmp_path):

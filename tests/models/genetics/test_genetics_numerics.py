@@ -99,7 +99,7 @@ def random_fit():
         rng.dirichlet(np.ones(length), size)
         for length, size in ((donors + 3, labels + 1), (7, None), (3, None))
     )
-    link = Link(rates, two_labels, np.array([0.5, 3.0, 1.0]), shares)
+    link = Link(rates, two_labels, shares)
     reads = read_evidence(*rng.normal(0, 2, (2, donors, cells)), rng.normal(0, 2, (2, cells)))
     return LinkPosterior(link, tags, reads)
 
@@ -123,8 +123,7 @@ def test_the_posterior_is_the_sum_over_every_content(random_fit):
     )
     ways = [*(each @ reads.singlets for each in (own[1], own[0], shares)), pair(own[1], own[0])]
     ways += [pair(own[1], shares), pair(shares, shares), reads.no_donor[0]]
-    rates = link.two_labels * [3.0, 0.5, 1, 1, 1, 1, 1]
-    assert random_fit.total == pytest.approx(total + shown[2] * (rates @ ways) / rates.sum(), rel=1e-6)
+    assert random_fit.total == pytest.approx(total + shown[2] * (link.two_labels @ ways), rel=1e-6)
 
 
 def joined(found, trust):
@@ -145,7 +144,7 @@ def test_trust_shares_out_the_likelihood_and_loses_none_of_it(random_fit, trust)
 
 def test_the_doublets_that_reads_miss_stay_hidden(random_fit):
     hidden = with_reads(random_fit.tags, reads=joined(random_fit, Trust(one_cell=0))).hidden
-    assert hidden == pytest.approx(0.1 * random_fit.two_label_rates[:2].sum(axis=0))
+    assert hidden == pytest.approx(0.1 * random_fit.link.two_labels[:2].sum())
 
 
 def tagged(unstained):

@@ -23,7 +23,7 @@ from scdemultiplex.models.genetics.link import (
 from scdemultiplex.models.posterior import ReadLikelihoods
 
 MOST_WRONG_TAGS = 0.08  # of a typical label's cells; where the reads disagree more often, they are wrong
-MOST_DOMINANCE = 1.5  # a label with more has large cells, and the droplets that seem to be one hold two
+MOST_DEPTH_RATIO = 2.0  # a droplet with more times the reads of another cell may hide that cell's
 MOST_HIDDEN_DOUBLETS = 0.03  # of a label's droplets, beside those that the doublet rate explains
 # A donor's unstained cells are at most this multiple of the usual share, plus this share of its stained ones.
 UNSTAINED_EXCESS = 2.0
@@ -129,8 +129,10 @@ def read_likelihoods(
     no_cell = np.outer(link.rates[:, AMBIENT], posterior.reads.no_donor[1])
     as_shown = posterior.rows - other_cell @ singlets - two_donors - no_cell
 
-    pair, one_cell_rates = posterior.tags.pair, posterior.two_label_rates[:2]
-    believed = trust.one_cell * (link.dominance < MOST_DOMINANCE)[pair] * one_cell_rates
+    # A droplet with two labels may have one donor's reads only because that cell drowns the other's.
+    pair, one_cell_rates, depths = posterior.tags.pair, link.two_labels[:2, None], posterior.reads.depths
+    mean_depths = normalised(posterior.tags.contents) @ depths
+    believed = trust.one_cell * _credible(depths / mean_depths[pair[::-1]], MOST_DEPTH_RATIO) * one_cell_rates
     one_label = believed * np.take_along_axis((posterior.row_donors * members) @ singlets, pair, axis=0)
     two_labels_as_shown = posterior.two_labels.sum(axis=0) - one_label.sum(axis=0)
 
@@ -144,6 +146,6 @@ def read_likelihoods(
         donors=singlets,
         owners=owners,
         pair=_doublet_labels(posterior, members, owners),
-        missed=(one_cell_rates - believed).sum(axis=0),
+        missed=np.maximum((one_cell_rates - believed).sum(axis=0), 1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO)),
         cells=cells,
     )

@@ -43,9 +43,6 @@ class Link:
     # donor, ambient RNA alone, or cells of two donors. Each row sums to 1.
     rates: Floats
     two_labels: Floats  # (7,) the same for two labels, in the order of `two_label_likelihoods`
-    # (labels + 1,) a factor on the rate at which such a droplet has only this label's reads. It is high for
-    # a sample of large cells, whose reads drown those of their partners.
-    dominance: Floats
     shares: Floats  # (donors,) of all the singlets
 
 
@@ -76,10 +73,7 @@ class LinkPosterior:
         two_donor_rates = link.rates[:, TWO_DONORS] / different_donors
         self.two_donors = two_donor_rates[:, None] * reads.pairs(self.row_donors, link.shares)
         self.rows = link.rates[:, :TWO_DONORS] @ self.one_source + self.two_donors  # summed over h
-        rates = np.outer(link.two_labels, np.ones(reads.singlets.shape[1]))
-        rates[:2] *= link.dominance[tags.pair]
-        self.two_label_rates = rates / rates.sum(axis=0)
-        self.two_labels = self.two_label_rates * self.two_label_likelihoods
+        self.two_labels = link.two_labels[:, None] * self.two_label_likelihoods
 
         shown = _one_label_or_none(tags)
         self.total = (shown * self.rows).sum(axis=0) + tags.contents[DOUBLET] * self.two_labels.sum(axis=0)
@@ -147,23 +141,11 @@ class LinkPosterior:
         doublet_rate = max(self.tags.contents[DOUBLET].mean(), MOST_DOUBLETS * unstained / singlets.sum())
         droplets[NEGATIVE, TWO_DONORS] = min(droplets[NEGATIVE, TWO_DONORS], unstained * doublet_rate)
         shares = normalised(singlets.sum(axis=0))
-        two_labels = self.two_labels * self._two_label_weights
         return Link(
             normalised(droplets + PRIOR_CELLS * _any_droplet(shares)),
-            normalised(two_labels.sum(axis=1) + PRIOR_CELLS * TWO_LABEL_PRIOR),
-            self._dominance(two_labels),
+            normalised(self.two_labels @ self._two_label_weights + PRIOR_CELLS * TWO_LABEL_PRIOR),
             shares,
         )
-
-    def _dominance(self, two_labels: Floats) -> Floats:
-        """The droplets with two labels and only this one's reads, over those expected at the usual rate."""
-        pair, factors = self.tags.pair, self.link.dominance
-        at_usual_rate = self.two_label_rates[:2] / factors[pair] * two_labels.sum(axis=0)
-        rows = pair.ravel() % len(factors)  # NEGATIVE becomes the last row
-        seen, expected = (
-            np.bincount(rows, each.ravel(), len(factors)) for each in (two_labels[:2], at_usual_rate)
-        )
-        return (seen + PRIOR_CELLS) / (expected + PRIOR_CELLS)
 
 
 def _any_droplet(shares: Floats) -> Floats:
@@ -178,7 +160,7 @@ def fit_link(tags: Posterior, reads: ReadEvidence, start: Floats) -> LinkPosteri
     rates = guessed + 0.02 * _any_droplet(shares)
     rates[:, TWO_DONORS] += tags.hidden  # where the reads cannot see a second donor, this start stays
     rates[NEGATIVE] = _any_droplet(shares)
-    link = Link(normalised(rates), TWO_LABEL_PRIOR, np.ones(len(rates)), shares)
+    link = Link(normalised(rates), TWO_LABEL_PRIOR, shares)
     for _ in range(LINK_ROUNDS):
         link = LinkPosterior(link, tags, reads).refitted()
     return LinkPosterior(link, tags, reads)

@@ -42,6 +42,7 @@ class ReadEvidence:
     singlets: Floats  # (donors, cells) L(d), of one cell of donor d
     halves: Floats  # (donors, cells) h(d), such that a doublet of donors d and e has L(d, e) = h(d) h(e)
     no_donor: Floats  # (2, cells) of a cell of an unknown donor, and of ambient RNA alone
+    depths: Floats  # (cells,) the reads, or all 1 where that is unknown
 
     def pairs(self, first: Floats, second: Floats) -> Floats:
         """The sum of first[d] second[e] L(d, e) over donors d != e. Both have the donors as last axis."""
@@ -50,7 +51,7 @@ class ReadEvidence:
         return different.clip(0)
 
 
-def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float = -np.inf) -> ReadEvidence:
+def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float = -np.inf, depths: Floats | float = 1) -> ReadEvidence:
     """From log-likelihoods. `partners` has those of each donor's doublet with the cell's best donor.
 
     Writing L(d, e) as h(d) h(e) keeps the work in proportion to the donors, and not to their pairs. The
@@ -69,7 +70,7 @@ def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float =
     best_half = (partners[partner, cells] + lead / 2) / 2
     halves = partners - best_half
     halves[best, cells] = best_half
-    return ReadEvidence(np.exp(singlets), np.exp(halves), np.exp(no_donor - highest))
+    return ReadEvidence(np.exp(singlets), np.exp(halves), np.exp(no_donor - highest), depths * np.ones(len(cells)))
 
 
 def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array:
@@ -111,6 +112,7 @@ class Reads:
         scale = ref + alt
         scale.data = np.minimum(MOST_READS / scale.data, 1)
         counts = sparse.hstack([ref * scale, alt * scale], format="csr")
+        self.depths: Floats = counts.sum(axis=1)
         self.folds: list[sparse.csr_array] = [counts[fold::FOLDS] for fold in range(FOLDS)]
 
     def votes(self, groups: Floats | Bools) -> Floats:
@@ -147,7 +149,7 @@ class Reads:
             partners = doublet_log_likelihoods(matrix, rates, singlets.argmax(axis=1))
             no_donor = matrix @ np.log(np.hstack([frequencies.reshape(-1, 1), ambient_rates]))
             logs[:, fold::FOLDS] = np.hstack([singlets, partners, no_donor]).T
-        return read_evidence(*np.split(logs, [donors, -2]))
+        return read_evidence(logs[:donors], logs[donors:-2], logs[-2:], self.depths)
 
 
 def allele_frequencies(counts: Floats) -> Floats:
