@@ -98,7 +98,9 @@ def test_the_cells_of_a_poorly_stained_sample_are_rescued(tmp_path, kept):
     pool = design(quality="fair", stained=[0.5, 1, 1, 1], kept=kept)
     result = pool.run(pool.alleles(tmp_path), SAID)
     assert (result.calls["assignment"][pool.truth == "A"] == "A").mean() > 0.95
-    assert findings(result)["many_rescued"]["samples"] == ["A"]  # they could be a twin's, whose tag is missing
+    assert findings(result)["many_rescued"]["samples"] == [
+        "A"
+    ]  # they could be a twin's, whose tag is missing
 
 
 @pytest.mark.parametrize(

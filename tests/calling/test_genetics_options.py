@@ -172,4 +172,7 @@ def test_only_its_types_are_imported_without_it(pool, execute, tmp_path):
         "j.run_job(j.Request(pathlib.Path('counts.csv')), j.Settings(), b.Outputs(pathlib.Path('out')));"
         "print([name for name in sys.modules if 'genetics' in name or 'genotypes' in name])"
     )
-    assert execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip() == "['scdemultiplex.core.genetics']"
+    assert (
+        execute(sys.executable, "-c", program, cwd=tmp_path).stdout.strip()
+        == "['scdemultiplex.core.genetics']"
+    )

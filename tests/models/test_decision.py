@@ -32,6 +32,7 @@ def random_posterior(seed, labels):
         np.zeros(CELLS, bool),
         hidden=rng.random(CELLS) * 0.1,
         has_reads=has_reads,
+        unplaced=rng.beta(0.3, 0.3, CELLS) * has_reads,
         moved=moved,
         tag_negative=np.where(has_reads, rng.random(CELLS), contents[NEGATIVE]),
     )
@@ -54,7 +55,7 @@ def call_by_the_manual(cell, samples):
     rescued = shown * sum(cell.moved[label] for label in candidate)
     doublet = two_labels + cell.hidden * sum(singlets)
     rivals = shown * sum(singlets[label] - cell.moved[label] for label in others)
-    empty = negative if cell.has_reads or cell.debris else 0
+    empty = negative if cell.debris else negative * (1 - cell.unplaced) if cell.has_reads else 0
     faint = negative - empty + shown * sum(cell.moved[label] for label in others)
     risk = doublet + 4 * (1 - cell.tag_negative) ** 4 * rivals
 

@@ -193,6 +193,7 @@ def summarise(
         # A list that joins two people from two wells is far less pure than each well's cells are.
         conflicts = sections["genetics"]["well_conflicts"]
         no_purity |= {each["samples"][0] for each in conflicts if len(set(each["samples"])) == 1}
+        no_purity |= {each["name"] for each in sections["genetics"]["samples"] if each["doubt"] == "debris"}
     classes = _classes(calls)
     return Summary(
         schema_version=SCHEMA_VERSION,

@@ -243,6 +243,12 @@ def after_reads(fit: WellFit, reads: ReadLikelihoods | None, settings: Settings)
     posterior = fit.posterior
     if reads:
         posterior = with_reads(as_cutoffs_show(posterior, fit.bound, reads.cells), reads)
+        if not fit.posterior.contents[:DOUBLET].any():
+            # With no tags the reads count the doublets. They see all but those of a donor with itself.
+            *singlets, seen, _ = posterior.contents.sum(axis=1).tolist()
+            doublets = seen / (1 - np.square(singlets).sum() / sum(singlets) ** 2)
+            joint = replace(fit.joint, posterior=posterior, stained_doublets=doublets, doublets=doublets)
+            fit = replace(fit, joint=joint)
     return _with_stage(fit, "genetics", posterior, settings)
 
 

@@ -15,6 +15,10 @@ MOST_CASES = 8  # in one message
 # A list's rescued cells, beyond the usual, could be another sample if they are so many.
 RESCUED_OF_LIST, RESCUED_OF_POOL, RESCUED_CELLS = 0.2, 0.04, 20
 
+TO_NAME_DONORS = (
+    " To name the lists, give --known-donors, or go by the sex that the RNA shows. A donor's number means "
+    "nothing in another pool."
+)
 # For a list that rests on the reads alone: why it may be less pure than it states, and what to do.
 DOUBTS = {
     "few_reads": (
@@ -122,8 +126,7 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
             "warn" if summary["tags"] else "note",
             f"{cause}, so each donor is a sample: {abridged_list(donors, 40)}. Samples of one genotype, such "
             "as those of one person or of twins, cannot be told apart, and share a list.",
-            "Check that so many people were pooled. To name the lists, give --known-donors, or go by the "
-            "sex that the RNA shows. A donor's number means nothing in another pool.",
+            "Check that so many people were pooled." + ("" if genetics["known"] else TO_NAME_DONORS),
             tags=[tag["name"] for tag in summary["tags"] if tag["status"] == "absent"],
         )
         if unplaced := [each["name"] for each in samples if each["declared"] and not each["cells"]]:

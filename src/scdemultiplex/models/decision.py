@@ -90,7 +90,8 @@ def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, lik
         own      one cell of the candidate, and no other; `rescued` is what only the reads give to it
         doublet  two cells, with those that hide an unstained cell
         rivals   a cell of another sample, whose tag it shows
-        faint    a cell whose sample the tags do not show: unstained, or given by the reads to another sample
+        faint    a cell whose sample the tags do not show: unstained and not placed by its reads, or
+                 given by them to another sample
         empty    no cell of any sample: unstained, where the reads or the RNA rule a sample's cell out
 
     The cell is listed if both of these hold, where `stained` is 1 - P(negative) by the tags alone:

@@ -112,6 +112,7 @@ def with_reads(posterior: Posterior, reads: ReadLikelihoods) -> Posterior:
     # One cell of a donor whose label the droplet lacks goes to that donor's sample, if it has one.
     other_donors = reads.other_cell.T @ shown * reads.donors
     moved = np.pad(reads.owners @ other_donors, ((0, 2), (0, 0)))
+    # If it has none or several, an unstained cell stays as faint as the tags left it.
     no_owner = (1 - reads.owners.sum(axis=0)).clip(0)
     unplaced = (no_owner * reads.other_cell[NEGATIVE]) @ reads.donors * shown[NEGATIVE]
     unseen_doublets = (shown * reads.two_donors).sum(axis=0)
@@ -137,6 +138,8 @@ def with_reads(posterior: Posterior, reads: ReadLikelihoods) -> Posterior:
         hidden=in_well(np.full_like(posterior.contents[0], posterior.hidden), tags.hidden * reads.missed),
         has_reads=in_well(np.zeros_like(posterior.incomplete), True),
         moved=in_well(np.zeros_like(posterior.contents), moved / total),
-        unplaced=in_well(np.zeros_like(posterior.contents[0]), unplaced / (holds[NEGATIVE] + 1e-300)),
+        unplaced=in_well(
+            np.zeros_like(posterior.contents[0]), unplaced / holds[NEGATIVE].clip(np.finfo(float).tiny)
+        ),
         tag_negative=negative_by_tags(posterior),
     )

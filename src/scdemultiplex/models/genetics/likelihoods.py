@@ -146,6 +146,9 @@ def read_likelihoods(
         donors=singlets,
         owners=owners,
         pair=_doublet_labels(posterior, members, owners),
-        missed=np.maximum((one_cell_rates - believed).sum(axis=0), 1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO)),
+        missed=np.maximum(
+            (one_cell_rates - believed).sum(axis=0),
+            1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO),
+        ),
         cells=cells,
     )

@@ -51,7 +51,9 @@ class ReadEvidence:
         return different.clip(0)
 
 
-def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float = -np.inf, depths: Floats | float = 1) -> ReadEvidence:
+def read_evidence(
+    singlets: Floats, partners: Floats, no_donor: Floats | float = -np.inf, depths: Floats | float = 1
+) -> ReadEvidence:
     """From log-likelihoods. `partners` has those of each donor's doublet with the cell's best donor.
 
     Writing L(d, e) as h(d) h(e) keeps the work in proportion to the donors, and not to their pairs. The
@@ -70,7 +72,9 @@ def read_evidence(singlets: Floats, partners: Floats, no_donor: Floats | float =
     best_half = (partners[partner, cells] + lead / 2) / 2
     halves = partners - best_half
     halves[best, cells] = best_half
-    return ReadEvidence(np.exp(singlets), np.exp(halves), np.exp(no_donor - highest), depths * np.ones(len(cells)))
+    return ReadEvidence(
+        np.exp(singlets), np.exp(halves), np.exp(no_donor - highest), depths * np.ones(len(cells))
+    )
 
 
 def cell_votes(ref: sparse.csr_array, alt: sparse.csr_array) -> sparse.csr_array:
