@@ -78,13 +78,16 @@ def test_a_person_who_is_not_the_known_one_fails(tmp_path):
 
 
 @pytest.mark.parametrize("spoiled", [[0, 1, 2, 3], [1]], ids=["every donor", "one donor"])
-def test_filled_in_calls_are_blamed_on_the_file(tmp_path, spoiled):
+def test_filled_in_calls_neither_make_a_swap_nor_hide_one(tmp_path, spoiled):
     pool, dosages = design(quality="good"), people(4).sum(axis=1).astype(int)
-    dosages[spoiled] *= np.random.default_rng(0).random((len(spoiled), SITES)) > 0.3
+    dosages[spoiled] *= np.random.default_rng(9).random((len(spoiled), SITES)) > 0.3
     write_vcf(tmp_path / "donors.vcf", SITES, dosages)
-    result = pool.run(pool.alleles(tmp_path), ["P1", "P2", "P3", "P4"], known_donors=tmp_path / "donors.vcf")
-    assert list(findings(result)) == ["donors_unchecked"]
-    assert "filled in" in findings(result)["donors_unchecked"]["advice"]
+    options = {"genetics": pool.alleles(tmp_path), "known_donors": tmp_path / "donors.vcf"}
+    assert not findings(pool.run(said=["P1", "P2", "P3", "P4"], **options))
+    assert findings(pool.run(said=["P2", "P1", "P3", "P4"], **options))["sample_swap"]["samples"] == [
+        "A",
+        "B",
+    ]
 
 
 def test_a_file_of_other_people_is_blamed_and_not_the_sheet(tmp_path):

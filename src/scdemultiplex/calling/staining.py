@@ -171,7 +171,8 @@ def require_signal(pool: Pool, wells: list[WellFit]) -> None:
         raise InputError(
             f"{pool.source} has no usable signal: no tag is high in some cells and low in the others. "
             "The staining may have failed, the features may not be hashtags (see --tags), or the file may "
-            "hold too few cells, or a single sample that was already split. To call it anyway, set --cutoffs."
+            "hold too few cells, or a single sample that was already split. To call it anyway, set --cutoffs. "
+            "If the samples are different people, --genetics tells them apart without tags."
         )
 
 

@@ -135,9 +135,13 @@ def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> In
         ratios = genotypes / genotype_prior(frequencies)
         log_factors = np.array([np.log((each * ratios).sum(axis=1)).sum(axis=1) for each in genotypes])
         # The prior odds are those of `_gibbs_sweep`, which favours one group for the cells of one tag.
+        # Between two tags only the reads count.
         sizes = _crosstab(groups, tag_rows) + PRIOR_CELLS
         log_priors = gammaln(sizes[:, None] + sizes - PRIOR_CELLS) - gammaln(sizes[:, None]) - gammaln(sizes)
-        log_odds = log_factors + (log_priors + gammaln(PRIOR_CELLS)).sum(axis=2)
+        main_tags = sizes.argmax(axis=1)
+        log_odds = log_factors + (log_priors + gammaln(PRIOR_CELLS)).sum(axis=2) * (
+            main_tags[:, None] == main_tags
+        )
         np.fill_diagonal(log_odds, 0)
         # Only the smaller of a pair moves, so a few stray cells cannot join two people through themselves.
         partners, size_rank = log_odds.argmax(axis=1), sizes.sum(axis=1).argsort(kind="stable").argsort()

@@ -19,8 +19,6 @@ from scdemultiplex.models.genetics.link import DONOR_CELLS, OWN_CELLS, Design, n
 from scdemultiplex.models.genetics.reads import summed_votes
 
 KNOWN_CELLS = 1000  # a known genotype stands for so many cells at each site that chance plays no part
-# Of a donor's distance to the next known person. Relatives lie at two thirds of a stranger's distance.
-RESEMBLES = 0.75
 STRAY_SHARE = 0.2  # of a left-over donor's cells: a poor tag with fewer, and no donor of its own, has failed
 SECOND_DONOR = 0.05  # a label is mixed if a second donor has this share of the first one's cells
 
@@ -110,21 +108,23 @@ def _compare_genotypes(
     (our_keys, our_swaps), (their_keys, their_swaps) = site_keys(counts.sites), site_keys(known.sites)
     _, ours, theirs = np.intersect1d(our_keys, their_keys, return_indices=True)
     ref, alt = summed_votes(counts.ref_reads[:, ours], counts.alt_reads[:, ours], likeliest, donors)
-    alt_shares = known.dosages[:, theirs] / 2
+    # Merging VCFs often fills in missing calls as 0/0. So each person is compared without those calls too.
+    dosages = known.dosages[:, theirs]
+    alt_shares = np.vstack([dosages, np.where(dosages > 0, dosages, np.nan)]) / 2
     alt_shares = np.where(our_swaps[ours] == their_swaps[theirs], alt_shares, 1 - alt_shares)
     distances = genotype_distances(
         np.vstack([ref.toarray(), np.nan_to_num(KNOWN_CELLS * (1 - alt_shares))]),
         np.vstack([alt.toarray(), np.nan_to_num(KNOWN_CELLS * alt_shares)]),
     )
-    pairs = slice(donors), slice(donors, None)
-    distance, different = distances.distance[pairs], distances.different[pairs]
+    pairs = slice(donors), slice(donors, donors + len(dosages))
+    different = distances.different[pairs]
+    same = distances.same[pairs] | distances.same[:donors, -len(dosages) :]
     # With few reads, or in a tumour, it is enough that one person is near and all the others are ruled out.
-    one_is_left = different.sum(axis=1, keepdims=True) == max(len(known.names) - 1, 1)
-    same = distances.same[pairs] | (distances.lesser_side[pairs] < SAME_PERSON) & one_is_left & ~different
-    # A file with wrong calls puts a person far from their own genotype. So it rules nobody out unless it fits
-    # some donor, and never rules out a person whom a donor resembles far more than anyone else.
-    resembles = distance < RESEMBLES * np.sort(distance, axis=1)[:, :2].max(axis=1, keepdims=True)
-    return same, different & ~resembles & same.any()
+    one_is_left = different.sum(axis=1, keepdims=True) == max(len(dosages) - 1, 1)
+    same |= (distances.lesser_side[pairs] < SAME_PERSON) & one_is_left & ~different
+    # A file with wrong calls puts a person far from their own genotype. So it must fit some donor before it
+    # can rule anyone out.
+    return same, different & ~same & same.any()
 
 
 @dataclass(frozen=True)
