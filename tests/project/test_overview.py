@@ -6,6 +6,11 @@ from project.results import across, called, edit, store
 
 from scdemultiplex import combine
 from scdemultiplex.core.findings import finding, with_findings
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.inputs import Request
+from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import run_job
+from scdemultiplex.simulation import write_pool
 
 
 def cells(seed):
@@ -52,6 +57,16 @@ def test_purity_and_doublets_are_summed_only_where_every_list_has_them(tmp_path)
     totals = [(total["purity"], total["doublets"]) for total in project.summary["sample_totals"]]
     assert totals == [(round((0.9 * a + 0.5 * b) / (a + b), 4), 12), (None, None), (1, 0), (1, 2)]
     assert project.samples["doublets"].fillna(-1).tolist() == [5, -1, 0, 1, 7, 2, 0, 1]
+
+
+def test_lists_that_are_named_after_known_donors_are_summed(tmp_path):
+    for seed in range(2):
+        write_pool(tmp_path / f"pool{seed}", 300, 2, sites=300, seed=seed, bam=True)
+        request = Request(tmp_path / f"pool{seed}/cellsnp", known_donors=tmp_path / f"pool{seed}/donors.vcf")
+        run_job(request, Settings(), Outputs(tmp_path / "calls", f"day{seed}", report=False))
+    summary = combine(tmp_path / "calls").summary
+    assert [total["pools"] for total in summary["sample_totals"]] == 2 * [["day0", "day1"]]
+    assert (summary["verdict"], len(summary["checks"]["confirmed_samples"])) == ("pass", 2)
 
 
 def test_a_mix_of_donors_has_one_total_in_whatever_order_it_is_typed(tmp_path):

@@ -1,12 +1,17 @@
 import shutil
 
 from playwright.sync_api import expect
-from project.results import called, edit, store
+from project.results import across, called, edit, store
 from report.browsing import MARKUP, browser, page, wait_until_drawn  # noqa: F401
 
 from scdemultiplex import combine
 from scdemultiplex.core.findings import finding, with_findings
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.inputs import Request
+from scdemultiplex.outputs.bundle import Outputs
 from scdemultiplex.report import render_report
+from scdemultiplex.request import run_job
+from scdemultiplex.simulation import write_pool
 
 
 def open_page(page, folder):  # noqa: F811
@@ -94,6 +99,22 @@ def test_reused_names_show_each_donor_and_metadata_leaves_the_verdict_in_sight(p
         page.set_viewport_size({"width": width, "height": 900})
         assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
         assert table.locator("table").evaluate("table => table.getBoundingClientRect().right <= innerWidth")
+
+
+def test_pools_without_tags_show_nothing_empty_and_their_numbered_donors_stay_apart(page, tmp_path):  # noqa: F811
+    for seed in range(2):
+        write_pool(tmp_path / f"pool{seed}", 600, 3, sites=300, seed=seed, donor_seed=seed)
+        outputs = Outputs(tmp_path / "calls", f"day{seed}", report=False)
+        run_job(Request(tmp_path / f"pool{seed}/cellsnp"), Settings(), outputs)
+    project = combine(tmp_path / "calls", tmp_path)
+    assert project.samples["sample"].tolist() == 2 * ["donor1", "donor2", "donor3"]
+    assert (project.summary["sample_totals"], project.summary["donor_totals"]) == ([], [])
+    assert (project.summary["verdict"], across(project)) == ("pass", [])
+    page.goto((tmp_path / "project.report.html").as_uri())
+    sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
+    assert sections == ["verdict", "pools", "samples"]
+    assert page.locator("a[href='#tags'], a[href='#doublets'], td:empty").count() == 0
+    assert page.problems == []
 
 
 def test_two_hundred_pools_fit_a_few_screens_can_be_filtered_and_print_whole(page, tmp_path):  # noqa: F811

@@ -198,7 +198,7 @@ def test_the_verdict_is_the_summarys_in_the_pages_own_words(visit, tmp_path):
     expect(visit.locator(f"#verdict.{summary['verdict']} h2")).to_have_text(headline(summary))
     assert any("--" in finding["advice"] for finding in summary["findings"])
     text = visit.inner_text("main").replace(visit.inner_text("#command"), "")
-    assert "Samples in the “Sample name” column: my --tags sample" in text
+    assert "Samples in the “Hashtags and samples” table: my --tags sample" in text
     assert re.findall(r"(?<!\w)--\w+|samples\.csv", text.replace("my --tags sample", "")) == []
 
     links = visit.locator("main a[href*='#']").evaluate_all("links => links.map(link => link.href)")

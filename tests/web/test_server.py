@@ -102,7 +102,7 @@ def test_a_long_task_shows_its_progress_and_is_stopped_with_the_server():
     [
         ({"tags": []}, "No feature is ticked"),
         ({"name": "../up"}, "The name of the results</a> must be a plain name"),
-        ({"samples": {1: {"HTO_1": "Doublet"}}}, "the “Sample name” column"),
+        ({"samples": {1: {"HTO_1": "Doublet"}}}, "the “Hashtags and samples” table"),
     ],
 )
 def test_wrong_choices_are_explained(server, table, choices, words):

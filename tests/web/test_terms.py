@@ -73,9 +73,9 @@ def test_every_term_has_its_control(server, table, tmp_path):
             "No. The name of the results is odd (see the “Hashtag” tick list).",
         ),
         ("Try --method cutoff, or --method.", [], "Try the method “Cutoffs alone”, or the method."),
-        ("Rename it in samples.csv.", [], "Rename it in the “Sample name” column."),
+        ("Rename it in samples.csv.", [], "Rename it in the “Hashtags and samples” table."),
         ("Rename it in samples.csv.", ["samples.csv"], "Rename it in samples.csv."),
-        ("The samples table gives it.", [], "The “Sample name” column gives it."),
+        ("The samples table gives it.", [], "The “Hashtags and samples” table gives it."),
         ("The samples table gives it.", TABLE_WORDS, "The samples table gives it."),
         ("No tag 'a --cells'. Use --tags.", [], "No tag 'a --cells'. Use the “Hashtag” tick list."),
         ("A tool's --pool isn't x --pool.", ["x --pool"], "A tool's the “Pool” menu isn't x --pool."),
@@ -88,5 +88,5 @@ def test_only_the_messages_own_words_are_reworded(message, names, worded):
 
 
 def test_a_term_links_to_the_page_that_has_its_control():
-    html = Wording(pool_address="/pools/a")("Set --cutoffs or --cells.")
+    html = Wording((), "/pools/a", RESULT_CONTROLS)("Set --cutoffs or --cells.")
     assert re.findall(r'href="(.*?)"', html) == ["#cutoffs", "/pools/a#cells"]

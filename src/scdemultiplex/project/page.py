@@ -86,8 +86,8 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
     if len(tags) > LIMITS["tags"]:  # the figure then has room only for the weakest
         tags = {name: tags[name] for name in sorted(tags, key=signals.__getitem__)}
     figures = {}
-    if summary["cells"]:
-        figures["doublet-rates"] = _doublet_rates_figure([pool for pool in pools if pool["cells"]])
+    if estimated := [pool for pool in pools if pool["doublet_rate_with_same_sample"] is not None]:
+        figures["doublet-rates"] = _doublet_rates_figure(estimated)
     if tags:
         figures["tag-signals"] = _tag_signals_figure(dict(list(tags.items())[: LIMITS["tags"]]))
     own_warnings = [each for each in findings if each["scope"] == "pool" and each["severity"] != "note"]
@@ -123,10 +123,7 @@ def _shared_metadata(lists: list[SampleRow]) -> dict[str, str]:
 
 def _doublet_rates_figure(pools: Sequence[PoolRow]) -> Figure:
     """A point for each pool, and a line for the rate that loading alone explains on each kind of chip."""
-    # A pool of one sample has no estimate of its true doublets.
-    rate = {
-        pool["name"]: pool["doublet_rate_with_same_sample"] or pool["doublet_rate"] or 0 for pool in pools
-    }
+    rate = {pool["name"]: pool["doublet_rate_with_same_sample"] or 0 for pool in pools}
     cells_per_well = {pool["name"]: round((pool["cells"] or 0) / (pool["wells"] or 1)) for pool in pools}
     right = round(1.15 * max(cells_per_well.values()))
     top = round(1.2 * max(0.01, *rate.values()), 4)

@@ -67,7 +67,16 @@ def read_pool(path: Path) -> StoredPool | None:
         raise InputError(
             f"{path} names no barcode lists, so `run` did not write it. Run that pool with the command."
         )
+    _name_known_donors(summary)
     prefix = path.name.removesuffix(SUMMARY_SUFFIX)
     # A result that was given no prefix takes the name that its pool has in the sheet, if it has one.
     in_sheet = summary["input"].get("pool") if prefix == DEFAULT_PREFIX else None
     return StoredPool(str(in_sheet or prefix), path, summary)
+
+
+def _name_known_donors(summary: Summary) -> None:
+    """In a pool without tags, a list may be named after a known donor. That name holds across pools too."""
+    known = summary["genetics"]["known"] if "genetics" in summary else None
+    for sample in summary["samples"]:
+        if known and sample["name"] in known["names"] and not any(sample["tags"]):
+            sample["declared"], sample["donor"] = True, sample["donor"] or sample["name"]

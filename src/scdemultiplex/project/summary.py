@@ -65,7 +65,7 @@ class SampleRow(TypedDict):
     barcodes: str  # its list, relative to the project's page
     verdict: Verdict
     findings: list[str]
-    declared: bool  # named in a samples table; only these are summed and compared across pools
+    declared: bool  # named by a samples table or a known donor; only these are summed and compared
     donor: str | None
     expected_cells: float | None
     same_sample_doublets: int | None

@@ -1,7 +1,7 @@
 """The page's own words for what a message calls by the command's name, such as --cells."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from markupsafe import Markup, escape
@@ -61,14 +61,15 @@ TERMS = {
     "--pool": Term("the “Pool” menu", "pool-name"),
     "--prefix": Term("the name of the results", "name"),
     "--tags": Term("the “Hashtag” tick list", "hashtags"),
+    "--tags none": Term("the “Tick none” button", "hashtags"),
     "--cutoffs": Term("the “Cutoff” fields", "cutoffs"),
     "--min-probability": Term("“Min. probability”", "min-probability"),
     "--method": Term("the method", "method"),
     **{f"--method {name}": Term(f"the method “{each.title}”", "method") for name, each in METHODS.items()},
-    **dict.fromkeys((SAMPLES_FILE, *TABLE_WORDS), Term("the “Sample name” column", "hashtags")),
+    **dict.fromkeys((SAMPLES_FILE, *TABLE_WORDS), Term("the “Hashtags and samples” table", "hashtags")),
     CUTOFFS_FILE: Term("the “Cutoff” fields", "cutoffs"),
 }
-RESULT_CONTROLS = {"cutoffs", "method", "min-probability"}  # a result's page has these too
+RESULT_CONTROLS = {"cutoffs", "method", "min-probability"}  # the result of a pool with tags has these too
 _QUOTED = r"(?<!\w)'[^\n]*?'(?!\w)"
 
 
@@ -85,7 +86,8 @@ class Wording:
     """Rewords messages for one page. What they quote, and the user's `names`, stay as they are."""
 
     names: Iterable[str] = ()
-    pool_address: str = ""  # on a result's page, the address of the page that has the other controls
+    pool_address: str = ""  # on a result's page, the address of the page that has the controls
+    own_controls: Container[str] = ()  # those that the result's page has itself
 
     def __call__(self, message: str) -> Markup:
         """The message as HTML, with each term as a link to its control."""
@@ -98,7 +100,7 @@ class Wording:
                 term, before = TERMS[match["term"]], message[: match.start()]
                 opens_sentence = not before or before.endswith((". ", "? "))
                 words = term.words[0].upper() + term.words[1:] if opens_sentence else term.words
-                page = "" if term.control in RESULT_CONTROLS else self.pool_address
+                page = "" if term.control in self.own_controls else self.pool_address
                 link = Markup('<a href="{}#{}">{}</a>').format(page, term.control, words)
                 html += before[copied_up_to:] + link
                 copied_up_to = match.end()

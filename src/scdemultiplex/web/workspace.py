@@ -25,7 +25,7 @@ from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.web.inspection import Choices, Inspection, inspect
 from scdemultiplex.web.runs import Run, run_upload
-from scdemultiplex.web.terms import TABLE_WORDS, Wording
+from scdemultiplex.web.terms import RESULT_CONTROLS, TABLE_WORDS, Wording
 from scdemultiplex.web.uploads import ChosenFile, Role, Upload
 
 STOP_SECONDS = 5.0  # how long running tasks get to stop, and to remove their own temporary files
@@ -72,7 +72,9 @@ class Snapshot:
         names += [name.strip() for samples in self.choices.samples.values() for name in samples.values()]
         if "samples" in self.upload.chosen:
             names += TABLE_WORDS
-        return Wording(names, self.address if self.run else "")
+        if not self.run:
+            return Wording(names)
+        return Wording(names, self.address, RESULT_CONTROLS if inspection.tags else ())
 
     def explain(self, error: Exception | str) -> Markup:
         """An error in the page's words, with files named as the user knows them."""

@@ -21,7 +21,8 @@ const question = (values) => JSON.stringify(CHECKED_CHOICES.map((key) => values[
 let lastQuestion = "unchecked" in form.dataset ? null : question(parse(form.dataset.choices));
 // Until the user ticks, the hashtags are those that the server found.
 const foundTags = () => JSON.parse(byId("found-tags").textContent);
-const tickedTags = () => choices.tags ?? foundTags();
+let asFound = choices.tags ? [] : foundTags();
+const tickedTags = () => choices.tags ?? asFound;
 // The server's last HTML of each part that it renews.
 const liveParts = () => [...form.querySelectorAll("[data-live]")];
 const rendered = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
@@ -78,8 +79,11 @@ function renew(page) {
     lastQuestion = question(choices);
     remember(choices);
   }
-  if (choices.tags) showTicks();
-  else showTickedFirst();
+  if (!choices.tags && question(choices) === lastQuestion) {
+    asFound = foundTags();
+    showTickedFirst();
+  }
+  showTicks();
   showTyped();
   if (focused.isConnected) return;
   const successor = byId(focused.id) ?? fallback;
@@ -120,6 +124,7 @@ function change(field, files, prepare) {
       Object.assign(choices, parse(JSON.stringify(answer.choices)));
       showSettings();
     }
+    if (choices.tags || answer.choices) asFound = []; // other files may have other hashtags
     prepare?.();
     moveTo(answer.address);
     try {
@@ -138,10 +143,13 @@ function giveExample() {
       values.forEach((value, index) => setInWell(choices[column], 1, `HTO_${index + 1}`, value));
     }
   });
+  inTurn(() => byId("hashtags").scrollIntoView({ block: "nearest" }));
 }
 
 function tick(tags) {
-  choices.tags = [...new Set(tags)];
+  const ticked = new Set(tags);
+  const undone = ticked.size > 0 && ticked.size === asFound.length && asFound.every((tag) => ticked.has(tag));
+  choices.tags = undone ? null : [...ticked];
   showTicks();
   checkIfChanged();
 }
