@@ -86,3 +86,8 @@ def test_sexes_take_a_side_only_in_a_pool_of_both(tmp_path, both_sexes):
     result = demultiplex(tmp_path / "outs", cells=list(cells), compare=spoilt(truth[cells], 0.4))
     support = [(each["witness"], each["favours"]) for each in result.summary["comparison"]["support"]]
     assert support == ([("sexes", "ours")] if both_sexes else [])
+    if both_sexes:
+        calls = result.calls.astype(str).query("assignment == compared_call and classification == 'Singlet'")
+        both = result.summary["comparison"]["support"][0]["both"]
+        assert both["judged"] == pytest.approx((calls["rna_sex"] != "").sum(), rel=0.01)
+        assert both["contradicted"] < 0.05 * both["judged"]

@@ -15,9 +15,9 @@ from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.diagnosis import diagnose
 
 if TYPE_CHECKING:
-    from scdemultiplex.calling.genetics import WellGenetics
     from scdemultiplex.core.genetics import Genetics, KnownDonors
     from scdemultiplex.core.rna import Expression
+    from scdemultiplex.models.genetics import WellGenetics
 
 
 def check_genetics_method(settings: Settings) -> None:

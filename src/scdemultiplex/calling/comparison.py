@@ -12,11 +12,11 @@ import pandas as pd
 from scdemultiplex.calling.table import assignment_names
 from scdemultiplex.calling.wells import WellFit, join_calls
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
-from scdemultiplex.core.result import Comparison, ListComparison, Support, Tally
+from scdemultiplex.core.result import Comparison, ListComparison, Support, Tally, places_among
 from scdemultiplex.models.arrays import Bools, Ints
 
 if TYPE_CHECKING:
-    from scdemultiplex.calling.genetics import WellGenetics
+    from scdemultiplex.models.genetics import WellGenetics
 
 CLASSES = ("singlets", "doublets", "negatives")
 SURE_DONOR = 0.9  # the posterior at which the reads name a cell's donor; they are silent on other cells
@@ -44,7 +44,8 @@ def compare(
     # A call is a label, but callers agree if they name the same sample, even by different tags of it.
     sample_of_call, names = pd.factorize(np.array(assignment_names(pool), dtype=object))
     our_samples, their_samples = sample_of_call[final], sample_of_call[other.calls]
-    column = pd.Categorical.from_codes(np.where(other.found, their_samples, len(names)), [*names, ""])
+    codes = np.where(other.found, their_samples, len(names))
+    column = pd.Categorical.from_codes(codes, pd.Index([*names, ""]))
 
     # Rows are our assignments and columns theirs: the samples, then Doublet and Negative.
     pairs = (our_samples * len(names) + their_samples)[other.found]
@@ -58,8 +59,8 @@ def compare(
     identities = {}
     if genetics:
         identities["genotypes"] = _donors_by_reads(pool, fits, genetics)
-    if "rna_sex" in calls:  # its first category is the empty one, of cells whose sex is not plain
-        identities["sexes"] = calls["rna_sex"].cat.codes.to_numpy() - 1
+    if "rna_sex" in calls:
+        identities["sexes"] = places_among(calls["rna_sex"], ["female", "male"])  # NEGATIVE for neither
     supports = (_support(pool, name, word, by_tags, same_sample) for name, word in identities.items())
     return column, Comparison(
         source=other.source,

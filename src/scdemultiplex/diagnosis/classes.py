@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.result import called_by_tags
 from scdemultiplex.core.wording import counted, join_with_and
 from scdemultiplex.diagnosis.untagged import rna_sentence
 from scdemultiplex.diagnosis.view import EMPTIED, PoolView, TagView, samples_of
 
 MANY_NEGATIVES = 0.15  # of the cells
 MANY_DOUBLETS = 0.3  # of the cells: more than an overloaded well of 35,000 cells gives
+CAUSES_OF_UNTAGGED_CELLS = {"failed_stain", "missing_tag", "many_negatives"}  # codes of findings
 MUCH_CHANGED = 0.25  # of a tag's singlets: a cutoff anywhere in the valley of its histogram changes fewer
 LEAST_CHANGED = 10  # cells: fewer are not worth another run
 LEAST_BLAME = 0.1  # a cutoff is named if it changed this share of the calls that the worst one did
@@ -37,11 +39,7 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
         )
     # Negatives that the joint model finds a tag on were lost by a cutoff or by a published method.
     tagged_negatives = pool.negatives - sum(well.untagged for well in pool.wells)
-    untagged_are_explained = pool.has_unnamed_donors or codes & {
-        "failed_stain",
-        "missing_tag",
-        "many_negatives",
-    }
+    untagged_are_explained = pool.has_unnamed_donors or codes & CAUSES_OF_UNTAGGED_CELLS
     if (tagged_negatives if untagged_are_explained else pool.negatives) > MANY_NEGATIVES * cells:
         yield _many_negatives(pool, tagged_negatives)
     if doublets > MANY_DOUBLETS * cells:
@@ -51,14 +49,17 @@ def about_classes(pool: PoolView, causes: list[Finding]) -> Iterator[Finding]:
             f"{doublets:,} droplets ({doublets / cells:.0%}) are set aside as doublets. Overloading seldom "
             "gives so many.",
             "Look at the report's pairs: a tag that is in most of them has spread to other samples. Leave a "
-            "protein out of --tags, and give a sample with two tags as A+B in --samples.",
+            "protein out of --tags, and give a sample with two tags as A+B in --samples."
+            if called_by_tags(summary)
+            else "Look at the report's pairs: a donor who is in most of them may be ambient RNA.",
         )
 
 
 def about_convergence(pool: PoolView) -> Iterator[Finding]:
     """Each well in which the joint model's fit ran out of rounds."""
     for well in pool.wells:
-        if (joint := well.summary["joint"]) and not joint["converged"]:
+        joint = well.summary["joint"]
+        if not joint["converged"]:
             yield finding(
                 "unsettled_fit",
                 "warn",
@@ -74,7 +75,9 @@ def _many_negatives(pool: PoolView, tagged_negatives: int) -> Finding:
     message = f"{negatives:,} cells ({negatives / summary['cells']:.0%}) are negative"
     if negatives < summary["classes"]["negatives"]:
         message += ", besides those that other findings explain"
-    if tagged_negatives > negatives / 2:
+    if not called_by_tags(summary):
+        advice = "They may have too few reads, or be debris, or be of a donor with too few cells to be found."
+    elif tagged_negatives > negatives / 2:
         advice = (
             f"The joint model finds a tag on some {tagged_negatives:,} of them. Run again with --method "
             "joint, the default, and no cutoffs of your own."

@@ -63,18 +63,14 @@ def format_table(result: Result) -> str:
 
 def comparison_line(comparison: Comparison) -> str:
     """How many calls differ from the other tool's, and whom each witness supports."""
-    differing, cells, tool = (
-        comparison["differing"],
-        comparison["cells"],
-        comparison["tool"] or "the other tool",
-    )
+    differing, cells = comparison["differing"], comparison["cells"]
+    tool, source = comparison["tool"] or "the other tool", _printable(comparison["source"])
     callers = {"ours": "scdemultiplex", "theirs": tool, None: "neither clearly"}
-    return (
-        f"{differing:,} of {cells:,} calls ({differing / cells:.1%}) differ from those of {tool} in "
-        f"{_printable(comparison['source'])}."
-    ) + "".join(
-        f" The {each['witness']} support {callers[each['favours']]}." for each in comparison["support"]
-    )
+    share = differing / cells
+    line = f"{differing:,} of {cells:,} calls ({share:.1%}) differ from those of {tool} ({source})."
+    for support in comparison["support"]:
+        line += f" The {support['witness']} support {callers[support['favours']]}."
+    return line
 
 
 def align(rows: Sequence[Sequence[str]], sides: str) -> str:

@@ -79,7 +79,7 @@ def figure_drawers(
     result: Result, tag_map: TagMap | None, histograms: list[Histogram]
 ) -> dict[str, Callable[[], Figure]]:
     """For each figure that has something to show, its id on the page and a function that draws it."""
-    drawers = {
+    drawers: dict[str, Callable[[], Figure]] = {
         "cells": partial(charts.cells_figure, result),
         **{histogram.key: partial(histogram_figure, histogram) for histogram in histograms},
         "doublets": partial(charts.doublets_figure, result),
@@ -91,7 +91,7 @@ def figure_drawers(
         drawers["map-by-class"] = partial(class_map, result, tag_map)
     if result.summary["parameters"]["method"] == "joint":
         drawers["probabilities"] = partial(charts.probability_figure, result)
-    return dict(drawers)
+    return drawers
 
 
 def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) -> dict[str, Any]:
@@ -148,4 +148,4 @@ def plotly_script() -> str:
     package = find_spec("plotly")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("The report needs the package plotly.", name="plotly")
-    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    return Path(package.origin).with_name("package_data").joinpath("plotly.min.js").read_text("utf-8")

@@ -64,11 +64,10 @@ def probability_figure(result: Result) -> Figure:
     """
     edges, calls = PROBABILITY_EDGES, result.calls
     ranges = [f"< {edges[0]}", *map("{}-{}".format, edges, edges[1:]), f"≥ {edges[-1]}"]
-    probability = calls["probability"].to_numpy(dtype=float)
-    has_probability = ~np.isnan(probability) & (calls["reason"] != "uncertain").to_numpy()
+    has_probability = calls["reason"] != "uncertain"
     traces = []
     for name, colour in CLASS_COLOURS.items():
-        of_class = probability[(calls["classification"] == name).to_numpy() & has_probability]
+        of_class = calls["probability"].to_numpy()[has_probability & (calls["classification"] == name)]
         cells = np.bincount(np.digitize(of_class, edges), minlength=len(ranges))
         traces.append(
             {
@@ -219,8 +218,8 @@ def disputed_figure(result: Result, sample: str) -> Figure:
     labels = [label for label in pool.labels if label.sample == sample]
     own_tags = [tag for label in labels for tag in label.tags]
     ours, theirs = ((result.calls[column] == sample).to_numpy() for column in ("assignment", "compared_call"))
-    is_compared = (result.calls["compared_call"] != "").to_numpy()
-    in_view = is_compared & np.isin(pool.wells, [label.well for label in labels])
+    is_compared = result.calls["compared_call"] != ""
+    in_view = is_compared.to_numpy() & np.isin(pool.wells, [label.well for label in labels])
     tool = result.summary["comparison"]["tool"] or "the other tool"
     traces, highest = [], np.ones(2)
     for name, colour, members in (
@@ -249,7 +248,7 @@ def disputed_figure(result: Result, sample: str) -> Figure:
     }
 
 
-def _largest(cells: NDArray[np.intp]) -> list[int]:
+def _largest(cells: NDArray[Any]) -> list[int]:
     """The indexes of as many of the largest samples as a heat map holds, in the samples' own order."""
     return sorted(np.argsort(-cells, kind="stable")[:MOST_SAMPLES].tolist())
 

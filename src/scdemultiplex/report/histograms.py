@@ -1,6 +1,5 @@
 """Each tag's histogram, with its cutoff and its fitted background and signal."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +17,6 @@ from scdemultiplex.report.style import (
     Trace,
     count_ticks,
     rounded,
-    short,
     short_names,
     text,
 )
@@ -64,7 +62,7 @@ def list_histograms(result: Result) -> list[Histogram]:
     """Every tag of the first well, then of the next."""
     fits = {(tag["name"], fit["well"]): fit for tag in result.summary["tags"] for fit in tag["wells"]}
     well_names = {well["well"]: well["name"] or f"well {well['well']}" for well in result.summary["wells"]}
-    curves = sorted(result.curves, key=lambda curve: curve.well)
+    curves = result.curves
     titles = [
         f"{curve.tag}, {well_names[curve.well]}" if len(well_names) > 1 else curve.tag for curve in curves
     ]
@@ -136,7 +134,6 @@ def histogram_figure(histogram: Histogram) -> Figure:
     if fit["cutoff"] is not None:
         x = round(fit["cutoff"], 3)
         traces.append(_line("Cutoff", [x, x], [floor, round(ceiling)], VERMILION, "5px,3px"))
-    powers_of_ten = [10**power for power in range(int(math.log10(ceiling)) + 1)]
     return {
         "data": traces,
         "layout": {
@@ -163,8 +160,8 @@ def histogram_figure(histogram: Histogram) -> Figure:
                 "title": {"text": "Cells"},
                 "type": "log",
                 "range": rounded(np.log10([floor, ceiling]), 3),
-                "tickvals": powers_of_ten,
-                "ticktext": list(map(short, powers_of_ten)),
+                "dtick": 1,  # at the powers of ten
+                "tickformat": "~s",
                 "automargin": False,
             },
         },

@@ -165,6 +165,6 @@ def loading_advice(summary: Summary) -> str:
     return (
         f"At this doublet rate the lists hold about {round(singlets, -1):,} true singlets; half the cells "
         f"would give about {outcome(0.5)}, and twice the cells about {outcome(2)}. More {marks} would give "
-        f"no more singlets from the same cells, but twice the {marks} would halve the doublets of one sample, "
-        "which stay in the lists, and so make up for loading twice the cells."
+        f"no more singlets from the same cells, but twice the {marks} would halve the doublets of one "
+        "sample, which stay in the lists, and so make up for loading twice the cells."
     )
