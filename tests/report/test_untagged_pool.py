@@ -3,9 +3,12 @@
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from scdemultiplex import InputError, demultiplex, plots
+from scdemultiplex.core.findings import headline
 from scdemultiplex.outputs.overview import format_table, render_multiqc
 from scdemultiplex.report.methods import methods_paragraph
 from scdemultiplex.simulation import write_pool
@@ -36,3 +39,14 @@ def test_the_other_outputs_say_nothing_of_tags(donors):
     assert "tag" not in methods_paragraph(donors.summary)
     with pytest.raises(InputError, match="needs hashtags"):
         plots.tag_map(donors)
+
+
+def test_tags_that_all_failed_keep_their_histograms(show, tmp_path):
+    write_pool(tmp_path, 600, 3, sites=500)
+    barcodes = pd.read_csv(tmp_path / "truth.csv", index_col=0).index
+    noise = pd.DataFrame(np.random.default_rng(0).poisson(3, (600, 3)), barcodes).add_prefix("HTO_")
+    result = demultiplex(noise, genetics=tmp_path / "cellsnp")
+    assert headline(result.summary).startswith("The hashing failed")
+    page = show(result)
+    assert (page.locator("#tags .plot").count(), page.locator("#map").count()) == (3, 0)
+    assert page.inner_text(".paste").startswith("The hashtags gave no signal.")

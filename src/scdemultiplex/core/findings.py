@@ -120,6 +120,8 @@ def headline(summary: "Summary") -> str:
         if named and not most:
             return f"Do not use the result for {join_with_and(named, 3)} as it is."
         return "Do not use these lists as they are."
+    if summary["tags"] and any(each["code"] == "donors_as_samples" for each in summary["findings"]):
+        return "The hashing failed, so the lists are of donors. Check them before you use them."
     if most:
         return f"The {'hashing' if summary['tags'] else 'result'} is doubtful: most samples need care."
     if named:
