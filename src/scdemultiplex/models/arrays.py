@@ -40,13 +40,14 @@ def quantile(values: Floats | Ints, weights: Floats | Ints, share: float) -> flo
 
 def otsu_split(values: Floats, weights: Ints) -> float:
     """The highest of the ascending values in the lower class, of the two classes that lie furthest apart."""
+    # Otsu's method: the variance between the classes is in proportion to sums^2 / (below * above).
     below = np.cumsum(weights)
     sums = np.cumsum(weights * (values - values @ weights / below[-1]))
     return float(values[np.argmax(sums * sums / np.maximum(below * (below[-1] - below), 1))])
 
 
 def top_two(values: Floats) -> Ints:
-    """Shape (2, cells): the rows of each column's two highest values, which are not negative."""
+    """Shape (2, cells): the rows of each column's two highest values. No value may be negative."""
     rest = values.T.copy()
     first = rest.argmax(axis=1)
     rest[np.arange(len(rest)), first] = -1

@@ -1,4 +1,4 @@
-"""What a model can find out about a tag, and the standard of proof for it."""
+"""What a model can find out about a tag, and the standards of proof that the models share."""
 
 from enum import Enum, auto
 
@@ -23,5 +23,5 @@ NO_SIGNAL = (TagState.NOISE, TagState.NO_COUNTS)
 
 
 def beyond_chance(successes: float, trials: float, rate: float) -> bool:
-    """Whether that many successes are too many for that rate."""
+    """Whether so many successes or more have a binomial probability below CHANCE, at that rate."""
     return round(successes) > 0 and bool(bdtrc(round(successes) - 1, round(trials), min(rate, 1.0)) < CHANCE)

@@ -8,10 +8,8 @@ from sklearn.mixture import GaussianMixture
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import LOOKUP_LIMIT, bin_edges, bin_of, otsu_split, tally
-from scdemultiplex.models.published.betabinomial import Stop, reassign, refine, takes_singlets
-from scdemultiplex.models.published.cutoff import classify, fit_cutoff, fit_cutoffs, positives
-from scdemultiplex.models.published.dirichlet import fit_dirichlet
-from scdemultiplex.models.published.mixture import fit_mixture
+from scdemultiplex.models.published.betabinomial import Stop, fit_dirichlet, reassign, refine, takes_singlets
+from scdemultiplex.models.published.cutoff import classify, fit_cutoff, fit_cutoffs, fit_mixture, positives
 from scdemultiplex.models.published.tails import betabinomial_cdf, box_cells, fitting_cells, rejection_level
 from scdemultiplex.simulation import simulate_counts
 

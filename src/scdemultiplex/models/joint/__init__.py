@@ -83,20 +83,20 @@ def fit_joint(
     `declared` says which labels the user named. `known`, in the shape of `counts`, holds the tags of another
     tool's singlets, as one more start.
     """
-    tags, cells, unit = _tags_to_fit(counts), counts.shape[1], 1
+    tags, cells = _tags_to_fit(counts), counts.shape[1]
     fitted = counts if len(tags) == len(counts) else counts[tags]
+    check, starts, unit = None, [], 1
     if tags:
         groups = strata(fitted)
         if (unit := count_unit(choose_cells(fitted, groups, FITTED_CELLS).counts)) > 1:
             fitted = (fitted + unit // 2) // unit
-    grid, check, starts = CountGrid(int(counts.max(initial=0)) // unit), None, []
+    grid = CountGrid(int(counts.max(initial=0)) // unit)
     if tags:
         whole = [tuple(map(tags.index, label)) for label in labels if set(label) <= set(tags)]
         # Part of a combination is a label of its own, so that such a cell is not forced into a sample.
         parts = [(tag,) for tag in range(len(tags)) if (tag,) not in whole]
-        check, starts = best_fit(
-            fitted, groups, whole + parts, grid, known if known is None else known[tags], workers
-        )
+        known = None if known is None else known[tags]
+        check, starts = best_fit(fitted, groups, whole + parts, grid, known, workers)
 
     edges = (grid.edges * unit - unit // 2).clip(0)
     expected = np.zeros((len(counts), 2, len(grid.counts)))
@@ -104,10 +104,8 @@ def fit_joint(
     if check is None:
         contents = np.zeros((len(labels) + 2, cells), dtype=np.float32)
         contents[NEGATIVE] = 1
-        no_labels = np.full((2, cells), NEGATIVE, dtype=np.int32)
-        return Joint(
-            Posterior(contents, no_labels, np.zeros(cells, dtype=bool)), states, edges, expected, starts
-        )
+        all_negative = Posterior(contents, np.full((2, cells), NEGATIVE, dtype=np.int32), np.zeros(cells, bool))
+        return Joint(all_negative, states, edges, expected, starts)
 
     fit, prior = check.fit, check.fit.model.prior
     expected[tags] = fit.curves * cells
@@ -117,15 +115,12 @@ def fit_joint(
     well_labels, paired = zip(*(_well_label(each, labels, declared) for each in marks), strict=True)
     posterior = _posterior(check, fitted, well_labels, len(labels), workers, advance)
 
-    singlets, seen = (
-        posterior.contents[:DOUBLET].sum(axis=0),
-        float(posterior.contents[DOUBLET].sum(dtype=float)),
-    )
-    hidden = float((singlets * posterior.hidden).sum(dtype=float))
-    stained = float(singlets.sum(dtype=float)) + seen
+    seen, negatives = posterior.contents[DOUBLET:].sum(axis=1, dtype=float).tolist()
+    stained = cells - negatives
+    hidden = prior.hidden * (stained - seen)
     fewest = stained * prior.visible * np.clip(DOUBLETS_PER_CELL * stained, *DOUBLET_RATES)
-    # Clumps are called Doublet but say nothing of the loading.
-    # A well counts as having one doublet at least, so that a small one is not judged by chance.
+    # Clumps are called Doublet but say nothing of the loading, so the prior's doublets are taken. A well
+    # counts as having one at least, or a small one would be judged by chance.
     removed = bool(max(prior.table[DOUBLET].sum() * cells, 1) < FEW_DOUBLETS * fewest)
     can_tell = prior.visible and not removed
     return Joint(

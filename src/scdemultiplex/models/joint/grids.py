@@ -36,11 +36,13 @@ def count_unit(counts: Ints) -> int:
     is a count's variance over its mean, which that gives: 1 + READ_SCATTER * (r - 1).
     """
     highest = counts.max(axis=0)
-    largest_unit = int(np.median(highest) / PLAIN_FOLD**2)  # so that a typical signal keeps its detail
-    # Each tag's histogram in the cells that another tag leads. The last bin holds all the higher counts.
-    histograms = np.array(
-        [np.bincount(row[row < highest].clip(0, largest_unit), minlength=largest_unit + 1) for row in counts]
-    )
+    typical = np.median(highest)
+    largest_unit = int(typical / PLAIN_FOLD**2)  # so that a typical signal keeps its detail
+    # Each tag's histogram in the brighter cells that another tag leads, since empty droplets have zeros
+    # too. The last bin holds all the higher counts.
+    chosen = (counts < highest) & (highest >= typical)
+    capped = np.minimum(counts, largest_unit)
+    histograms = np.array([np.bincount(*each, largest_unit + 1) for each in zip(capped, chosen, strict=True)])
     zeros, cells = histograms[:, 0], histograms.sum(axis=1)
     # Where most counts are zero, the others may be second cells and no background at all.
     faint = (zeros > 0) & (2 * zeros < cells)

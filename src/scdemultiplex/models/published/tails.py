@@ -1,4 +1,8 @@
-"""The beta-binomial's distribution function, and the test of section 2.3 of the paper."""
+"""The beta-binomial's distribution function, and the test of section 2.3 of the paper.
+
+F = P(X <= hits) for X ~ BetaBinomial(hits + misses, alpha, beta). A cell's p-value is min(F, 1 - F), and is
+adjusted by Benjamini-Hochberg. Most of this file only makes that quick, and changes no result.
+"""
 
 from dataclasses import dataclass
 
@@ -10,44 +14,50 @@ from scdemultiplex.models.arrays import Floats, Ints, bin_edges, bin_of
 LONGEST_SUM = 256  # beyond this many terms, quadrature is as exact and quicker
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(10)
 # These set only the speed: finer boxes have more corners, and coarser ones leave more cells open.
-BOX_RATIO = 1.12
-WIDE_BOX = 4
+BOX_RATIO = 1.12  # of a box's upper edge to its lower one
+WIDE_BOX = 4  # counts
 
 
-def _summed(terms: Ints, other: Ints, alpha: float, beta: float) -> Floats:
-    """P(X < terms) in `terms + other - 1` trials.
+def _summed(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
+    """P(X < hits) in hits + misses - 1 trials, as a sum of `hits` terms.
 
-    That is the chance of fewer than `terms` hits before miss number `other`, so pairs with the same
-    `other` share one running sum.
+    That is the probability of fewer than `hits` hits before the miss number y = `misses`. The probability
+    of exactly j is a beta negative binomial's, which is found from the one before:
+
+        t(0) = B(alpha, beta + y) / B(alpha, beta)
+        t(j + 1) = t(j) * (alpha + j) (y + j) / ((j + 1) (y + j + alpha + beta))
+
+    It depends on y alone, so cells with the same misses share one running sum.
     """
-    misses, row = np.unique(other, return_inverse=True)
-    j, y = np.arange(terms.max() - 1.0), misses[:, None].astype(float)
-    steps = np.empty((len(misses), len(j) + 1))
+    distinct_misses, rows = np.unique(misses, return_inverse=True)
+    j, y = np.arange(hits.max() - 1.0), distinct_misses[:, None].astype(float)
+    factors = np.empty((len(y), len(j) + 1))
     # A first term too small for a float is followed by none that matters within the longest sum.
-    steps[:, 0] = np.exp(betaln(alpha, beta + misses) - betaln(alpha, beta))
-    np.divide((alpha + j) / (j + 1) * (y + j), y + (j + alpha + beta), out=steps[:, 1:])
-    sums: Floats = steps.cumprod(axis=1, out=steps).cumsum(axis=1, out=steps)[row, terms - 1]
+    factors[:, :1] = np.exp(betaln(alpha, beta + y) - betaln(alpha, beta))
+    np.divide((alpha + j) / (j + 1) * (y + j), y + (j + alpha + beta), out=factors[:, 1:])
+    sums: Floats = factors.cumprod(axis=1, out=factors).cumsum(axis=1, out=factors)[rows, hits - 1]
     return sums
 
 
 def _integrated(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
-    """P(X <= hits) is P(U > V), for U ~ Beta(hits + 1, misses) and V ~ Beta(alpha, beta).
+    """P(X <= hits), by quadrature. It equals P(U > V), for U ~ Beta(hits + 1, misses), V ~ Beta(alpha, beta).
 
-    The narrower of the two is close to normal in its log odds: integrate over it by Gauss-Hermite.
+    The narrower of the two is close to normal in its log odds, so Gauss-Hermite integrates over it. Call it
+    Beta(a, b), and the other Beta(c, d). If V is the narrower, P(U > V) is taken as P(1 - V > 1 - U).
     """
-    swap = (1 / alpha + 1 / beta < 1 / (hits + 1) + 1 / misses)[:, None]
     x, y = hits[:, None] + 1.0, misses[:, None]
-    a, b, c, d = (np.where(swap, *pair) for pair in ((beta, x), (alpha, y), (y, alpha), (x, beta)))
-    offset = NODES * np.sqrt(1 / a + 1 / b)
-    log_density = a * offset - (a + b) * np.log1p(a / (a + b) * np.expm1(offset))
-    weights = WEIGHTS * np.exp(log_density + NODES * NODES / 2)
-    below = betainc(c, d, expit(np.log(a / b) + offset))
-    cdf: Floats = (weights * below).sum(axis=1) / weights.sum(axis=1)
+    v_is_narrower = 1 / alpha + 1 / beta < 1 / x + 1 / y
+    a, b, c, d = (np.where(v_is_narrower, *pair) for pair in ((beta, x), (alpha, y), (y, alpha), (x, beta)))
+    offsets = NODES * np.sqrt(1 / a + 1 / b)  # of the log odds from their mode, ln(a / b)
+    log_density = a * offsets - (a + b) * np.log1p(a / (a + b) * np.expm1(offsets))
+    weights = WEIGHTS * np.exp(log_density + NODES * NODES / 2)  # the true density over the normal one
+    other_below = betainc(c, d, expit(np.log(a / b) + offsets))
+    cdf: Floats = np.average(other_below, axis=1, weights=weights)
     return cdf
 
 
 def betabinomial_cdf(hits: Ints, misses: Ints, alpha: float, beta: float) -> Floats:
-    """P(X <= hits) for X ~ BetaBinomial(hits + misses, alpha, beta)."""
+    """P(X <= hits) for X ~ BetaBinomial(hits + misses, alpha, beta). The shorter tail is summed."""
     cdf = np.ones(len(hits))
     long = np.minimum(hits, misses) > LONGEST_SUM
     if long.any():
@@ -77,8 +87,8 @@ class Boxes:
     The distribution function rises with hits and falls with misses, so two corners bound it in a box.
     """
 
-    of_cell: Ints  # (cells,)
-    cells: Ints  # (boxes,)
+    of_cell: Ints  # (cells,) each cell's box
+    cells: Ints  # (boxes,) how many each holds
     corners: Ints  # (2, boxes) each box's corner of the lowest value, and that of the highest
     corner_hits: Ints  # (corners,)
     corner_misses: Ints
@@ -92,16 +102,17 @@ def _distinct_pairs(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
 
 
 def box_cells(hits: Ints, totals: Ints) -> Boxes:
+    """The boxes that hold a cell. They do not depend on alpha and beta, so they serve every round."""
     edges = bin_edges(int(totals.max()), BOX_RATIO)
-    place = bin_of(hits, edges).astype(np.intp) * len(edges) + bin_of(totals - hits, edges)
-    cells = np.bincount(place)
-    across, down = np.divmod(np.flatnonzero(cells), len(edges))
+    cell_boxes = bin_of(hits, edges).astype(np.intp) * len(edges) + bin_of(totals - hits, edges)
+    cells = np.bincount(cell_boxes)
+    hit_bins, miss_bins = np.divmod(np.flatnonzero(cells), len(edges))
     # A wide box reaches to the next one's edge, so that they share their corners.
     ends = edges[1:] - (np.diff(edges) < WIDE_BOX)
     corner_hits, corner_misses, corners = _distinct_pairs(
-        np.append(edges[across], ends[across]), np.append(ends[down], edges[down])
+        np.append(edges[hit_bins], ends[hit_bins]), np.append(ends[miss_bins], edges[miss_bins])
     )
-    of_cell = (np.cumsum(cells > 0) - 1).astype(np.int16).take(place)
+    of_cell = (np.cumsum(cells > 0) - 1).astype(np.int16).take(cell_boxes)
     return Boxes(of_cell, cells[cells > 0], corners.reshape(2, -1), corner_hits, corner_misses)
 
 
@@ -111,14 +122,16 @@ def fitting_cells(hits: Ints, totals: Ints, boxes: Boxes, alpha: float, beta: fl
     Exact, though only the cells in boxes that straddle the rejection level get a p-value of their own.
     """
     lowest, highest = betabinomial_cdf(boxes.corner_hits, boxes.corner_misses, alpha, beta)[boxes.corners]
-    least, most = np.minimum(lowest, 1 - highest), np.minimum(highest, 1 - lowest)
-    rejected = most <= rejection_level(most, boxes.cells, 0, len(hits), fdr)
-    kept = np.flatnonzero((~rejected).take(boxes.of_cell))
-    fits = (least > fdr).take(boxes.of_cell[kept])
-    rows = kept[~fits]
-    open_hits, open_misses, pair_of = _distinct_pairs(hits[rows], totals[rows] - hits[rows])
-    cdf, cells = betabinomial_cdf(open_hits, open_misses, alpha, beta), np.bincount(pair_of)
+    least_p, most_p = np.minimum(lowest, 1 - highest), np.minimum(highest, 1 - lowest)
+    # What is rejected even with each box's highest p-value is rejected with the true ones. And no p-value
+    # above `fdr` is ever rejected. The cells between those two are open.
+    rejected_boxes = most_p <= rejection_level(most_p, boxes.cells, 0, len(hits), fdr)
+    candidates = np.flatnonzero((~rejected_boxes).take(boxes.of_cell))
+    fits = (least_p > fdr).take(boxes.of_cell[candidates])
+    open_cells = candidates[~fits]
+    open_hits, open_misses, pair_of = _distinct_pairs(hits[open_cells], totals[open_cells] - hits[open_cells])
+    cdf = betabinomial_cdf(open_hits, open_misses, alpha, beta)
     p_values = np.minimum(cdf, 1 - cdf)
-    level = rejection_level(p_values, cells, int(boxes.cells[rejected].sum()), len(hits), fdr)
+    level = rejection_level(p_values, np.bincount(pair_of), len(hits) - len(candidates), len(hits), fdr)
     fits[~fits] = (p_values > level)[pair_of]
-    return kept.compress(fits)
+    return candidates.compress(fits)
