@@ -8,8 +8,11 @@ from unittest.mock import patch
 
 import scdemultiplex.models.joint
 
-# These set the speed or guard the arithmetic, or belong to the cutoff stage, or are codes.
-NOT_OF_THE_MODEL = {"BLOCK_CELLS", "MOST_PAIRS", "CHANCE", "NEGATIVE", "DOUBLET", "RESCUE_COST"}
+# These set the speed or guard the arithmetic, or belong to another stage, or to a finding, or are codes.
+NOT_OF_THE_MODEL = {
+    *("BLOCK_CELLS", "MOST_PAIRS", "NEWTON_STEPS", "CHANCE", "RESCUE_COST"),
+    *("DOUBLETS_PER_CELL", "FEW_DOUBLETS", "NEGATIVE", "DOUBLET"),
+}
 
 
 def _modules() -> list[ModuleType]:

@@ -198,3 +198,62 @@ def test_a_pool_whose_samples_all_have_two_undeclared_tags_has_a_list_for_each()
     result = call(as_table(rng.poisson(8 + signal)))
     assert len(fit_of(result)["paired_tags"]) == 3
     assert (numbers(result) // 2 == truth).mean() >= 0.99
+
+
+def as_reads(counts, reads):
+    """Each molecule gives a geometric number of reads, with that mean."""
+    return counts + np.random.default_rng(0).negative_binomial(counts + 1e-9, 1 / reads)
+
+
+def test_a_table_of_reads_is_called_as_well_as_its_molecules():
+    counts, truth = pool(cells=3000, background=1.5, signal=20, scatter=0.6)
+    molecules, reads = call(counts), call(as_reads(counts, 30))
+    assert (numbers(reads) == truth).mean() >= (numbers(molecules) == truth).mean() - 0.07
+    assert overstatement(reads, truth) < 0.04
+    assert "absent" not in statuses(reads)
+    assert fit_of(reads)["misfits"] == []
+    # The report's histograms are in the counts that were given.
+    curve = reads.curves[0]
+    assert curve.observed.sum() == 3000
+    assert abs(np.cumsum(curve.background + curve.signal - curve.observed)).max() < 150
+
+
+def test_large_cells_plain_doublets_are_doublets():
+    counts, truth = pool(cells=3000, background=15, shape=3, signal=1000, doublets=0.15)
+    large = (counts["HTO_0"] > 200).to_numpy()
+    counts[large] = np.random.default_rng(0).poisson(16 * counts[large])
+    assert (numbers(call(counts)) == DOUBLET)[large & (truth == DOUBLET)].mean() > 0.95
+
+
+def test_the_doublets_that_large_cells_hide_lower_their_lists_purity():
+    singlets, samples = pool(cells=3000, background=15, signal=200, doublets=0, unstained=0)
+    rng = np.random.default_rng(0)
+    singlets[samples == 0] = rng.poisson(30 * singlets[samples == 0])
+    second, is_double = rng.permutation(3000), rng.random(3000) < 0.15
+    counts = singlets + is_double[:, None] * singlets.to_numpy()[second]
+    truth = np.where(is_double & (samples != samples[second]), DOUBLET, samples)
+    result = call(counts)
+    right = (truth[numbers(result) == 0] == 0).mean()
+    assert right < 0.88
+    assert result.summary["samples"][0]["purity"] == pytest.approx(right, abs=0.05)
+    assert result.summary["samples"][1]["purity"] > 0.97
+
+
+def test_a_mostly_unstained_pool_keeps_its_weak_tags_and_counts_its_hidden_doublets():
+    counts, truth = pool(cells=3000, tags=4, signal=45, scatter=0.7, unstained=0.7, doublets=0.06)
+    result = call(counts)
+    assert "absent" not in statuses(result)
+    assert (numbers(result) == truth)[truth >= 0].mean() > 0.8
+    # For each doublet of two stained cells, over four hold one stained cell and one unstained.
+    assert max(sample["purity"] for sample in result.summary["samples"]) < 0.85
+
+
+@pytest.mark.parametrize(("cells", "removed"), [(300, False), (1000, True), (3000, True)])
+def test_a_pool_whose_doublets_were_removed_states_no_purity(cells, removed):
+    """In the smallest pool, chance may leave no doublet."""
+    summary = call(pool(cells=cells, doublets=0)[0]).summary
+    assert [each["code"] for each in summary["findings"]] == (["few_doublets"] if removed else [])
+    assert (summary["doublet_rate"]["with_same_sample"] is None) == removed
+    for sample in summary["samples"]:
+        assert (sample["purity"] is None) == (sample["same_sample_doublets"] is None) == removed
+        assert (sample["verdict"] == "warn") == removed

@@ -132,3 +132,14 @@ def test_sticky_cells_echoes_of_a_faint_tag_are_no_doublets():
     assert (numbers(result) == DOUBLET)[truth >= 0].mean() < 0.05
     assert doubted(result) == {"HTO_3"}
     assert ("stray_tag", "HTO_3") in misfits(result)
+
+
+def test_chance_valleys_in_small_lists_are_no_misfits():
+    for seed in range(4):
+        assert misfits(call(pool(seed, cells=200, tags=8, signal=1000, scatter=1)[0])) == set()
+
+
+def test_a_list_is_mixed_only_while_the_final_calls_keep_both_groups():
+    counts, _ = restained({"HTO_0": 1, "HTO_1": 0.05})
+    result = call(counts, cutoffs={"HTO_1": {"count": 15}})  # which makes doublets of the second group
+    assert "HTO_0" not in doubted(result)

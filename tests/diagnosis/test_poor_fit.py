@@ -9,9 +9,11 @@ from diagnosis.accidents import SHEET, flagged, told
 
 from scdemultiplex import combine, demultiplex
 from scdemultiplex.core.misfit import Misfit
+from scdemultiplex.diagnosis import diagnose
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.outputs.overview import format_table
 from scdemultiplex.report import render_report
+from scdemultiplex.report.poor_fit import misfit_pictures
 from scdemultiplex.simulation import simulate_counts
 
 
@@ -96,3 +98,35 @@ def test_every_output_says_that_the_purity_cannot_be_estimated(tmp_path):
     assert "HTO_1" in row["unknown_purity"]
     assert "lowest_purity" not in row
     assert pd.isna(combine(tmp_path).samples.set_index("sample").loc["HTO_1", "purity"])
+
+
+@pytest.mark.parametrize(("typical", "untagged", "codes"), [(300, 5, ["shared_tag"]), (20, 5, [])])
+def test_a_small_well_cannot_show_that_a_sample_left_no_cells(summary, judge, typical, untagged, codes):
+    """E's tag is silent and A's list is twice as large. In the small well, five cells could be a dim E."""
+    for tag, cells in zip(summary["tags"], [2 * typical, typical, typical, typical, 0], strict=True):
+        tag["wells"][0].update(positive_cells=cells, model_cells=cells, doublet_cells=0)
+    summary["tags"][4]["wells"][0]["status"] = "absent"
+    well = summary["wells"][0]
+    well["cells"], well["joint"]["negatives"] = 5 * typical + untagged, untagged
+    assert [code for code, _, _ in told(judge()) if code == "shared_tag"] == codes
+
+
+def test_a_minimum_probability_that_is_already_in_force_is_not_advised():
+    counts = simulate_counts(1500, 4, doublet_rate=0.25)[0]
+    result = demultiplex(counts, min_probability=0.9)
+    result.summary["samples"][0]["purity"] = 0.85
+    findings = diagnose(result.summary, result.calls)["findings"]
+    (advice,) = [each["advice"] for each in findings if each["code"] == "low_purity"]
+    assert "no --min-probability removes" in advice
+
+
+def test_the_picture_marks_the_cells_that_the_finding_counts():
+    counts, truth = simulate_counts(3000, 6)
+    part = truth.index[truth == "HTO_1"][::3]
+    counts.loc[part, "HTO_2"] += 60
+    result = demultiplex(counts)
+    picture, misfit = misfit_pictures(result)[0], result.summary["wells"][0]["joint"]["misfits"][0]
+    _, rest, marked = (np.expm1(trace["y"]) for trace in picture.figure["data"])
+    assert len(marked) / (len(marked) + len(rest)) == pytest.approx(misfit["share"], abs=0.001)
+    assert np.median(marked) > 60 > 2 * np.median(rest)
+    assert picture.caption.removeprefix("Orange: ") in result.summary["findings"][0]["message"]

@@ -16,7 +16,7 @@ from scdemultiplex.models.joint.background import (
     tabulate_cross_talk,
 )
 from scdemultiplex.models.joint.em import SETTLED, FittedCells, Trainer, choose_cells, strata
-from scdemultiplex.models.joint.grids import CountGrid
+from scdemultiplex.models.joint.grids import CountGrid, count_unit
 from scdemultiplex.models.joint.initialise import guesses
 from scdemultiplex.models.joint.likelihood import AnyLabels, CellBlock, SingleTags
 
@@ -185,3 +185,21 @@ def test_the_fitted_cells_stand_for_the_well_and_hold_every_rare_cell():
     assert len(cells.rows) < 1100
     assert set(range(49_993, 50_000)) <= set(cells.rows)
     assert cells.counts @ cells.weights == pytest.approx(counts.sum(axis=1), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("background", "reads", "empty", "units"),
+    [
+        (2, 1, 0, (1, 1)),
+        (0, 1, 0, (1, 1)),
+        (50, 1, 0.45, (1, 1)),
+        (2, 10, 0, (12, 30)),
+        (2, 40, 0.3, (50, 120)),
+    ],
+)
+def test_the_unit_is_one_for_molecules_and_about_the_noise_of_reads(background, reads, empty, units):
+    rng = np.random.default_rng(0)
+    stained = np.arange(3)[:, None] == rng.integers(3, size=4000)
+    molecules = rng.poisson((background + 300 * stained) * np.where(rng.random(4000) < empty, 0.02, 1))
+    counts = molecules + rng.negative_binomial(molecules + 1e-9, 1 / reads)
+    assert units[0] <= count_unit(counts) <= units[1]

@@ -104,7 +104,9 @@ def fit_joint(
     if check is None:
         contents = np.zeros((len(labels) + 2, cells), dtype=np.float32)
         contents[NEGATIVE] = 1
-        all_negative = Posterior(contents, np.full((2, cells), NEGATIVE, dtype=np.int32), np.zeros(cells, bool))
+        all_negative = Posterior(
+            contents, np.full((2, cells), NEGATIVE, dtype=np.int32), np.zeros(cells, bool)
+        )
         return Joint(all_negative, states, edges, expected, starts)
 
     fit, prior = check.fit, check.fit.model.prior
