@@ -61,7 +61,7 @@ def call_pool(
 
         pool, tag_fits, donors = fit_genetics(pool, tag_fits, staining, genetics, known_donors)
         fits = [
-            after_reads(fit, well and well.reads, settings)
+            after_reads(fit, well.reads if well else None, settings)
             for fit, well in zip(tag_fits, donors, strict=True)
         ]
     if expression is not None:
