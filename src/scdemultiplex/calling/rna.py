@@ -76,7 +76,7 @@ def fit_rna(pool: Pool, wells: list[WellFit], expression: Expression) -> RnaFit:
     # The user sees the droplets that look like debris as one more group.
     declared = np.array([label.declared for label in pool.labels])
     kinds: list[GroupKind] = [*judge_groups(grouping, genes, tag_calls, declared), "debris"]
-    markers = [*grouping.profiles.markers(), np.arange(0)]
+    markers: list[Ints | list[int]] = [*grouping.profiles.markers(), []]
     of_cells = np.where(grouping.like_debris, len(kinds) - 1, grouping.of_cells)
     by_size = pd.Series(shares).groupby(of_cells).agg(["size", "mean"]).loc[0:].nlargest(len(kinds), "size")
     groups = [
@@ -159,7 +159,7 @@ def describe_rna(
     return calls, summary
 
 
-def _categorical(indexes: Ints, names: Sequence[str]) -> pd.Categorical:
+def _categorical(indexes: Ints, names: Sequence[str]) -> "pd.Categorical[str]":
     """Each cell's name, or the empty text for the index -1."""
     return pd.Categorical.from_codes(indexes + 1, pd.Index(["", *names]))
 
@@ -170,8 +170,8 @@ def _medians(genes: GeneCounts, indexes: Ints, names: list[str]) -> list[RnaQual
     figures = pd.DataFrame({"molecules": genes.molecules, "genes": genes.genes, "mitochondrial": shares})
     medians = figures.groupby(np.where(genes.in_matrix, indexes, -1)).median().reindex(range(len(names)))
     cells = np.bincount(indexes[indexes >= 0], minlength=len(names))
-    table = medians.round(4).replace({np.nan: None}).assign(name=names, cells=cells)
-    return table[["name", "cells", *figures]].to_dict("records")  # type: ignore[return-value]
+    table = pd.DataFrame({"name": names, "cells": cells, **medians.round(4).replace({np.nan: None})})
+    return table.to_dict("records")  # type: ignore[return-value]
 
 
 def _describe_samples(

@@ -11,6 +11,7 @@ from scdemultiplex.core.wording import join_with_and, shorten
 
 NOTABLE_SHARE = 0.01  # of the pool or a list: every run has a little debris, and some red blood cells
 NOTABLE_CELLS = 20
+NAMED_MARKERS = 5
 SEX_SLACK = 0.03  # of a list: ambient RNA differs between droplets, and a purity errs by about this
 NO_BIAS = 0.05  # of a cell type: lists that lack no more of it than this can be compared
 UNSTATED_PURITY = 0.9  # is allowed to a list whose purity was withheld
@@ -59,10 +60,10 @@ def _of_kind(rna: RnaSummary, kind: str) -> list[RnaGroup]:
     return [group for group in rna["groups"] if group["kind"] == kind]
 
 
-def _markers(groups: list[RnaGroup], most: int = 5) -> str:
+def _markers(groups: list[RnaGroup]) -> str:
     """The groups' best markers, taken in turns."""
     in_turns = filter(None, chain(*zip_longest(*(group["markers"] for group in groups))))
-    return join_with_and([*dict.fromkeys(map(shorten, in_turns))][:most])
+    return join_with_and([*dict.fromkeys(map(shorten, in_turns))][:NAMED_MARKERS])
 
 
 def _debris(summary: Summary, group: RnaGroup) -> Finding:
@@ -116,11 +117,11 @@ def _unlisted(rna: RnaSummary) -> Iterator[Finding]:
         for sample in rna["samples"]
         if sample["unlisted"] > NOTABLE_SHARE * sample["cells"]
     }
-    if losses and rna["unlisted"] >= NOTABLE_CELLS:
+    if losses:
         yield finding(
             "rna_unlisted",
             "note",
-            f"The RNA took {rna['unlisted']:,} droplets off the lists, above all those of "
+            f"The RNA took {rna['unlisted']:,} droplets off the lists, mostly those of "
             f"{join_with_and([*losses.values()])}. Their tags are faint, and droplets like them often have "
             "none.",
             "--no-rna keeps them.",

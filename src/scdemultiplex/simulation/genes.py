@@ -96,4 +96,4 @@ def draw_genes(
         cells = tissue.profiles[samples[:, rows] % len(SEXES), types[:, rows]] * depths[:, rows, None]
         counts = rng.poisson(cells.sum(axis=0) + ambients[rows, None] * tissue.ambient)
         blocks.append(sparse.csr_matrix(counts.astype(np.int32)))
-    return sparse.csr_matrix(sparse.vstack(blocks), dtype=np.int32)
+    return sparse.vstack(blocks)

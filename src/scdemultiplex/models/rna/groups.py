@@ -33,8 +33,10 @@ MARKER_STANDARD_ERRORS = 5  # many, as there are a thousand genes, and the group
 LEAST_MARKERS = 2  # to tell two groups apart: one gene alone may be an antibody's chain, or a state
 SHOWN_MARKERS = 5
 
-SHALLOW_SHARE = 1 / 3  # of a tagged cell's molecules: debris has less, and so have small cells
-NEARLY_EMPTY_SHARE = 1 / 6  # of the same
+# Shares of the median tagged droplet's molecules.
+DEBRIS_SHARE = 2 / 3  # debris has less. Doublets, whose genes are as mixed, have more.
+SHALLOW_SHARE = 1 / 3  # small cells and burst ones have less
+NEARLY_EMPTY_SHARE = 1 / 6
 SHOWS_TYPE = 1.0  # the log-likelihood ratio over ambient RNA at which a droplet shows a cell type
 PLAIN_CELLS = 0.2  # this quantile of the cells' ratios stands for the types that are most like ambient RNA
 DEBRIS_SCORE = 1 / 4  # of their ratio: a cell that is half ambient RNA still has a third of its own
@@ -52,13 +54,14 @@ class Profiles:
     @cached_property
     def ambient(self) -> Floats:
         """Shape (genes,): each gene's share of the whole pool's molecules, much as in the ambient RNA."""
-        return np.asarray((self.counts.sum(axis=0) + 1) / self.molecules.sum())
+        return (self.counts.sum(axis=0) + 1) / self.molecules.sum()  # type: ignore[no-any-return]
 
     @cached_property
     def rates(self) -> Floats:
         """Shape (groups, genes): each gene's share of a group's molecules, with one average cell added."""
         average = self.molecules.sum() / self.cells.sum()
-        return np.asarray((self.counts + average * self.ambient) / (self.molecules + average)[:, None])
+        rates: Floats = (self.counts + average * self.ambient) / (self.molecules + average)[:, None]
+        return rates
 
     def log_likelihoods(self, rates: Floats, counts: NDArray[np.generic], molecules: Ints) -> Floats:
         """Shape (cells, profiles): the weighted Poisson log-likelihood ratio of `rates` over ambient RNA.
@@ -68,9 +71,10 @@ class Profiles:
             l(q) = sum over j of w_j * (n_j * log(q_j / ambient_j) - m * (q_j - ambient_j))
         """
         log_ratios = (self.weights * np.log(rates / self.ambient)).T.astype(np.float32)
-        blocks = np.split(counts, range(BLOCK_CELLS, len(counts), BLOCK_CELLS))
-        observed = np.vstack([block.astype(np.float32) @ log_ratios for block in blocks])
-        return observed - np.outer(molecules, (rates - self.ambient) @ self.weights).astype(np.float32)
+        blocks: list[NDArray[np.generic]] = np.split(counts, range(BLOCK_CELLS, len(counts), BLOCK_CELLS))
+        observed: Floats = np.vstack([block.astype(np.float32) @ log_ratios for block in blocks])
+        expected: Floats = np.outer(molecules, (rates - self.ambient) @ self.weights).astype(np.float32)
+        return observed - expected
 
     def log_posteriors(self, counts: NDArray[np.generic], molecules: Ints) -> Floats:
         """Shape (cells, groups), but for a constant. A group's prior is its share of the cells."""
@@ -143,7 +147,7 @@ def fit_groups(genes: GeneCounts, calls: Ints) -> Grouping:
         own_genes = profiles.enrichment(profiles.rates[sheds].max(axis=0, initial=0))
         is_small_type = ~is_deep & (np.count_nonzero(own_genes, axis=1) >= LEAST_MARKERS)
         is_type = is_deep | is_small_type
-        shows_no_type, would_show = _test_for_cell(genes, profiles, is_type, shallow)
+        shows_no_type, would_show = _test_for_cell(genes, profiles, is_type, DEBRIS_SHARE * cell_depth)
 
     stunted = shallow & ~is_small_type[of_cells]
     nearly_empty = stunted & (genes.molecules < NEARLY_EMPTY_SHARE * cell_depth)
@@ -212,9 +216,9 @@ def _join_alike(counts: Floats, molecules: Ints, clusters: Ints, calls: Ints) ->
 
 
 def _test_for_cell(
-    genes: GeneCounts, profiles: Profiles, is_type: Bools, shallow: Bools
+    genes: GeneCounts, profiles: Profiles, is_type: Bools, most_molecules: float
 ) -> tuple[Bools, Bools]:
-    """Which shallow droplets show no cell type, and which have molecules enough that a cell would.
+    """Which droplets under `most_molecules` show no cell type, and which have enough that a cell would.
 
     A small cell may be half ambient RNA, so a droplet's score is the best over the types g of
 
@@ -225,6 +229,7 @@ def _test_for_cell(
     t < max(1, e / 4), and that rules a cell out if e / 4 >= 1. Among cells of one line e is small, since
     the ambient RNA is just like them.
     """
+    shallow = genes.in_matrix & (genes.molecules < most_molecules)
     diluted = (profiles.rates[is_type] + profiles.ambient) / 2
     deep = genes.sampled[~shallow[genes.sampled]]
     deep_scores, scores = (

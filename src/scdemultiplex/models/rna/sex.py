@@ -84,9 +84,9 @@ def fit_sexes(genes: GeneCounts, lists: Ints, list_count: int) -> SexFit:
     return SexFit(*map(np.maximum.reduce, zip(*fits, strict=True)))
 
 
-def _log_likelihood(counts: Ints, means: Floats) -> Floats:
+def _log_likelihood(counts: Floats, means: Floats) -> Floats:
     """Of the negative binomial, but for a term that the mean has no part in."""
-    return np.asarray(counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE))
+    return counts * np.log(means) - (counts + SHAPE) * np.log(means + SHAPE)
 
 
 def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int) -> SexFit:
@@ -107,7 +107,9 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
     depth_steps = np.rint(np.log(genes.molecules[chosen]) / DEPTH_STEP).astype(int)
     columns = np.array([lists[chosen], depth_steps, genes.xist[chosen], genes.y[chosen]])
     codes = np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1)
-    _, first, row_of_cell, cells = np.unique(codes, True, True, True)
+    _, first, row_of_cell, cells = np.unique(
+        codes, return_index=True, return_inverse=True, return_counts=True
+    )
     in_list, depths, counts = columns[0, first], np.exp(columns[1, first] * DEPTH_STEP), columns[2:, first]
     typical_depth = np.median(genes.molecules[chosen])
     exposures = (depths + typical_depth) / 2

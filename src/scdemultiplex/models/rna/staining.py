@@ -38,7 +38,7 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
     `contents` and `calls` are the posterior and the calls of the tags alone, which took one share w of
     unstained droplets for the whole well. EM fits each stratum's own share u. Then
 
-        factor = max(1, odds(min(u, 0.9)) / odds(w)) ^ (t_stratum * t_list)
+        factor = (odds(min(u, 0.9)) / odds(w)) ^ (t_stratum * t_list)     if u > w + 0.2, and else 1
 
     The two t, from 0 to 1, are the trust that the faint droplets are unstained, and not dim cells. Call a
     listed droplet at stake if the whole factor would take it off its list.
@@ -58,7 +58,7 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
         shares = (np.bincount(stratum, responsibilities) + PRIOR_CELLS * well_share) / (sizes + PRIOR_CELLS)
         odds_ratios = (_odds(shares.clip(max=MOST_UNSTAINED)) / _odds(well_share))[stratum]
 
-    factors, listed = odds_ratios.clip(1), calls >= 0
+    factors, listed = np.where(shares[stratum] > well_share + UNLIKE_STAIN, odds_ratios, 1), calls >= 0
     at_stake = listed & (NEGATIVE_COST * negative * factors > stained)
     negatives = np.bincount(stratum, calls == NEGATIVE)
     left_negative = negatives / (negatives + np.bincount(stratum, at_stake)).clip(1)
@@ -90,13 +90,15 @@ def judge_groups(grouping: Grouping, genes: GeneCounts, calls: Ints, declared: B
 
     average_cell = profiles.counts[~lacks_stain].sum(axis=0) / profiles.cells[~lacks_stain].sum()
     is_unstained = lacks_stain & grouping.is_type & profiles.folds(average_cell).any(axis=1)
-    kinds = np.select([grouping.is_doublets, is_unstained], ["doublets", "unstained"], "cells").tolist()
+    kinds: list[GroupKind] = np.select(
+        [grouping.is_doublets, is_unstained], ["doublets", "unstained"], "cells"
+    ).tolist()
     if is_unstained.any():
         suspects = (calls == NEGATIVE) & is_unstained[grouping.of_cells]
         sexes = fit_sexes(genes, np.where(suspects, len(declared), calls), len(declared) + 1)
         if _may_be_lost_sample(table[:DOUBLET], untagged, declared, sexes.shares):
             return ["lost_sample" if kind == "unstained" else kind for kind in kinds]
-    return list(kinds)
+    return kinds
 
 
 def _may_be_lost_sample(listed: Ints, untagged: Ints, declared: Bools, sexes: Floats) -> bool:
