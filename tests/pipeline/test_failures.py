@@ -61,10 +61,11 @@ def test_the_page_is_written_even_if_every_pool_fails(tmp_path):
 
 
 def test_a_bad_sheet_starts_no_pool(tmp_path):
-    pools = [{"pool": "good", "counts": DATA / "pool1.h5"}, {"pool": "bad", "vcf": "sites.vcf"}]
+    pools = [{"pool": "good", "counts": DATA / "pool1.h5"}, {"pool": "bad"}]
+    pools.append({"pool": "worse", "counts": DATA / "pool1.h5", "min_probability": 90})
     run = pipeline(tmp_path, "--input", write_rows(tmp_path / "pools.csv", pools), succeeds=False)
     assert "row 3: 'counts' is empty" in run.output
-    assert "'vcf' would not be read" in run.output
+    assert "row 4: min_probability '90' is not a number" in run.output
     assert len(run.scripts()) == 1
 
 
