@@ -155,5 +155,5 @@ def test_remote_inputs_are_staged_with_their_companions(tmp_path):
         "male",
         "female",
     ]
-    assert "named by GMM_full.config" in str(run.summary("pool1"))
+    assert run.summary("pool1")["from_initial_calls"]["changed"] < 20  # by position, nearly all would
     assert not any(f"{site}/" in script for script in run.scripts(".command.run"))
