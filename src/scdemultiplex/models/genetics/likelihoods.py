@@ -97,7 +97,7 @@ def _credible_second_donors(posterior: LinkPosterior, design: Design) -> Floats:
     doublet_rate = mean_tags[DOUBLET] / (1 - label_shares @ label_shares + EPSILON)
     unstained_per_stained = design.unstained[design.left_over].sum() / (design.stained.sum() + EPSILON)
     by_reads = 2 * unstained_per_stained * doublet_rate / (1 - mean_tags[NEGATIVE] + EPSILON)
-    with_unstained = np.maximum(posterior.tags.hidden, by_reads)
+    with_unstained = max(np.max(posterior.tags.hidden), by_reads)
     most = with_unstained + doublet_rate * label_shares + MOST_HIDDEN_DOUBLETS
     return _credible(posterior.link.rates[:, TWO_DONORS], np.append(most, 1))
 

@@ -158,7 +158,7 @@ def fit_link(tags: Posterior, reads: ReadEvidence, start: Floats) -> LinkPosteri
     shares = normalised(start.sum(axis=1))
     guessed = np.pad(normalised(_one_label_or_none(tags) @ start.T), ((0, 0), (0, 3)))
     rates = guessed + 0.02 * _any_droplet(shares)
-    rates[:, TWO_DONORS] += tags.hidden  # where the reads cannot see a second donor, this start stays
+    rates[:, TWO_DONORS] += np.mean(tags.hidden)  # it stays so where the reads cannot see a second donor
     rates[NEGATIVE] = _any_droplet(shares)
     link = Link(normalised(rates), TWO_LABEL_PRIOR, shares)
     for _ in range(LINK_ROUNDS):
