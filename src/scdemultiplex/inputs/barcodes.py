@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,8 @@ def check_barcodes(barcodes: Strings, name: str) -> None:
         )
     if "\n" in joined or "\r" in joined:
         raise InputError(f"{name} has a barcode that spans lines. Check its quotes.")
-    ascending = (barcodes[:-1] < barcodes[1:]).all()  # as in Cell Ranger's matrices, and far quicker to test
+    # Cell Ranger sorts its barcodes, which is far quicker to confirm than that they are distinct.
+    ascending = all(map(str.__lt__, listed, islice(listed, 1, None)))
     if not ascending and len(set(listed)) < len(listed):
         repeats = barcodes[pd.Index(barcodes, dtype=object).duplicated()]
         raise InputError(

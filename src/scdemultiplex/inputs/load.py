@@ -157,6 +157,7 @@ def read_tags(request: Request, sheet: SampleSheet | None, workers: Workers = ON
 
 @concerning("--tags")
 def _guesses(request: Request, sheet: SampleSheet | None, places: list[Matrix]) -> list[Guess]:
+    """The arrays that may hold the hashtags, best first. With genetics, the one guess may be "no tags"."""
     tags = request.tags
     if tags is not None:
         tags = [
@@ -175,7 +176,7 @@ def _guesses(request: Request, sheet: SampleSheet | None, places: list[Matrix]) 
 
 
 def _read_guess(
-    guess: Guess, cells: CellList | None, sheet: SampleSheet | None, of_cells: Remarks
+    guess: Guess, cells: CellList | None, sheet: SampleSheet | None, cell_remarks: Remarks
 ) -> TagCounts:
     """Read the guessed tags and their rivals. If the counts correct the guess, read the right tags again."""
     matrix, size = guess.matrix, len(guess.matrix.stored)
@@ -186,23 +187,25 @@ def _read_guess(
         check_barcodes(matrix.stored, matrix.name)
 
     def read(tags: list[int], rivals: list[int]) -> tuple[Indexes, Counts, Remarks]:
-        remarks = (
-            Remarks([f"Read {matrix.name} ({matrix.format}): {size:,} barcodes."]) + matrix.remarks + of_cells
-        )
+        remarks = Remarks([f"Read {matrix.name} ({matrix.format}): {size:,} barcodes."])
+        remarks += matrix.remarks + cell_remarks
         if cells:
             return *counts_of_listed(matrix, tags, rivals, remarks, cells), remarks
         return *counts_of_all(matrix, tags, rivals, remarks), remarks
 
-    rivals, of_tags = by_counts.rivals_of(guess, len(cells.barcodes) if cells else size), Remarks()
+    rivals, tag_remarks = by_counts.rivals_of(guess, len(cells.barcodes) if cells else size), Remarks()
     rows, counts, remarks = read(guess.tags, rivals)
-    if guess.tags and (confirmed := by_counts.confirmed_tags(guess, rivals, counts, of_tags)) != guess.tags:
+    if (
+        guess.tags
+        and (confirmed := by_counts.confirmed_tags(guess, rivals, counts, tag_remarks)) != guess.tags
+    ):
         if not confirmed:
             raise NoHashtagsError(matrix)
         guess = replace(guess, tags=confirmed)
         rows, counts, remarks = read(confirmed, [])
     longest_combination = max(row.tags.count("+") for row in sheet.rows) + 1 if sheet else 1
-    by_counts.check_not_proteins(guess, counts.tags, longest_combination, of_tags)
-    by_counts.describe_choice(guess, of_tags)
+    by_counts.check_not_proteins(guess, counts.tags, longest_combination, tag_remarks)
+    by_counts.describe_choice(guess, tag_remarks)
 
     # Cell Ranger lets features share a name. Those go by their ids.
     features = matrix.features.iloc[guess.tags]
@@ -216,7 +219,7 @@ def _read_guess(
         (cells or matrix).barcodes,
         rows,
         np.asfortranarray(counts.tags),
-        remarks + of_tags,
+        remarks + tag_remarks,
     )
 
 
