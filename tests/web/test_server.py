@@ -29,6 +29,7 @@ from web.serving import (
 from scdemultiplex import InputError
 from scdemultiplex.cli import serve
 from scdemultiplex.core import progress
+from scdemultiplex.inputs import Request
 from scdemultiplex.simulation import simulate_counts
 from scdemultiplex.web import inspection
 from scdemultiplex.web.inspection import Choices
@@ -118,7 +119,7 @@ def test_a_check_reads_the_tags_once_and_a_run_checks_nothing_again(table, tmp_p
         files = files.changed(role, [ChosenFile(path="same.csv", size=len(content))], tmp_path / role)
         files.argument(role).parent.mkdir(parents=True)
         files.argument(role).write_bytes(content)
-    checked = inspection.inspect(files, Choices(), None)
+    checked = inspection.inspect(files, Choices(), inspection.Inspection(Request(None)))
     assert (list(checked.problems), list(checked.tags)) == (["samples"], ["HTO_1", "HTO_2", "HTO_3"])
     assert inspection.inspect(files, Choices(name="other", method="cutoff"), checked) is checked
     assert len(reads) == 1
@@ -129,6 +130,13 @@ def test_a_sex_or_donor_may_be_typed_without_a_name(server, two_wells):
     summary = json.loads(ZipFile(io.BytesIO(download(server, state))).read("results/pool.summary.json"))
     facts = {each["name"]: (each["sex"], each["donor"]) for each in summary["samples"] if each["declared"]}
     assert facts == {"HTO_2_well1": ("male", None), "HTO_1_well2": (None, "=P1")}
+
+
+def test_a_typed_name_mends_a_tag_that_cannot_be_a_samples_name(server, counts, tmp_path):
+    counts.rename(columns={"HTO_3": "Negative"}).to_csv(tmp_path / "counts.csv")
+    pool, tags = upload(server, tmp_path / "counts.csv"), ["HTO_1", "HTO_2", "Negative"]
+    assert "cannot be named" in run(server, pool, tags=tags)["error"]
+    assert "next" in run(server, pool, tags=tags, samples={1: {"Negative": "unsorted"}})
 
 
 def test_an_unreadable_upload_is_named_without_its_folder(server, tmp_path):

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar, cast
+from typing import Final, TypeVar, cast
 
 from scdemultiplex import __version__
 from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_text, verdict_of
@@ -29,6 +29,7 @@ from scdemultiplex.project.summary import (
 
 _Number = TypeVar("_Number", int, float)
 
+_CLASSES: Final = ("singlets", "doublets", "negatives")
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "warn", "fail")
 # A tag's reagent is blamed if the tag is poor in at least this share of the pools that use it,
 OFTEN_POOR = 0.2
@@ -61,22 +62,18 @@ def summarise_project(
     samples = [
         row for pool in stored for row in _sample_rows(pool, id_stems[pool.name], findings_of[pool.name])
     ]
-    named = [row for row in samples if row["declared"]]
-    by_donor = grouped(named, lambda row: donor_key(row["donor"]))
-    classes = [pool.summary["classes"] for pool in stored]
+    by_donor = grouped(samples, lambda row: donor_key(row["donor"]))
+    pool_rows = [_pool_row(name, pool, findings_of[name]) for name, pool in pools.items()]
+    classes = {key: sum(row[key] or 0 for row in pool_rows) for key in _CLASSES}
     return ProjectSummary(
         schema_version=PROJECT_SCHEMA_VERSION,
         version=__version__,
         verdict=verdict_of(findings),
         findings=findings,
         warnings=[finding_text(with_pools(each)) for each in findings if each["severity"] != "note"],
-        cells=sum(pool.summary["cells"] for pool in stored),
-        classes=ClassCounts(
-            singlets=sum(each["singlets"] for each in classes),
-            doublets=sum(each["doublets"] for each in classes),
-            negatives=sum(each["negatives"] for each in classes),
-        ),
-        pools=[_pool_row(name, pool, findings_of[name]) for name, pool in pools.items()],
+        cells=sum(classes.values()),
+        classes=cast(ClassCounts, classes),
+        pools=pool_rows,
         samples=samples,
         sample_totals=_totals((name, lists) for (name, _), lists in lists_by_sample(samples).items()),
         donor_totals=_totals(by_donor.items()),
@@ -96,8 +93,7 @@ def _published(pool: StoredPool, file: str) -> str:
 
 
 def _pool_row(name: str, pool: StoredPool | None, findings: list[ProjectFinding]) -> PoolRow:
-    blank = cast(PoolRow, dict.fromkeys(PoolRow.__annotations__))
-    row = blank | {
+    row: PoolRow = cast(PoolRow, dict.fromkeys(PoolRow.__annotations__)) | {
         "name": name,
         "verdict": verdict_of(findings),
         "findings": _codes(findings),
@@ -106,7 +102,8 @@ def _pool_row(name: str, pool: StoredPool | None, findings: list[ProjectFinding]
     if pool is None:
         return row
     summary, report = pool.summary, pool.beside(".report.html")
-    return row | {
+    return {
+        **row,
         "stained_pool": pool.stained_pool,
         "wells": len(summary["wells"]),
         "samples": sum(bool(sample["declared"] or sample["cells"]) for sample in summary["samples"]),
@@ -150,6 +147,7 @@ def _totals(groups: Iterable[tuple[str, list[SampleRow]]]) -> list[Total]:
     for name, lists in groups:
         filled = [row for row in lists if row["cells"]]  # an empty list has no purity, and needs none
         cells = sum(row["cells"] for row in filled)
+        # The purity of the lists together is that of each, weighted by its cells. None stays None.
         pure_cells = _sum_if_all_known([row["purity"] and row["purity"] * row["cells"] for row in filled])
         totals.append(
             Total(

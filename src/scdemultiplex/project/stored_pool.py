@@ -41,6 +41,7 @@ class StoredPool:
         return self.path.with_name(self.prefix + suffix)
 
     def read_calls(self) -> Assignments:
+        """The table of calls beside the summary, which must be of the same run."""
         path, cells = self.beside(CALLS_SUFFIX), self.summary["cells"]
         if not path.is_file():
             raise InputError(

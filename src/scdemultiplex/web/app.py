@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import quote
 
 from fastapi import Depends, FastAPI, Request
@@ -22,7 +22,7 @@ from scdemultiplex.core.result import Summary
 from scdemultiplex.inputs.limits import MAX_COUNT
 from scdemultiplex.report import histograms
 from scdemultiplex.simulation import write_pool
-from scdemultiplex.web.inspection import Choices, Inspection
+from scdemultiplex.web.inspection import Choices
 from scdemultiplex.web.runs import Run, preview, zip_pieces
 from scdemultiplex.web.terms import METHODS, Wording
 from scdemultiplex.web.uploads import ChosenFile, Role
@@ -66,8 +66,8 @@ def create_app(workspace: Workspace) -> FastAPI:
     app.state.workspace = workspace
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     _explain_errors(app)
+    _add_results(app)  # first, or the address of a preview would be taken for that of a task
     _add_pools(app, workspace)
-    _add_results(app)
     return app
 
 
@@ -77,12 +77,9 @@ def _environment() -> Environment:
     return report.environment().overlay(loader=ChoiceLoader(loaders))
 
 
-def _render(file: str, /, **values: object) -> str:
-    return _environment().get_template(file).render(values, methods=METHODS, max_count=MAX_COUNT)
-
-
-def _pool_page(this: Snapshot) -> Response:
-    return HTMLResponse(_render("pool.html", this=this, inspection=this.inspection or Inspection()))
+def _page(file: str, /, status: int = 200, **values: object) -> Response:
+    html = _environment().get_template(file).render(values, methods=METHODS, max_count=MAX_COUNT)
+    return HTMLResponse(html, status)
 
 
 def _reworded(summary: Summary, wording: Wording) -> Summary:
@@ -117,7 +114,7 @@ def _explain_errors(app: FastAPI) -> None:
     @app.exception_handler(Gone)
     async def gone(request: Request, _: Gone) -> Response:
         if "text/html" in request.headers.get("accept", ""):
-            return HTMLResponse(_render("gone.html"), 404)
+            return _page("gone.html", 404)
         return JSONResponse(
             {"error": 'The server no longer has this pool. <a href="/">Start again.</a>'}, 404
         )
@@ -126,13 +123,13 @@ def _explain_errors(app: FastAPI) -> None:
 def _add_pools(app: FastAPI, workspace: Workspace) -> None:
     @app.get("/")
     def first_page() -> Response:
-        return _pool_page(workspace.new_pool())
+        return _page("pool.html", this=workspace.new_pool())
 
     @app.get("/pools/{key}")
     def pool_page(this: This, own: bool = False) -> Response:
         """`own` is for the tab that made the snapshot. Once another shows it, its files must stay."""
         this.upload.kept |= not own
-        return _pool_page(this)
+        return _page("pool.html", this=this)
 
     @app.post("/pools/{key}/inputs/{role}")
     def choose(this: This, role: Role, files: list[ChosenFile], choices: Choices) -> dict[str, Any]:
@@ -152,13 +149,9 @@ def _add_pools(app: FastAPI, workspace: Workspace) -> None:
         with suppress(ClientDisconnect):
             await this.upload.receive(role, path, request.stream())
 
-    @app.post("/pools/{key}/check")
-    def check(this: This, choices: Choices) -> str:
-        return workspace.start(this, choices, run=False)
-
-    @app.post("/pools/{key}/run")
-    def run(this: This, choices: Choices) -> str:
-        return workspace.start(this, choices, run=True)
+    @app.post("/pools/{key}/{action}")
+    def start(this: This, action: Literal["check", "run"], choices: Choices) -> str:
+        return workspace.start(this, choices, run=action == "run")
 
     @app.get("/tasks/{key}")
     async def task_state(key: str) -> dict[str, Any]:
@@ -184,7 +177,7 @@ def _add_results(app: FastAPI) -> None:
         """The report's own template, with controls added."""
         result = replace(run.result, summary=_reworded(run.result.summary, this.wording))
         contents = report.contents(result, this.choices.name) | {"plotly": ""}
-        return HTMLResponse(_render("result.html", **contents, this=this, margin=histograms.MARGIN))
+        return _page("result.html", **contents, this=this, margin=histograms.MARGIN)
 
     @app.post("/pools/{key}/preview")
     def preview_cutoffs(run: ThisRun, choices: Choices) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 The steps are those of `inputs.load_pool`. Each error names its option, and is shown at that option's control.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from scdemultiplex.core import progress
@@ -50,30 +50,25 @@ class Choices(BaseModel, frozen=True):
     cutoffs: dict[int, dict[str, Count]] = {}
 
 
-class Well(NamedTuple):
-    number: int
-    name: str | None
-    cells: int
-
-
 @dataclass
 class Inspection:
     """What the page shows of a pool before it is run. Each step that succeeds fills in more."""
 
-    request: Request = field(
-        default_factory=lambda: Request(None)
-    )  # what was checked, without what was typed
-    question: object = None  # those of the choices on which all this depends
+    request: Request  # what was checked, without what was typed
+    question: object = None  # those of the choices on which all this depends; None before any check
     pools: Sequence[str] = ()  # of a samples table that has several
     features: list[Candidate] = field(default_factory=list)  # that could be hashtags
     tags: dict[str, str] = field(default_factory=dict)  # the hashtags' names, by their ids
-    wells: list[Well] = field(default_factory=list)
+    wells: dict[int, int] = field(default_factory=dict)  # the number of cells, by well
+    well_names: Mapping[int, str] = field(default_factory=dict)
     well_answers: Sequence[str] = ()  # the values of --wells that this input suggests
-    samples: dict[tuple[str, int], list[str]] = field(default_factory=dict)  # by tag id and well
-    # Both by the id of the control that they are shown at. No pool with a problem is run.
+    samples: dict[tuple[str, int], list[str]] = field(
+        default_factory=dict
+    )  # named or not, by tag id and well
+    # Both by the id of the control that they are shown at.
     problems: dict[str, InputError] = field(default_factory=dict)
     cautions: list[tuple[str, str]] = field(default_factory=list)
-    incomplete: bool = False  # the counts are only some of a matrix's three files
+    missing_parts: Sequence[str] = ()  # of a matrix whose three files come one by one
 
     @contextmanager
     def noting_problem(self) -> Iterator[None]:
@@ -85,10 +80,11 @@ class Inspection:
             self.problems.setdefault(control, error.with_traceback(None))  # a traceback holds the counts
 
 
-def inspect(upload: Upload, choices: Choices, earlier: Inspection | None) -> Inspection:
+def inspect(upload: Upload, choices: Choices, earlier: Inspection) -> Inspection:
     """Check the files with these choices. `earlier` is of the same files, and spares reading them again."""
-    question = choices.tags and set(choices.tags), choices.wells, choices.pool, choices.use_rna
-    if earlier and earlier.question == question:
+    ticked = choices.tags and set(choices.tags)  # their order does not matter, but None is not an empty list
+    question = ticked, choices.wells, choices.pool, choices.use_rna
+    if earlier.question == question:
         return earlier
     progress.advance("Checking the files", 0)
     paths: dict[str, Any] = {role: upload.argument(role) for role in upload.chosen}
@@ -105,8 +101,14 @@ def inspect(upload: Upload, choices: Choices, earlier: Inspection | None) -> Ins
         sheet = _read_sheet(inspection, choices.pool)
     if request.source:
         with inspection.noting_problem():
-            inspection.features = (earlier and earlier.features) or _features(request)
+            if not request.allele_cells:
+                inspection.features = earlier.features or list_features(request.source, bool(request.cells))
             _read_pool(inspection, sheet)
+    if "counts" in inspection.problems and (parts := missing_parts(upload.chosen["counts"])):
+        inspection.missing_parts = parts
+        inspection.problems["counts"] = InputError(
+            f"A matrix has three files. Add its {join_with_and(parts)}."
+        )
     return inspection
 
 
@@ -115,16 +117,10 @@ def _check_names(inspection: Inspection, upload: Upload) -> None:
     for role, file in upload.missing():
         message = f"'{file.path}' is needed, and is not here. Choose it, or its folder, again."
         inspection.problems[role] = InputError(message)
-    counts = upload.chosen.get("counts", [])
-    if parts := missing_parts(counts):
-        inspection.incomplete = True
-        inspection.problems["counts"] = InputError(
-            f"A matrix has three files. Add its {join_with_and(parts)}."
-        )
     genetics = " ".join(file.path.lower() for file in upload.needed.get("genetics", ()))
     if "donor_ids.tsv" in genetics and "prob_singlet.tsv" not in genetics:
         inspection.cautions.append(("genetics", VIREO_ALONE))
-    if not genetics and any(file.is_bam for file in counts):
+    if not genetics and any(file.is_bam for file in upload.chosen.get("counts", ())):
         inspection.cautions.append(("counts", NO_BAM))
 
 
@@ -140,10 +136,6 @@ def _read_sheet(inspection: Inspection, pool: str) -> SampleSheet | None:
     return read_sheet(inspection.request)
 
 
-def _features(request: Request) -> list[Candidate]:
-    return [] if request.allele_cells else list_features(request.source, unfiltered=request.cells is not None)
-
-
 def _read_pool(inspection: Inspection, sheet: SampleSheet | None) -> None:
     """The steps after the sheet, up to the first that fails. The input's own genes are left to the run."""
     request = inspection.request
@@ -155,16 +147,15 @@ def _read_pool(inspection: Inspection, sheet: SampleSheet | None) -> None:
     inspection.tags = dict(zip(tags.ids, tags.names, strict=True))
     inspection.well_answers = well_choices(tags.guess.matrix)
 
-    pool = name_samples(request, sheet, tags, read_wells(request, tags))
-    numbers, sizes = np.unique(pool.wells, return_counts=True)
-    inspection.wells = [
-        Well(number, pool.well_names.get(number), cells)
-        for number, cells in zip(numbers.tolist(), sizes.tolist(), strict=True)
-    ]
+    cell_wells = read_wells(request, tags)
+    inspection.wells = dict(sorted(Counter(cell_wells.of_cells.tolist()).items()))
+    inspection.well_names = cell_wells.wells.names
+
+    pool = name_samples(request, sheet, tags, cell_wells)
     for label in pool.labels:
-        for tag in label.tags if label.declared else ():
+        for tag in label.tags:
             inspection.samples.setdefault((pool.tag_ids[tag], label.well), []).append(label.sample)
     inspection.cautions += [("hashtags", warning) for warning in pool.warnings]
-    with inspection.noting_problem():
+    with inspection.noting_problem():  # so that the genetics are checked too
         genes_of(request, pool)
     genetics_of(request, pool)

@@ -39,12 +39,12 @@ class Run:
     result: Result
 
 
-def run_upload(upload: Upload, inspection: Inspection, choices: Choices, folder: Path) -> Run:
+def run_pool(inspection: Inspection, choices: Choices, folder: Path) -> Run:
     """Write what was typed as the command's side files in `folder`, and do what the command would do."""
-    if inspection.problems:
-        raise next(iter(inspection.problems.values()))
-    if not inspection.request.source:
-        raise InputError("Choose the tag counts first.")
+    # Typed names belong to a well, so nothing runs until the wells are known. The run meets any later
+    # problem by itself, unless what was typed has mended it.
+    if not inspection.wells:
+        raise next(iter(inspection.problems.values()), InputError("Choose the tag counts first."))
     least = choices.min_probability if choices.method == Method.JOINT else Settings.min_probability
     settings = Settings(choices.method, min_probability=least)
     outputs = Outputs(folder / "results", choices.name)
@@ -76,20 +76,19 @@ def _write_table(
 
     `columns` has the typed values by header, well and tag id.
     """
-    several_wells = len(inspection.wells) > 1
     rows = []
     for well in inspection.wells:
         for tag_id, tag in inspection.tags.items():
             typed = {
                 header: spreadsheet_safe(text)
                 for header, values in columns.items()
-                if (text := str(values.get(well.number, {}).get(tag_id, "")).strip())
+                if (text := str(values.get(well, {}).get(tag_id, "")).strip())
             }
             row = {"tag": spreadsheet_safe(tag)}
-            if several_wells:
-                row["well"] = f"well {well.number}"
-            if "sample" in columns:  # a sex or a donor may be typed without a name
-                row["sample"] = row["tag"] + (f"_well{well.number}" if several_wells else "")
+            if len(inspection.wells) > 1:
+                row["well"] = f"well {well}"
+            if "sample" in columns:  # with only a sex or a donor typed, the sample keeps its tag's name
+                row["sample"] = spreadsheet_safe(inspection.samples.get((tag_id, well), [tag])[0])
             if typed:
                 rows.append(row | typed)
     if not rows:

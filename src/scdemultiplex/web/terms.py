@@ -12,33 +12,7 @@ from scdemultiplex.core.settings import Method
 SAMPLES_FILE, CUTOFFS_FILE = "samples.csv", "cutoffs.csv"
 # A user who typed the names knows of no samples table.
 TABLE_WORDS = ("the samples table", "The samples table")
-
-
-@dataclass(frozen=True)
-class MethodHelp:
-    title: str
-    use: str
-    cutoffs: str  # what a cutoff decides under it
-
-
-METHODS = {
-    Method.JOINT: MethodHelp(
-        "Joint model",
-        "The default. It weighs all tags at once, and gives each call a probability.",
-        "The model keeps to a cutoff that you set: that tag is present above it and absent otherwise. "
-        "It decides the other tags by itself, whatever their fitted cutoffs.",
-    ),
-    Method.BETABINOMIAL: MethodHelp(
-        "Beta-binomial",
-        "The published scDemultiplex method. It lets more doublets through.",
-        "Cutoffs give only the first calls. The refinement may then move a cell from either side of them.",
-    ),
-    Method.CUTOFF: MethodHelp(
-        "Cutoffs alone",
-        "The simplest. A cell carries each tag that is above its cutoff.",
-        "Cutoffs decide every call: one tag above its cutoff is a singlet, more a doublet, none a negative.",
-    ),
-}
+METHODS = {Method.JOINT: "Joint model", Method.BETABINOMIAL: "Beta-binomial", Method.CUTOFF: "Cutoffs alone"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +39,7 @@ TERMS = {
     "--cutoffs": Term("the “Cutoff” fields", "cutoffs"),
     "--min-probability": Term("“Min. probability”", "min-probability"),
     "--method": Term("the method", "method"),
-    **{f"--method {name}": Term(f"the method “{each.title}”", "method") for name, each in METHODS.items()},
+    **{f"--method {name}": Term(f"the method “{title}”", "method") for name, title in METHODS.items()},
     **dict.fromkeys((SAMPLES_FILE, *TABLE_WORDS), Term("the “Hashtags and samples” table", "hashtags")),
     CUTOFFS_FILE: Term("the “Cutoff” fields", "cutoffs"),
 }

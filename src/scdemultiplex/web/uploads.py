@@ -7,10 +7,10 @@ sent, because Cell Ranger's folder also holds gigabytes of other files.
 import re
 import secrets
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Literal, Self, cast
 
 import anyio
@@ -138,7 +138,7 @@ def missing_parts(files: list[ChosenFile]) -> list[str]:
     """What some loose files of a matrix still lack."""
     held = {matrix_part(file.path) for file in files}
     lacking = [name for part, name in MATRIX_PARTS.items() if part not in held]
-    return [] if not files or folder_of(files) or None in held else lacking
+    return [] if folder_of(files) or None in held else lacking
 
 
 def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[ChosenFile]:
@@ -154,6 +154,7 @@ def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[Chosen
 def _read_among(role: Role, files: list[ChosenFile], unfiltered: bool = False) -> list[ChosenFile]:
     """The readers choose their files by name, so they can be asked before any file is here."""
     folder = _listed_folder(files)
+    read: Sequence[PurePath]
     try:
         read = genetics_files(folder) if _are_genetics(role, files) else files_read(folder, unfiltered)
     except InputError:
@@ -164,6 +165,7 @@ def _read_among(role: Role, files: list[ChosenFile], unfiltered: bool = False) -
 
 
 def _are_genetics(role: Role, files: list[ChosenFile]) -> bool:
+    """Whether a field holds genetics. For a pool without tags, allele counts stand in for the tag counts."""
     if role != "counts":
         return role == "genetics"
     folder = _listed_folder(files)
@@ -173,26 +175,23 @@ def _are_genetics(role: Role, files: list[ChosenFile]) -> bool:
 def _listed_folder(files: list[ChosenFile]) -> Path:
     """The folder of these files, which exists only as their names, and is searched as a real one is."""
     paths = {LISTED_ROOT / file.path for file in files}
-    children: dict[PurePosixPath, set[str]] = {}
-    for file in paths:
-        for path in (file, *file.parents[:-1]):
-            children.setdefault(path.parent, set()).add(path.name)
+    folders = {folder for path in paths for folder in path.parents}
 
     class ListedPath(PurePosixPath):
         def is_file(self) -> bool:
             return self in paths
 
         def is_dir(self) -> bool:
-            return self in children
+            return self in folders
 
         def exists(self) -> bool:
-            return self.is_file() or self.is_dir()
+            return self in paths | folders
 
         def absolute(self) -> Self:
             return self
 
         def iterdir(self) -> list[Self]:
-            return [self / child for child in children.get(self, ())]
+            return [self / path.name for path in paths | folders if path.parent == self]
 
     return cast(Path, ListedPath(LISTED_ROOT, folder_of(files) or ""))
 
@@ -224,7 +223,7 @@ class Upload:
 
     @property
     def genetic_roles(self) -> list[Role]:
-        """The filled fields whose files can identify people. Allele counts may stand in for tag counts."""
+        """The filled fields whose files can identify people."""
         return [
             role
             for role, files in self.chosen.items()
@@ -291,7 +290,6 @@ class Upload:
                 raise InputError(f"'{file.path}' changed while it was sent. Choose it again.")
             partial.replace(target)
         except OSError:
-            partial.unlink(missing_ok=True)
             async for _ in chunks:  # a browser shows no answer that comes while it still sends
                 pass
             raise

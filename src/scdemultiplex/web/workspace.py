@@ -23,8 +23,9 @@ from markupsafe import Markup
 
 from scdemultiplex.core import progress
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.inputs import Request
 from scdemultiplex.web.inspection import Choices, Inspection, inspect
-from scdemultiplex.web.runs import Run, run_upload
+from scdemultiplex.web.runs import Run, run_pool
 from scdemultiplex.web.terms import RESULT_CONTROLS, TABLE_WORDS, Wording
 from scdemultiplex.web.uploads import ChosenFile, Role, Upload
 
@@ -44,7 +45,7 @@ def new_key() -> str:
 class Snapshot:
     upload: Upload
     choices: Choices = field(default_factory=Choices)
-    inspection: Inspection | None = None  # None until the files have arrived and are checked
+    inspection: Inspection = field(default_factory=lambda: Inspection(Request(None)))  # blank until checked
     run: Run | None = None
     number: int = 0  # which of the server's pools this is; 0 until it has files
     results: list["Snapshot"] = field(default_factory=list)  # one list for all that come from one first page
@@ -64,7 +65,7 @@ class Snapshot:
     @property
     def wording(self) -> Wording:
         """Rewords messages for this page, and leaves alone every name that the user has given."""
-        inspection = self.inspection or Inspection()
+        inspection = self.inspection
         names = [self.choices.name, *inspection.pools]
         names += [part for files in self.upload.needed.values() for file in files for part in file.parts]
         names += [name for feature in inspection.features for name in (feature.name, feature.id)]
@@ -148,11 +149,11 @@ class Workspace:
         old.upload.kept |= run
 
         def work() -> str:
-            inspection = inspect(old.upload, choices, old.inspection)
+            checked = replace(asked, inspection=inspect(old.upload, choices, old.inspection))
             if not run:
-                return self._add(replace(asked, inspection=inspection)).address
-            finished = run_upload(old.upload, inspection, choices, self.folder / new_key())
-            old.results.append(result := self._add(replace(asked, inspection=inspection, run=finished)))
+                return self._add(checked).address
+            result = replace(checked, run=run_pool(checked.inspection, choices, self.folder / new_key()))
+            old.results.append(self._add(result))
             return f"{result.address}/result"
 
         self.tasks[key := new_key()] = Task(work, asked.explain)

@@ -1,11 +1,13 @@
-// Moving cutoffs on the report's histograms. A cutoff is a count; only the slider lies on the CLR scale.
+// A result's page: moving cutoffs on the report's histograms, and running again.
+// A cutoff is a count. Only the slider lies on the histogram's axis, the centred log ratio ln(1 + count / scale).
 import { forget, form, parse, recall, remember, setInWell } from "./choices.js";
 import { here, run, send, showError, wasRunning } from "./tasks.js";
 
+// A key moves a cutoff by this share of its count.
 const KEY_STEPS = { ArrowRight: 0.02, ArrowUp: 0.02, ArrowLeft: -0.02, ArrowDown: -0.02, PageUp: 0.25, PageDown: -0.2 };
 const method = document.getElementById("method");
-const least = document.getElementById("min-probability");
-const ran = parse(form.dataset.choices);
+const minProbability = document.getElementById("min-probability");
+const lastRun = parse(form.dataset.choices);
 // Changes that were not rerun outlast a reload. A result that is reached in any other way shows its own.
 if (performance.getEntriesByType("navigation")[0].type !== "reload") forget();
 addEventListener("pagehide", ({ persisted }) => persisted && forget());
@@ -20,32 +22,33 @@ const controls = [...document.querySelectorAll(".cutoff-control")].map((control)
   reset: control.querySelector("button"),
   output: control.querySelector("output"),
 }));
-const number = (value) => value.toLocaleString("en-US");
-const chosen = ({ tag, well }, { cutoffs } = choices) => cutoffs[well]?.[tag];
+const withCommas = (value) => value.toLocaleString("en-US");
+const chosenCount = ({ tag, well }, { cutoffs } = choices) => cutoffs[well]?.[tag];
 const countAt = ({ slider, scale }) => Math.floor(scale * Math.expm1(slider.valueAsNumber));
 let edits = 0;
 let asking = false;
 
-// The line lies between the bars of the count and of the next. What is being typed is left alone.
+// Show the user's cutoff, or else the fitted one. The line lies between the bars of that count and the next.
+// A slider that is being dragged, and a field that is being typed in, are left alone.
 function showCutoff(control, fitted) {
   const { slider, field, reset, scale } = control;
-  const count = chosen(control) ?? fitted;
+  const count = chosenCount(control) ?? fitted;
   if (!slider.matches(":active")) slider.value = count === null ? slider.max : Math.log1p((count + 0.5) / scale);
-  slider.ariaValueText = count === null ? "none" : `a count of ${number(count)}`;
-  slider.classList.toggle("chosen", chosen(control) !== undefined);
-  reset.hidden = chosen(control) === undefined;
+  slider.ariaValueText = count === null ? "none" : `a count of ${withCommas(count)}`;
+  slider.classList.toggle("chosen", chosenCount(control) !== undefined);
+  reset.hidden = chosenCount(control) === undefined;
   if (field !== document.activeElement && field.validity.valid) field.value = count ?? "";
 }
 
 function describe({ singlets }, count, above) {
-  if (count !== null) return `${number(above)} cell${above === 1 ? "" : "s"} above a count of ${number(count)}`;
-  return `No cutoff was found.${singlets ? ` This run gave the tag ${number(singlets)} singlets without one.` : ""}`;
+  if (count !== null) return `${withCommas(above)} cell${above === 1 ? "" : "s"} above a count of ${withCommas(count)}`;
+  return `No cutoff was found.${singlets ? ` This run gave the tag ${withCommas(singlets)} singlets without one.` : ""}`;
 }
 
 function showCounts({ classes, tags }) {
   document.getElementById("preview").textContent =
-    `By these cutoffs alone: ${number(classes.singlets)} singlets, ${number(classes.doublets)} set aside as doublets, ` +
-    `${number(classes.negatives)} negatives`;
+    `By these cutoffs alone: ${withCommas(classes.singlets)} singlets, ${withCommas(classes.doublets)} set aside as doublets, ` +
+    `${withCommas(classes.negatives)} negatives`;
   for (const control of controls) {
     const { count, above } = tags.find(({ tag, well }) => tag === control.tag && well === control.well);
     showCutoff(control, count);
@@ -53,13 +56,15 @@ function showCounts({ classes, tags }) {
   }
 }
 
-// One question at a time; an answer to cutoffs that have since moved is followed by another.
+// Ask the server what these cutoffs give. A drag makes many edits, so only one request is open at a time.
+// If there were more edits while it was open, another follows.
 async function refreshCounts() {
   edits += 1;
   if (asking) return;
   asking = true;
-  for (let asked = 0; asked !== edits; ) {
-    asked = edits;
+  let editsSent = 0;
+  while (editsSent !== edits) {
+    editsSent = edits;
     try {
       showCounts(await send("POST", here("preview"), choices));
     } catch (failure) {
@@ -71,11 +76,11 @@ async function refreshCounts() {
 
 function showChoices() {
   for (const note of form.querySelectorAll("[data-method]")) note.hidden = note.dataset.method !== choices.method;
-  least.disabled = choices.method !== "joint";
+  minProbability.disabled = choices.method !== "joint";
   document.getElementById("stale").hidden =
-    controls.every((control) => chosen(control) === chosen(control, ran)) &&
-    choices.method === ran.method &&
-    choices.min_probability === ran.min_probability;
+    controls.every((control) => chosenCount(control) === chosenCount(control, lastRun)) &&
+    choices.method === lastRun.method &&
+    choices.min_probability === lastRun.min_probability;
   remember(choices);
 }
 
@@ -93,8 +98,8 @@ for (const control of controls) {
   slider.addEventListener("keydown", (event) => {
     const step = KEY_STEPS[event.key];
     if (!step) return;
-    event.preventDefault(); // a step moves by a share of the count, and by one at the least
-    const count = chosen(control) ?? countAt(control);
+    event.preventDefault(); // the slider's own step can be less than one count
+    const count = chosenCount(control) ?? countAt(control);
     const moved = count + Math.sign(step) * Math.ceil(Math.abs(step) * (count + 1));
     choose(control, Math.min(Math.max(moved, 0), Number(field.max)));
   });
@@ -104,16 +109,16 @@ for (const control of controls) {
   field.addEventListener("blur", () => {
     if (field.validity.valid && field.value === "") refreshCounts();
   });
-  // The browser can point at a wrong value only where it is in sight.
+  // The browser cannot point at a wrong value in a folded section, so unfold it.
   field.addEventListener("invalid", () => field.closest("details")?.setAttribute("open", ""));
   reset.addEventListener("click", () => {
     slider.focus();
     choose(control, null);
   });
 }
-for (const setting of [method, least]) {
+for (const setting of [method, minProbability]) {
   setting.addEventListener("input", () => {
-    Object.assign(choices, { method: method.value, min_probability: Number(least.value) });
+    Object.assign(choices, { method: method.value, min_probability: Number(minProbability.value) });
     showChoices();
   });
 }
@@ -127,7 +132,7 @@ addEventListener("click", ({ target }) => {
 });
 
 method.value = choices.method;
-least.value = choices.min_probability || "";
+minProbability.value = choices.min_probability || "";
 showChoices();
 refreshCounts();
 if (wasRunning()) run(choices);

@@ -1,7 +1,8 @@
 // Getting the files that are chosen or dropped to the server.
 import { Refusal, here, send, sendOnce, showProgress } from "./tasks.js";
 
-// By field and path. A cell list that comes later may call for another matrix of a chosen folder.
+// Every file that was chosen, by field and path, whether it was sent or not. A cell list that comes later
+// makes the server ask for the raw matrix of a folder, of which it first wanted only the filtered one.
 const offered = new Map();
 
 export const chosenIn = (input) => [...input.files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
@@ -9,12 +10,12 @@ export const chosenIn = (input) => [...input.files].map((file) => ({ path: file.
 // A drop's items can be read only during its event, so this is not an async function.
 export function droppedIn(transfer) {
   const items = [...transfer.items].filter((item) => item.kind === "file");
-  const found = items.map((item) => {
+  const lists = items.map((item) => {
     const entry = item.webkitGetAsEntry();
     const file = item.getAsFile();
     return entry?.isDirectory ? filesIn(entry) : { path: file.name, file };
   });
-  return Promise.all(found).then((lists) => lists.flat());
+  return Promise.all(lists).then((files) => files.flat());
 }
 
 async function filesIn(entry) {
@@ -24,10 +25,13 @@ async function filesIn(entry) {
   }
   const reader = entry.createReader();
   const files = [];
-  for (let batch; (batch = await new Promise((...settle) => reader.readEntries(...settle))).length; ) {
-    files.push(...(await Promise.all(batch.map(filesIn))).flat());
+  // A folder gives its entries in batches, and an empty batch at its end.
+  for (;;) {
+    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+    if (!batch.length) return files;
+    const inBatch = await Promise.all(batch.map(filesIn));
+    files.push(...inBatch.flat());
   }
-  return files;
 }
 
 // Tell the server of a field's new files, or with none empty the field.
@@ -41,7 +45,7 @@ export async function announce(role, files, choices) {
 export async function upload(wanted) {
   for (const { role, path } of wanted) {
     const file = offered.get(`${role}/${path}`);
-    if (!file) continue; // the page was reloaded since; the check asks for it
+    if (!file) continue; // it was chosen before a reload, and the check will ask for it again
     const address = here(`inputs/${role}?${new URLSearchParams({ path })}`);
     try {
       await sendOnce("PUT", address, file, { onProgress: (share) => showProgress(`Copying ${file.name}`, share) });

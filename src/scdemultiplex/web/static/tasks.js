@@ -90,29 +90,29 @@ export async function outcome(task) {
 }
 
 // The tab keeps a run's task until its end has been seen, so that a reloaded page takes it up again.
-const mark = () => `running ${location.pathname}`;
-export const wasRunning = () => sessionStorage.getItem(mark()) !== null;
+const runKey = () => `running ${location.pathname}`;
+export const wasRunning = () => sessionStorage.getItem(runKey()) !== null;
 let running = false;
 
 export function run(choices) {
   if (running) return;
   running = true;
-  const failed = failures;
+  const failuresBefore = failures; // a file may still be on its way
   inTurn(async () => {
     try {
-      if (failures > failed) throw new Error("Nothing was run, because a file could not be added.");
-      if (!wasRunning()) sessionStorage.setItem(mark(), await send("POST", here("run"), choices));
-      location.assign(await outcome(sessionStorage.getItem(mark())));
+      if (failures > failuresBefore) throw new Error("Nothing was run, because a file could not be added.");
+      if (!wasRunning()) sessionStorage.setItem(runKey(), await send("POST", here("run"), choices));
+      location.assign(await outcome(sessionStorage.getItem(runKey())));
     } finally {
       running = false;
-      sessionStorage.removeItem(mark());
+      sessionStorage.removeItem(runKey());
     }
     showProgress("Opening");
-    await new Promise(() => {}); // the page is being left
+    await new Promise(() => {}); // never settles, so that the progress bar stays until the page is left
   });
 }
 
-// The Back button may bring the page back as it was left.
+// The Back button may restore the page from memory, still waiting as above. Load it anew instead.
 addEventListener("pageshow", (event) => {
   if (event.persisted) location.reload();
 });
