@@ -49,7 +49,7 @@ class RnaQuality(TypedDict):
 
 class RnaSample(RnaQuality):
     sex: Sex
-    other_sex: float | None  # the share of the list with the other sex's genes; None in a pool of one sex
+    other_sex: float | None  # the share of the list with the other sex's genes; None if not measurable
     other_sex_at_least: float | None  # the same, less what chance could give
     groups: list[int]  # the list's cells in each of the summary's groups
     unlisted: int  # droplets that the RNA took off the list

@@ -41,8 +41,7 @@ class Tissue:
     def ambient(self) -> NDArray[np.float64]:
         """Shape (genes,): the profile of the whole pool."""
         weights = [share * size for share, size, _ in CELL_TYPES.values()]
-        profile: NDArray[np.float64] = np.average(self.profiles.mean(axis=0), axis=0, weights=weights)
-        return profile
+        return np.average(self.profiles.mean(axis=0), axis=0, weights=weights)
 
     def features(self, tags: Iterable[str]) -> pd.DataFrame:
         """The genes and then the tags, as Cell Ranger lists them."""

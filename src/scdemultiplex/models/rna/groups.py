@@ -107,7 +107,7 @@ def fit_profiles(counts: Floats, molecules: Ints, groups: Ints) -> Profiles:
     members = (groups == np.arange(groups.max() + 1)[:, None]).astype(np.float32)
     cells, totals, sums = np.bincount(groups), np.bincount(groups, molecules), members @ counts
     expected = (members * molecules.astype(np.float32)).T @ (sums / totals[:, None]).astype(np.float32)
-    overdispersion = ((counts - expected) ** 2).sum(axis=0, dtype=float) / sums.sum(axis=0).clip(1)
+    overdispersion = ((counts - expected) ** 2).sum(axis=0) / sums.sum(axis=0).clip(1)
     return Profiles(cells, sums.astype(float), totals, 1 / overdispersion.clip(1))
 
 

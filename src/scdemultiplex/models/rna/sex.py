@@ -23,6 +23,7 @@ DEPTH_STEP = 0.2  # cells whose log depths round alike are fitted as one, for sp
 SEX_ROUNDS = 40
 
 STANDARD_ERRORS = 3
+MOST_ERROR = 0.04  # the standard error of a share that is worth stating
 LEAST_LIST_CELLS = 20  # fewer may be the strays of a tag that failed
 LEAST_SHARE = 0.4  # of a list must express a sex's genes, which may be faint in its other cell types
 MAJORITY = 2  # and those cells must be so many times more than the other sex's
@@ -36,11 +37,14 @@ MOST_STRAY_HUMANS = 0.03  # with no more, it is a mouse. Between the two, it is 
 
 @dataclass(frozen=True)
 class SexFit:
-    """The last axis is the lists, but for `of_cells`. All is 0 or false where nothing was judged."""
+    """The last axis is the lists, but for `of_cells`. A list that was not judged has no shares."""
 
     shares: Floats  # (2, lists) of the cells that are female, and male
     at_least: Floats  # (2, lists) the same, less what chance and background could give
     plain: Bools  # (2, lists) much of the list expresses that sex's genes
+    is_measured: (
+        Bools  # (2, lists) the share is beyond chance, or else precise and of a sex that the pool has
+    )
     of_cells: Ints  # (cells,) the index of the cell's sex where that is clear, and else -1
 
     def sex(self, index: int) -> Sex:
@@ -51,14 +55,13 @@ class SexFit:
         return SEXES[commoner] if is_clear else "unknown"
 
     def other_sex(self, index: int, stated: Sex | None = None) -> tuple[float | None, float | None]:
-        """A list's share of its rarer sex, and the lower bound of that. None if no list has that sex.
+        """A list's share of its rarer sex, and the lower bound of that. None if it is not measured.
 
         If the list's own sex does not show, as in a tumour, the other is the opposite of the `stated` one.
         """
         is_plain = self.plain[:, index].any()
         other = self.shares[:, index].argmin() if is_plain else int(stated == "female")
-        is_seen = self.plain[other].any() or self.at_least[other].any()
-        if not (is_seen and (is_plain or stated) and self.shares[:, index].any()):
+        if not (self.is_measured[other, index] and (is_plain or stated)):
             return None, None
         return round(float(self.shares[other, index]), 3), round(float(self.at_least[other, index]), 3)
 
@@ -123,11 +126,11 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
 
     def pooled_rate(weights: Floats, molecules: Floats, added_molecules: float) -> Floats:
         """Shape (2, 1): each gene's share of the weighted cells' molecules."""
-        return np.asarray((weights * counts) @ cells / (weights @ (cells * molecules) + added_molecules))[
-            :, None
-        ]
+        rates: Floats = (weights * counts) @ cells / (weights @ (cells * molecules) + added_molecules)
+        return rates[:, None]
 
     # Start each list at its rate over the highest list's. Men may show XIST, so Y genes take precedence.
+    # No share starts at 0, which EM could never leave.
     list_counts, list_molecules = by_list(counts), by_list(depths[None]) + 1
     list_rates = list_counts / list_molecules
     rates = list_rates.max(axis=1, keepdims=True).clip(TYPICAL_RATE)
@@ -136,11 +139,13 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
     backgrounds = np.full_like(list_rates, MOST_BACKGROUND / 2) * rates
 
     for _ in range(SEX_ROUNDS):
+        # E-step. `over_silent` is the log-likelihood ratio of female, and of male, over silent.
         background_means = backgrounds[:, in_list] * exposures
         over_silent = _log_likelihood(counts, rates * depths) - _log_likelihood(counts, background_means)
         responsibilities = softmax(np.pad(over_silent, ((0, 1), (0, 0))) + np.log(shares)[:, in_list], axis=0)
         expressing, not_expressing = responsibilities[:2], 1 - responsibilities[:2]
 
+        # M-step. The small counts added here and below keep an empty list or class off zero.
         shares = by_list(responsibilities) + 0.01
         shares /= shares.sum(axis=0)
         # What cells of the opposite sex show of a gene is background. This sets a floor under the gene's
@@ -156,15 +161,18 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
     background_scores = not_expressing * (counts - background_means) / (1 + background_means / SHAPE)
     scores = np.vstack([responsibilities / shares[:, in_list], background_scores])
     information = np.array([by_list(score * scores) for score in scores]).T + np.eye(len(scores))
-    errors = np.sqrt(np.linalg.inv(information).diagonal(axis1=1, axis2=2)).T
-    at_least = (shares[:2] - STANDARD_ERRORS * errors[:2]).clip(0)
+    errors = np.sqrt(np.linalg.inv(information).diagonal(axis1=1, axis2=2)).T[:2]
+    shares = shares[:2]  # the silent cells are of no more use
+    at_least = (shares - STANDARD_ERRORS * errors).clip(0)
 
+    # A sex is plain if many cells express its genes, and the list has more of them than any background.
     is_fitted &= (list_rates / rates).min(axis=0) < BOTH_GENES
     least_counts = list_counts - STANDARD_ERRORS * np.sqrt(list_counts)
     above_background = least_counts / list_molecules > (MOST_BACKGROUND * rates).clip(LEAST_RATE)
-    plain = (shares[:2] >= LEAST_SHARE) & above_background
+    plain = (shares >= LEAST_SHARE) & above_background & is_fitted
+    is_measured = (at_least > 0) | (errors < MOST_ERROR) & plain.any(axis=1, keepdims=True)
     # A cell's own sex rests on its genes alone, and not on the shares of its list.
     is_clear = (over_silent.max(axis=0) > 0) & (np.ptp(over_silent, axis=0) > CLEAR_CELL)
     of_cells = np.full(len(chosen), -1)
     of_cells[chosen] = np.where(is_clear, over_silent.argmax(axis=0), -1)[row_of_cell]
-    return SexFit(shares[:2] * is_fitted, at_least * is_fitted, plain & is_fitted, of_cells)
+    return SexFit(shares * is_fitted, at_least, plain, is_measured & is_fitted, of_cells)
