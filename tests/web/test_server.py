@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import signal
 import socket
 import stat
@@ -137,6 +138,16 @@ def test_a_typed_name_mends_a_tag_that_cannot_be_a_samples_name(server, counts, 
     pool, tags = upload(server, tmp_path / "counts.csv"), ["HTO_1", "HTO_2", "Negative"]
     assert "cannot be named" in run(server, pool, tags=tags)["error"]
     assert "next" in run(server, pool, tags=tags, samples={1: {"Negative": "unsorted"}})
+
+
+@pytest.mark.parametrize(
+    "role", ["samples", "cells", "rna", "genetics", "known_donors", "compare", "initial_calls"]
+)
+def test_each_fields_error_is_shown_at_that_field(server, table, tmp_path, role):
+    (tmp_path / "wrong.csv").write_text("barcode,call\nAAAA,HTO_1\nCCCC,HTO_2\n")
+    page = server.get(upload(server, table, **{role: tmp_path / "wrong.csv"})).text
+    before, _ = page.split('<p class="error" role="alert">')
+    assert re.findall(r'id="(\w+)-state"', before)[-1] == role
 
 
 def test_an_unreadable_upload_is_named_without_its_folder(server, tmp_path):

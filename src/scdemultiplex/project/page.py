@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from jinja2 import ChoiceLoader, PackageLoader
-
 from scdemultiplex.core.wording import TRUE_DOUBLETS, counted, join_with_and
 from scdemultiplex.inputs.name_matching import natural_order
 from scdemultiplex.project.find_results import is_stained_pool
@@ -55,10 +53,7 @@ ROW_SPREAD = 0.7  # the share of a tag's row over which its pools are spread, fr
 
 def render_page(summary: ProjectSummary) -> str:
     """One self-contained page."""
-    loaders = [PackageLoader("scdemultiplex.project"), PackageLoader("scdemultiplex.report")]
-    templates = environment().overlay(loader=ChoiceLoader(loaders))
-    templates.filters = templates.filters | {"counted": counted}
-    return templates.get_template("project.html").render(_contents(summary))
+    return environment("scdemultiplex.project").get_template("project.html").render(_contents(summary))
 
 
 def project_headline(summary: ProjectSummary) -> str:

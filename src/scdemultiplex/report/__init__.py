@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from scdemultiplex.core import wording
 from scdemultiplex.core.findings import headline, shown_verdict
@@ -53,10 +53,10 @@ def render_report(result: Result, *, name: str, embedding: Embedding = Embedding
 
 
 @cache
-def environment() -> Environment:
-    """The report's templates, with the filters that they use."""
+def environment(*packages: str) -> Environment:
+    """The report's templates and filters, with the templates of any `packages` that build on them."""
     templates = Environment(
-        loader=PackageLoader("scdemultiplex.report"),
+        loader=ChoiceLoader([PackageLoader(name) for name in (*packages, __name__)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

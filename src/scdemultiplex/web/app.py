@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,7 +11,6 @@ from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response, StreamingResponse
 from fastapi.staticfiles import StaticFiles
-from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import escape
 from starlette.requests import ClientDisconnect
 
@@ -71,15 +69,9 @@ def create_app(workspace: Workspace) -> FastAPI:
     return app
 
 
-@cache
-def _environment() -> Environment:
-    loaders = [PackageLoader("scdemultiplex.web"), PackageLoader("scdemultiplex.report")]
-    return report.environment().overlay(loader=ChoiceLoader(loaders))
-
-
 def _page(file: str, /, status: int = 200, **values: object) -> Response:
-    html = _environment().get_template(file).render(values, methods=METHODS, max_count=MAX_COUNT)
-    return HTMLResponse(html, status)
+    template = report.environment("scdemultiplex.web").get_template(file)
+    return HTMLResponse(template.render(values, methods=METHODS, max_count=MAX_COUNT), status)
 
 
 def _reworded(summary: Summary, wording: Wording) -> Summary:
