@@ -144,7 +144,8 @@ def test_a_typed_name_mends_a_tag_that_cannot_be_a_samples_name(server, counts, 
     "role", ["samples", "cells", "rna", "genetics", "known_donors", "compare", "initial_calls"]
 )
 def test_each_fields_error_is_shown_at_that_field(server, table, tmp_path, role):
-    (tmp_path / "wrong.csv").write_text("barcode,call\nAAAA,HTO_1\nCCCC,HTO_2\n")
+    wrong = b"\x89HDF\r\n\x1a\n cut short" if role == "rna" else b"barcode,call\nAAAA,HTO_1\nCCCC,HTO_2\n"
+    (tmp_path / "wrong.csv").write_bytes(wrong)
     page = server.get(upload(server, table, **{role: tmp_path / "wrong.csv"})).text
     before, _ = page.split('<p class="error" role="alert">')
     assert re.findall(r'id="(\w+)-state"', before)[-1] == role
