@@ -39,6 +39,7 @@ def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
         cross_talk=sorted(cross_talk, key=lambda talk: -(talk["strength"] or talk["ratio"])),
         paired_tags=[[names[tag] for tag in tags] for tags in joint.paired],
         misfits=list(_harmful_misfits(pool, fit, names)),
+        count_unit=joint.count_unit,
         doublets_removed=joint.doublets_removed,
     )
 

@@ -69,7 +69,7 @@ def tag_levels(fit: WellFit) -> list[TagLevels]:
         counts, carries = row.take(singlets), well.carries(first_of_pair.get(tag, tag)).take(labels)
         own, others, untagged = counts[carries], counts[~carries], row.take(negatives)
         signal, background = Level(own), Level(np.append(others, untagged))
-        floor = max(background.median or 0, 1)
+        floor = max(background.median or 0, fit.joint.count_unit)  # one molecule at least
         faint = int((own <= FAINT_FOLD * floor).sum())
         fold = signal.median and signal.median / floor
         levels.append(TagLevels(signal, Level(others), Level(untagged), background, fold, faint))
@@ -171,8 +171,8 @@ def require_signal(pool: Pool, wells: list[WellFit]) -> None:
         raise InputError(
             f"{pool.source} has no usable signal: no tag is high in some cells and low in the others. "
             "The staining may have failed, the features may not be hashtags (see --tags), or the file may "
-            "hold too few cells, or a single sample that was already split. To call it anyway, set --cutoffs. "
-            "If the samples are different people, --genetics tells them apart without tags."
+            "hold too few cells, or a single sample that was already split. To call it anyway, set "
+            "--cutoffs. If the samples are different people, --genetics tells them apart without tags."
         )
 
 

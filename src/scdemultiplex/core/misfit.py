@@ -30,8 +30,8 @@ def describe_misfit(misfit: Misfit) -> str:
     sample, tag, count = misfit["samples"][0], misfit["tags"][-1], misfit["count"]
     cells = f"{misfit['share']:.0%} of the cells of {sample} have"
     return {
-        "mixed_list": f"{cells} over {count:,} counts of {tag}, which is not their tag, so they may be "
-        "another sample's.",
+        "mixed_list": f"{cells} over {count:,} counts of {tag}, which is not their tag. That is above its "
+        "background in the other lists, so these or the rest may be another sample's.",
         "stray_tag": f"{cells} at most {count:,} counts of {tag}. Other samples' cells pick up as much, so "
         "these may be any sample's unstained cells.",
         "two_hills": f"{cells} at most {count:,} counts of {tag}. They form a dim group that the other "

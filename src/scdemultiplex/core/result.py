@@ -69,7 +69,7 @@ class TagInWell(TypedDict):
     doublet_cells: int  # doublets that carry it; if it is absent but high in many cells, those cells
     signal: float | None  # median count in the singlets
     background: float | None  # median count in singlets and negatives that lack it
-    signal_over_background: float | None  # signal / max(background, 1)
+    signal_over_background: float | None  # signal / max(background, the well's count_unit)
     counting_noise: float | None  # the share of the scatter of both that deeper sequencing would remove
 
 
@@ -106,6 +106,7 @@ class JointSummary(TypedDict):
     cross_talk: list[CrossTalk]  # strongest first
     paired_tags: list[list[str]]  # tags that mark one sample with no sheet saying so; the list is the first's
     misfits: list[Misfit]  # largest share first
+    count_unit: int  # the counts that weigh as one molecule: more than 1 in a table of reads
     doublets_removed: bool  # far fewer show than any whole capture has, so no list states a purity
 
 

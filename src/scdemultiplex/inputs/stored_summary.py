@@ -28,6 +28,7 @@ _JOINT = {
     "cross_talk": [],
     "paired_tags": [],
     "misfits": [],
+    "count_unit": 1,
     "doublets_removed": False,
 }
 _ADDED_KEYS = {

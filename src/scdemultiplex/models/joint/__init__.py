@@ -60,6 +60,7 @@ class Joint:
     # The expected droplets with two stained cells, of whatever labels. None if the tags cannot tell.
     stained_doublets: float | None = None
     doublets_removed: bool = False  # far fewer show than any capture has
+    count_unit: int = 1  # the counts that weigh as one molecule: more than 1 in a table of reads
     rounds: int = 0
     converged: bool = True
     objective: float | None = None
@@ -134,6 +135,7 @@ def fit_joint(
         stained_doublets=seen / prior.visible if can_tell else None,
         doublets=min(seen / prior.visible + hidden, cells) if can_tell else None,
         doublets_removed=removed,
+        count_unit=unit,
         rounds=fit.rounds,
         converged=fit.converged,
         objective=objective(fit),

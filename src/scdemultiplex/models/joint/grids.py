@@ -15,7 +15,7 @@ SIZES = 18
 SHAPES = (0.5, 300.0)  # of a negative binomial: from wider than geometric to as narrow as the bins can show
 LEAST_AMOUNT = 0.05  # counts
 
-READ_SCATTER = 2.5  # 2 if a molecule's reads were geometric. Amplification is somewhat more uneven
+READ_SCATTER = 2.75  # 2 if a molecule's reads were geometric. Amplification is more uneven
 
 
 def floored_exp(logs: Floats) -> Floats:

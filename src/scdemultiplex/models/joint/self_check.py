@@ -97,9 +97,9 @@ class SelfCheck:
         A list's spread is that of r between two quantiles, in units of the normal's. The tails that are left
         out are too few to matter, and they widen with the standard error, as does the limit.
 
-        If that stands out from the same tag in the other lists, and from this list's other tags, the list may
-        hold a second sample, and is a `mixed_list`. Otherwise the tag sticks to cells of any sample, or these
-        cells are just noisy. Either way it is a `stray_tag`, which puts the tag's own list in doubt.
+        If that stands out from the same tag in every other list, the list may hold a second sample, and is
+        a `mixed_list`. Otherwise the tag sticks to cells of any sample. Either way it is a `stray_tag`, which
+        puts the tag's own list in doubt.
         """
         spreads, is_raised = np.zeros((len(self.labels), len(self.counts))), {}
         for label, cells in self.lists.items():
@@ -117,7 +117,7 @@ class SelfCheck:
             scattered = np.flatnonzero(spreads[:, tag] > TOLERATED).tolist()
             for label in scattered:
                 in_other_lists = np.delete(spreads[:, tag], label).max(initial=1)
-                if spreads[label, tag] > TOLERATED * max(in_other_lists, np.median(spreads[label])):
+                if spreads[label, tag] > TOLERATED * in_other_lists:
                     cells, raised = self.lists[label], is_raised[label][tag]
                     count = np.quantile(self.counts[tag, cells], 1 - raised.mean())
                     tags = self.labels[label][0], tag
