@@ -116,7 +116,7 @@ class Reads:
         scale = ref + alt
         scale.data = np.minimum(MOST_READS / scale.data, 1)
         counts = sparse.hstack([ref * scale, alt * scale], format="csr")
-        self.depths: Floats = counts.sum(axis=1)
+        self.depths: Floats = counts.sum(axis=1) + 1  # (cells,) N, which is thus never 0
         self.folds: list[sparse.csr_array] = [counts[fold::FOLDS] for fold in range(FOLDS)]
 
     def votes(self, groups: Floats | Bools) -> Floats:
@@ -132,8 +132,11 @@ class Reads:
         With r_d a donor's rates, r_A their mix by `ambient_shares`, and f the pool's frequencies:
 
             L(d)       = 0.95 B(r_d) + 0.05 B(0.7 r_d + 0.3 r_A)
-            L(d, e)    = the mean over MIXES m of B(m r_d + (1 - m) r_e)
-            L(unknown) = B(f), and L(ambient) = B(r_A)
+            L(d, e)    = N / mean(N) * the mean over MIXES m of B(m r_d + (1 - m) r_e)
+            L(unknown) = B(f)
+            L(ambient) = N^-2 / mean(N^-2) * B(r_A)
+
+        N is the droplet's reads, which tend to be more in a doublet than in one cell, and far fewer in debris.
         """
         donors = len(responsibilities)
         # The last row of weights, and so of counts, is the whole pool's.
@@ -153,6 +156,8 @@ class Reads:
             partners = doublet_log_likelihoods(matrix, rates, singlets.argmax(axis=1))
             no_donor = matrix @ np.log(np.hstack([frequencies.reshape(-1, 1), ambient_rates]))
             logs[:, fold::FOLDS] = np.hstack([singlets, partners, no_donor]).T
+        for rows, factors in ((slice(donors, -2), self.depths), (-1, self.depths**-2)):
+            logs[rows] += np.log(factors / factors.mean())
         return read_evidence(logs[:donors], logs[donors:-2], logs[-2:], self.depths)
 
 
