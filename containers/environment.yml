@@ -8,7 +8,7 @@ dependencies:
   - conda-forge::filelock=4.2.0
   - conda-forge::h5py=3.16.0
   - conda-forge::jinja2=3.1.6
-  - conda-forge::msgspec=0.22.0
+  - conda-forge::msgspec=0.21.1
   - conda-forge::numpy=2.5.4
   - conda-forge::openpyxl=3.1.5
   - conda-forge::pandas=3.0.6
