@@ -110,10 +110,11 @@ def test_pools_without_tags_show_nothing_empty_and_their_numbered_donors_stay_ap
     assert project.samples["sample"].tolist() == 2 * ["donor1", "donor2", "donor3"]
     assert (project.summary["sample_totals"], project.summary["donor_totals"]) == ([], [])
     assert (project.summary["verdict"], across(project)) == ("pass", [])
-    page.goto((tmp_path / "project.report.html").as_uri())
+    open_page(page, tmp_path)
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    assert sections == ["verdict", "pools", "samples"]
-    assert page.locator("a[href='#tags'], a[href='#doublets'], td:empty").count() == 0
+    assert sections == ["verdict", "pools", "samples", "doublets"]
+    assert "tag" not in page.inner_text("#doublets")
+    assert page.locator("a[href='#tags'], td:empty").count() == 0
     assert page.problems == []
 
 

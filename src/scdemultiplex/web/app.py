@@ -69,7 +69,7 @@ def create_app(workspace: Workspace) -> FastAPI:
     return app
 
 
-def _page(file: str, /, status: int = 200, **values: object) -> Response:
+def _page(file: str, status: int = 200, /, **values: object) -> Response:
     template = report.environment("scdemultiplex.web").get_template(file)
     return HTMLResponse(template.render(values, methods=METHODS, max_count=MAX_COUNT), status)
 

@@ -7,10 +7,10 @@ sent, because Cell Ranger's folder also holds gigabytes of other files.
 import re
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Literal, Self, cast
 
 import anyio
@@ -154,14 +154,13 @@ def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[Chosen
 def _read_among(role: Role, files: list[ChosenFile], unfiltered: bool = False) -> list[ChosenFile]:
     """The readers choose their files by name, so they can be asked before any file is here."""
     folder = _listed_folder(files)
-    read: Sequence[PurePath]
     try:
         read = genetics_files(folder) if _are_genetics(role, files) else files_read(folder, unfiltered)
     except InputError:
         if role == "genetics" and any(file.is_bam for file in files):
             raise InputError(NO_BAM) from None
         raise
-    return [file for file in files if LISTED_ROOT / file.path in read]
+    return [file for file in files if cast(Path, LISTED_ROOT / file.path) in read]
 
 
 def _are_genetics(role: Role, files: list[ChosenFile]) -> bool:
