@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from timing.measure import table
 
 from scdemultiplex import demultiplex
@@ -31,6 +32,19 @@ def _row(folder: Path) -> list[str]:
     return [folder.name, *(f"{evaluate(calls, truth).f_score:.3f}".removeprefix("0") for calls in ways)]
 
 
+def _untagged_row(folder: Path) -> list[str]:
+    """Each donor names the one list that fits it best. Cells whose truth is `Any` are not scored."""
+    truth = pd.read_csv(folder / "truth.csv.gz", index_col=0)["truth"].loc[lambda names: names != "Any"]
+    ours = demultiplex(folder / "cellsnp").calls["assignment"].astype(str)
+    scores = []
+    for calls in (pd.read_csv(folder / "vireo.csv.gz", index_col=0)["call"][truth.index], ours[truth.index]):
+        met = pd.crosstab(calls, truth).drop(index=list(CLASSES), columns=list(CLASSES), errors="ignore")
+        lists, donors = linear_sum_assignment(met, maximize=True)
+        named = calls.map(dict(zip(met.index[lists], met.columns[donors], strict=True))).fillna("Negative")
+        scores.append(f"{evaluate(named, truth).f_score:.3f}".removeprefix("0"))
+    return [folder.name, *scores]
+
+
 def genetics(data: Path) -> None:
     """Each pool of `data` that has both allele counts in `cellsnp` and vireo's result on them in `vireo`."""
     rows = []
@@ -41,3 +55,6 @@ def genetics(data: Path) -> None:
             rows.append([folder.name, "", "", "", "refused", "refused"])
     header = ["Pool", "Tags", "vireo", "Rule", "Tags and vireo's result", "Tags and allele counts"]
     table("Mean F-score with genetics, on grafted pools", header, rows)
+    if untagged := sorted(data.parent.glob("untagged/*/cellsnp")):
+        rows = [_untagged_row(folder.parent) for folder in untagged]
+        table("Mean F-score without tags, on real pools", ["Pool", "vireo", "scdemultiplex"], rows)

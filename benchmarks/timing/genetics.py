@@ -4,15 +4,16 @@ import subprocess
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from timing.measure import ENVIRONMENT, Command, Target, note, table
-from timing.workspace import BENCHMARKS, CACHE, ROOT, environment, generated
+from timing.workspace import BENCHMARKS, environment, generated
 
 if TYPE_CHECKING:
     from timing.parts import Bench
 
 POOL, DONORS = "poor_tags", 8  # in the folder `genetics`, beside that of the real pools
 SIZES = (3_000, 30_000)
-RELEASE = "99e683e"  # 0.2.0
 
 
 def genetics(bench: "Bench") -> list[Target]:
@@ -36,33 +37,32 @@ def genetics(bench: "Bench") -> list[Target]:
     commands = {f"{cells:,} cells": run(folder) for cells, folder in zip(SIZES, pools, strict=True)}
     title = "Allele counts at 100,000 sites, with 1,000 for each cell"
     few, many = bench.compare(title, commands, against=next(iter(commands))).values()
-    fit, released_fit = (_fit_seconds(bench, pools[-1], source) for source in (ROOT / "src", _released()))
-    table(
-        "The fit of 30,000 cells, once they are read",
-        ["", "CPU seconds"],
-        [["Now", f"{fit:.1f}"], ["Release 0.2.0", f"{released_fit:.1f}"]],
-    )
     return [
         Target(f"Allele counts, {name}: time over vireo's", ours.seconds / theirs.seconds, 0.2),
         Target("Allele counts of 30,000 cells: time over that of 3,000", many.seconds / few.seconds, 11),
-        Target("Allele counts of 30,000 cells: the fit's time over 0.2.0's", fit / released_fit, 0.5),
         Target("Allele counts of 30,000 cells: peak GB", many.megabytes / 1000, 2),
+        *_untagged(bench),
     ]
 
 
-def _fit_seconds(bench: "Bench", pool: Path, source: Path) -> float:
-    command = [bench.programs / "python", BENCHMARKS / "timing" / "genetics_fit.py", pool]
-    return float(subprocess.check_output(command, env={**ENVIRONMENT, "PYTHONPATH": str(source)}))
+def _untagged(bench: "Bench") -> list[Target]:
+    """The fit alone on the real pools without tags. vireo is told the number of donors."""
+    folders = sorted(bench.real[0].parents[2].glob("untagged/*/cellsnp")) if bench.real else []
+    rows, targets = [], []
+    for folder in folders:
+        name, truth = folder.parent.name, pd.read_csv(folder.parent / "truth.csv.gz")["truth"]
+        donors = len(set(truth) - {"Any", "Doublet"})
+        ours, theirs = _fit_seconds(bench.programs, folder), _fit_seconds(_vireo(), folder, str(donors))
+        rows.append([name, f"{ours:.2f}", f"{theirs:.1f}", f"{theirs / ours:.0f}"])
+        targets.append(Target(f"Without tags, {name}: the fit's time over vireo's", ours / theirs, 1 / 30))
+    if rows:
+        table("The fit of real pools without tags, in CPU seconds", ["Pool", "Ours", "vireo", "Times"], rows)
+    return targets
 
 
-def _released() -> Path:
-    """The source of release 0.2.0, from the repository's history."""
-    folder = CACHE / "releases" / RELEASE
-    if not (folder / "src").is_dir():
-        folder.mkdir(parents=True, exist_ok=True)
-        archive = subprocess.check_output(["git", "archive", RELEASE, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-    return folder / "src"
+def _fit_seconds(programs: Path, *arguments: Path | str) -> float:
+    command = [programs / "python", BENCHMARKS / "timing" / "genetics_fit.py", *arguments]
+    return float(subprocess.check_output(command, env=ENVIRONMENT, stderr=subprocess.DEVNULL))
 
 
 def prepare_genetics(bench: "Bench") -> None:

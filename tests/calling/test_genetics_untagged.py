@@ -101,7 +101,7 @@ def test_the_sheet_names_only_a_donor_with_one_sample(tmp_path):
 
 
 def test_wells_keep_their_own_lists_and_their_donors_are_matched(tmp_path):
-    folder, truth = untagged(tmp_path, [1, 2], wells=2, depth=150)
+    folder, _ = untagged(tmp_path, [1, 2], wells=2, depth=150)
     result = demultiplex(folder)
     names = ["donor1_well1", "donor2_well1", "donor3_well2", "donor4_well2"]
     assert list(lists(result)) == names

@@ -47,7 +47,7 @@ def fit_genetics(
     genetics: Genetics,
     known: KnownDonors | None,
 ) -> tuple[Pool, list[WellFit], list[WellGenetics | None]]:
-    """Each well's genetics, after the pool and the fits, which gain a label for each donor of an untagged well."""
+    """The pool and the fits, with a label for each donor of an untagged well; and each well's genetics."""
     usable, wells, with_donors = _has_evidence(genetics), [], []
     advance = partial(progress.advance, "Fitting the genotypes")
     for fit, tags in zip(fits, staining, strict=True):
@@ -85,7 +85,7 @@ def describe_genetics(
 ) -> tuple[pd.DataFrame, GeneticsSummary, Genotypes | None]:
     """The calls table with its new reasons and columns, the summary's section, and each sample's alleles."""
     clusters = genetics if isinstance(genetics, Clusters) else None
-    names = donor_names(pool, [well and well.donors for well in wells], clusters)
+    names = donor_names(pool, [well.donors if well else None for well in wells], clusters)
     cell_donors = [
         np.array([*each, ""], object)[well.donors_of(fit.calls) if well else [-1] * len(fit.calls)]
         for each, fit, well in zip(names, fits, wells, strict=True)

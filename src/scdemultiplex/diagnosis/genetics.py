@@ -26,7 +26,7 @@ DOUBTS = {
         "Check the number of lists against the donors that were pooled. Count the alleles at more sites.",
     ),
     "debris": (
-        "These lists may hold debris, since their donors shed so much of the ambient RNA that it has their alleles",
+        "The ambient RNA has mostly the alleles of these donors, so their lists may hold debris",
         "Remove the droplets with little RNA from these lists, or give the genes' matrix as --rna.",
     ),
 }
@@ -135,7 +135,7 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
                 "samples_without_lists",
                 "warn",
                 f"The reads cannot tell which cells are {join_with_and(unplaced)}. The samples table gives "
-                f"them {counted(len(people), 'donor')}, and there are {counted(len(donors), 'list')} of donors.",
+                f"them {counted(len(people), 'donor')}, and the reads give {len(donors)}.",
                 "A list takes a sample's name only if --known-donors has its donor, and that donor has no "
                 "other sample. If lists are lacking, a donor may have too few cells, or share a list.",
                 samples=[*unplaced, *donors],
@@ -161,7 +161,7 @@ def _left_over(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]
             yield finding(
                 "sample_recovered",
                 "warn",
-                f"No tag marks {sample['name']}. Its {counted(sample['cells'], 'cell')} are those of {whose}.",
+                f"No tag marks {sample['name']}. Its {counted(sample['cells'], 'cell')} are of {whose}.",
                 advice,
                 samples=[sample["name"]],
             )
@@ -209,7 +209,7 @@ def _moved(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
                 f"The tags give {name} {counted(before, 'cell')}, and the genotypes {after:,}: far more than "
                 "the other lists gain.",
                 "That is right if its stain missed many cells. But if a sample with the same genotype was "
-                "pooled and its tag is missing, they are that sample's: list it in --samples, or use tag_call.",
+                "pooled and its tag is missing, they are that sample's: then go by the column tag_call.",
                 samples=[name],
             )
 

@@ -20,7 +20,8 @@ def _listed_donors(genetics: GeneticsSummary) -> list[tuple[str | None, DonorCel
 
 def with_donor_files(genetics: GeneticsSummary, prefix: str) -> GeneticsSummary:
     """A copy in which each donor that gets a list has its `file`."""
-    copy, donors = deepcopy(genetics), {}
+    copy = deepcopy(genetics)
+    donors: dict[str, DonorCells] = {}
     for sample, donor in _listed_donors(copy):
         name = f"{sample or 'unnamed'}.{donor['donor']}"
         # A number keeps apart two pairs that read the same when joined, as (a.b, c) and (a, b.c) do.

@@ -59,6 +59,7 @@ def simulate_alleles(
     rates = READ_ERROR + (1 - 2 * READ_ERROR) * rates
     depths = rng.poisson(sites_per_cell * rng.lognormal(0, DEPTH_SPREAD, donors.shape)) * (donors >= 0)
 
+    # Each molecule is drawn with its cell and its site, for a block of cells at a time to bound the memory.
     blocks, step = [], max(BLOCK_READS // sites_per_cell, 1)
     for start in range(0, cells, step):
         depth, donor = depths[:, start : start + step], donors[:, start : start + step]

@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scdemultiplex.core.genetics import AlleleCounts, Clusters, Genetics, KnownDonors
+from scdemultiplex.core.genetics import Clusters, Genetics, KnownDonors
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Label, Pool
 from scdemultiplex.models.arrays import Bools, Floats, Ints
 from scdemultiplex.models.genetics import samples
@@ -144,8 +144,8 @@ def _fit_clusters(tags: Posterior, clusters: Clusters, rows: Ints) -> DonorFit:
     """Link the tags to a genetic tool's log-likelihoods for the pool's cells in `rows`.
 
     A tool that scores a cell against a genotype learned from that cell is too sure, and sees too few
-    doublets. One that does not allow for ambient RNA sees too many. So, where there are tags, the power and the
-    doublets' bias are chosen with which its likelihoods best foretell the tags.
+    doublets. One that does not allow for ambient RNA sees too many. So, where there are tags, its
+    log-likelihoods get the power and the doublets' bias with which they best foretell the tags.
     """
 
     def fit(power: float, bias: float, cells: slice) -> LinkPosterior:
@@ -204,12 +204,12 @@ def fit_well(
 
     # 2. Settle how far the reads are believed.
     plain = bool(normalised(posterior.reads.singlets.T).max(axis=1).mean() >= PLAIN_READS)
-    if (like_debris := fit.like_debris) is None:
+    if fit.like_debris is None:
         # A tool gives debris to some donor, so only a poor tag explains many unstained cells.
-        like_debris, debris = ~design.members[~well_stained & ~failed].any(axis=0), 0
+        like_debris, debris = np.asarray(~design.members[~well_stained & ~failed].any(axis=0)), 0.0
         trust = Trust(credible_wrong_tags(design), TOOL_ONE_CELL, TOOL_ERRORS)
     else:
-        debris = posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
+        like_debris, debris = fit.like_debris, posterior.droplets[NEGATIVE, [STRANGER, AMBIENT]].sum()
         debris += design.unstained @ (1 - credible_unstained(design, like_debris))
         # With few reads, a sample of several donors cannot be told from one with wrong tags.
         trust = Trust(other_donor=float(plain))

@@ -26,9 +26,9 @@ class Kinship:
     stated_same: Bools  # they are one sample, or the samples table gives them the same one donor
 
 
-def _large_labels(pool: Pool, wells: Sequence[WellDonors]) -> list[tuple[Label, WellDonors, Any]]:
+def _large_labels(pool: Pool, wells: Sequence[WellDonors]) -> list[tuple[Label, WellDonors, int]]:
     """In the pool's order, each label with cells enough to tell its donor: with its well, and its index."""
-    large = [(well.labels[index], well, index) for well in wells for index in np.flatnonzero(well.large)]
+    large = [(label, well, i) for well in wells for i, label in enumerate(well.labels) if well.large[i]]
     return sorted(large, key=lambda each: pool.labels.index(each[0]))
 
 

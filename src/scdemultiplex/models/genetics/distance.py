@@ -65,28 +65,33 @@ class Distances:
 
 
 def genotype_distances(first: Votes, second: Votes) -> Distances:
-    """From the cells that show each site's first and second allele: (samples, sites), in genome order."""
+    """From the cells that show each site's first and second allele: (samples, sites), in genome order.
+
+    With H(x) the probability that two cells of sample x disagree at a site, and H(x, y) that a cell of each
+    do, x's side is sum(H(x, y) - H(x)) / sum(H(x, y)). The standard error is that of a ratio of two sums,
+    from their scatter among the blocks.
+    """
     samples, sites = first.shape
     blocks = np.arange(sites) // RUN % BLOCKS
-    sides, between, excess_2, between_2, product = np.zeros((5, samples, samples), np.float32)
+    sides, between, excess_squares, between_squares, product = np.zeros((5, samples, samples), np.float32)
     for block in range(BLOCKS):
         chosen = np.flatnonzero(blocks == block)
         side, across = _disagreement(first[:, chosen], second[:, chosen])
         excess = (side + side.T) / 2
         sides += side
         between += across
-        excess_2 += excess**2
-        between_2 += across**2
+        excess_squares += excess**2
+        between_squares += across**2
         product += excess * across
-    between[(between < LEAST_DISAGREEMENT) | (between**2 < LEAST_BLOCKS * between_2)] = np.nan
+    between[(between < LEAST_DISAGREEMENT) | (between**2 < LEAST_BLOCKS * between_squares)] = np.nan
     distance = (sides + sides.T) / 2 / between
-    squares = np.maximum(excess_2 - 2 * distance * product + distance**2 * between_2, 0)
+    squares = np.maximum(excess_squares - 2 * distance * product + distance**2 * between_squares, 0)
     error = np.sqrt(squares * BLOCKS / (BLOCKS - 1)) / between
     return Distances(distance, error, sides / between)
 
 
 def _disagreement(first: Votes, second: Votes) -> tuple[Floats, Floats]:
-    """The chance that a cell of each sample disagree: its excess over that in the row's sample, and itself.
+    """The probability that a cell of each sample disagree: its excess over that in the row's sample, and itself.
 
     Both are summed over the sites at which each of the two samples has two cells or more.
     """

@@ -186,7 +186,7 @@ def real_people(reads: Reads, tags: Posterior, groups: Floats) -> Floats:
 
 
 def has_other_alleles(votes: Floats, references: Floats) -> Bools:
-    """Shape (groups,): it has alleles that the matching one of `references` lacks, or it is too small to tell."""
+    """Shape (groups,): it may have alleles that the matching one of `references` lacks."""
     sides = _distances(np.concatenate([references, votes])).sides
     return ~(np.diagonal(sides, len(votes)) < SAME_PERSON)
 
@@ -231,8 +231,8 @@ def _nearest_mix(donors: Floats, group: Floats) -> Floats:
 def ambient_in_cells(donors: Floats) -> Floats:
     """Shape (donors,): each one's share of the ambient RNA, of which a fragile sample can shed the most.
 
-    Debris with the top shedder's reads may be among that donor's cells, and would pass for much ambient RNA of
-    everyone else. So the shares are estimated again without those cells, unless only one other donor is left.
+    Debris may be among the top shedder's cells, where it would pass for much ambient RNA of everyone else.
+    So the shares are estimated again without those cells, unless only one other donor would be left.
     """
     shares = _shed(donors, [])
     return _shed(donors, [shares.argmax()]) if len(donors) > 2 else shares

@@ -136,12 +136,13 @@ class Reads:
             L(unknown) = B(f)
             L(ambient) = N^-2 / mean(N^-2) * B(r_A)
 
-        N is the droplet's reads, which tend to be more in a doublet than in one cell, and far fewer in debris.
+        N is the droplet's reads. A doublet tends to have more than one cell does, and debris far fewer.
         """
         donors = len(responsibilities)
         # The last row of weights, and so of counts, is the whole pool's.
         weights = np.vstack([responsibilities, np.ones(self.cells)]).astype(np.float32)
         fold_counts = [weights[:, fold::FOLDS] @ matrix for fold, matrix in enumerate(self.folds)]
+        # The rows of `logs` are each donor's singlet, each one's doublet, the unknown donor and ambient RNA.
         total, logs = sum(fold_counts), np.empty((2 * donors + 2, self.cells))
         for fold, matrix in enumerate(self.folds):
             counts = np.ascontiguousarray(total - fold_counts[fold]).clip(0).reshape(-1, 2, self.sites)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Se
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, count
+from typing import Any
 
 import numpy as np
 
@@ -91,7 +92,7 @@ def identify(
         same, different = _compare_genotypes(genetics, rows, cell_donors, known)
     else:
         # A tool's cluster that has only a number is nobody, and so is a donor found in allele counts.
-        named = np.flatnonzero(genetics.named) if isinstance(genetics, Clusters) else []
+        named: Any = np.flatnonzero(genetics.named) if isinstance(genetics, Clusters) else []
         names = [genetics.names[index] for index in named]  # type: ignore[union-attr]
         same = np.eye(len(cell_donors), dtype=bool)[:, named]
         different = ~same
