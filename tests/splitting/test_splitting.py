@@ -177,13 +177,25 @@ def test_another_pools_raw_matrix_is_refused_though_it_lists_the_barcodes(simula
         split(elsewhere, "outs")
 
 
-def test_normalised_values_are_refused(tmp_path, split):
-    obs = pd.DataFrame(index=["AAAC-1"])
-    anndata.AnnData(np.array([[0.5, 2]]), obs, pd.DataFrame(index=["a", "b"])).write_h5ad(
-        tmp_path / "in.h5ad"
-    )
+@pytest.mark.parametrize("transform", [np.log1p, lambda values: values - 1.5], ids=["logarithms", "centred"])
+def test_values_that_are_certainly_no_counts_are_refused(simulated, tmp_path, split, truth, transform):
+    whole = read_folder(simulated / FILTERED)
+    normalised = transform(1e4 * whole.div(whole.sum(axis=1), axis=0))
+    anndata.AnnData(normalised.astype(np.float32)).write_h5ad(tmp_path / "in.h5ad")
     with pytest.raises(InputError, match="normalis"):
-        split(obs.assign(call="A").rename_axis("barcode"), tmp_path / "in.h5ad")
+        split(truth, tmp_path / "in.h5ad")
+
+
+@pytest.mark.parametrize("by_gene", [False, True])
+def test_a_shallow_corrected_matrix_is_cut_with_a_warning(tmp_path, split, truth, by_gene, caplog):
+    rng = np.random.default_rng(0)
+    kept_share = rng.uniform(0.7, 1, (50, 200 if by_gene else 1))
+    corrected = pd.DataFrame(rng.poisson(1, (50, 200)) * kept_share, truth.index[:50]).rename(columns=str)
+    anndata.AnnData(corrected).write_h5ad(tmp_path / "in.h5ad")
+    for matrix in split(truth[:50], tmp_path / "in.h5ad")["matrices"]:
+        counts, _ = read_split(tmp_path / "out" / matrix["file"])
+        np.testing.assert_array_equal(counts, corrected.loc[counts.index])
+    assert "If they are logarithms" in caplog.text
 
 
 def test_a_failure_leaves_the_earlier_matrices(simulated, tmp_path, split, truth):

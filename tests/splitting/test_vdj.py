@@ -88,6 +88,8 @@ def test_given_tables_are_known_by_their_content_in_any_spelling_of_the_barcodes
     own = {file: each["cells"] for file, each in written.items() if each["name"] == "HTO_1"}
     files = (f"vdj_b/{FILTERED}", f"vdj_t_gd/{AIRR}", f"vdj_t/{FILTERED}")
     assert own == {f"HTO_1/{file}": (calls == "HTO_1").sum() for file in files}
+    written_cells = pd.read_csv(tmp_path / f"out/pool.vdj/HTO_1/vdj_t_gd/{AIRR}", sep="\t")["cell_id"]
+    assert written_cells.tolist() == calls.index[calls == "HTO_1"].tolist()
 
 
 def test_tables_that_cell_ranger_has_cut_by_its_own_calls_give_way_to_the_pools(
@@ -155,14 +157,16 @@ def test_a_later_wells_table_finds_its_own_well_though_it_ends_in_1(tmp_path, ca
     barcodes = [*(sequences[:110] + "-1"), *(sequences[100:200] + "-2")]  # ten are in both wells
     pd.DataFrame({"Gene": 1}, barcodes).to_csv(tmp_path / "genes.csv", index_label="barcode")
     pd.DataFrame({"barcode": barcodes, "call": 110 * ["A"] + 100 * ["B"]}).to_csv(tmp_path / "calls.csv")
-    no_cells = contigs(sequences[:100] + "-1", is_cell="false").partition("\n")[
-        2
-    ]  # as many, by chance, in well 1
+    # As many barcodes that are no cell are, by chance, in well 1.
+    no_cells = contigs(sequences[:100] + "-1", is_cell="false").partition("\n")[2]
     table = put(tmp_path / ALL, contigs(sequences[100:200] + "-1") + no_cells)
     written = split_matrix(tmp_path / "genes.csv", tmp_path / "calls.csv", tmp_path, "pool", vdj=[table])[
         "vdj"
     ]
     assert [(each["name"], each["cells"]) for each in written] == [("A", 0), ("B", 100)]
+    joined_by = pd.read_csv(tmp_path / written[1]["file"])["barcode"]
+    in_matrix = pd.read_csv(tmp_path / "pool.matrices/B/barcodes.tsv.gz", header=None)[0]
+    assert joined_by.tolist() == 2 * in_matrix.tolist()
 
 
 def test_the_column_of_cells_is_the_one_that_holds_them(tmp_path):

@@ -143,29 +143,38 @@ class Spool:
 
     `bin_of` gives each barcode's bin. A barcode in bin -1 is only totalled. Each block that is added leaves
     a piece in each bin that it touches, so one barcode's entries may lie in several pieces of its bin.
-    Corrected counts are rounded to whole molecules, unless `keep_fractions` is set.
+    Fractions are rounded to whole molecules, unless `keep_fractions` is set.
     """
 
     def __init__(self, matrix: Matrix, file: IO[bytes], bin_of: Indexes, keep_fractions: bool) -> None:
         self.matrix = matrix
-        self.scale = Scale.RAW
         self.totals = np.zeros(len(bin_of))  # of each barcode, over all features
+        self.rounded_away = np.zeros(len(bin_of))  # what rounding has taken from each of those totals
         self.entries: Counter[Any] = Counter()  # in each bin
         self._file, self._bin_of, self._keep_fractions = file, bin_of, keep_fractions
         self._offsets: defaultdict[Any, list[int]] = defaultdict(list)  # of each bin's pieces in the file
+        self._scales: set[Scale] = set()  # of the blocks so far
+
+    @property
+    def scale(self) -> Scale:
+        """That of the whole matrix. One block with a large fraction shows that it holds no logarithms."""
+        return min(self._scales - {Scale.RAW}, default=Scale.RAW)
 
     def add(self, block: Block) -> None:
-        """Store entries, which may come in any order. Refuse those that are not counts, raw or corrected."""
-        self.scale = scale_of(block.count, self.scale)
-        if self.scale is Scale.TRANSFORMED:
+        """Store entries, which may come in any order. Refuse those that are certainly not counts."""
+        scale = scale_of(block)
+        if scale is Scale.TRANSFORMED:
             raise NotCountsError(
                 f"{self.matrix.name} holds logarithms or other values that are not counts. "
                 "Give the matrix as it was before normalisation."
             )
+        self._scales.add(scale)
         values = block.count
-        if self.scale is Scale.RAW or not self._keep_fractions:
-            whole = values.round()
-            values = whole.astype(np.uint16 if int(whole.max(initial=0)) < 2**16 else np.int32, copy=False)
+        if scale is not Scale.RAW and not self._keep_fractions:
+            values = values.round()
+            np.add.at(self.rounded_away, block.barcode, (block.count - values).astype(float))
+        if scale is Scale.RAW or not self._keep_fractions:
+            values = values.astype(np.uint16 if int(values.max(initial=0)) < 2**16 else np.int32, copy=False)
         barcodes, rows = self._by_barcode(block._replace(count=values))
         self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1])
         bins = self._bin_of[barcodes]

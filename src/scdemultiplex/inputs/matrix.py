@@ -48,7 +48,8 @@ class Scale(IntEnum):
 
     RAW = 0
     CORRECTED = 1  # counts less their ambient part, as SoupX and DecontX leave them: fractions of molecules
-    TRANSFORMED = 2  # logarithms, scaled or negative values, or no numbers at all
+    DOUBTFUL = 2  # only small fractions: logarithms of some kind, or the corrected counts of shallow cells
+    TRANSFORMED = 3  # certainly no counts: the usual logarithms, negative values, or no numbers at all
 
 
 def are_counts(values: NDArray[Any]) -> Mask:
@@ -59,20 +60,28 @@ def are_counts(values: NDArray[Any]) -> Mask:
     return is_whole & (values >= 0) & (values <= np.float32(MAX_COUNT))
 
 
-def scale_of(values: NDArray[Any], so_far: Scale = Scale.RAW) -> Scale:
-    """The scale of a matrix, from one block's values and the scale of the blocks before it.
-
-    Fractions may be corrected counts or logarithms. The first block that has any decides, by its largest.
-    """
-    if values.dtype == np.uint16:  # as most of Cell Ranger's counts come; this type can hold nothing else
-        return so_far
-    others = values[~are_counts(values)].astype(float)
-    if not len(others):
-        return so_far
-    in_range = others.min() > 0 and others.max() < MAX_COUNT  # false for NaN too
-    if in_range and (so_far is Scale.CORRECTED or others.max() > LARGEST_LOGARITHM):
+def scale_of(block: Block) -> Scale:
+    """What one block shows of its matrix's scale. Only the values that are no counts have a say."""
+    if block.count.dtype == np.uint16:  # as most of Cell Ranger's counts come; it can hold nothing else
+        return Scale.RAW
+    is_fraction = ~are_counts(block.count)
+    fractions, barcodes = block.count[is_fraction].astype(float), block.barcode[is_fraction]
+    if not len(fractions):
+        return Scale.RAW
+    if not 0 < fractions.min() <= fractions.max() < MAX_COUNT:  # which NaN fails too
+        return Scale.TRANSFORMED
+    if fractions.max() > LARGEST_LOGARITHM:
         return Scale.CORRECTED
-    return Scale.TRANSFORMED
+    return Scale.TRANSFORMED if _is_log_normalised(fractions[barcodes == barcodes[0]]) else Scale.DOUBTFUL
+
+
+def _is_log_normalised(values: NDArray[np.float64]) -> bool:
+    """Whether one cell's values are ln(1 + factor * count), as scanpy and Seurat normalise them.
+
+    Its three lowest values then stand for 1, 2 and 3 molecules. Corrected counts all but never do.
+    """
+    lowest = np.expm1(np.unique(values)[:3])
+    return np.round(lowest / lowest[0], 3).tolist() == [1, 2, 3]
 
 
 @dataclass(frozen=True)
@@ -118,7 +127,7 @@ class Matrix:
 
     def scale(self) -> Scale:
         """As far as the first block shows."""
-        return next((scale_of(block.count) for block in self.entries()), Scale.RAW)
+        return next(map(scale_of, self.entries()), Scale.RAW)
 
 
 def feature_table(

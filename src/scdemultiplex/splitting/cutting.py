@@ -4,6 +4,7 @@ The matrix is read once, in whatever order it is stored, and spooled to disk in 
 one group. Each bin is then read back whole, so the memory does not grow with the matrix.
 """
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +19,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.inputs.cells.matching import find_cells, match_cells, only_empty_droplets
 from scdemultiplex.inputs.counts import Spool
 from scdemultiplex.inputs.formats.detect import open_matrix
-from scdemultiplex.inputs.matrix import CellList, Indexes, Matrix, Scale
+from scdemultiplex.inputs.matrix import LARGEST_LOGARITHM, CellList, Indexes, Matrix, Scale
 from scdemultiplex.outputs.background import consume_in_background
 
 BIN_CELLS = 512  # with 5,000 genes each, a bin takes 20 MB
@@ -27,6 +28,8 @@ _WAY_OUT = (
     "Give the matrix of the same pool; if the cells were called by another tool than Cell Ranger, "
     "give the raw one."
 )
+
+_log = logging.getLogger(__name__)
 
 
 class CutMatrix:
@@ -45,7 +48,8 @@ class CutMatrix:
         self._spool = Spool(matrix, file, bin_of, keep_fractions=True)
         consume_in_background(self._spool.add, matrix.entries())
         self.totals = self._spool.totals  # of every barcode of the matrix, in a group or not
-        self.has_fractions = self._spool.scale is Scale.CORRECTED
+        self.scale = self._spool.scale
+        self.has_fractions = self.scale is not Scale.RAW
 
     def looks_empty(self) -> bool:
         """Whether the cells hold next to nothing, beside as many of the fullest barcodes."""
@@ -96,6 +100,13 @@ def cut_matrix(
             cut = CutMatrix(matrix, _find_all(cells, matrix, cut.totals), groups, file)
             if matrix.unfiltered and cut.looks_empty():
                 raise InputError(f"{only_empty_droplets(cells, matrix)} {_WAY_OUT}")
+        if cut.scale is Scale.DOUBTFUL:
+            _log.warning(
+                "Warning: %s is cut as it is, but has fractions and none above %s. If they are logarithms, "
+                "and not corrected counts, give the matrix as it was before normalisation.",
+                matrix.name,
+                LARGEST_LOGARITHM,
+            )
         yield cut
 
 

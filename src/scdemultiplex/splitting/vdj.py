@@ -1,4 +1,8 @@
-"""Cut a pool's V(D)J tables by sample. They have a row for each contig, and the rows stay as they were."""
+"""Cut a pool's V(D)J tables by sample.
+
+They have a row for each contig. Only its barcode is changed, to the spelling of the calls and of the split
+matrices, since scirpy and scRepertoire join receptors to cells by that text.
+"""
 
 import logging
 import re
@@ -15,16 +19,15 @@ from scdemultiplex.core.wording import abridged_list, counted
 from scdemultiplex.inputs.cells.matching import find_cells, match_cells
 from scdemultiplex.inputs.formats.run_folders import is_demultiplexed
 from scdemultiplex.inputs.limits import MAX_TABLE_ROWS
-from scdemultiplex.inputs.matrix import CellList, Mask, Strings
+from scdemultiplex.inputs.matrix import CellList, Indexes, Mask, Strings
 from scdemultiplex.inputs.tables.table import Table, read_table
 
 FILTERED = "filtered_contig_annotations.csv"
 ALL = "all_contig_annotations.csv"
 AIRR = "airr_rearrangement.tsv"
 OTHER = "contigs.csv"  # our name for a table in another layout, such as BD Rhapsody's
-LEAST_CALLED = (
-    0.2  # of a table's cells. Two pools of 60,000 cells share 8% of the 5' kit's barcodes by chance.
-)
+# Of a table's cells. Two pools of 60,000 cells share 8% of the 5' kit's barcodes by chance.
+LEAST_CALLED = 0.2
 
 # Cell Ranger's name for each kind of library, by the first letters of its genes.
 _LIBRARIES = {"TRA": "vdj_t", "TRB": "vdj_t", "TRG": "vdj_t_gd", "TRD": "vdj_t_gd"}
@@ -59,10 +62,11 @@ def read_contig_tables(
     if _TABLE_NAME.search(matrix.name):
         raise InputError(f"{matrix.name} is a V(D)J table. Give it with --vdj, beside the pool's matrix.")
     paths = [] if given else find_tables(matrix)
-    for place in given:
-        if not (in_place := find_tables(place) if place.is_dir() else [place]):
-            raise InputError(f"{place} holds no V(D)J table of a whole pool. Give {FILTERED} or {AIRR}.")
-        paths += in_place
+    for source in given:
+        own_paths = find_tables(source) if source.is_dir() else [source]
+        if not own_paths:
+            raise InputError(f"{source} holds no V(D)J table of a whole pool. Give {FILTERED} or {AIRR}.")
+        paths += own_paths
     tables: dict[str, ContigTable] = {}
     for path in dict.fromkeys(paths):
         table = read_table(path, _KEY_COLUMNS, MAX_TABLE_ROWS, cells=cells.barcodes)
@@ -73,7 +77,10 @@ def read_contig_tables(
                 "of each kind. For another well's, split again with another --prefix."
             )
         if len(table.rows):
-            tables[file] = ContigTable(table, _calls_of_contigs(table, cells, calls, checked=bool(given)))
+            cell_of_row = _cells_of_contigs(table, cells, checked=bool(given))
+            is_called = cell_of_row >= 0
+            table.rows.iloc[is_called, table.cell_column] = cells.barcodes[cell_of_row[is_called]]
+            tables[file] = ContigTable(table, np.where(is_called, calls.to_numpy(object)[cell_of_row], ""))
     return tables
 
 
@@ -81,8 +88,8 @@ def find_tables(folder: Path) -> list[Path]:
     """The tables in a run's folder that cover its whole pool."""
     folder = folder / "outs" if (folder / "outs").is_dir() else folder
 
-    def tables_in(*places: str) -> list[Path]:
-        paths = (path for place in places for path in folder.glob(f"{place}[!.]*"))
+    def tables_in(*patterns: str) -> list[Path]:
+        paths = (path for pattern in patterns for path in folder.glob(f"{pattern}[!.]*"))
         # Cell Ranger leaves a table without even a header if it found no contig.
         return sorted(path for path in paths if _TABLE_NAME.search(path.name) and path.stat().st_size)
 
@@ -123,17 +130,24 @@ def _flags(table: Table, column: str) -> Mask:
     return ~pd.Series(table.optional(column), dtype=str).str.casefold().isin(["false", "f"]).to_numpy()
 
 
-def _calls_of_contigs(table: Table, cells: CellList, calls: "pd.Series[str]", checked: bool) -> Strings:
-    """Each row's call. A table that is `checked` is refused unless its cells are of this pool."""
+def _cells_of_contigs(table: Table, cells: CellList, checked: bool) -> Indexes:
+    """Each row's index among the called `cells`, or -1. A `checked` table of another pool is refused.
+
+    A table of all contigs also lists many barcodes that are no cell. They are left out of the check, since
+    few of them can have a call. They may also, by chance, make another well of the pool look like the best
+    match. The match of the table's true cells then overrules theirs.
+    """
     barcode_of_row, barcodes = pd.factorize(table.barcodes)
     indexes = match_cells(barcodes, cells.barcodes)
-    if checked and len(real := np.unique(barcode_of_row[_flags(table, "is_cell")])):
+    true_cells = np.unique(barcode_of_row[_flags(table, "is_cell")])
+    if checked and len(true_cells):
         way_out = "Give the V(D)J table of the same pool."
-        of_real = find_cells(CellList(table.name, barcodes[real]), cells, least=LEAST_CALLED, way_out=way_out)
-        if (indexes[real] != of_real).any():  # the many barcodes that are no cell pointed to another well
+        wanted = CellList(table.name, barcodes[true_cells])
+        of_true_cells = find_cells(wanted, cells, least=LEAST_CALLED, way_out=way_out)
+        if (indexes[true_cells] != of_true_cells).any():
             indexes[:] = -1
-            indexes[real] = of_real
-    return np.append(calls.to_numpy(object), "")[indexes[barcode_of_row]]  # the index -1 takes the ""
+            indexes[true_cells] = of_true_cells
+    return indexes[barcode_of_row]
 
 
 def write_contig_tables(

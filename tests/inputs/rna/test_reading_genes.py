@@ -97,9 +97,10 @@ def test_peaks_are_no_genes(table, pool):
     assert "no genes" in read_genes(data, pool).notes[0]
 
 
-def test_rounded_counts_per_million_are_left_out(table, pool):
+@pytest.mark.parametrize(("total", "decimals"), [(1e6, 0), (1e4, 6), (1e3, 6)])
+def test_counts_that_were_scaled_to_one_total_are_left_out(table, pool, total, decimals):
     genes = table.iloc[:, :-6]
-    read = read_genes(annotated((1e6 * genes.div(genes.sum(axis=1), axis=0)).round()), pool)
+    read = read_genes(annotated((total * genes.div(genes.sum(axis=1), axis=0)).round(decimals)), pool)
     assert read.counts is None
     assert "not raw counts" in read.notes[0]
 
@@ -108,6 +109,12 @@ def test_corrected_counts_are_rounded_to_molecules(table, pool):
     ambient = np.random.default_rng(0).uniform(0, 0.4, table.shape) * (table > 0)
     check(read_genes(annotated(table - ambient), pool).counts, table)
     check(read_genes(table - ambient, pool).counts, table)
+
+
+def test_corrected_counts_are_used_though_their_first_block_has_only_small_ones(table, pool):
+    rarest_first = table[[*table.iloc[:, :-6].max().sort_values().index, *table.columns[-6:]]]
+    assert rarest_first.iloc[:, :50].max(axis=None) < 20
+    check(read_genes(rarest_first - 0.1 * (rarest_first > 0), pool).counts, table)
 
 
 def test_corrected_counts_in_a_layer_are_preferred_to_logarithms(table, pool):

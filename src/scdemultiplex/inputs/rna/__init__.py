@@ -143,8 +143,8 @@ class _SpooledGenes:
         """The genes of these cells, or the reason why they cannot be used."""
         matrix = self._matrix
         is_gene = _genes(matrix) & ~matrix.features["id"].isin(tag_ids)
-        if isinstance(self._failure, NotCountsError):
-            return _left_out(matrix, "its values are not counts, but logarithms or otherwise transformed")
+        if isinstance(self._failure, NotCountsError) or self._spool.scale is Scale.DOUBTFUL:
+            return _left_out(matrix, "its values look like logarithms or are otherwise transformed")
         if isinstance(self._failure, OSError):
             cause = self._failure.strerror
             return _left_out(matrix, f"the temporary folder, which TMPDIR sets, cannot hold it ({cause})")
@@ -164,7 +164,9 @@ class _SpooledGenes:
         counts = count_genes(self._spool, is_gene.to_numpy(), indexes, barcodes)
         if 2 * np.count_nonzero(counts.molecules) < max(counts.in_matrix.sum(), 1):
             return _left_out(matrix, "most of the cells have no molecule in it")
-        low, high = np.percentile(counts.molecules[counts.in_matrix], [25, 75])
+        # Rounding moves each cell's total by another share, and would hide that they were all alike.
+        unrounded = counts.molecules + self._spool.rounded_away[indexes]
+        low, high = np.percentile(unrounded[counts.in_matrix], [25, 75])
         if high - low < SCALED_SPREAD * high:
             return _left_out(matrix, "its values are not raw counts: they add up alike in every cell")
         if lacking := (indexes < 0).sum():

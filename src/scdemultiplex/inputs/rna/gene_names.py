@@ -67,7 +67,11 @@ def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
 
 def host_genes(features: pd.DataFrame, roles: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """The mouse's genes in a reference of both species, as for a xenograft. Other references have none."""
-    of_mouse = (features["name"] + " " + features["id"]).str.contains(_MOUSE).to_numpy(bool)
+    texts = features["name"] + " " + features["id"]
+    # Searching all the names is slow. The few genes with a role show whether there is a mouse at all.
+    if not texts[roles > GeneRole.OTHER].str.contains(_MOUSE).any():
+        return np.zeros(len(features), bool)
+    of_mouse = texts.str.contains(_MOUSE).to_numpy(bool)
     has_human_sex_genes = (roles[~of_mouse] > GeneRole.MITOCHONDRIAL).any()
     return of_mouse & has_human_sex_genes
 
