@@ -247,7 +247,7 @@ class Result:
         - `runner_up`, `runner_up_probability`: the next most probable assignment, if any; `joint` only.
         - `first_sample`, `second_sample`: the samples of a doublet's two tags; empty for other cells.
         - `doublet_probability`: that the droplet holds two cells, also of one sample. Under every method.
-        - `rna_molecules`, `rna_group`: only with the RNA. The cell's depth, and its group of like cells.
+        - `rna_molecules`, `rna_group`, `rna_sex`: only with the RNA. The depth, group of like cells, and sex.
         - `tag_call`, `donor`: only with genetics. The assignment from the tags alone, and the cell's donor
           where it is known. `reason` may then also be `rescued`, `corrected`, `one_donor`, `two_donors`,
           `unnamed_donor` or `conflict`.

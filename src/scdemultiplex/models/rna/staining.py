@@ -12,9 +12,9 @@ from scdemultiplex.models.rna.sex import fit_sexes
 SHARE_ROUNDS = 30
 PRIOR_CELLS = 10  # each stratum starts with so many ordinary cells, which steadies a small one
 MOST_UNSTAINED = 0.9  # however few of a stratum took the stain, a plain tag must keep a cell on its list
-# Real tags leave negative at least two thirds of the droplets that have only their background. Where a
-# fiftieth of the stain is left, and most listed cells are right, they leave about half or fewer.
-DIM_TO_UNSTAINED = (0.55, 0.72)
+# N / (N + F) is 0.7 to 1 among real droplets that have only their background. Among cells that are dim, but
+# mostly listed rightly, it is seldom above 0.6.
+DIM_TO_UNSTAINED = (0.6, 0.8)
 FAIR_TO_UNFAIR_LOSS = (0.04, 0.08)  # of a list: so no sample loses a tenth of its own cells
 WELL_STAINED = 0.2  # this quantile of the cells' groups shows what the stain does when it works
 
@@ -45,7 +45,7 @@ def fit_unstained(stratum: Ints, contents: Floats, calls: Ints) -> tuple[Floats,
 
     t_stratum  A dim cell type gets a high u too, as its tags are fainter than the well's model expects. But
                the tags list most of its cells, where they leave most unstained droplets negative. With N
-               negatives and F at stake, the trust rises as N / (N + F) goes from 0.55 to 0.72.
+               negatives and F at stake, the trust rises as N / (N + F) goes from 0.6 to 0.8.
     t_list     Unstained droplets stray into all lists, but a dim sample's cells are all in one. The trust
                falls as a list's share at stake exceeds that of the other lists by 0.04 to 0.08.
     """
