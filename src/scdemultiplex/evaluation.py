@@ -141,13 +141,15 @@ def evaluate(
     cells, k = confusion.to_numpy(), len(samples)
     right, in_truth, in_calls = cells.diagonal()[:k], cells.sum(axis=1)[:k], cells.sum(axis=0)[:k]
     f_scores = 2 * right / (in_truth + in_calls)
+    called_singlets = cells[:-1, :-2].sum()  # without the cells whose truth is Negative
+    true_doublets = cells[-2]
     return Evaluation(
         cells=len(truth),
         unscored=len(calls) - len(truth),
         ari=float(adjusted_rand_score(true.codes, called.codes)),
         f_score=_share(f_scores.sum(), k),
-        singlet_precision=_share(right.sum(), cells[:-1, :-2].sum()),
-        doublet_recall=_share(cells[-2, -2], cells[-2].sum()),
+        singlet_precision=_share(right.sum(), called_singlets),
+        doublet_recall=_share(true_doublets[-2], true_doublets.sum()),
         samples=pd.DataFrame(
             {"true": in_truth, "called": in_calls, "right": right, "f_score": f_scores}, index=samples
         ),

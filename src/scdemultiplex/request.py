@@ -57,7 +57,9 @@ def genes_of(request: Request, pool: Pool) -> "Expression | None":
     """The genes of the pool's cells: those of `--rna`, or else those that were read with its tags."""
     if isinstance(request.rna, GenesBeside):
         return pool.expression or read_genes(request.rna.data, pool, asked=False)
-    return pool.expression if request.rna is None or request.rna is False else read_genes(request.rna, pool)
+    if request.rna is None or request.rna is False:
+        return pool.expression
+    return read_genes(request.rna, pool)
 
 
 @concerning("--genetics")

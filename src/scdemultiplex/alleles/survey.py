@@ -170,12 +170,12 @@ def _as_the_reads_spell(cells: Strings, sampled: Strings) -> dict[str, int]:
         return {barcode: cell for cell, barcode in enumerate(cells)}
     ours, theirs = take_apart(cells), take_apart(sampled)
     cell_of = {}
-    for lane, example in dict(zip(ours.lanes[matched], matched, strict=True)).items():
-        members, row = np.flatnonzero(ours.lanes == lane), rows[example]
+    for lane, example in dict(zip(ours.form_of[matched], matched, strict=True)).items():
+        members, row = np.flatnonzero(ours.form_of == lane), rows[example]
         sequences = ours.sequences[members]
         if ours.sequences[example] != theirs.sequences[row]:
             sequences = translate(sequences)
-        marks = theirs.forms[theirs.lanes[row]].split("*")
+        marks = theirs.forms[theirs.form_of[row]].split("*")
         pieces = re.findall("(.+)".join(map(re.escape, marks)), sampled[row])[0]
         for cell, sequence in zip(members.tolist(), sequences, strict=True):
             cell_of[_with_marks(sequence, marks, pieces)] = cell

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from scdemultiplex.calling.comparison import compare
 from scdemultiplex.calling.joint_summary import tag_curves
-from scdemultiplex.calling.staining import judge_tags, require_hashtags, require_signal, tag_levels
+from scdemultiplex.calling.staining import judge_tags, require_signal, tag_levels
 from scdemultiplex.calling.summary import summarise
 from scdemultiplex.calling.table import LAST_COLUMNS, calls_table
 from scdemultiplex.calling.wells import after_reads, after_rna, fit_wells
@@ -84,6 +84,5 @@ def call_pool(
         if name in calls:
             calls[name] = calls.pop(name)
     summary = summarise(pool, fits, calls, settings, levels, staining, sections)
-    require_hashtags(pool, summary)
     curves = tuple(curve for fit in tag_fits for curve in tag_curves(pool, fit))
     return Result(calls, diagnose(summary, calls, pool.warnings), pool, curves, genotypes)

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scdemultiplex.calling.wells import WellFit
-from scdemultiplex.core.errors import InputError, unclear_hashtags
+from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
-from scdemultiplex.core.result import Status, Summary, TagInWell, Untagged
-from scdemultiplex.core.wording import abridged_list
-from scdemultiplex.diagnosis import seldom_alone
+from scdemultiplex.core.result import Status, TagInWell, Untagged
 from scdemultiplex.models.arrays import Ints, quantile, tally
 from scdemultiplex.models.evidence import NO_SIGNAL, PLAIN_FOLD, TagState
 from scdemultiplex.models.published.cutoff import Cutoff
@@ -173,15 +171,4 @@ def require_signal(pool: Pool, wells: list[WellFit]) -> None:
             "The staining may have failed, the features may not be hashtags (see --tags), or the file may "
             "hold too few cells, or a single sample that was already split. To call it anyway, set "
             "--cutoffs. If the samples are different people, --genetics tells them apart without tags."
-        )
-
-
-def require_hashtags(pool: Pool, summary: Summary) -> None:
-    """Refuse if a feature that was only guessed to be a hashtag does not behave as one."""
-    if doubted := [name for name in seldom_alone(summary) if name in pool.guessed_tags]:
-        raise unclear_hashtags(
-            pool.source,
-            pool.tags,
-            f"these seldom mark a cell alone: {abridged_list(doubted, 40)}",
-            "Name all the hashtags with --tags, or give a sample with two tags as A+B in --samples.",
         )

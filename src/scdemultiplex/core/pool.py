@@ -69,7 +69,6 @@ class Pool:
     counts: NDArray[np.int32]  # (cells, tags); a listed cell that the input lacks is all zero
     wells: NDArray[np.int32]  # (cells,) all 1 unless the input holds several wells
     labels: tuple[Label, ...]
-    guessed_tags: tuple[str, ...] = ()  # taken for hashtags only because nothing said otherwise
     tag_ids: tuple[str, ...] = ()  # each tag's feature id
     well_names: Mapping[int, str] = field(default_factory=dict)  # of merged pools and lanes, by number
     sample_facts: Mapping[str, SampleFacts] = field(default_factory=dict)  # for the declared samples

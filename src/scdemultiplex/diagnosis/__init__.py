@@ -15,9 +15,9 @@ from scdemultiplex.diagnosis.lost_samples import about_lost_samples, about_sampl
 from scdemultiplex.diagnosis.purity import about_purity, about_unknown_purity
 from scdemultiplex.diagnosis.rna import about_rna
 from scdemultiplex.diagnosis.tags import about_tags
-from scdemultiplex.diagnosis.view import seldom_alone, view_pool
+from scdemultiplex.diagnosis.view import view_pool
 
-__all__ = ["diagnose", "seldom_alone"]
+__all__ = ["diagnose"]
 
 
 def diagnose(summary: Summary, calls: pd.DataFrame, warnings: Iterable[str] = ()) -> Summary:

@@ -41,21 +41,6 @@ def _seldom_alone(fit: TagInWell) -> bool:
     return plain and doublets >= LEAST_DOUBLETS and singlets < LEAST_ALONE * (singlets + doublets)
 
 
-def seldom_alone(summary: Summary) -> list[str]:
-    """The tags whose plain signal nearly always comes with another's, and that mark no sample with it."""
-    paired = {
-        (tag, well["well"])
-        for well in summary["wells"]
-        for tags in well["joint"]["paired_tags"]
-        for tag in tags
-    }
-    return [
-        tag["name"]
-        for tag in summary["tags"]
-        if any(_seldom_alone(fit) and (tag["name"], fit["well"]) not in paired for fit in tag["wells"])
-    ]
-
-
 @dataclass(frozen=True, eq=False)
 class TagView:
     """One tag in one well."""

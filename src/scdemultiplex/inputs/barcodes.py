@@ -15,7 +15,7 @@ SEQUENCE = re.compile(r"[ACGTN]{12,}")  # Drop-seq's are the shortest that come 
 # 10x barcodes have 16 bases, and the sequences in hashtags' names at most 15.
 _BARCODE = re.compile(r"[ACGTN]{16}|^[ACGTN]{12,}(-\d+)?$")
 _BASES_8_AND_9 = re.compile(r"(?<![ACGT])([ACGT]{7})([ACGT]{2})(?=[ACGT]{7})")
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _PIECE = re.compile(r"[ACGTN]{6,}")  # inDrop and split-pool barcodes come in several such pieces
 _PLAIN_NUMBER = r"[a-z]*+\d++"  # such as 716673 or cell17, which has no mark
 _LEAST_SEQUENCES = 0.25  # of the names; fewer may be letters that spell a sequence by chance
@@ -53,9 +53,13 @@ def check_barcodes(barcodes: Strings, name: str) -> None:
 
 
 def translate(barcodes: Strings) -> Strings:
-    """The other barcode of each 3' v3 bead, which TotalSeq-B and CellPlex libraries carry."""
-    swapped = _BASES_8_AND_9.sub(lambda m: m[1] + m[2].translate(_COMPLEMENT), "\n".join(barcodes))
-    return np.array(swapped.split("\n"), object)
+    """The other barcode of each 3' v3 bead, which TotalSeq-B and CellPlex libraries carry.
+
+    It has the complement of bases 8 and 9, so translating twice gives the first barcode again.
+    """
+    lines = "\n".join(barcodes)  # one pass over a long text is far quicker than one for each barcode
+    translated = _BASES_8_AND_9.sub(lambda bases: bases[1] + bases[2].translate(COMPLEMENT), lines)
+    return np.array(translated.split("\n"), object)
 
 
 def forms_of(barcodes: Strings, star_names: Callable[[Strings], Strings]) -> tuple[Indexes, list[str]]:
@@ -68,22 +72,30 @@ def forms_of(barcodes: Strings, star_names: Callable[[Strings], Strings]) -> tup
     lines = "\n".join(barcodes.tolist())
     # As a rule all barcodes have the form of the first, which one quick pass over the text confirms.
     marks = SEQUENCE.split(barcodes[0])
-    line = "[ACGTN]{12,}+".join(map(re.escape, marks)) if len(marks) > 1 else _PLAIN_NUMBER
-    if re.fullmatch(f"{line}(?:\n{line})*+", lines):
-        return np.zeros(len(barcodes), np.intp), ["*".join(marks) if len(marks) > 1 else "*"]
+    if len(marks) > 1:
+        first_form, like_first = "*".join(marks), "[ACGTN]{12,}+".join(map(re.escape, marks))
+    else:
+        first_form, like_first = "*", _PLAIN_NUMBER
+    if re.fullmatch(f"{like_first}(?:\n{like_first})*+", lines):
+        return np.zeros(len(barcodes), np.intp), [first_form]
+
     starred = np.array(SEQUENCE.sub("*", lines).split("\n"), object)
     if 2 * len(set(starred)) > len(barcodes):  # part of each cell's own is left, so it may be in pieces
         starred = np.array(_PIECE.sub("*", lines).split("\n"), object)
     if (starred != barcodes).mean() < _LEAST_SEQUENCES:
         starred = star_names(barcodes)
     form_of, forms = pd.factorize(starred, sort=True)
+    # A stray name with no sequence has no star, and is no form. The others are numbered anew without it.
     has_star = np.array(["*" in form for form in forms])
-    return np.where(has_star, np.cumsum(has_star) - 1, 0)[form_of], list(forms[has_star])
+    new_index = np.where(has_star, np.cumsum(has_star) - 1, 0)
+    return new_index[form_of], list(forms[has_star])
 
 
 def own_parts(barcodes: Strings, form_of: Indexes, forms: list[str]) -> Strings:
     """Each barcode without the marks of its form. A sequence in pieces also loses what joins them."""
-    spans = [slice(form.index("*"), form.rindex("*") + 1 - len(form) or None) for form in forms]
+    # From the end of the prefix to the start of the suffix. That is counted from the end, as the sequences'
+    # lengths may vary.
+    spans = [slice(form.index("*"), -len(form.rpartition("*")[2]) or None) for form in forms]
     parts = [barcode[spans[form]] for barcode, form in zip(barcodes.tolist(), form_of.tolist(), strict=True)]
     if forms[0].count("*") > 1:
         parts = re.sub(r"[^A-Z\d\n]", "", "\n".join(parts)).split("\n")

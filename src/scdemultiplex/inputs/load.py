@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from contextlib import closing, nullcontext
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -140,13 +139,13 @@ def read_sheet(request: Request) -> SampleSheet | None:
 def read_tags(request: Request, sheet: SampleSheet | None, workers: Workers = ONE_THREAD) -> TagCounts:
     """Step 2: open the source, choose its hashtags and cells, and read their counts."""
     opened: Any = open_source(request.source, request.cells is not None, workers)
-    if counted := request.allele_cells:
+    if counted := request.allele_cells:  # allele counts stand in as a matrix of their cells and no features
         empty = Matrix(
             counted.name, "allele counts", feature_table([], []), counted.barcodes, lambda *_: iter(())
         )
         opened = nullcontext([empty])
     own_genes = request.rna is None or isinstance(request.rna, GenesBeside)
-    with opened as places, closing(OwnGenes(places, own_genes)) as genes:
+    with opened as arrays, closing(OwnGenes(arrays, own_genes)) as genes:
         guesses = _guesses(request, sheet, genes.places)
         matrix, remarks = guesses[0].matrix, Remarks()
         listed = matrix.called if request.cells is None else request.cells
@@ -156,23 +155,22 @@ def read_tags(request: Request, sheet: SampleSheet | None, workers: Workers = ON
 
 
 @concerning("--tags")
-def _guesses(request: Request, sheet: SampleSheet | None, places: list[Matrix]) -> list[Guess]:
+def _guesses(request: Request, sheet: SampleSheet | None, arrays: list[Matrix]) -> list[Guess]:
     """The arrays that may hold the hashtags, best first. With genetics, the one guess may be "no tags"."""
     tags = request.tags
     if tags is not None:
-        tags = [
-            name for tag in (tags.split(",") if isinstance(tags, str) else tags) if (name := str(tag).strip())
-        ]
+        typed = tags.split(",") if isinstance(tags, str) else tags
+        tags = [name for tag in typed if (name := str(tag).strip())]
         if not tags or (tags == ["none"] and not request.has_genetics):
             raise InputError("--tags names no tag. List the hashtags, or leave it out to have them found.")
     if tags == ["none"]:
-        return [Guess(places[0], Basis.OPTION, [])]
+        return [Guess(arrays[0], Basis.OPTION, [])]
     try:
-        return guess_tags(places, tags, sheet.tag_names if sheet else [])
+        return guess_tags(arrays, tags, sheet.tag_names if sheet else [])
     except NoHashtagsError:
         if not request.has_genetics:
             raise
-        return [Guess(places[0], Basis.NAMES, [])]
+        return [Guess(arrays[0], Basis.NAMES, [])]
 
 
 def _read_guess(
@@ -193,12 +191,11 @@ def _read_guess(
             return *counts_of_listed(matrix, tags, rivals, remarks, cells), remarks
         return *counts_of_all(matrix, tags, rivals, remarks), remarks
 
-    rivals, tag_remarks = by_counts.rivals_of(guess, len(cells.barcodes) if cells else size), Remarks()
+    rivals = by_counts.rivals_of(guess, len(cells.barcodes) if cells else size)
+    tag_remarks = Remarks()
     rows, counts, remarks = read(guess.tags, rivals)
-    if (
-        guess.tags
-        and (confirmed := by_counts.confirmed_tags(guess, rivals, counts, tag_remarks)) != guess.tags
-    ):
+    confirmed = by_counts.confirmed_tags(guess, rivals, counts, tag_remarks) if guess.tags else []
+    if confirmed != guess.tags:
         if not confirmed:
             raise NoHashtagsError(matrix)
         guess = replace(guess, tags=confirmed)
@@ -246,8 +243,6 @@ def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, c
         described["pool"] = sheet.pool
     if sheet and request.tags is not None:
         described["tags_given"] = True
-    # Nothing at all speaks for a feature that is not even one of a numbered series.
-    unnumbered = (not numbered for numbered in vocabulary.main_series(tags.names))
     pool = Pool(
         source=display_name(request.path) if request.path else matrix.name,
         barcodes=tags.barcodes,
@@ -255,9 +250,6 @@ def name_samples(request: Request, sheet: SampleSheet | None, tags: TagCounts, c
         counts=tags.counts,
         wells=cell_wells.of_cells,
         labels=build_labels(sheet, NameIndex(tags.names, tags.ids), wells, remarks),
-        guessed_tags=tuple(compress(tags.names, unnumbered))
-        if tags.guess.basis is Basis.NOTHING_ELSE
-        else (),
         tag_ids=tuple(tags.ids),
         well_names=wells.names,
         sample_facts=sheet.facts if sheet else {},

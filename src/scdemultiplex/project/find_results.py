@@ -60,6 +60,7 @@ def is_stained_pool(header: str) -> bool:
 
 
 def _spellings(pool: StoredPool) -> set[str]:
+    """What a sheet may call this pool: its prefix, or the --pool that it was run with."""
     return {loose(pool.name), loose(str(pool.summary["input"].get("pool", "")))} - {""}
 
 

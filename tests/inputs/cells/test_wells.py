@@ -49,7 +49,6 @@ def test_wells_have_their_own_samples():
     [
         w.in_wells(2),
         merged("L1_{}-{}-7", 8),
-        COUNTS.set_axis([f"{barcode}_{i}" for i, barcode in enumerate(COUNTS.index)]),
         COUNTS.rename(index={COUNTS.index[5]: "stray"}),
         pd.concat([COUNTS[:200].add_prefix("hs_", axis=0), COUNTS[195:].add_prefix("mm_", axis=0)]),
     ],
@@ -107,11 +106,13 @@ def test_a_mark_that_tells_no_wells_apart_gets_a_warning():
     assert "all the cells are in one well" in w.load(w.in_wells(1, 2), wells="prefix").warnings[0]
 
 
-def test_a_pools_mark_counts_beside_each_cells_own_number():
+def test_a_number_on_each_barcode_raises_the_question():
     names = [
         f"L{half}_{barcode}_{i}" for i, (barcode, half) in enumerate(zip(COUNTS.index, HALVES, strict=True))
     ]
-    assert w.load(COUNTS.set_axis(names)).wells.tolist() == HALVES
+    with pytest.raises(InputError, match="--wells 'prefix'"):
+        w.load(COUNTS.set_axis(names))
+    assert w.load(COUNTS.set_axis(names), wells="prefix").wells.tolist() == HALVES
 
 
 def wells_in_sheet(counts, *typed):
@@ -220,9 +221,6 @@ OWN_NAMES = {
     "named": [[f"cell{i}" for i in range(300)]] * 2,
     "Drop-seq": [[barcode[:12] for barcode in each.index] for each in (COUNTS, OTHER)],
     "inDrop": [[f"{b[: 8 + i % 4]}-{b[8:16]}" for i, b in enumerate(each.index)] for each in (COUNTS, OTHER)],
-    "split-pool": [
-        [f"{n % 96:02}_{n // 96 % 96:02}_{n // 9216:02}__s{n % 2}" for n in each] for each in NUMBERS
-    ],
 }
 
 
@@ -245,6 +243,21 @@ def test_marks_on_short_barcodes_and_numbers_are_wells(own, forms):
     assert (loaded.wells.tolist(), loaded.warnings) == ([1] * 300 + [2] * 300, ())
     alone = w.load(counts[:300])
     assert (alone.samples, alone.warnings) == (list(COUNTS.columns), ())
+
+
+@pytest.mark.parametrize("pools", [("", ""), ("a_", "b_")])
+def test_split_pool_names_raise_the_question(pools):
+    names = [
+        f"{pool}{n % 96:02}_{n // 96 % 96:02}_{n // 9216:02}__s{n % 2}"
+        for pool, numbers in zip(pools, NUMBERS, strict=True)
+        for n in numbers
+    ]
+    counts = pd.concat([COUNTS, OTHER]).set_axis(names)
+    with pytest.raises(InputError, match="--wells"):
+        w.load(counts)
+    assert w.load(counts, wells="none").samples == list(COUNTS.columns)
+    with_column = counts.assign(plate=["a"] * 300 + ["b"] * 300)
+    assert w.load(with_column, wells="plate").well_names == {1: "a", 2: "b"}
 
 
 def test_twenty_cartridges_are_twenty_wells():

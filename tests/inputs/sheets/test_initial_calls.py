@@ -112,6 +112,7 @@ def test_cells_without_a_call_start_as_negative():
     ("calls", "cause"),
     [
         (table({"call": ["HTO_7"] * 6}), "no tag 'HTO_7'"),
+        (table({"call": ["mouse1"] * 6}), "no such sample.*--samples"),
         (table({"call": ["Negative"] * 6}), "no singlet"),
         (table({"a": [1] * 6, "b": [2] * 6}), "barcode,call"),
         (table(TOOLS["hashedDrops"] | {"Best": [4] * 6}), "tag number 4"),

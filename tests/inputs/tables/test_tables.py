@@ -1,6 +1,7 @@
 """Tables as people save them."""
 
 import csv
+import datetime
 import io
 
 import pandas as pd
@@ -228,6 +229,19 @@ def test_totals_and_repeated_headers_are_dropped_but_names_are_not(tmp_path):
     assert (list(table.column("sample")), list(table.optional("cells"))) == (["#1", "Total"], ["5", ""])
 
 
+def test_a_numbered_cell_of_a_sample_named_total_is_no_row_of_totals(tmp_path):
+    text = "Cell_Index,call,umis\n716673,Total,5\n716680,Sorted,7\nTotal,both,12\n,Sum,12\n"
+    assert list(read_table(w.put(tmp_path / "t.csv", text)).barcodes) == ["716673", "716680"]
+
+
+@pytest.mark.parametrize("label", ["Total", "Total:", "Grand total", "SUBTOTAL"])
+@pytest.mark.parametrize("start", ["{},", ",{}"])
+def test_counts_and_side_tables_drop_the_same_totals(label, start, tmp_path):
+    path = w.put(tmp_path / "t.csv", COUNTS.reset_index().to_csv() + start.format(label) + ",9,9,9\n")
+    w.assert_holds(w.load(path), COUNTS)
+    assert list(read_table(path).barcodes) == list(COUNTS.index)
+
+
 def workbook(path, **sheets):
     with pd.ExcelWriter(path) as file:
         for title, rows in sheets.items():
@@ -249,6 +263,12 @@ def test_a_workbook_gives_its_one_table(tmp_path):
     path = workbook(tmp_path / "plan.xlsx", notes=[["Sample", "thawed late"]], plan=PLAN, empty=[])
     loaded = w.load(COUNTS, samples=path)
     assert (loaded.samples, loaded.sample_facts["7"].expected_cells) == (["7", "NA", "HTO_3"], 1500)
+
+
+def test_a_date_in_a_workbook_has_no_time_of_day(tmp_path):
+    rows = [["sample", "tags", "thawed"], ["a", "HTO_1", datetime.date(2026, 3, 1)]]
+    loaded = w.load(COUNTS, samples=workbook(tmp_path / "plan.xlsx", plan=rows))
+    assert loaded.sample_facts["a"].metadata == {"thawed": "2026-03-01"}
 
 
 def test_a_workbook_with_two_such_tables_or_none_is_refused(tmp_path):

@@ -213,15 +213,15 @@ def test_hashtags_that_share_a_name_go_by_id(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["joint", "cutoff"])
-def test_a_guessed_feature_that_is_seldom_alone_is_refused(method):
+def test_a_guessed_feature_that_is_seldom_alone_gets_a_warning(method):
     counts = simulate_counts(2000, 6)[0].set_axis([*DONORS, "gut", "skin", "brain"], axis=1)
     rng = np.random.default_rng(0)
     counts["reporter"] = rng.poisson(np.where(rng.random(len(counts)) < 0.3, 80, 1))
-    with pytest.raises(InputError, match=r"seldom mark a cell alone: reporter\. .*--tags"):
-        demultiplex(counts, method=method)
     assert demultiplex(counts, method=method, tags=list(counts)[:-1]).summary["warnings"] == []
-    findings = demultiplex(counts, method=method, tags=list(counts)).summary["findings"]
-    assert any(finding["tags"] == ["reporter"] and finding["severity"] != "note" for finding in findings)
+    findings = demultiplex(counts, method=method).summary["findings"]
+    (warning,) = (finding for finding in findings if finding["code"] == "seldom_alone")
+    assert (warning["tags"], warning["severity"]) == (["reporter"], "warn")
+    assert "--tags" in warning["advice"]
 
 
 def test_genes_alone_are_refused():

@@ -40,11 +40,11 @@ def read_cells(cells: Any, remarks: Remarks, matrix: Matrix | None = None) -> Ce
     elif is_path or isinstance(cells, pd.DataFrame):
         # Sequences show their column by themselves. The matrix must not choose it, as the output keeps the
         # list's own barcodes even where the tags were counted under those of another column.
-        by_name = matrix and len(matrix.stored) and not look_like_barcodes([matrix.stored[0]])
+        # Only cells that are named by number need the matrix's help.
+        numbered = matrix and len(matrix.stored) and not look_like_barcodes([matrix.stored[0]])
+        known_cells = matrix.barcodes if matrix and numbered else ()
         headers = (*BARCODE_HEADERS, "x")  # R calls a lone vector x
-        table = read_table(
-            cells, headers, cells=matrix.barcodes if matrix and by_name else (), name="the cell list"
-        )
+        table = read_table(cells, headers, cells=known_cells, name="the cell list")
         listed = _from_table(table, remarks)
     else:
         ordered = sorted(cells) if isinstance(cells, set | frozenset) else cells
@@ -82,6 +82,7 @@ def _from_matrix(path: Path) -> CellList:
 
 
 def _from_table(table: Table, remarks: Remarks) -> CellList:
+    """Any other column of barcodes, such as multiome's ATAC barcodes, is kept as an alias to match by."""
     aliases = {
         str(header or i + 1): column.to_numpy(object)
         for i, (header, column) in enumerate(table.rows.items())
@@ -130,7 +131,8 @@ def counts_of_all(
     check_cell_limit(matrix.name, size)
     # The totals of the genes and proteins tell an unstained cell from an empty droplet.
     others = (matrix.features["type"] == GENE).to_numpy(copy=True)
-    others[[] if matrix.annotations else possible_tags(matrix)] = True
+    if not matrix.annotations:
+        others[possible_tags(matrix)] = True
     rows = np.arange(size)
     counts = read_counts(matrix, np.array(tags, np.intp), rows, rivals, others)
     remarks.warnings += empty_droplets.check_filtered(matrix.name, counts)
@@ -153,16 +155,17 @@ def counts_of_listed(
     with concerning("--cells"):
         how = matching.best_match(matches, cells, matrix, counts.tag_totals)
         rows = matches[how]
-        own = np.searchsorted(rows_read, rows)
-        counts = replace(counts, tags=counts.tags[own], unlikely=counts.unlikely[own])
+        chosen = np.searchsorted(rows_read, rows)
+        counts = replace(counts, tags=counts.tags[chosen], unlikely=counts.unlikely[chosen])
         if empty_droplets.picked_by_chance(counts.tag_totals, rows[rows >= 0]):
             if matrix.unfiltered:
                 raise InputError(matching.only_empty_droplets(cells, matrix))
             # They may be cells that the chosen tags leave unstained.
             remarks.warnings.append(matching.only_empty_droplets(cells, matrix))
         remarks.notes.append(f"Called the {len(rows):,} cells listed in {cells.name}.")
-        first = (rows >= 0).argmax()
-        if (ours := cells.barcodes[first]) != (theirs := matrix.stored[rows[first]]):
+        example = (rows >= 0).argmax()
+        ours, theirs = cells.barcodes[example], matrix.stored[rows[example]]
+        if ours != theirs:
             remarks.notes.append(
                 f"Matched barcodes {how}: {shorten(ours)} is {shorten(theirs)} in the counts."
             )

@@ -26,9 +26,10 @@ _MOST_DEPARTURE = 0.25  # the share of its counts that lie in other tags than us
 _MOST_ONE_TAG = 0.8  # of the median barcode's counts; beyond it, they are that tag's cells
 _LEAST_RICH_DROPLETS = 10_000  # a run has more droplets; fewer may be cells that took no stain
 _ONLY_AMBIENT = "only the ambient mix of tags"
-_LEAST_LISTED = 100
-_LEAST_DROPLETS_PER_CELL = 5
-_CHANCE_FOLD = 2
+# For a list of cells.
+_LEAST_LISTED = 100  # fewer are not judged
+_LEAST_DROPLETS_PER_CELL = 5  # with fewer, the matrix is not one of all droplets
+_CHANCE_FOLD = 2  # a pool's own list holds full droplets far more than twice as often as a random one
 # Under the wrong one of a bead's two barcodes, a few cells in a hundred meet another cell's counts.
 _NEARLY_ALL = 0.95
 _COUNTED_UNTRANSLATED = (
@@ -46,7 +47,8 @@ def look_empty(depth: NDArray[np.float64]) -> Mask:
     if len(depth) < _LEAST_BARCODES or not (depth >= 0).all():
         return np.zeros(len(depth), bool)
     ranked = np.sort(depth)[::-1]
-    ranked = np.minimum(ranked, ranked[min(int(_OUTLIERS * len(ranked)), _LEAST_BARCODES)])
+    outliers = min(int(_OUTLIERS * len(ranked)), _LEAST_BARCODES)
+    ranked = np.minimum(ranked, ranked[outliers])  # so that a few clumps cannot hold half of the counts
     running_total = np.cumsum(ranked)
     cell_depth = ranked[np.searchsorted(running_total, running_total[-1] / 2)]
     return np.asarray(depth < min(cell_depth / _EMPTY_FOLD, _MOST_EMPTY_DEPTH))
@@ -67,28 +69,33 @@ def look_ambient(counts: NDArray[np.int32]) -> Mask:
     Where the buffer is rich in free tags, an empty droplet has too many counts for `look_empty`. It still
     shows by its mix of tags, which is the buffer's, and so that of the median barcode.
     """
-    none, sample = np.zeros(len(counts), bool), sampled(counts)
+    no_barcode, sample = np.zeros(len(counts), bool), sampled(counts)
     if len(counts) < _LEAST_BARCODES or counts.shape[1] < 2:
-        return none
+        return no_barcode
     usual = np.median(sample, axis=0)
     if np.median(usual) <= 2 * _NOISE:  # at so few counts, a shallow pool's cells look alike too
-        return none
+        return no_barcode
     stained_above = _STAINED_FOLD * (usual + 1)
     stained = sample > stained_above
-    rest, cells = sample[~stained.any(axis=1)], stained.sum(axis=0)
-    if len(rest) <= len(sample) * (_DOUBTFUL if len(counts) >= _LEAST_RICH_DROPLETS else _UNFILTERED_BY_TAGS):
-        return none
-    # The cells of one large sample share a mix too. But then none stand out in the tag that leads that mix.
-    least = max(cells.mean() / 2, _LEAST_STAINED)
-    if usual.max() >= _MOST_ONE_TAG * usual.sum() or cells[usual.argmax()] < least:
-        return none
-    return (counts <= stained_above).all(axis=1) if _one_mix(rest + _NOISE, usual + _NOISE) else none
+    unstained, cells_by_tag = sample[~stained.any(axis=1)], stained.sum(axis=0)
+    least_share = _DOUBTFUL if len(counts) >= _LEAST_RICH_DROPLETS else _UNFILTERED_BY_TAGS
+    if len(unstained) <= least_share * len(sample):
+        return no_barcode
+    # The cells of one large sample share a mix too. But then their own tag makes up most of that mix, or
+    # is so high in the median barcode that hardly any cell stands out in it.
+    least_cells = max(cells_by_tag.mean() / 2, _LEAST_STAINED)
+    if usual.max() >= _MOST_ONE_TAG * usual.sum() or cells_by_tag[usual.argmax()] < least_cells:
+        return no_barcode
+    if not _one_mix(unstained + _NOISE, usual + _NOISE):
+        return no_barcode
+    return np.asarray((counts <= stained_above).all(axis=1))
 
 
 def _one_mix(counts: NDArray[np.int32], usual: NDArray[np.float64]) -> bool:
     """Whether barcodes differ from the `usual` counts only in depth, and not by a faint tag of their own."""
     second, first = np.sort(counts / usual, axis=1)[:, -2:].T
-    departure = np.abs(counts / counts.sum(axis=1, keepdims=True) - usual / usual.sum()).sum(axis=1) / 2
+    mix = counts / counts.sum(axis=1, keepdims=True)
+    departure = np.abs(mix - usual / usual.sum()).sum(axis=1) / 2  # the total variation distance
     return bool(np.median(first / second) <= _MOST_LEAD and np.median(departure) <= _MOST_DEPARTURE)
 
 
@@ -99,7 +106,7 @@ def check_filtered(name: str, counts: Counts) -> list[str]:
     """
     other_totals = counts.other_totals
     empty, holding = look_empty(counts.tag_totals + other_totals), "next to no counts"
-    if rich := empty.mean() <= _DOUBTFUL:
+    if by_mix := empty.mean() <= _DOUBTFUL:  # the depths show nothing, but the mix of tags still may
         empty, holding = look_ambient(counts.tags), _ONLY_AMBIENT
     if (share := empty.mean()) <= _DOUBTFUL:
         return []
@@ -112,10 +119,9 @@ def check_filtered(name: str, counts: Counts) -> list[str]:
         if others_in_cells > _MOST_EMPTY_DEPTH:
             raise unfiltered_error(name, evidence)
     least = _UNFILTERED_BY_TAGS if counts.tags.shape[1] > 1 else _UNFILTERED_BY_ONE_TAG
-    if share > least and (not rich or len(empty) >= _LEAST_RICH_DROPLETS):
-        raise unfiltered_error(
-            name, evidence, _COUNTED_UNTRANSLATED if share > _NEARLY_ALL and not rich else ""
-        )
+    if share > least and (not by_mix or len(empty) >= _LEAST_RICH_DROPLETS):
+        other_cause = _COUNTED_UNTRANSLATED if share > _NEARLY_ALL and not by_mix else ""
+        raise unfiltered_error(name, evidence, other_cause)
     return [f"{name} may hold empty droplets: {evidence}. If so, list the cells with --cells."]
 
 
@@ -127,7 +133,8 @@ def picked_by_chance(tag_totals: NDArray[np.float64], rows: Indexes) -> bool:
     if len(rows) < _LEAST_LISTED or len(tag_totals) < _LEAST_DROPLETS_PER_CELL * len(rows):
         return False
     full = ~look_empty(tag_totals)
-    return bool(full[rows].mean() < min(_CHANCE_FOLD * full.mean() + 0.01, 1 - _UNFILTERED_BY_TAGS))
+    most_by_chance = min(_CHANCE_FOLD * full.mean() + 0.01, 1 - _UNFILTERED_BY_TAGS)
+    return bool(full[rows].mean() < most_by_chance)
 
 
 def check_listed(name: str, counts: NDArray[np.int32]) -> list[str]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list, shorten
-from scdemultiplex.inputs.barcodes import forms_of, look_like_barcodes, own_parts, translate
+from scdemultiplex.inputs.barcodes import COMPLEMENT, forms_of, look_like_barcodes, own_parts, translate
 from scdemultiplex.inputs.cells.empty_droplets import picked_by_chance
 from scdemultiplex.inputs.matrix import CellList, Indexes, Matrix, Strings
 from scdemultiplex.inputs.packed_barcodes import PackedBarcodes
@@ -31,7 +31,6 @@ _AS_SPELLED = "by sequence"
 # if it finds this much more, in mean log counts.
 _LEAST_GAIN = np.log(2) / 2
 _NUMBER_AFTER = re.compile(r"\*[-._](\d+)")
-_COMPLEMENT = str.maketrans("ACGT", "TGCA")
 
 Totals = NDArray[np.float64]  # (barcodes,) the sum of each present barcode's counts
 
@@ -50,7 +49,9 @@ def find_cells(
     spellings, and cells that are only empty droplets in `present` are refused too. `way_out` is the
     caller's advice, which ends either refusal.
     """
-    for weighed in (False, True):  # trying every spelling on all the droplets of a run is slow
+    # Trying every spelling on all the droplets of a run is slow. So that is done only if the first spelling
+    # that fits leads to empty droplets.
+    for weighed in (False, True):
         matches = possible_matches(wanted, present, least, weighed)
         rows = matches[best_match(matches, wanted, present, totals, least, way_out)]
         if totals is None or not picked_by_chance(totals, rows[rows >= 0]):
@@ -61,7 +62,7 @@ def find_cells(
 def match_cells(wanted: Strings, present: Strings | Matrix) -> Indexes:
     """The match that finds the most cells, however few. It refuses nothing."""
     among = present if isinstance(present, Matrix) else CellList("", present)
-    return max(possible_matches(CellList("", wanted), among).values(), key=_found)
+    return max(possible_matches(CellList("", wanted), among).values(), key=_matched_cells)
 
 
 def possible_matches(
@@ -74,9 +75,10 @@ def possible_matches(
     until one leaves too few barcodes over for a rival.
     """
     matches: dict[str, Indexes] = {}
-    for how, rows in _matches(wanted, present):
-        matches[how] = max(matches.get(how, rows), rows, key=_found)
-        if _is_enough(rows, present, least) and (not weighed or 2 * _found(rows) > _size(present)):
+    for how, rows in _spellings(wanted, present):
+        matches[how] = max(matches.get(how, rows), rows, key=_matched_cells)
+        room_for_rival = weighed and 2 * _matched_cells(rows) <= _size(present)
+        if _is_enough(rows, present, least) and not room_for_rival:
             break
     return matches
 
@@ -92,19 +94,21 @@ def best_match(
     """The key of the first match that is large enough, unless a later one finds far more counts."""
     fitting = [how for how, rows in matches.items() if _is_enough(rows, present, least)]
     if not fitting:
-        found = max(map(_found, matches.values()))
-        raise InputError(f"{_why_few_match(wanted, present, found)} {way_out}".strip())
+        matched = max(map(_matched_cells, matches.values()))
+        raise InputError(f"{_why_few_match(wanted, present, matched)} {way_out}".strip())
     if totals is None:
         return fitting[0]
     log_totals = np.append(np.log1p(totals.clip(0)), 0)  # the last is for the index -1
-    return max(fitting, key=lambda how: log_totals[matches[how]].mean() + _LEAST_GAIN * (how == fitting[0]))
+    mean_log_total = {how: log_totals[matches[how]].mean() for how in fitting}
+    mean_log_total[fitting[0]] += _LEAST_GAIN
+    return max(fitting, key=mean_log_total.__getitem__)
 
 
 def only_empty_droplets(wanted: CellList, present: CellList | Matrix) -> str:
     return f"The barcodes in {wanted.name} match only empty droplets in {present.name}. {OTHER_POOL}"
 
 
-def _found(rows: Indexes) -> int:
+def _matched_cells(rows: Indexes) -> int:
     return int((rows >= 0).sum())
 
 
@@ -118,25 +122,24 @@ def _size(cells: CellList | Matrix) -> int:
 
 def _is_enough(rows: Indexes, present: CellList | Matrix, least: float) -> bool:
     """Whether the share `least` of the shorter side is matched, and a fifth of the wanted cells."""
-    return _found(rows) >= max(least * min(len(rows), _size(present)), len(rows) / 5, 1)
+    return _matched_cells(rows) >= max(least * min(len(rows), _size(present)), len(rows) / 5, 1)
 
 
 class _Parts(NamedTuple):
     """Barcodes, taken apart into the cell's own sequence and the marks around it."""
 
     sequences: Strings
-    lanes: Indexes  # each barcode's index in `forms`
-    forms: list[str]
+    form_of: Indexes  # each barcode's index in `forms`
+    forms: list[str]  # the distinct marks, with a star for the sequence, such as L1_*-1
 
 
-def _matches(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str, Indexes]]:
+def _spellings(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str, Indexes]]:
     """From the quickest and likeliest way to match the barcodes, to the least likely."""
     stored = _stored(present)
     if isinstance(stored, PackedBarcodes):
         yield _AS_SPELLED, stored.find(wanted.barcodes)
     else:
-        cells, rows = _equal_pairs(wanted.barcodes, stored)
-        yield _AS_SPELLED, _as_match(len(wanted.barcodes), cells, rows)
+        yield _AS_SPELLED, _as_match(len(wanted.barcodes), *_equal_pairs(wanted.barcodes, stored))
     if not len(wanted.barcodes) or not len(stored):
         return
     theirs = take_apart(present.barcodes)
@@ -147,51 +150,58 @@ def _matches(wanted: CellList, present: CellList | Matrix) -> Iterator[tuple[str
         translated = ours._replace(sequences=translate(ours.sequences))
         yield f"{how}, after TotalSeq-B barcode translation", _by_sequence(translated, theirs)
         # An ATAC barcode is an index read, which some sequencers read from the other strand.
-        other_strand = np.array([bases[::-1].translate(_COMPLEMENT) for bases in ours.sequences], object)
+        other_strand = np.array([bases[::-1].translate(COMPLEMENT) for bases in ours.sequences], object)
         if look_like_barcodes(other_strand):
             yield f"{how}, reverse-complemented", _by_sequence(ours._replace(sequences=other_strand), theirs)
 
 
 def take_apart(barcodes: Strings) -> _Parts:
-    lanes, forms = forms_of(barcodes, _star_whole_names)
-    return _Parts(own_parts(barcodes, lanes, forms), lanes, forms)
+    form_of, forms = forms_of(barcodes, _star_whole_names)
+    return _Parts(own_parts(barcodes, form_of, forms), form_of, forms)
 
 
 def _star_whole_names(names: Strings) -> Strings:
-    """Cells of two pools may well have the same numbers, so a name loses no mark but a final -1."""
+    """The forms of cells that are named by number, in which only a final -1 counts as a mark.
+
+    Two pools may well use the same numbers, so pool1_17 must not match pool2_17.
+    """
     return np.array([f"*{name[-2:]}" if name.endswith(("-1", ".1")) else "*" for name in names], object)
 
 
 def _by_sequence(ours: _Parts, theirs: _Parts) -> Indexes:
-    """Match equal sequences, but only between lanes that hold the same cells.
+    """Match equal sequences, but only between forms that mark the same cells.
 
-    Sequences recur across wells by chance, and the numbers of wells need not agree: each well's own files
-    end in -1, where `cellranger aggr` wrote -2. So a lane goes with the lanes that share most of its
-    sequences. If that leaves a well with two partners, their numbers must decide. If a cell still has two
-    matches, nothing is matched.
+    Sequences recur across wells by chance, and the numbers of wells need not agree. Say that ours are one
+    well's own, of the form *-1, and theirs are from `cellranger aggr`, which made that well *-2. Nearly all
+    of ours are then among their *-2, and a few by chance among their *-1. Only the former are matched.
     """
     cells, rows = _equal_pairs(ours.sequences, theirs.sequences)
     if len(ours.forms) > 1 or len(theirs.forms) > 1:
-        our_lanes, their_lanes = ours.lanes[cells], theirs.lanes[rows]
-        lane_pair, _ = pd.factorize(our_lanes * len(theirs.forms) + their_lanes)
-        smaller_lane = np.minimum(np.bincount(ours.lanes)[our_lanes], np.bincount(theirs.lanes)[their_lanes])
-        shared = np.bincount(lane_pair)[lane_pair] / smaller_lane
-        pairs = pd.DataFrame({"cell": cells, "row": rows})
-        pairs = pairs.assign(our_well=_wells(ours)[our_lanes], their_well=_wells(theirs)[their_lanes])
-        pairs = pairs[shared > shared.max(initial=0) / 2]
+        # These arrays have an element for each pair of equal sequences.
+        our_form, their_form = ours.form_of[cells], theirs.form_of[rows]
+        our_well, their_well = _well_numbers(ours)[our_form], _well_numbers(theirs)[their_form]
+        pairs = pd.DataFrame({"cell": cells, "row": rows, "our_well": our_well, "their_well": their_well})
+
+        # The overlap of two forms is the share of the smaller one's sequences that the other has too.
+        form_pair, _ = pd.factorize(our_form * len(theirs.forms) + their_form)
+        smaller = np.minimum(np.bincount(ours.form_of)[our_form], np.bincount(theirs.form_of)[their_form])
+        overlap = np.bincount(form_pair)[form_pair] / smaller
+        pairs = pairs[overlap > overlap.max(initial=0) / 2]
+
+        # If that leaves a well with two partners, only the one of the same number can be right.
         if not _is_one_to_one(pairs[["our_well", "their_well"]].drop_duplicates()):
             pairs = pairs[pairs["our_well"] == pairs["their_well"]]
-        cells, rows = pairs["cell"].to_numpy(), pairs["row"].to_numpy()
+        # If a cell still has two matches, none can be trusted.
         if not _is_one_to_one(pairs[["cell", "row"]]):
-            cells = rows = cells[:0]
+            pairs = pairs[:0]
+        cells, rows = pairs["cell"].to_numpy(), pairs["row"].to_numpy()
     return _as_match(len(ours.sequences), cells, rows)
 
 
-def _wells(parts: _Parts) -> NDArray[np.float64]:
+def _well_numbers(parts: _Parts) -> NDArray[np.float64]:
     """For each form, the number that follows its sequence, or 0."""
-    return np.array(
-        [number[1] if (number := _NUMBER_AFTER.search(form)) else 0 for form in parts.forms], float
-    )
+    numbers = map(_NUMBER_AFTER.search, parts.forms)
+    return np.array([number[1] if number else 0 for number in numbers], float)
 
 
 def _is_one_to_one(pairs: pd.DataFrame) -> bool:
@@ -204,11 +214,9 @@ def _equal_pairs(wanted: Strings, present: Strings) -> tuple[Indexes, Indexes]:
     if index.is_unique:
         cells = index.get_indexer(pd.Index(present, dtype=object))
         return cells[cells >= 0], np.flatnonzero(cells >= 0)
-    pairs = (
-        pd.Series(wanted, name="text")
-        .reset_index()
-        .merge(pd.Series(present, name="text").reset_index(), on="text")
-    )
+    # A sequence recurs among the wanted cells if they are of several wells.
+    ours, theirs = (pd.Series(side, name="text").reset_index() for side in (wanted, present))
+    pairs = ours.merge(theirs, on="text")
     return pairs["index_x"].to_numpy(), pairs["index_y"].to_numpy()
 
 
@@ -218,12 +226,12 @@ def _as_match(size: int, cells: Indexes, rows: Indexes) -> Indexes:
     return match
 
 
-def _why_few_match(wanted: CellList, present: CellList | Matrix, found: int) -> str:
+def _why_few_match(wanted: CellList, present: CellList | Matrix, matched: int) -> str:
     ours, theirs = wanted.barcodes, present.barcodes
     if not len(ours) or not len(theirs):
         return f"{present.name if len(ours) else wanted.name} has no barcodes. Check the file."
     forms = max((forms_of(side, _star_whole_names)[1] for side in (ours, theirs)), key=len)
-    if 2 * found >= min(len(ours), len(theirs)):
+    if 2 * matched >= min(len(ours), len(theirs)):
         cause = "One seems to hold every droplet or several pools, or the other only part of this pool."
     elif look_like_barcodes(ours) != look_like_barcodes(theirs):
         cause = "Only one of them names its cells by sequence; use the same names in both."
@@ -235,6 +243,6 @@ def _why_few_match(wanted: CellList, present: CellList | Matrix, found: int) -> 
     else:
         cause = OTHER_POOL
     return (
-        f"Only {found:,} of the {len(ours):,} barcodes in {wanted.name} (such as '{shorten(ours[0])}') match "
-        f"the {len(theirs):,} in {present.name} (such as '{shorten(theirs[0])}'). {cause}"
+        f"Only {matched:,} of the {len(ours):,} barcodes in {wanted.name} (such as '{shorten(ours[0])}') "
+        f"match the {len(theirs):,} in {present.name} (such as '{shorten(theirs[0])}'). {cause}"
     )

@@ -17,7 +17,7 @@ from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs import vocabulary
 from scdemultiplex.inputs.barcodes import SEQUENCE, forms_of, own_parts
 from scdemultiplex.inputs.cells.matching import match_cells
-from scdemultiplex.inputs.matrix import Indexes, Matrix, Strings
+from scdemultiplex.inputs.matrix import Indexes, Mask, Matrix, Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.remarks import Remarks
 from scdemultiplex.inputs.tables.table import NO_VALUE
@@ -25,7 +25,6 @@ from scdemultiplex.inputs.tags.by_counts import leading_tags
 
 _SEPARATORS = "-_.:#| "
 _AGGR_NUMBER = re.compile(r"\*[-.]([1-9]\d{0,3})$")  # R turns the dash into a point
-_PLATE_INDEX = re.compile(r"\d{2,3}|[A-P]\d\d|s\d+")  # a round's well or a sublibrary, as in 01_23_45__s2
 _FEW_POOLS = 16  # more groups than this must each be large enough for a pool, or they may be a plate's wells
 _LEAST_POOL = 100
 _LEAST_MARKED = 10  # fewer cells with one mark are a slip in their spelling, sooner than a pool
@@ -38,7 +37,7 @@ _FLEX_PROBES = {8: 16, 10: 384}
 
 _KIND_OF_CELL = re.compile(r"cluster|leiden|louvain|snnres|celltype|^type|phase|class|annot|predict|lineage")
 _CLASS_OF_CALL = re.compile(
-    r"(doublet|multiplet|singlet|negative|blank)s?|un(assigned|known|determined|clear|certain)"
+    r"(doublet|multiplet|singlet|negative|blank)s?|un(assigned|known|determined|clear|named_for_pools)"
     r"|ambiguous|true|false"
 )
 _LEAST_CARRIERS = 10  # cells of a group that carry a tag, for it to be used there
@@ -66,26 +65,28 @@ def by_marks(barcodes: Strings, counts: NDArray[np.int32], source: str, side: st
 
     `side` is "prefix" or "suffix" if the user said which mark counts.
     """
-    form_of, forms = forms_of(barcodes, _star_numbers)
-    marks = {
-        "whole": forms,
-        "suffix": ["*" + form.rpartition("*")[2] for form in forms],
-        "prefix": [form.partition("*")[0] + "*" for form in forms],
-    }
-    # A mark that nearly every cell has to itself is its number, and only the other mark can name a pool.
-    used = side or next((key for key in marks if 2 * len(set(marks[key])) <= len(barcodes)), "whole")
-    group_of_form, distinct = pd.factorize(np.array(marks[used], object))
-    of_cells, forms = group_of_form[form_of], list(distinct)
+    of_cells, forms = forms_of(barcodes, _star_numbers)
+    if side:  # forms that differ only on the other side become one
+        marks = [_prefix(form) + "*" if side == "prefix" else "*" + _suffix(form) for form in forms]
+        group_of_form, distinct = pd.factorize(np.array(marks, object))
+        of_cells, forms = group_of_form[of_cells], list(distinct)
 
-    numbers = [int(match[1]) if (match := _AGGR_NUMBER.search(form)) else 0 for form in forms]
-    if len(set(numbers) - {0}) == len(forms):
-        prefixed = len({form.partition("*")[0] for form in forms}) == len(forms) > 1
-        return Groups(
-            of_cells, _names(forms) if prefixed else [""] * len(forms), "barcodes' suffixes", numbers
-        )
+    numbers = [int(number[1]) if number else 0 for number in map(_AGGR_NUMBER.search, forms)]
+    if len(set(numbers) - {0}) == len(forms):  # each form has a number of its own, as from `cellranger aggr`
+        has_own_prefix = len(set(map(_prefix, forms))) == len(forms) > 1
+        names = _names(forms) if has_own_prefix else [""] * len(forms)
+        return Groups(of_cells, names, "barcodes' suffixes", numbers)
     if len(forms) == 1 or (not side and _are_one_pool(barcodes, counts, of_cells, forms, source)):
         return one_group(len(barcodes))
     return Groups(of_cells, _names(forms), "marks on the barcodes")
+
+
+def _prefix(form: str) -> str:
+    return form.partition("*")[0]
+
+
+def _suffix(form: str) -> str:
+    return form.rpartition("*")[2]
 
 
 def _are_one_pool(
@@ -95,7 +96,8 @@ def _are_one_pool(
     sizes = np.bincount(of_cells)
     for ending in ("-1", ".1", "_1"):
         # Where pools are joined with no mark, R and anndata number only the few barcodes that repeat.
-        numbered = barcodes[(np.array(forms) == forms[sizes.argmax()] + ending)[of_cells]]
+        is_numbered_form = np.array(forms) == forms[sizes.argmax()] + ending
+        numbered = barcodes[is_numbered_form[of_cells]]
         if len(numbered) and {barcode.removesuffix(ending) for barcode in numbered} <= set(barcodes):
             raise InputError(
                 f"{source} seems to join pools without marking their cells: {len(numbered):,} barcode(s) "
@@ -109,51 +111,44 @@ def _are_one_pool(
             f"for a pool, such as that of '{shorten(barcodes[sizes[of_cells].argmin()])}'. If the marks are "
             "of pools, give --wells 'prefix' or 'suffix'. If all the cells are of one pool, give it 'none'."
         )
-    # Under two species' marks, such as hs_ and mm_, a sequence has the same counts. In two pools it has not.
+    # A droplet with cells of two species is listed under both marks, such as hs_ and mm_, with the same
+    # counts. A sequence that two pools share by chance has other counts in each. Counts of under two tags
+    # could be equal by chance, so those cells are not judged.
     sequences = pd.Series(own_parts(barcodes, of_cells, forms))
     recurs = sequences.duplicated(keep=False).to_numpy() & (np.count_nonzero(counts, axis=1) > 1)
-    recurring = pd.DataFrame(counts[recurs], sequences[recurs]).reset_index()
-    return bool(2 * recurring.duplicated().sum() > sequences[recurs].duplicated().sum())
+    repeats = sequences[recurs].duplicated().sum()
+    same_counts = pd.DataFrame(counts[recurs], sequences[recurs]).reset_index().duplicated().sum()
+    return bool(same_counts > repeats / 2)
 
 
 def _names(forms: list[str]) -> list[str]:
     """What the user called each pool: L1 in L1_*-1, and 2 in *-1_2."""
-    before = [form.partition("*")[0].strip(_SEPARATORS) for form in forms]
-    after = [form.rpartition("*")[2] for form in forms]
-    if all(re.match(r"[-.]1(?!\d)", end) for end in after):
+    before = [_prefix(form).strip(_SEPARATORS) for form in forms]
+    after = list(map(_suffix, forms))
+    if all(re.match(r"[-.]1(?!\d)", end) for end in after):  # Cell Ranger's own -1 is no part of a name
         after = [end[2:] for end in after]
     after = [end.strip(_SEPARATORS) for end in after]
     both = ["_".join(filter(None, pair)) for pair in zip(before, after, strict=True)]
+    # The first of these that gives each pool a name of its own.
     return next((names for names in (before, after, both) if len(set(names) - {""}) == len(forms)), forms)
 
 
 def _star_numbers(names: Strings) -> Strings:
-    """The forms of names without a sequence, such as *_2 for BD's cell number 716673_2."""
+    """The forms of names without a sequence, such as *_2 for BD's cell number 716673_2.
+
+    The names are cut into fields. Among those with as many fields, the cell's own number is the field with
+    the most distinct values or, on a tie, the longer one.
+    """
     split = [re.split(f"([{_SEPARATORS}])", name) for name in names]
     widths = np.array(list(map(len, split)))
     forms = np.empty(len(names), object)
     for width in np.unique(widths):
         rows = np.flatnonzero(widths == width)
         fields = np.array([split[row] for row in rows], object)
-        fields[:, _own_fields(fields)] = "*"
+        own_number = max(fields.T, key=lambda field: (len(set(field)), len(field[0])))
+        own_number[:] = "*"  # a view, so this writes into `fields`
         forms[rows] = list(map("".join, fields.tolist()))
     return forms
-
-
-def _own_fields(fields: Strings) -> list[int]:
-    """Which fields of the names are the cell's own.
-
-    As a rule that is one number, the field with the most values. But if the rest then make too many marks for
-    pools, the names are those of a split-pool method, such as 01_23_45__s2, with an index for each round.
-    """
-    values = list(map(pd.unique, fields.T))
-    widest = max(range(len(values)), key=lambda i: (len(values[i]), len(values[i][0])))
-    marks = set(map(tuple, np.delete(fields, widest, axis=1).tolist()))
-    if len(marks) <= _most_pools(len(fields)):
-        return [widest]
-    return [
-        i for i, own in enumerate(values) if len(own) > _FEW_POOLS or all(map(_PLATE_INDEX.fullmatch, own))
-    ] + [widest]
 
 
 def by_lanes(barcodes: Strings, matrix: Matrix) -> Groups:
@@ -164,7 +159,8 @@ def by_lanes(barcodes: Strings, matrix: Matrix) -> Groups:
         lanes, basis = [_ON_CHIP_LANES.get(bases, bases) for bases in _lane_bases(barcodes)], "on-chip lanes"
     elif all(map(_FLEX.search, barcodes)):
         lanes, basis = _lane_bases(barcodes), "Flex probe barcodes"
-        if len(set(lanes)) > min(_FLEX_PROBES.get(len(lanes[0]), 0), len(lanes) / _LEAST_MARKED):
+        probes_in_kit = _FLEX_PROBES.get(len(lanes[0]), 0)
+        if len(set(lanes)) > min(probes_in_kit, len(lanes) / _LEAST_MARKED):
             return one_group(len(barcodes))  # the long barcodes of another method
     else:
         return one_group(len(barcodes))
@@ -173,7 +169,7 @@ def by_lanes(barcodes: Strings, matrix: Matrix) -> Groups:
 
 
 def _lane_bases(barcodes: Strings) -> list[str]:
-    """The bases that all the barcodes of a lane share."""
+    """The bases that all the barcodes of a lane share: a Flex probe's, or else the two of an on-chip lane."""
     sequences = (match[0] if (match := SEQUENCE.search(barcode)) else "" for barcode in barcodes)
     return [sequence[16:] or sequence[_ON_CHIP_BASES] for sequence in sequences]
 
@@ -185,7 +181,8 @@ def _listed_lanes(barcodes: Strings, matrix: Matrix) -> list[str]:
     if (rows >= 0).all():
         return list(lanes[rows])
     pairs = set(zip(_lane_bases(listed), lanes, strict=True))
-    if len(lane_of := dict(pairs)) < len(pairs):
+    lane_of = dict(pairs)
+    if len(lane_of) < len(pairs):  # the same bases occur in two lanes, so they do not tell the lane
         raise InputError(
             f"{matrix.name} holds several lanes, but cells_per_tag.json gives none for {(rows < 0).sum():,} "
             f"cells, such as '{shorten(barcodes[rows < 0][0])}'. Give the files of one run, or list only "
@@ -214,22 +211,23 @@ def by_guessed_column(
     A column of another name that does so raises the question, if its groups lie one after the other as
     joined pools do. If they are scattered, and its name could still mean pools, it gets a warning.
     """
-    stained = None
+    stained = None  # worked out only if a column gets that far, as most inputs have none
     for header in sorted(matrix.metadata, key=vocabulary.names_pools, reverse=True):
-        certain, possible = vocabulary.names_pools(header), vocabulary.may_name_pools(header)
+        named_for_pools, may_name_pools = vocabulary.names_pools(header), vocabulary.may_name_pools(header)
         column = matrix.metadata[header]
-        if not possible and (column.dtype.kind != "O" or _KIND_OF_CELL.search(loose(header))):
+        if not may_name_pools and (column.dtype.kind != "O" or _KIND_OF_CELL.search(loose(header))):
             continue
         of_cells, names = _values(column, rows)
         in_file_order = of_cells[np.argsort(rows)]
-        in_blocks = np.count_nonzero(np.diff(in_file_order[in_file_order >= 0])) < len(names)
-        if not 1 < len(names) <= _most_pools(len(rows)) or not (possible or in_blocks):
+        changes_of_group = np.count_nonzero(np.diff(in_file_order[in_file_order >= 0]))
+        in_blocks = changes_of_group < len(names)
+        if not 1 < len(names) <= _most_pools(len(rows)) or not (may_name_pools or in_blocks):
             continue
         stained = leading_tags(counts) if stained is None else stained
         each_well = ((wells == well) & (of_cells >= 0) for well in np.unique(wells))
-        if not any(_share_tags(stained[own], of_cells[own], names, certain) for own in each_well):
+        if not any(_share_tags(stained[own], of_cells[own], names, named_for_pools) for own in each_well):
             continue
-        if certain:
+        if named_for_pools:
             return by_column(header, rows, matrix)
         question = (
             f"{matrix.name} may join pools that reuse the tags: the same tags occur in several groups of its "
@@ -249,15 +247,18 @@ def _values(column: "pd.Series[Any]", rows: Indexes) -> tuple[Indexes, list[str]
     return of_cells, [f"{name:.12g}" if isinstance(name, float) else str(name).strip() for name in names]
 
 
-def _share_tags(stained: NDArray[np.bool_], of_cells: Indexes, names: list[str], certain: bool) -> bool:
+def _share_tags(stained: Mask, of_cells: Indexes, names: list[str], named_for_pools: bool) -> bool:
     """Whether a tag is used in two groups. If none is, the tags alone keep the groups' samples apart."""
     groups = pd.DataFrame(stained).groupby(of_cells)
     carriers, shares = groups.sum(), groups.mean()  # groups by tags
     if not (carriers >= _LEAST_CARRIERS).any(axis=None):
-        return certain and len(carriers) > 1  # too faint to tell, so the column's name decides
+        return named_for_pools and len(carriers) > 1  # too faint to tell, so the column's name decides
+    # Background makes a few carriers of every tag. So a tag is used in a group only if its share there is
+    # comparable to the group's commonest tag, or to its own largest share in any group.
     top_share = np.minimum.outer(shares.max(axis=1).to_numpy(), shares.max(axis=0).to_numpy())
     used = (carriers >= _LEAST_CARRIERS) & (shares >= _LEAST_OF_TOP_SHARE * top_share)
-    if not certain:  # the column may hold earlier calls, whose samples and classes are no pools
+    if not named_for_pools:  # the column may hold earlier calls, whose samples and classes are no pools
         is_class = [bool(_CLASS_OF_CALL.fullmatch(loose(names[group]))) for group in carriers.index]
-        used = used[(carriers.max(axis=1) < _ONE_SAMPLE * carriers.sum(axis=1)) & ~np.array(is_class)]
+        is_sample = carriers.max(axis=1) >= _ONE_SAMPLE * carriers.sum(axis=1)
+        used = used[~(is_sample | np.array(is_class))]
     return bool((used.sum() > 1).any())

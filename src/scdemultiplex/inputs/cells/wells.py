@@ -46,7 +46,7 @@ class Wells:
     def resolve(self, column: Iterable[str], where: str) -> dict[str, list[int]]:
         """The wells that each value of a sheet's column stands for: none, if it is empty."""
         parts = {typed: list(filter(None, map(str.strip, typed.split("|")))) for typed in column}
-        values = [part for several in parts.values() for part in several]
+        values = dict.fromkeys(part for several in parts.values() for part in several)  # an ordered set
         exact = {name: well for well, name in self.names.items()}
         folded = {name.casefold(): well for name, well in exact.items()}
         by_name = {
@@ -66,8 +66,8 @@ class Wells:
         # scanpy names merged pools 0, 1, 2, so a name may be another well's number. Then the column must
         # make sense in just one way: as names throughout, or as numbers throughout.
         clashes = [value for value, well in by_name.items() if by_number.get(value, well) != well]
-        all_numbers = len(by_number) == len(set(values))
-        if clashes and all_numbers == (len(by_name) == len(set(values))):
+        all_numbers, all_names = len(by_number) == len(values), len(by_name) == len(values)
+        if clashes and all_numbers == all_names:
             raise InputError(
                 f"{where}: '{shorten(clashes[0])}' is the name of one well and the number of another, as the "
                 f"wells are {self.shown}. Write each by its number, as in 'well {by_name[clashes[0]]}'."
@@ -99,10 +99,12 @@ def find_wells(
     except InputError as error:
         raise InputError(str(error), error.option or "--wells", well_choices(matrix)) from None
     in_order = sorted(groups.names, key=natural_order)
-    typed = groups.numbers or [in_order.index(name) + 1 for name in groups.names]
-    numbers = typed if len(typed) > 1 else [1]
+    # Wells keep the numbers that `cellranger aggr` gave them, or else are numbered in the order of their
+    # names. A lone well is always well 1, though a sheet may use the number that it came with.
+    given_numbers = groups.numbers or [in_order.index(name) + 1 for name in groups.names]
+    numbers = given_numbers if len(given_numbers) > 1 else [1]
     wells = Wells(
-        dict(sorted(zip(typed, numbers, strict=True))),
+        dict(sorted(zip(given_numbers, numbers, strict=True))),
         {number: name for number, name in sorted(zip(numbers, groups.names, strict=True)) if name},
     )
     if len(numbers) > 1:
@@ -144,12 +146,12 @@ def _groups(
 
 def _divided(outer: Groups, inner: Groups) -> Groups:
     """A group for each pair of an outer and an inner one that has cells."""
-    if len(inner.names) == 1:
+    if len(inner.names) == 1:  # it divides nothing, but may name the only well
         return outer._replace(names=inner.names) if outer.names == [""] else outer
     of_cells, pairs = pd.factorize(outer.of_cells * len(inner.names) + inner.of_cells)
-    if len(pairs) == len(outer.names):
+    if len(pairs) == len(outer.names):  # each outer group lies within one inner group
         return outer
-    if len(pairs) == len(inner.names):
+    if len(pairs) == len(inner.names):  # or the other way round
         return inner
     marks = [name or str(outer.numbers[i]) for i, name in enumerate(outer.names)]
     names = [f"{marks[pair // len(inner.names)]}_{inner.names[pair % len(inner.names)]}" for pair in pairs]

@@ -33,7 +33,6 @@ from scdemultiplex.inputs.tables.columns import Column, as_numbers, holds_counts
 from scdemultiplex.inputs.tables.layout import (
     BARCODE_HEADERS,
     HEAD_ROWS,
-    TOTALS,
     Layout,
     Row,
     barcode_position,
@@ -47,7 +46,7 @@ from scdemultiplex.inputs.tables.layout import (
     too_wide,
     trimmed,
 )
-from scdemultiplex.inputs.tables.table import parse_table
+from scdemultiplex.inputs.tables.table import are_totals, parse_table
 from scdemultiplex.inputs.vocabulary import is_hashtag, may_name_pools
 
 _ROUND_THOUSAND = re.compile(rb"(?<![\w.])[1-9]\d{0,2}\.000(?![\w.])")
@@ -140,7 +139,7 @@ def _describes_cells(layout: Layout, column: int) -> bool:
 
 def _cell_rows(frame: pd.DataFrame, labels: Strings, features: list[int]) -> Mask:
     """Which rows are cells, and not a spreadsheet's totals, or a remark with no values beside it."""
-    is_cell = ~pd.Index(labels, dtype=object).isin(TOTALS)
+    is_cell = ~are_totals(np.where(labels == "", frame[0], labels))  # Total may stand under the row numbers
     if all(frame[i].dtype.kind == "O" for i in features):  # a row with no values makes text of every column
         blank = np.flatnonzero(frame[features[0]].str.strip() == "")
         for row, values in zip(blank, frame.iloc[blank, features].to_numpy(), strict=True):
@@ -187,7 +186,7 @@ def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:
     If the cells are named by sequence, a column that is not may hold row numbers, ids, remarks or nothing.
     """
     header = np.array(layout.header, object)
-    is_cell = ~pd.Index(header, dtype=object).isin(TOTALS)
+    is_cell = ~are_totals(header)
     name_column = 0
     if look_like_barcodes(header[1:]):
         others = np.flatnonzero(~hold_sequences(header))[:_GLANCE].tolist()
@@ -227,7 +226,7 @@ def _read_long_table(layout: Layout) -> Matrix | None:
     if not (roles := _long_columns(header, rows)):
         return None
     cell, tag, count = roles
-    is_remark = rows[cell].isin(TOTALS) | (rows[tag] + rows[count] == "")
+    is_remark = are_totals(rows[cell].to_numpy(object)) | (rows[tag] + rows[count] == "")
     rows = rows[~is_remark]
     if rows[cell].is_unique:
         return None

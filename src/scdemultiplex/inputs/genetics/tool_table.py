@@ -19,8 +19,9 @@ from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.limits import check_limit
 from scdemultiplex.inputs.matrix import Strings
+from scdemultiplex.inputs.name_matching import natural_order
 from scdemultiplex.inputs.tables.layout import BARCODE_HEADERS
-from scdemultiplex.inputs.tables.table import read_table
+from scdemultiplex.inputs.tables.table import NO_VALUE, read_table
 
 MAX_DONORS = 200
 MAX_LIKELIHOODS = 20_000_000  # cells x donors
@@ -83,12 +84,12 @@ class ToolTable:
 
     def cluster_names(self, names: Iterable[str]) -> list[str]:
         """The distinct names, sorted so that donor2 comes before donor10."""
-        distinct = set(names) - {"", ".", "NA"}
+        distinct = set(names) - {*NO_VALUE, "."}
         check_limit(self.name, len(distinct), MAX_DONORS, "donors")
         check_limit(self.name, len(distinct) * len(self.barcodes), MAX_LIKELIHOODS, "cells times donors")
         if not distinct:
             raise no_call(self.name)
-        return sorted(distinct, key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(12), name), name))
+        return sorted(distinct, key=natural_order)
 
 
 def no_call(name: str) -> InputError:

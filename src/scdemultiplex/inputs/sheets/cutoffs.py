@@ -23,7 +23,9 @@ _TAG_HEADERS = ("tag", *TAG_HEADERS, "tagname")
 _CLR_HEADERS = ("cutoff", "cutoffs", "threshold", "clr")
 _COUNT_HEADERS = ("count", "counts")
 _HIGHEST_CLR = math.log1p(MAX_COUNT)
-_ROUNDING = 1e-12  # the way to CLR and back must not end below the count, or its own cells would pass it
+# A count is turned into CLR and later back. If rounding left it a little lower, cells with exactly that
+# count would pass it, so it is raised by this share.
+_ROUNDING = 1e-12
 
 
 @concerning("--cutoffs")
@@ -40,8 +42,8 @@ def read_cutoffs(source: Any, pool: Pool, wells: Wells, remarks: Remarks) -> dic
         raise table.missing("tag,count or tag,cutoff")
     typed_wells, index = table.optional(*WELL_HEADERS), NameIndex(pool.tags, pool.tag_ids)
     wells_of = wells.resolve(typed_wells, table.name)
-    general: dict[tuple[int, int], float] = {}
-    particular: dict[tuple[int, int], float] = {}
+    for_all_wells: dict[tuple[int, int], float] = {}
+    for_one_well: dict[tuple[int, int], float] = {}
     values = table.optional(*_CLR_HEADERS), table.optional(*_COUNT_HEADERS)
     for tag, typed_well, clr, count in zip(tags, typed_wells, *values, strict=True):
         column, subject = index.find(tag, table.name), f"{table.name}: the cutoff of {shorten(tag)}"
@@ -64,9 +66,10 @@ def read_cutoffs(source: Any, pool: Pool, wells: Wells, remarks: Remarks) -> dic
         for well in wells_of[typed_well] or wells.numbers:
             scale = clr_scale(pool.counts[pool.wells == well, column])
             cutoff = float(to_clr(value * (1 + _ROUNDING), scale)) if count else value
-            if (particular if typed_well else general).setdefault((well, column), cutoff) != cutoff:
+            chosen = for_one_well if typed_well else for_all_wells
+            if chosen.setdefault((well, column), cutoff) != cutoff:
                 raise InputError(f"{table.name} gives {shorten(tag)} two different cutoffs. Keep one.")
-    if cutoffs := dict(sorted((general | particular).items())):
+    if cutoffs := dict(sorted((for_all_wells | for_one_well).items())):
         names = dict.fromkeys(pool.tags[column] for _, column in cutoffs)
         remarks.notes.append(f"Chosen cutoffs for: {abridged_list(names)}.")
     return cutoffs

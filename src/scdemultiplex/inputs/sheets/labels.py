@@ -47,11 +47,8 @@ def build_labels(
                 f"{sheet.name} gives the samples tags, but no tag was read, so only the genetics tell them "
                 "apart."
             )
-        elif (
-            tags.names
-            and len(wells.numbers) > 1
-            and (spanning := {row.sample: 0 for row in sheet.rows if not row.well})
-        ):
+        spanning = dict.fromkeys(row.sample for row in sheet.rows if not row.well)
+        if spanning and tags.names and len(wells.numbers) > 1:
             remarks.warnings.append(
                 f"{sheet.name} gives no well for {abridged_list(spanning)}, so each takes its tags' cells "
                 "from every well. If the wells reuse tags for other donors, add a well column."
@@ -76,10 +73,8 @@ def declared_labels(sheet: SampleSheet, tags: NameIndex, wells: Wells) -> list[L
     )
     owners: dict[object, str] = {}
     for label in labels:
-        if (
-            label.tags
-            and (owner := owners.setdefault((label.well, label.tags), label.sample)) != label.sample
-        ):
+        owner = owners.setdefault((label.well, label.tags), label.sample)
+        if label.tags and owner != label.sample:
             raise InputError(
                 f"{sheet.name} gives {'+'.join(shorten(tags.names[column]) for column in label.tags)} to "
                 f"both '{shorten(owner)}' and '{shorten(label.sample)}', so their cells cannot be told "

@@ -60,7 +60,9 @@ def read_pool_sheet(path: Path) -> PoolSheet:
     all_rows = read_pools(path)
     if not all_rows[0].pool or not all_rows[0].header("counts"):
         raise all_rows[0].missing("pool,counts")
-    pools, problems, unused = [], dict[str, None](), dict[str, None]()  # the two are ordered sets
+    pools = []
+    problems: dict[str, None] = {}  # these two are ordered sets
+    unused: dict[str, None] = {}
     for rows in all_rows:
         try:
             metadata = _metadata_columns(rows)
@@ -80,7 +82,7 @@ def read_pool_sheet(path: Path) -> PoolSheet:
 
 
 def _metadata_columns(rows: PoolRows) -> list[str]:
-    """The columns that the pipeline does not know. One that was meant to be read is refused."""
+    """The columns that the pipeline does not know. One that looks as if it should be read is refused."""
     known = {rows.sample_header, *map(rows.header, (*TAG_HEADERS, *COLUMNS))}
     metadata = [header for header in rows.sample_columns() if header not in known]
     absent = {loose(column): column for column in COLUMNS if not rows.header(column)}

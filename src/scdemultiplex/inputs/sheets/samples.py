@@ -37,7 +37,8 @@ _LANE_HEADERS = ("ocm_barcode_ids", "ocm_ids", "probe_barcode_ids")
 # How `cellranger multi` is to call cells, which says nothing about a sample.
 _CELL_RANGER_SETTINGS = ("force_cells", "emptydrops_minimum_umis", "global_minimum_umis", "max_mito_percent")
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+")  # their header
-_UNKNOWN = {"na", "n/a", "#n/a", "nan", "none", "null", "unknown", "-", "?"}
+# A donor or a number of cells that is not known. Two samples of the donor "?" are not one person.
+_UNKNOWN = {*map(str.casefold, NO_VALUE), "none", "null", "unknown", "-", "?"}
 _FEMALE = {"f", "female", "females", "w", "woman", "women", "xx", "♀"}
 _MALE = {"m", "male", "males", "man", "men", "xy", "♂"}
 
@@ -47,7 +48,7 @@ _COMMENT = re.compile(rb'(?m)^[ \t"]*#.*|(?<=[ \t,])#[ \t][^"\n]*$')  # a line, 
 
 
 class SheetRow(NamedTuple):
-    """As typed."""
+    """One row of a sheet, as typed."""
 
     sample: str
     tags: str
@@ -95,7 +96,10 @@ class PoolRows(Table):
         return first_rows
 
     def value(self, column: str | None, meaning: Callable[[str], object] = str) -> str | None:
-        """The pool's one value in a column, which any of its rows may give."""
+        """The pool's one value in a column, which any of its rows may give.
+
+        Two spellings are one value if `meaning` makes the same of them, as `float` would of 0.9 and 0.90.
+        """
         values = self.values(column)
         first = next(iter(values), None)
         for other, row in values.items():
@@ -112,7 +116,7 @@ class PoolRows(Table):
         return next((self.header(name) for name in names if self.values(name)), None)
 
     def sample_rows(self) -> dict[int, SheetRow]:
-        """By their numbers. Empty if no row names a sample, so that any tags are the whole pool's."""
+        """The rows that describe samples, by row number. If none names one, any tags are the whole pool's."""
         samples = self.column(self.sample_header)
         if samples is None:
             return {}
@@ -145,19 +149,19 @@ class PoolRows(Table):
     def samples(self) -> SampleSheet | None:
         if not (rows := self.sample_rows()):
             return None
-        read = (
+        already_read = (
             self.sample_header,
             self.filled_header(*TAG_HEADERS),
             self.filled_header(*WELL_HEADERS, *_LANE_HEADERS),
         )
-        others = [header for header in self.sample_columns() if header not in read]
+        others = [header for header in self.sample_columns() if header not in already_read]
         return SampleSheet(self.name, self.pool or None, list(rows.values()), self._facts(rows, others))
 
     def _facts(self, rows: dict[int, SheetRow], headers: list[str]) -> dict[str, SampleFacts]:
         """What the other columns say of each sample. One of its rows may speak for all."""
         donor, sex = self.header("donor", "donor_id"), self.header("sex", "gender")
         expected = self.header("expected_cells", "expect_cells")  # the second is `cellranger multi`'s
-        said: dict[str, dict[Any, str]] = {row.sample: {} for row in rows.values()}
+        values_of: dict[str, dict[Any, str]] = {row.sample: {} for row in rows.values()}
         for header in headers:
             if headers.count(header) > 1:
                 self.header(header)  # which refuses it
@@ -171,8 +175,9 @@ class PoolRows(Table):
                         f"the {header} of '{shorten(sample)}' is '{shorten(value)}'. "
                         "Give a plain number above 0, such as 1500, or leave it empty.",
                     )
-                earlier = said[sample].setdefault(header, value)
-                if earlier != value and not (header == sex and _sex(value) and _sex(value) == _sex(earlier)):
+                earlier = values_of[sample].setdefault(header, value)
+                is_same_sex = header == sex and _sex(value) and _sex(value) == _sex(earlier)  # F and female
+                if earlier != value and not is_same_sex:
                     raise self.problem(
                         number,
                         f"'{shorten(sample)}' has two values of {shorten(header)}: '{shorten(earlier)}' and "
@@ -186,7 +191,7 @@ class PoolRows(Table):
                 metadata=own,
                 sex=_sex(own.get(sex, "")),
             )
-            for sample, own in said.items()
+            for sample, own in values_of.items()
         }
 
 
@@ -205,9 +210,8 @@ def read_pools(source: Any) -> list[PoolRows]:
     pool, sample_headers = table.header(*POOL_HEADERS), SAMPLE_HEADERS
     if table.header(_SCRNASEQ_SAMPLE):
         pool, sample_headers = pool or table.header("sample"), (_SCRNASEQ_SAMPLE,)
-    elif table.header(
-        "counts"
-    ):  # in the pipeline's sheet, `samples` is a file, and a `name` may be the pool's
+    elif table.header("counts"):
+        # In the pipeline's sheet, `samples` is a file, and without tags a `name` may be the pool's.
         sample_headers = SAMPLE_HEADERS[:-1] if table.header(*TAG_HEADERS) else ("sample",)
     sample = table.header(*sample_headers)
     pools = [
@@ -266,6 +270,7 @@ def _sex(typed: str) -> Literal["female", "male"] | None:
 
 def _samples_section(text: bytes, path: Any) -> bytes:
     """Of a `cellranger multi` config, the lines under [samples] without comments. Other text stays whole."""
+    # The split gives what precedes the first section, and then each heading and its body in turn.
     _, *parts = _SECTION.split(b"\n".join(text.splitlines()))
     headings, bodies = [heading.strip().lower() for heading in parts[::2]], parts[1::2]
     if {b"samples", b"libraries", b"gene-expression"}.isdisjoint(headings):

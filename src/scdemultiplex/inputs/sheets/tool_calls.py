@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scdemultiplex.core.errors import InputError, concerning
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE, ComparedCalls, Pool
 from scdemultiplex.core.records import check_whole
-from scdemultiplex.core.wording import shorten
+from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.barcodes import check_barcodes
 from scdemultiplex.inputs.cells.matching import find_cells
 from scdemultiplex.inputs.files import read_lines
@@ -58,10 +58,10 @@ _HEADERS = (
     "HTO",
     "Type",
 )
-_MULTIPLETS = ("doublet", "doublets", "multiplet", "multiplets", "msm")
-_UNCALLED = (
-    *("negative", "negatives", "blank", "blanks", "unassigned", "uncertain", "unclear", "undetermined"),
-    *("discordant", "lowcounts", "notcalled", "nd", "na", "nan", "none", ""),
+# The tools' words for the two classes, against a loose name. The empty word is no call either.
+_MULTIPLET = re.compile(r"doublets?|multiplets?|msm")
+_UNCALLED = re.compile(
+    r"negatives?|blanks?|un(assigned|certain|clear|determined)|discordant|lowcounts|notcalled|nd|nan?|none|"
 )
 _GMM_DEMUX_CONFIDENCE = 0.8  # below this, its own report calls a cell unclear
 _JOINER = re.compile(r"[-_,+|]|$")
@@ -93,7 +93,7 @@ def with_other_calls(pool: Pool, initial: Any, compare: Any, source: Path | None
     if compare is not None:
         with concerning("--compare"):
             return replace(pool, compared=_read_calls(compare, pool, "The compared calls", only_notes))
-    if source and pool.tags and not pool.compared:
+    if source and pool.tags and not pool.compared:  # by default, Cell Ranger's own calls in the input
         try:
             for path in files_read(source):
                 if path.name.endswith(CONFIDENCE_TABLE):
@@ -114,19 +114,19 @@ def _read_calls(source: Any, pool: Pool, name: str, remarks: Remarks) -> Compare
         rows = find_cells(CellList(pool.source, pool.barcodes), CellList(table.name, table.barcodes))
     cells = np.flatnonzero(rows >= 0)
 
-    # Our own calls name samples, which that run may have given other tags. So they come with their first
-    # tags.
+    # Cells with the same word, well and first tag are translated together. Only our own calls have a first
+    # tag. It is needed because they name samples, and that run's sheet may have given a name to other tags.
     keys = pd.DataFrame({"word": words.calls, "first_tag": table.optional("first_tag")}).iloc[rows[cells]]
     groups: dict[Any, Any] = keys.groupby(["word", pool.wells[cells], "first_tag"], sort=False).indices
-    usual_tags = {
-        (word, well): tag for word, well, tag in sorted(groups, key=lambda key: (len(groups[key]), key))
-    }
+    smallest_first = sorted(groups, key=lambda key: (len(groups[key]), key))
+    usual_tags = {(word, well): tag for word, well, tag in smallest_first}  # the largest group's tag stays
     translator = _Translator(table.name, pool, words.by_position)
     level = np.log1p(pool.counts, dtype=np.float32)  # each tag's log count, less its mean
     level -= level.mean(axis=0, dtype=np.float64).astype(np.float32)
     calls = np.full(len(rows), NEGATIVE, np.int32)
     for (word, well, first_tag), members in groups.items():
-        options, own = translator.options(word, well, first_tag, usual_tags[word, well]), cells[members]
+        options = translator.options(word, well, first_tag, usual_tags[word, well])
+        own = cells[members]
         calls[own] = options[0]
         if len(options) > 1:  # a sample that pools tags: each cell gets the label that is strongest in it
             strengths = [level[own][:, pool.labels[option].tags].mean(axis=1) for option in options]
@@ -211,9 +211,14 @@ class _Translator:
         self.tags, self.samples = NameIndex(pool.tags, pool.tag_ids), NameIndex(pool.samples, pool.samples)
 
     def options(self, word: str, well: int, first_tag: str, usual_tag: str) -> list[int]:
-        """A class, or the labels that the word may mean. An exact name wins over a class or a loose name.
+        """The calls that a word may stand for: a class, or the indices of one or more labels.
 
-        In our own calls, `first_tag` is the cell's, and `usual_tag` that of most cells with this word.
+        A word is tried as a tag's number, as one of our own calls, as a sample's exact name, as a class, as
+        a sample's loose name, and last as one or more tags. A tag's exact name goes straight to that.
+
+        In our own calls, `first_tag` is the cell's, and `usual_tag` that of most cells with this word. If
+        the sample of that name has the usual tag here too, the name is trusted, since genetics may have
+        placed a cell against its tags. If not, the names have changed, and each cell goes by its first tag.
         """
         if self.by_position and (number := re.fullmatch(r"(\d{1,9})(\.0+)?", word)):
             if not 1 <= int(number[1]) <= len(self.tags.names):
@@ -222,7 +227,7 @@ class _Translator:
                     "hashtags. Run that tool on the same tags, or give its calls by name as barcode,call."
                 )
             return self._carrying({int(number[1]) - 1}, well)
-        of_sample = self._of_samples([word], well)
+        of_sample = self._of_sample(word, well)
         if first_tag and word not in CLASS_NAMES.values():
             if any(set(self.tags.matches(usual_tag)) & set(self.labels[i].tags) for i in of_sample):
                 return of_sample
@@ -230,14 +235,21 @@ class _Translator:
         if word not in self.tags.names:
             if of_sample:
                 return of_sample
-            if loose(word) in _MULTIPLETS + _UNCALLED:
-                return [DOUBLET if loose(word) in _MULTIPLETS else NEGATIVE]
+            if _MULTIPLET.fullmatch(loose(word)):
+                return [DOUBLET]
+            if _UNCALLED.fullmatch(loose(word)):
+                return [NEGATIVE]
         if not self.tags.matches(word) and len(hits := self.samples.matches(word)) == 1:
-            return self._of_samples([self.samples.names[hits[0]]], well) or [NEGATIVE]
-        return self._carrying(self._tags_in(word) or {self.tags.find(word, self.source)}, well)
+            return self._of_sample(self.samples.names[hits[0]], well) or [NEGATIVE]
+        if not (columns := self._tags_in(word)):
+            raise InputError(
+                f"{self.source}: there is no tag '{shorten(word)}', and no such sample. If the calls name "
+                f"samples, give their tags in --samples. The tags are: {abridged_list(self.tags.names, 30)}."
+            )
+        return self._carrying(columns, well)
 
-    def _of_samples(self, samples: list[str], well: int) -> list[int]:
-        return [i for i, label in enumerate(self.labels) if label.well == well and label.sample in samples]
+    def _of_sample(self, sample: str, well: int) -> list[int]:
+        return [i for i, label in enumerate(self.labels) if label.well == well and label.sample == sample]
 
     def _carrying(self, columns: set[int], well: int) -> list[int]:
         """The label of just these tags. Tags that are no label are a doublet, or half of a combination."""
@@ -249,7 +261,9 @@ class _Translator:
     def _tags_in(self, word: str) -> set[int]:
         """The tags in a word such as HTO-1_HTO-2, whose joiner may also be within the tags' names."""
         word = word[:_MAX_JOINED]
-        tags_before: dict[int, set[int]] = {0: set()}  # for each position up to which the word could be read
+        # For each position up to which the word can be read as tags, those tags. Each joiner, and the end
+        # of the word, extends an earlier reading if the text between them is one tag's name.
+        tags_before: dict[int, set[int]] = {0: set()}
         for joiner in _JOINER.finditer(word):
             for start, earlier in list(tags_before.items()):
                 if len(hits := self.tags.matches(word[start : joiner.start()].strip())) == 1:

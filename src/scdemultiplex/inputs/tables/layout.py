@@ -28,7 +28,6 @@ BARCODE_HEADERS = (
     *("barcode", "barcodes", "cell barcode", "cell barcodes", "cell", "cells", "cell id", "cell name"),
     *("cell index", "cb", "bc"),
 )
-TOTALS = ("Total", "total", "TOTAL", "Totals", "Sum", "sum", "SUM", "Grand Total")  # a spreadsheet's
 HEAD_ROWS = 60  # enough to see past a title
 HEAD_BYTES = 1_000_000
 CHUNK_VALUES = 1_000_000  # parsed at a time: fewer cost more calls, and more leave the cache
@@ -166,20 +165,23 @@ def find_layout(
             separator = "\t"
         split = {number: split_line(line, separator) for number, line in head.items()}
     filled = {number: [clean(field) for field in trimmed(row)] for number, row in split.items()}
-    numbers = [number for number, row in filled.items() if row]
-    rows = [filled[number] for number in numbers]
+    line_numbers = [number for number, row in filled.items() if row]
+    rows = [filled[number] for number in line_numbers]
     if not rows:
         raise InputError(f"{name} is empty. Check that it is the right file.")
     width = _usual_width([len(row) for row in rows])
     header_row = _find_header(rows, width, expected, set(chain(*rows)).intersection(cells))
     if header_row is None:  # the values start at the first full row, but at a barcode if there is one
-        full = [number for number in numbers if len(filled[number]) >= width]
-        start, header = max(full, key=lambda number: look_like_barcodes(filled[number][:1])), [""] * width
+        full = [number for number in line_numbers if len(filled[number]) >= width]
+        start = max(full, key=lambda number: look_like_barcodes(filled[number][:1]))
+        header = [""] * width
     else:
-        start, header = numbers[header_row] + 1, _full_header(rows[header_row], rows[header_row + 1 :])
+        start = line_numbers[header_row] + 1
+        header = _full_header(rows[header_row], rows[header_row + 1 :])
+    # Empty fields at the end of a line count too, from the header on, as pandas must be told the widest.
     fields = max([len(header), *(len(row) for number, row in split.items() if number >= start - 1)])
     check_limit(name, lines * fields, MAX_VALUES, "values")
-    first_rows = [filled[number] for number in numbers if number >= start]
+    first_rows = [filled[number] for number in line_numbers if number >= start]
     return Layout(
         name, _without_comments(data, separator), separator, header, start, first_rows, fields, lines
     )
@@ -190,7 +192,9 @@ def _without_comments(data: bytes, separator: str) -> bytes:
 
     A name may start with #, so a comment has a space or a second # after it, or nothing else in its row.
     """
-    comment = rf'([\r\n])"?(?:#[ #][^\r\n]*|(?:#|```)[^\r\n{separator}]*[{separator} ]*(?![^\r\n]))'
+    spaced = r"#[ #][^\r\n]*"
+    alone_in_its_row = rf"(?:#|```)[^\r\n{separator}]*[{separator} ]*(?![^\r\n])"
+    comment = rf'([\r\n])"?(?:{spaced}|{alone_in_its_row})'  # its line stays, so rows keep their numbers
     return re.sub(comment.encode(), rb"\1", data) if b"#" in data or b"`" in data else data
 
 
@@ -203,6 +207,7 @@ def _head(data: bytes, name: str) -> dict[int, str]:
             check_limit(name, max(map(line.count, _DELIMITERS)), MAX_LINE_BYTES // 20, "columns")
             head[number] = line.rstrip("\n")
             size += len(line)
+        # A table with a column for each cell has such long lines that a few must do.
         if len(head) >= HEAD_ROWS or (size > HEAD_BYTES and len(head) >= 3 and len(line) > 1000):
             break
     return head
@@ -272,7 +277,7 @@ def _find_header(rows: list[Row], width: int, expected: Sequence[str], cells: se
     rows' usual number of fields; R writes a header that is one short.
     """
     expected_keys = set(map(loose, expected))
-    wide = [i for i, row in enumerate(rows) if len(row) >= width - 1]
+    wide = [i for i, row in enumerate(rows) if len(row) >= width - 1]  # a title is mostly narrower
     first_cell = next((i for i in wide if _is_cell(rows[i], width) or cells.intersection(rows[i])), len(rows))
     candidates = [i for i in wide if i < first_cell]
     with_numbers = [i for i in candidates if any(map(is_number, rows[i][1:_FIELDS]))]
@@ -290,11 +295,15 @@ def _find_header(rows: list[Row], width: int, expected: Sequence[str], cells: se
 
     if named := list(filter(score, candidates)):
         return max(named, key=lambda i: (score(i), len(rows[i]) == width))
-    plain = [i for i in candidates if not rows[i][0].startswith(("# ", "##"))]
-    first_values = next((i for i in plain[1:] if i in with_numbers), first_cell)
+
+    # No name helps. The values begin at the first cell, or at the first row with numbers. That cannot be the
+    # very first row, whose numbers may be the names of tags or cells.
+    uncommented = [i for i in candidates if not rows[i][0].startswith(("# ", "##"))]
+    first_values = next((i for i in uncommented[1:] if i in with_numbers), first_cell)
     if first_values < len(rows):
-        return max((i for i in plain if i < first_values), default=None)
-    return None if width == 1 else next((i for i in plain if len(rows[i]) > 1), None)
+        return max((i for i in uncommented if i < first_values), default=None)
+    # The table is all words. A single column is then a plain list, and any other starts with its header.
+    return None if width == 1 else next((i for i in uncommented if len(rows[i]) > 1), None)
 
 
 def _is_cell(row: Row, width: int) -> bool:

@@ -20,12 +20,11 @@ from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs.barcodes import look_like_barcodes
 from scdemultiplex.inputs.files import damaged, read_bytes, reading
 from scdemultiplex.inputs.limits import MAX_CELLS, MAX_TEXT_VALUES, check_limit
-from scdemultiplex.inputs.matrix import Strings
+from scdemultiplex.inputs.matrix import Mask, Strings
 from scdemultiplex.inputs.name_matching import loose
 from scdemultiplex.inputs.tables.layout import (
     BARCODE_HEADERS,
     HEAD_ROWS,
-    TOTALS,
     Layout,
     barcode_position,
     clean_column,
@@ -33,15 +32,15 @@ from scdemultiplex.inputs.tables.layout import (
     is_number,
 )
 
-NO_VALUE = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-)  # an empty cell, as R, pandas and spreadsheets write it
+# An empty cell, as R, pandas and spreadsheets write it.
+NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan")
+# The label of a spreadsheet's totals. Each spelling is listed, as a set is quick to check a million rows by.
+_TOTALS = {
+    case(label) + end
+    for label in ("total", "totals", "subtotal", "grand total", "sum")
+    for case in (str.lower, str.upper, str.capitalize, str.title)
+    for end in ("", ":")
+}
 _LABEL_COLUMNS = 3  # a row of totals has its label in one of the first columns
 
 
@@ -75,7 +74,9 @@ class Table:
     def optional(self, *names: str | None) -> Strings:
         """The values of a column that may be left out or have gaps. Each gap, such as NA, is empty."""
         values = self.column(*names)
-        return np.full(len(self.rows), "", object) if values is None else without_na(values)
+        if values is None:
+            return np.full(len(self.rows), "", object)
+        return np.where(_is_in(values, NO_VALUE), "", values)
 
     def missing(self, header: str) -> InputError:
         """The refusal of a table that lacks the columns of `header`, such as "sample,tags"."""
@@ -86,8 +87,13 @@ class Table:
         )
 
 
-def without_na(values: Strings) -> Strings:
-    return np.where(pd.Index(values, dtype=object).isin(NO_VALUE), "", values)
+def _is_in(values: Strings, words: Collection[str]) -> Mask:
+    return pd.Index(values, dtype=object).isin(words)
+
+
+def are_totals(barcodes: Strings) -> Mask:
+    """Which of a table's barcodes are no cells, but the label of a spreadsheet's totals."""
+    return _is_in(barcodes, _TOTALS)
 
 
 def read_table(
@@ -107,6 +113,7 @@ def read_table(
     ----------
     columns
         Names that the header may hold. They tell it from a title, and a workbook's table from its notes.
+        A table of cells has "barcode" among them.
     cells
         The pool's barcodes, if they are known. The column that holds them is the table's column of cells.
     name
@@ -131,7 +138,7 @@ def read_table(
         table = parse_table(layout, cells, columns if skip_others else None)
     else:
         raise InputError(f"{name} is a {type(source).__name__}. Give a path or a DataFrame.")
-    return replace(table, rows=without_totals(table.rows, not_totals))
+    return replace(table, rows=_without_totals(table, "barcode" in columns, not_totals))
 
 
 def parse_table(layout: Layout, cells: Collection[str] = (), only: Sequence[str] | None = None) -> Table:
@@ -141,7 +148,7 @@ def parse_table(layout: Layout, cells: Collection[str] = (), only: Sequence[str]
     if look_like_barcodes([layout.header[position]]):  # what passed for the header is a cell
         layout = replace(layout, header=[""] * len(layout.header), start=layout.start - 1)
     kept = list(range(len(layout.header)))
-    if only and len(kept) > 2:
+    if only and len(kept) > 2:  # of two columns, the other one is wanted whatever its header
         kept = [i for i in kept if i == position or loose(layout.header[i]) in map(loose, only)]
     frames = layout.frames(kept, only_those=True)
     parts = [np.column_stack([clean_column(frame[i]) for i in kept]) for frame in frames]
@@ -153,12 +160,18 @@ def parse_table(layout: Layout, cells: Collection[str] = (), only: Sequence[str]
     return Table(layout.name, rows, kept.index(position))
 
 
-def without_totals(rows: pd.DataFrame, not_totals: Collection[str] = ()) -> pd.DataFrame:
-    """Drop each repeat of the header, and each row that has a label such as Total and otherwise numbers."""
-    header, labels = list(rows), set(TOTALS).difference(not_totals)
+def _without_totals(table: Table, of_cells: bool, not_totals: Collection[str]) -> pd.DataFrame:
+    """Drop each repeat of the header, and each row of totals.
+
+    In a table `of_cells`, such a row has a label like Total in place of its barcode, so the cells of a sample
+    that is named Total stay. In a row with no barcode, the label is the only word among numbers.
+    """
+    rows, header, labels = table.rows, list(table.rows), _TOTALS.difference(not_totals)
 
     def is_no_data(row: list[str]) -> bool:
         words = [value for value in row if value not in NO_VALUE and not is_number(value)]
+        if of_cells and row[table.cell_column]:
+            words = [row[table.cell_column]]
         return row == header or (len(words) == 1 and words[0] in labels)
 
     suspects = rows[rows.iloc[:, :_LABEL_COLUMNS].isin({*labels, *header} - {""}).any(axis=1)]
@@ -195,4 +208,5 @@ def _workbook_as_text(path: Path, columns: Sequence[str]) -> bytes:
             f"{path.name} has several worksheets that could be this table: "
             f"{abridged_list(map(repr, candidates))}. Save the right one in a file of its own."
         )
-    return "".join(sheets[title].to_csv(sep="\t", header=False, index=False) for title in candidates).encode()
+    text = "".join(sheets[title].to_csv(sep="\t", header=False, index=False) for title in candidates)
+    return text.replace(" 00:00:00", "").encode()  # a workbook stores a date as its midnight

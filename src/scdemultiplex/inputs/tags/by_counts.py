@@ -68,7 +68,7 @@ def confirmed_tags(guess: Guess, rivals: list[int], counts: Counts, remarks: Rem
 
     What it takes for a rival to be a hashtag depends on what its name and its neighbours suggest:
 
-    - Named like a statistic, it must plainly stain cells of its own.
+    - Named like a statistic, it must stain cells of its own: plainly so, unless its name mentions tags.
     - Named like a protein, it is only pointed out if it does, as it may mark a cell type that took no tag.
     - With an unknown name among proteins, the same, unless only a sheet told the hashtags from the rest.
     - With an unknown name elsewhere, it is a hashtag unless it plainly stains no cells of its own.
@@ -77,23 +77,26 @@ def confirmed_tags(guess: Guess, rivals: list[int], counts: Counts, remarks: Rem
     names = guess.matrix.features["name"].to_numpy(object)[features]
     values = np.hstack([sampled(counts.tags), sampled(counts.unlikely)])
     known = np.isin(features, guess.tags)
+    # Whatever their names, rivals in AnnData's obs count as statistics, and those that a file leaves
+    # unmarked beside its marked hashtags count as proteins.
     statistics = ~known & (vocabulary.each(vocabulary.is_bookkeeping, names) | guess.matrix.annotations)
     proteins = ~known & (vocabulary.each(vocabulary.is_protein_or_gene, names) | guess.marked)
-    totals = ~statistics & ~proteins
-    totals[totals] = _totals_and_row_numbers(values[:, totals])
-    if guess.basis is Basis.NOTHING_ELSE:
+    unexplained = ~statistics & ~proteins
+    totals = np.zeros_like(known)
+    totals[unexplained] = _totals_and_row_numbers(values[:, unexplained])
+    if guess.basis is Basis.NOTHING_ELSE:  # a tag that was named or marked is never taken for a total
         known &= ~totals
     confirmed = known.copy()
     if known.any() and rivals:
-        level, stained = _stained(values[:, known], _LEAST_FOLD)
-        tags_carried = (stained & (level > 1 / _PLAIN_FOLD)).sum(axis=1)
+        share_of_high, stained = _stained(values[:, known], _LEAST_FOLD)
+        tags_carried = (stained & (share_of_high > 1 / _PLAIN_FOLD)).sum(axis=1)
         typical_total = np.median(values[:, known].sum(axis=0))
         for i in np.flatnonzero(~known & ~totals):
             behaviour = _behaviour(values[:, i], tags_carried, typical_total)
-            if statistics[i] or proteins[i]:
-                confirmed[i] = _despite_its_name(names[i], values[:, i], behaviour, statistics[i], remarks)
-            else:
+            if unexplained[i]:
                 confirmed[i] = _of_unknown_name(names[i], behaviour, guess, bool(proteins.any()), remarks)
+            else:
+                confirmed[i] = _despite_its_name(names[i], values[:, i], behaviour, statistics[i], remarks)
     return sorted(features[confirmed].tolist())
 
 
@@ -101,7 +104,7 @@ def _despite_its_name(
     name: str, counts: NDArray[np.int32], behaviour: _Behaviour, is_statistic: bool, remarks: Remarks
 ) -> bool:
     """Whether a feature that is named like a statistic or a protein is a hashtag all the same."""
-    plain_share = 0.0
+    plain_share = 0.0  # of the cells, which it plainly stains and the known hashtags do not
     if behaviour is _Behaviour.HASHTAG and len(set(counts)) >= _LEAST_VALUES:
         plain_share = _stained(counts, _PLAIN_FOLD)[1].mean()
     if not is_statistic or vocabulary.may_mark_cell_type(name):
@@ -149,19 +152,21 @@ def _doubt(name: str, fate: str) -> str:
 
 
 def check_not_proteins(guess: Guess, counts: NDArray[np.int32], tags_a_sample: int, remarks: Remarks) -> None:
-    """Features of which most cells carry several are no hashtags, whatever their names, and are slow to fit.
+    """Refuse features of which most cells carry several: whatever their names, they are no hashtags.
 
-    The less speaks for them, the fewer a cell may carry. `tags_a_sample` is the sheet's longest A+B.
+    If nothing says that they are hashtags, the median cell may carry one. Otherwise it may carry those of a
+    doublet and a few stray ones. `tags_a_sample` is the number of tags in the sheet's longest A+B.
     """
     matrix, names = guess.matrix, guess.names
     antibodies = ANTIBODY in matrix.features["type"].iloc[guess.tags].tolist()
     in_series = vocabulary.main_series(names)
-    unnamed = guess.basis is Basis.NOTHING_ELSE and (antibodies or not any(in_series))
+    # Nothing at all speaks for them. Numbered names do a little, but not among antibodies: ADT1, ADT2.
+    unsupported = guess.basis is Basis.NOTHING_ELSE and (antibodies or not any(in_series))
     most = max(2 * tags_a_sample + _STRAY_TAGS, _STRAY_SHARE_OF_TAGS * len(names))
-    if not unnamed and len(names) <= 2 * most:
+    if not unsupported and len(names) <= 2 * most:  # too few for a cell to carry far more than it may
         return
     carried = np.median(_stained(sampled(counts), _PLAIN_FOLD)[1].sum(axis=1))
-    if unnamed and carried >= 2:
+    if unsupported and carried >= 2:
         raise unclear_hashtags(matrix.name, names, "most cells carry several, as they would proteins")
     if carried > most:
         raise InputError(
@@ -170,7 +175,7 @@ def check_not_proteins(guess: Guess, counts: NDArray[np.int32], tags_a_sample: i
             "each sample was stained with so many, give its tags as A+B+C in --samples.",
             "--tags",
         )
-    if unnamed and antibodies and not all(in_series):
+    if unsupported and antibodies and not all(in_series):
         remarks.warnings.append(
             f"Every {ANTIBODY} feature was taken for a hashtag: {abridged_list(names)}. "
             "If some are proteins, name the hashtags with --tags."
@@ -186,12 +191,11 @@ def describe_choice(guess: Guess, remarks: Remarks) -> None:
         remarks.notes.append(
             f"Not taken as hashtags: {abridged_list(others['name'].replace('', '(unnamed)'))}."
         )
-    counted = (
-        others["name"][others["type"] != NOT_COUNTS] if guess.tags and len(others) <= MOST_IN_PANEL else ()
-    )
-    if missed := [
-        name for name in counted if vocabulary.is_hashtag(name) and not vocabulary.is_bookkeeping(name)
-    ]:
+    if not guess.tags or len(others) > MOST_IN_PANEL:
+        return
+    counted = others["name"][others["type"] != NOT_COUNTS]
+    missed = [name for name in counted if vocabulary.is_hashtag(name) and not vocabulary.is_bookkeeping(name)]
+    if missed:
         remarks.warnings.append(
             f"Left out of the fit, though named like hashtags: {abridged_list(missed)}. If they were used in "
             "this pool, add them to --tags, or their cells and doublets will be given to other samples."
@@ -244,16 +248,17 @@ def _behaviour(
 def _totals_and_row_numbers(counts: NDArray[np.int32]) -> Mask:
     """The columns that number the rows, or are totals: in every cell, at least the sum of the others."""
     counts = counts[:5000].astype(np.int64)
-    is_derived = np.asarray((np.diff(counts, axis=0) > 0).all(axis=0) & (len(counts) > 10))
+    is_derived = np.asarray((np.diff(counts, axis=0) > 0).all(axis=0) & (len(counts) > 10))  # row numbers
     largest_first = [i for i in np.argsort(-counts.sum(axis=0)) if not is_derived[i] and counts[:, i].any()]
+    # Try the three largest columns as totals of the rest, then two, then one. At least two parts must remain.
     for number in range(min(_MOST_TOTALS, len(largest_first) - 2), 0, -1):
         totals = counts[:, largest_first[:number]]
         parts = counts[:, largest_first[number:]].sum(axis=1, keepdims=True)
-        close = (
+        may_include_more = (
             len(counts) >= _LEAST_CELLS_FOR_TOTAL
             and parts.sum() >= _LEAST_SHARE_OF_TOTAL * totals[:, -1].sum()
         )
-        if (totals == parts).all() or (close and (totals >= parts).all()):
+        if (totals == parts).all() or (may_include_more and (totals >= parts).all()):
             is_derived[largest_first[:number]] = True
             break
     return is_derived

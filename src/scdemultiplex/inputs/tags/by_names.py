@@ -58,19 +58,20 @@ class NoHashtagsError(InputError):
         )
 
 
-def guess_tags(places: list[Matrix], tags: Sequence[str] | None, declared: Sequence[str]) -> list[Guess]:
-    """Where the hashtags are: one place, or several arrays of the same features to try in turn.
+def guess_tags(arrays: list[Matrix], tags: Sequence[str] | None, declared: Sequence[str]) -> list[Guess]:
+    """The hashtags in the best of the input's arrays, then in others of the same features, to try in turn.
 
     `tags` are those of --tags, and `declared` those that the sheet names.
     """
     guesses, refusals = [], []
-    for place in places:
+    for array in arrays:
         try:
-            guesses.append(_by_option(place, tags) if tags else _by_names(place, declared))
+            guesses.append(_by_option(array, tags) if tags else _by_names(array, declared))
         except InputError as refusal:
-            could_hold_tags = not place.annotations and 0 < len(possible_tags(place)) <= MAX_TAGS
+            could_hold_tags = not array.annotations and 0 < len(possible_tags(array)) <= MAX_TAGS
             refusals.append((could_hold_tags, refusal))
     if not guesses:
+        # The array that could hold the tags has the most helpful refusal.
         raise max(refusals, key=lambda pair: pair[0])[1]
     best = max(guesses, key=_rank)
     rivals = [
@@ -105,6 +106,7 @@ def possible_tags(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
         kind for kind in features["type"].unique() if loose(kind) in _TAG_TYPES or vocabulary.is_hashtag(kind)
     ]
     names = features["name"][features["type"].isin(types) | all_genes]
+    # Among genes, a feature is possible only if its own name says so, or the sheet lists it.
     if len(names) > MOST_IN_PANEL or (all_genes and not _mostly_hashtags(names.tolist(), declared)):
         in_genome = all_genes and len(names) > MAX_TAGS
         names = names[
@@ -115,6 +117,7 @@ def possible_tags(matrix: Matrix, declared: Sequence[str] = ()) -> list[int]:
 
 
 def _mostly_hashtags(names: list[str], declared: Sequence[str]) -> bool:
+    """Whether at least half of the names are hashtags', by themselves or as a series that the sheet lists."""
     of_sheet = set(map(vocabulary.series_of, declared))
     hashtags = [
         name for name in names if vocabulary.is_hashtag(name) or vocabulary.series_of(name) in of_sheet
@@ -157,9 +160,12 @@ def _by_names(matrix: Matrix, declared: Sequence[str]) -> Guess:
     # A sheet that lists Tag1 stands for Tag2 and Tag3 as well.
     series = types + [vocabulary.series_of(name) for name in names]
     chosen = marked | listed | (np.isin(series, series[listed]) & ~proteins)
-    chosen |= named & np.isin(types, types[chosen]) if marked.any() else named
+    if marked.any():  # then a name counts only in the library of the marked features
+        named &= np.isin(types, types[chosen])
+    chosen |= named
 
-    basis = Basis.SAMPLES if listed.any() else Basis.MARKED if marked.any() else Basis(int(named.any()))
+    reasons = {Basis.SAMPLES: listed, Basis.MARKED: marked, Basis.NAMES: named}
+    basis = max((basis for basis in reasons if reasons[basis].any()), default=Basis.NOTHING_ELSE)
     if not chosen.any():
         if proteins.any() or len(set(types)) > 1 or matrix.annotations:
             raise unclear_hashtags(
@@ -168,6 +174,7 @@ def _by_names(matrix: Matrix, declared: Sequence[str]) -> Guess:
                 "some look like proteins or genes",
                 f"{NAME_THE_HASHTAGS} If there are none, give --genetics and --tags none.",
             )
+        # Take a numbered series if there is one, and else all. The counts then judge what is left over.
         chosen = np.array(vocabulary.main_series(names.tolist()))
     return Guess(matrix, basis, list(compress(rows, chosen)) or rows, bool(marked.any()))
 
@@ -180,6 +187,7 @@ def _without_text_columns(matrix: Matrix, rows: list[int]) -> list[int]:
     if matrix.annotations:
         return list(counted.index)
     if any(map(vocabulary.is_hashtag, counted)) or 2 * len(counted) > len(rows):
+        # A faulty HTO_2 beside a sound HTO_1 is kept, so that its fault is reported.
         series = features["name"].map(vocabulary.series_of)
         return list(compress(rows, series.isin(series[holds_counts])))
     return rows

@@ -46,16 +46,20 @@ def about_changed_sheet(pool: StoredPool) -> ProjectFinding | None:
         for sample in pool.summary["samples"]
         if sample["declared"] or sample["name"] in sheet.facts
     }
-    labels, changes, moved = _listed_labels(sheet, pool), {}, False
-    for name in sorted(earlier.keys() ^ sheet.facts.keys()) if labels else ():
-        changes[name] = f"{name} is in only one of them"
+    labels = _listed_labels(sheet, pool)
+    changes, tags_changed = {}, False
+    if labels:  # a sheet without tags need not list every sample
+        for name in sorted(earlier.keys() ^ sheet.facts.keys()):
+            changes[name] = f"{name} is in only one of them"
     for name in sorted(earlier.keys() & sheet.facts.keys()):
         facts = sheet.facts[name]
         # A column that was added or left empty since contradicts nothing, unless it is the donor.
-        for column, now in {**facts.metadata, DONOR: donor_key(facts.donor), _TAGS: labels.get(name)}.items():
-            if now and (then := earlier[name].get(column, now)) != now and not is_stained_pool(column):
+        current = {**facts.metadata, DONOR: donor_key(facts.donor), _TAGS: labels.get(name)}
+        for column, now in current.items():
+            then = earlier[name].get(column, now)
+            if now and then != now and not is_stained_pool(column):
                 changes[name] = f"the {column} of {name} is {now}, but was {then or 'not given'}"
-                moved |= column == _TAGS
+                tags_changed |= column == _TAGS
     if not changes:
         return None
     message = (
@@ -63,7 +67,9 @@ def about_changed_sheet(pool: StoredPool) -> ProjectFinding | None:
         "The lists and tables follow the earlier one."
     )
     advice = "Run that pool again with this sheet or, if the earlier one is right, give that to --pools."
-    doubt = finding("sheets_disagree", "fail" if moved else "warn", message, advice, samples=list(changes))
+    doubt = finding(
+        "sheets_disagree", "fail" if tags_changed else "warn", message, advice, samples=list(changes)
+    )
     return in_pools([pool.name], doubt)
 
 
@@ -106,7 +112,8 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
         for a, b in combinations(range(len(captures)), 2):
             if pair := _comparable(column, values[a], values[b]):
                 agree[a, b] = not _differing(column, *pair)
-                compared |= {a, b} if column in (NAME, DONOR) else set()
+                if column in (NAME, DONOR):
+                    compared |= {a, b}
         for disagreement in odd_ones(captures, agree):
             yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
     if len(captures) > 1 and (rest := [pool.name for i, pool in enumerate(captures) if i not in compared]):
@@ -204,11 +211,9 @@ def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Val
     """
     if column == DONOR:
         return (first, second) if first.keys() & second.keys() else None
-    forms = (
-        [(first, second), (_without_capture_marks(first), _without_capture_marks(second))]
-        if column == NAME
-        else [(first, second)]
-    )
+    forms = [(first, second)]
+    if column == NAME:
+        forms.append((_without_capture_marks(first), _without_capture_marks(second)))
     for form in forms:
         ours, theirs = (set(values.values()) for values in form)
         if ours & theirs and 2 * len(ours & theirs) >= min(len(ours), len(theirs)):
@@ -222,6 +227,7 @@ def _without_capture_marks(names: Values) -> Values:
     """The names without what all of them have in one place: `Ann_c1` and `Bea_c1` are `Ann` and `Bea`."""
     words = {tag: re.findall(r"\d+|[^\W\d_]+|\+", name.casefold()) for tag, name in names.items()}
     shortest = min(map(len, words.values()))
+    # Words are counted both from the start and, by negative indices, from the end.
     common = [i for i in range(-shortest, shortest) if len({each[i] for each in words.values()}) == 1]
     return {
         tag: " ".join(word for i, word in enumerate(each) if i not in common and i - len(each) not in common)
