@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 SAMPLED_SITES = 40  # evenly spread over the list
 SAMPLED_READS = 20_000  # of each file, which follow those sites
+MOST_SAMPLED_READS = 200_000  # of all files together, which bounds the memory
 # Another pool's cells are a few in a hundred of this one's, by chance. A list is of this pool if its cells
 # have this share of all molecules. Or, since it may hold only some of the pool's cells, if they have on
 # average this share of a typical cell's molecules.
@@ -54,7 +55,8 @@ def survey_bams(
     paths: Sequence[Path], variants: str, sites: Sites, cells: CellList, counting: Counting
 ) -> tuple[list[SurveyedBam], Counting]:
     """How to read each file. The options come back without a UMI tag if the reads have no UMIs."""
-    samples = {path: _sample(path, variants, sites) for path in paths}
+    size = min(SAMPLED_READS, MOST_SAMPLED_READS // len(paths))
+    samples = {path: _sample(path, variants, sites, size) for path in paths}
     reads = [read for sample in samples.values() for read in sample.reads]
     if not reads:
         raise InputError(f"No read in {_names(paths)} covers a site of {variants}. Check both files.")
@@ -93,7 +95,8 @@ def _names(paths: Sequence[Path]) -> str:
     return abridged_list(dict.fromkeys(map(short_name, paths)), 3)
 
 
-def _sample(path: Path, variants: str, sites: Sites) -> _Sample:
+def _sample(path: Path, variants: str, sites: Sites, size: int) -> _Sample:
+    """About `size` reads, from the sites on. Refuse a file that has none of their contigs."""
     with open_bam(path) as bam, reading_bam(path):
         if not (contigs := _contigs_in(bam, sites)):
             raise InputError(
@@ -104,7 +107,7 @@ def _sample(path: Path, variants: str, sites: Sites) -> _Sample:
         # Where the file has few reads, some are taken more than once, but their molecules count only once.
         step = sum(map(len, sites.values())) // SAMPLED_SITES + 1
         starts = [(contigs[contig], start) for contig in contigs for start in sites[contig]["pos"][::step]]
-        at_each = SAMPLED_READS // len(starts) + 1
+        at_each = size // len(starts) + 1
         return _Sample(contigs, [read for start in starts for read in islice(bam.fetch(*start), at_each)])
 
 
@@ -195,6 +198,7 @@ def _with_marks(sequence: str, marks: list[str], pieces: Sequence[str]) -> str:
 
 
 def _is_same_pool(molecules: Counter[str], cell_of: Mapping[str, int]) -> bool:
+    """Whether the listed cells have far more of the sampled molecules than chance would give them."""
     total, in_cells = molecules.total(), sum(map(molecules.__getitem__, cell_of))
     # How many other molecules share a random molecule's barcode. This estimates a typical cell's number,
     # however many empty droplets there are, and also where most cells have one molecule or none.
