@@ -86,7 +86,8 @@ def fit_joint(
     """
     tags, cells = _tags_to_fit(counts), counts.shape[1]
     fitted = counts if len(tags) == len(counts) else counts[tags]
-    check, starts, unit = None, [], 1
+    starts: list[float] = []
+    check, unit = None, 1
     if tags:
         groups = strata(fitted)
         if (unit := count_unit(choose_cells(fitted, groups, FITTED_CELLS).counts)) > 1:

@@ -133,7 +133,7 @@ class Trainer:
         cells[NEGATIVE] *= max(0.1, 1 - DIM_CELLS * cells[:DOUBLET].sum() / (cells[NEGATIVE].sum() + 1))
         prior = fit_prior(cells, 0, contents, None)
 
-        used, most_whole = contents.carries.any(axis=1), most_whole_debris(prior, contents)
+        used, most_whole = contents.carries.max(axis=1) > 0, most_whole_debris(prior, contents)
         emission = first_emission(*histograms, self.grid, sizes, self.talk, used, most_whole)
         return self.expect(Model(emission, contents, prior))
 

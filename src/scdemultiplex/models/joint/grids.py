@@ -79,7 +79,7 @@ class CountGrid:
 
     @cached_property
     def _kernels(self) -> Floats:
-        shapes = np.exp(np.arange(*np.log(SHAPES), 2 * LOG_STEP))
+        shapes = np.exp(np.arange(np.log(SHAPES[0]), np.log(SHAPES[1]), 2 * LOG_STEP))
         return self.negative_binomial(np.tile(np.exp(self.log_means), (len(shapes), 1)), shapes)
 
     def kernel(self, shapes: Floats) -> Floats:
@@ -102,7 +102,8 @@ def size_grid(guesses: Floats) -> Floats:
     # Where the guesses are all alike, as with few counts, the grid still has some width.
     gaps = np.maximum(np.diff(np.quantile(guesses, ndtr(scores))), LOG_STEP / 6)
     quantiles = np.cumsum([0, *gaps])
+    quantiles += np.median(guesses) - np.median(quantiles)
     # A gap that holds the share p of the droplets earns gap * (p / gap)^(1/3) of the grid.
     earned = np.cumsum([0, *np.cbrt(np.diff(ndtr(scores)) * gaps**2)])
     sizes: Floats = np.interp(np.linspace(0, earned[-1], SIZES), earned, quantiles)
-    return sizes + np.median(guesses) - np.median(quantiles)
+    return sizes

@@ -84,8 +84,8 @@ class SelfCheck:
         larger = self.visible & (sizes[:, None] - sizes > np.log(LARGER))
         alike = self.visible & ~larger & ~larger.T
         rate = self.met[alike].sum() / (self.by_chance[alike].sum() + TINY)
-        missing: Floats = (larger * (rate * self.by_chance - self.met)).sum(axis=1)
-        return (missing / self.singlets).clip(0, 0.5)
+        missing: Floats = (larger * (rate * self.by_chance - self.met)).sum(axis=1) / self.singlets
+        return missing.clip(0, 0.5)
 
     def _scattered_tags(self) -> Iterator[Departure]:
         """Tags that scatter more widely than predicted, in the cells of a list that is not theirs.

@@ -94,7 +94,7 @@ def drop_tags(trainer: Trainer, fit: Fit, unused: Bools) -> Fit | None:
     kept = unused @ fit.model.contents.label_tags == 0
     if not kept.any():
         return None
-    contents = list_contents([labels[index] for index in np.flatnonzero(kept)], len(unused))
+    contents = list_contents([labels[index] for index in np.flatnonzero(kept).tolist()], len(unused))
     singlets = cells[:DOUBLET]
     cells = np.vstack([singlets[kept], cells[DOUBLET], cells[NEGATIVE] + singlets[~kept].sum(axis=0)])
     emission = _never_present(fit, fit.model.emission.used & ~contents.carries.any(axis=1))
