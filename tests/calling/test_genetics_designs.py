@@ -50,9 +50,10 @@ def test_the_donors_of_a_sample_are_parted(tmp_path, source, mixture, mixed):
     assert pool.f_score(result) >= pool.f_score(result, "tag_call") - 0.003
 
 
-def test_samples_of_one_genotype_keep_their_tags_result(tmp_path):
+@pytest.mark.parametrize("depth", [15, 30, 80])
+def test_samples_of_one_genotype_keep_their_tags_result(tmp_path, depth):
     pool = design(np.ones((4, 1)))
-    result, plain = pool.run(pool.alleles(tmp_path)), pool.run(None)
+    result, plain = pool.run(pool.alleles(tmp_path, depth)), pool.run(None)
     assert result.calls[plain.calls.columns].astype(str).equals(plain.calls.astype(str))
     assert "genetics_unused" in findings(result)
     assert "mixed_sample" not in findings(result)

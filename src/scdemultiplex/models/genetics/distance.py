@@ -91,7 +91,7 @@ def genotype_distances(first: Votes, second: Votes) -> Distances:
 
 
 def _disagreement(first: Votes, second: Votes) -> tuple[Floats, Floats]:
-    """The probability that a cell of each sample disagree: its excess over that in the row's sample, and itself.
+    """H(x, y) - H(x) for the row's sample x, and H(x, y).
 
     Both are summed over the sites at which each of the two samples has two cells or more.
     """

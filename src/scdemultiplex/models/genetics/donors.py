@@ -134,14 +134,11 @@ def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> In
         genotypes = genotype_posterior(counts, frequencies, MOST_NATS_AT_A_SITE)
         ratios = genotypes / genotype_prior(frequencies)
         log_factors = np.array([np.log((each * ratios).sum(axis=1)).sum(axis=1) for each in genotypes])
-        # The prior odds are those of `_gibbs_sweep`, which favours one group for the cells of one tag.
-        # Between two tags only the reads count.
+        # The prior odds are those of `_gibbs_sweep`, which favour one group for the cells of one tag. They
+        # offset what the groups gained by choosing their cells.
         sizes = _crosstab(groups, tag_rows) + PRIOR_CELLS
-        log_priors = gammaln(sizes[:, None] + sizes - PRIOR_CELLS) - gammaln(sizes[:, None]) - gammaln(sizes)
-        main_tags = sizes.argmax(axis=1)
-        log_odds = log_factors + (log_priors + gammaln(PRIOR_CELLS)).sum(axis=2) * (
-            main_tags[:, None] == main_tags
-        )
+        together = gammaln(sizes[:, None] + sizes - PRIOR_CELLS) + gammaln(PRIOR_CELLS)
+        log_odds = log_factors + (together - gammaln(sizes[:, None]) - gammaln(sizes)).sum(axis=2)
         np.fill_diagonal(log_odds, 0)
         # Only the smaller of a pair moves, so a few stray cells cannot join two people through themselves.
         partners, size_rank = log_odds.argmax(axis=1), sizes.sum(axis=1).argsort(kind="stable").argsort()
