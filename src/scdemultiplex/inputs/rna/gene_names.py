@@ -56,9 +56,8 @@ _OTHER_SPECIES = re.compile(r"ENS(?!MUS)[A-Z]{3}G\d{11}")
 
 def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
     """Each feature's `GeneRole`. Another species may use a Y gene's name for a gene that both sexes have."""
-    ids = features["id"].tolist()
-    roles = np.array([_role(name) for name in features["name"].tolist()], np.uint8)
-    roles = np.maximum(roles, np.array([_role(identifier) for identifier in ids], np.uint8))
+    names, ids = features["name"].tolist(), features["id"].tolist()
+    roles = np.maximum(list(map(_role, names)), list(map(_role, ids))).astype(np.uint8)
     for gene in np.flatnonzero(roles > GeneRole.MITOCHONDRIAL):
         if _OTHER_SPECIES.search(ids[gene]):
             roles[gene] = GeneRole.OTHER
@@ -68,12 +67,10 @@ def gene_roles(features: pd.DataFrame) -> NDArray[np.uint8]:
 def host_genes(features: pd.DataFrame, roles: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """The mouse's genes in a reference of both species, as for a xenograft. Other references have none."""
     texts = features["name"] + " " + features["id"]
-    # Searching all the names is slow. The few genes with a role show whether there is a mouse at all.
-    if not texts[roles > GeneRole.OTHER].str.contains(_MOUSE).any():
-        return np.zeros(len(features), bool)
-    of_mouse = texts.str.contains(_MOUSE).to_numpy(bool)
-    has_human_sex_genes = (roles[~of_mouse] > GeneRole.MITOCHONDRIAL).any()
-    return of_mouse & has_human_sex_genes
+    # Searching all the names is slow. The sex genes alone show whether there are two species.
+    if texts[roles > GeneRole.MITOCHONDRIAL].str.contains(_MOUSE).nunique() < 2:
+        return np.zeros_like(roles, bool)
+    return texts.str.contains(_MOUSE).to_numpy(bool)
 
 
 def look_like_genes(features: pd.DataFrame, plainly_many: bool) -> bool:
