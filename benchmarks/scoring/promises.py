@@ -139,6 +139,8 @@ def _false_alarms(study: Study, run: Run, tags_alone: Run | None) -> set[str]:
     true = {finding["code"] for finding in tags_alone.alarms} - {"poor_fit"} if tags_alone else set()
     if study.design in ("twins", "one_genotype"):
         true.add("same_genotype")
+    if study.design == "two_in_a_sample" and not {"donor", "sex"} & set(study.sheet):
+        true.add("sex_mismatch")  # nothing says that the list holds a man and a woman on purpose
     if study.counts is None:  # the stated purity is held to the truth, and the shares are unequal
         true |= {"low_purity", "few_cells"}
     return {finding["code"] for finding in run.alarms} - true

@@ -225,7 +225,7 @@ def _sheet(pool: Tagged, people: People, wells: int, rng: np.random.Generator) -
     for tag in pool.counts.columns.difference(pool.paired[1:]):
         sexes = {"male" if people.male[person] else "female" for person in people.of_samples[tag]}
         donor = "|".join(f"P{person}" for person in people.of_samples[tag])
-        sex = sexes.pop() if len(sexes) == 1 else ""
+        sex = sexes.pop() if len(sexes) == 1 else "mixed"
         rows += [(tag, tag, well, donor, sex) for well in range(1, wells + 1)]
     sheet = pd.DataFrame(rows, columns=["sample", "tags", "well", "donor", "sex"])
     return sheet.drop(columns=[column for column in ("donor", "sex") if rng.random() < 0.4])
