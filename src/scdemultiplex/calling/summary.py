@@ -1,4 +1,4 @@
-"""The summary of a run."""
+"""The summary of a run, which is built here and nowhere else. `core/result.py` describes each key."""
 
 from typing import cast
 
@@ -10,7 +10,7 @@ from scdemultiplex.calling.joint_summary import describe_fit, samples_without_pu
 from scdemultiplex.calling.staining import TagLevels, describe_untagged
 from scdemultiplex.calling.table import assignment_names, label_names
 from scdemultiplex.calling.wells import WellFit, join, join_calls
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool, SampleFacts
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Label, Pool, SampleFacts
 from scdemultiplex.core.result import (
     SCHEMA_VERSION,
     Changes,
@@ -40,8 +40,10 @@ def _classes(calls: Ints) -> ClassCounts:
 
 
 def _changes(pool: Pool, before: Ints, after: Ints) -> Changes:
+    """The cells whose assignment differs between two stages. Two labels of one sample do not differ."""
     names, codes = np.unique(np.array(assignment_names(pool), dtype=object), return_inverse=True)
     old, new = codes[before], codes[after]
+    # One number stands for each pair of assignments, so that the pairs can be counted in one pass.
     pairs, cells = np.unique((old * len(names) + new)[old != new], return_counts=True)
     moves = [
         Move(before=names[pair // len(names)], after=names[pair % len(names)], cells=int(count))
@@ -77,20 +79,35 @@ def _well(pool: Pool, fit: WellFit, untagged: Untagged) -> WellSummary:
 
 
 def _overall(statuses: list[Status]) -> Status:
-    return "absent" if set(statuses) <= {"absent"} else "weak" if "weak" in statuses else "good"
+    """Absent if all are, and else weak if any is."""
+    if set(statuses) <= {"absent"}:
+        return "absent"
+    return "weak" if "weak" in statuses else "good"
+
+
+def _sample_status(labels: list[Label], tags: list[TagSummary]) -> Status:
+    """A label that lacks any of its tags is absent. A sample that lacks only some of its labels is weak."""
+    of_labels: list[Status] = []
+    for label in labels:
+        of_tags = [
+            fit["status"] for tag in label.tags for fit in tags[tag]["wells"] if fit["well"] == label.well
+        ]
+        of_labels.append("absent" if "absent" in of_tags else _overall(of_tags))
+    status = _overall(of_labels)
+    return "weak" if status == "good" and "absent" in of_labels else status
 
 
 def _tags(pool: Pool, wells: list[list[TagInWell]]) -> list[TagSummary]:
     totals = pool.counts.sum(axis=0, dtype=np.int64).tolist()
     tags = []
-    for name, tag_id, total, *judged in zip(
+    for name, tag_id, total, *in_wells in zip(
         pool.tags, pool.tag_ids or pool.tags, totals, *wells, strict=True
     ):
-        status = _overall([tag["status"] for tag in judged])
-        typical = next(tag for tag in judged if tag["status"] == status)
-        reason = f"Well {typical['well']}: " * (len(wells) > 1) + typical["reason"]
+        status = _overall([tag["status"] for tag in in_wells])
+        typical = next(tag for tag in in_wells if tag["status"] == status)
+        reason = f"Well {typical['well']}: {typical['reason']}" if len(wells) > 1 else typical["reason"]
         tags.append(
-            TagSummary(name=name, id=tag_id, total_count=total, status=status, reason=reason, wells=judged)
+            TagSummary(name=name, id=tag_id, total_count=total, status=status, reason=reason, wells=in_wells)
         )
     return tags
 
@@ -98,7 +115,11 @@ def _tags(pool: Pool, wells: list[list[TagInWell]]) -> list[TagSummary]:
 def _samples(
     pool: Pool, wells: list[WellFit], table: pd.DataFrame, tags: list[TagSummary], no_purity: set[str]
 ) -> list[SampleSummary]:
-    """The samples of `no_purity` get none of the estimates that rest on the fit."""
+    """Each list's size and estimates. The samples of `no_purity` get none of those that rest on the fit.
+
+    A list's purity is the mean probability that its calls are right. Its doublets are the sum of its cells'
+    `doublet_probability`, which also counts those of two cells of this one sample.
+    """
     calls = join_calls(pool, wells, [fit.calls for fit in wells])
     is_listed = calls >= 0
 
@@ -113,21 +134,17 @@ def _samples(
     same_label_shares = np.zeros(len(pool.labels))
     for fit in wells:
         same_label_shares[fit.well.pool_labels] = fit.same_label_shares
-    twofold = np.where(cells > 0, right * same_label_shares, 0)
-    verdicts = {(column, tag["well"]): tag["status"] for column, t in enumerate(tags) for tag in t["wells"]}
-    members: dict[str, list[int]] = {}
+    same_label_doublets = np.where(cells > 0, right * same_label_shares, 0)
+
+    labels_of_sample: dict[str, list[int]] = {}
     for index, label in enumerate(pool.labels):
-        members.setdefault(label.sample, []).append(index)
+        labels_of_sample.setdefault(label.sample, []).append(index)
     tag_names, samples = label_names(pool), []
-    for name, indexes in members.items():
+    for name, indexes in labels_of_sample.items():
         labels = [pool.labels[index] for index in indexes]
-        found = [[verdicts.get((tag, label.well), "absent") for tag in label.tags] for label in labels]
-        statuses: list[Status] = ["absent" if "absent" in each else _overall(each) for each in found]
-        status = _overall(statuses)
-        listed, sure = int(cells[indexes].sum()), float(right[indexes].sum())
-        doublets = float(twofold[indexes].sum())
+        listed, same_sample = int(cells[indexes].sum()), float(same_label_doublets[indexes].sum())
         has_purity = bool(listed) and name not in no_purity
-        has_doublets = has_purity and np.isfinite(doublets)
+        has_doublets = has_purity and np.isfinite(same_sample)
         facts = pool.sample_facts.get(name, SampleFacts())
         samples.append(
             SampleSummary(
@@ -144,9 +161,9 @@ def _samples(
                 tags=list(dict.fromkeys(tag_names[index] for index in indexes)),
                 wells=sorted({label.well for label in labels}),
                 declared=any(label.declared for label in labels),
-                status="weak" if status == "good" and "absent" in statuses else status,
-                purity=round(sure / listed, 4) if has_purity else None,
-                same_sample_doublets=round(doublets) if has_doublets else None,
+                status=_sample_status(labels, tags),
+                purity=round(float(right[indexes].sum()) / listed, 4) if has_purity else None,
+                same_sample_doublets=round(same_sample) if has_doublets else None,
                 doublets=round(all_doublets[indexes].sum()) if has_doublets else None,
                 verdict="pass",
                 donor=facts.donor,
@@ -159,6 +176,7 @@ def _samples(
 
 
 def _doublet_rate(wells: list[WellFit], called: float) -> DoubletRate:
+    """The true rate is that of the wells in which it can be estimated."""
     known = [(fit.joint.doublets, len(fit.calls)) for fit in wells if fit.joint.doublets is not None]
     in_all = sum(doublets for doublets, _ in known) / sum(cells for _, cells in known) if known else None
     return DoubletRate(called=round(called, 4), with_same_sample=None if in_all is None else round(in_all, 4))
@@ -170,7 +188,8 @@ def _chosen_cutoffs(pool: Pool, wells: int) -> dict[str, float]:
     for column in sorted({column for _, column in pool.cutoffs}):
         values = {well: value for (well, tag), value in sorted(pool.cutoffs.items()) if tag == column}
         shared = len(values) == wells and len(set(values.values())) == 1
-        chosen |= {pool.tags[column] + f"_well{well}" * (not shared): v for well, v in values.items()}
+        tag = pool.tags[column]
+        chosen |= {tag if shared else f"{tag}_well{well}": value for well, value in values.items()}
     return chosen
 
 
@@ -187,8 +206,10 @@ def summarise(
     stages = {name: join_calls(pool, wells, [fit.stages[name] for fit in wells]) for name in wells[0].stages}
     calls = next(reversed(stages.values()))
     tags = _tags(pool, staining)
-    fits = [_well(pool, fit, describe_untagged(each)) for fit, each in zip(wells, levels, strict=True)]
-    no_purity = samples_without_purity(pool, fits)
+    well_summaries = [
+        _well(pool, fit, describe_untagged(each)) for fit, each in zip(wells, levels, strict=True)
+    ]
+    no_purity = samples_without_purity(pool, well_summaries)
     if "genetics" in sections:
         # A list that joins two people from two wells is far less pure than each well's cells are.
         conflicts = sections["genetics"]["well_conflicts"]
@@ -211,8 +232,8 @@ def summarise(
         cells=len(calls),
         classes=classes,
         doublet_rate=_doublet_rate(wells, classes["doublets"] / len(calls)),
-        stop_reason=", ".join(dict.fromkeys(fit["stop_reason"] or "" for fit in fits)) or None,
-        verdict="pass",
+        stop_reason=", ".join(dict.fromkeys(well["stop_reason"] or "" for well in well_summaries)) or None,
+        verdict="pass",  # `diagnose` fills in this and the next two
         findings=[],
         warnings=[],
         samples=_samples(pool, wells, table, tags, no_purity),
@@ -221,6 +242,6 @@ def summarise(
         from_initial_calls=_changes(pool, stages["initial_calls"], calls)
         if "initial_calls" in stages
         else None,
-        wells=fits,
+        wells=well_summaries,
         **sections,
     )

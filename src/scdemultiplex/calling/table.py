@@ -1,4 +1,4 @@
-"""The calls table."""
+"""The calls table. Its text columns are categorical, which keeps a million cells quick and small."""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -23,7 +23,7 @@ class Reason(IntEnum):
     REFINED = 4  # the beta-binomial stage changed the call
     UNCERTAIN = 5  # below --min-probability
     INCOMPLETE = 6  # only part of a combination
-    DEBRIS = 7  # the RNA or the reads show that it holds no cell
+    DEBRIS = 7  # the RNA shows that it holds no cell
 
 
 def assignment_names(pool: Pool) -> list[str]:
@@ -50,6 +50,7 @@ def _highest_labels(fit: WellFit) -> Ints:
     for index, label in enumerate(well.labels):
         above = [well.counts[tag] / np.float32(max(fit.cutoffs[tag].count, 0) + 1) for tag in label]
         height = np.where(fit.calls == index, np.inf, np.min(above, axis=0))
+        # Keep each cell's two highest labels so far, so that no array of all labels by all cells is needed.
         first, second = height > heights
         best[1] = np.where(first, best[0], np.where(second, index, best[1]))
         best[0, first] = index
@@ -58,13 +59,13 @@ def _highest_labels(fit: WellFit) -> Ints:
     return best
 
 
-def _kinds(calls: Ints) -> Ints:
-    """0 for a singlet, 1 for a doublet, 2 for a negative."""
+def _classes(calls: Ints) -> Ints:
+    """0 for a singlet, 1 for a doublet, 2 for a negative. Those are also their plain `Reason`."""
     return np.where(calls >= 0, 0, np.where(calls == DOUBLET, 1, 2))
 
 
 def _reasons(fit: WellFit) -> Ints:
-    reasons = _kinds(fit.calls)
+    reasons = _classes(fit.calls)
     if fit.decision:
         is_negative = fit.decision.calls == NEGATIVE
         reasons[is_negative & fit.posterior.incomplete] = Reason.INCOMPLETE
@@ -86,44 +87,44 @@ def stage_column(pool: Pool, wells: list[WellFit], stage: str) -> "pd.Categorica
 
 def calls_table(pool: Pool, tag_fits: list[WellFit], wells: list[WellFit]) -> pd.DataFrame:
     """`tag_fits` are the wells by the tags alone, and `wells` the same after all the evidence."""
+    # In these two lists the index NEGATIVE, which stands for no label, gives the empty text.
     names, tags = assignment_names(pool), [*label_names(pool), ""]
-    samples = [*names[:-2], ""]
+    samples = [*names[:DOUBLET], ""]
     calls = join_calls(pool, wells, [fit.calls for fit in wells])
-    pair = join_calls(
+    shown_pair = held_pair = join_calls(
         pool, wells, [fit.decision.pair if fit.decision else _highest_labels(fit) for fit in tag_fits]
     )
+
     runner_up = _named([""], np.zeros(len(calls), dtype=np.int8))
     probabilities = np.full((2, len(calls)), np.nan)
-    if joint := [fit.decision for fit in wells if fit.decision]:
-        best = join_calls(pool, wells, [found.best for found in joint])
-        probabilities = join(pool, wells, [found.probabilities.astype(float) for found in joint]).round(
-            DECIMALS
-        )
+    if decisions := [fit.decision for fit in wells if fit.decision]:  # only the joint method has any
+        held_pair = join_calls(pool, wells, [each.pair for each in decisions])
+        best, second = join_calls(pool, wells, [each.best for each in decisions])
+        probabilities = join(pool, wells, [each.probabilities.astype(float) for each in decisions])
+        probabilities = probabilities.round(DECIMALS)
         # An uncertain cell keeps the probability that fell short, and its sample becomes the runner-up.
-        uncertain = calls != best[0]
+        uncertain = calls != best
         probabilities[1, uncertain] = probabilities[0, uncertain]
-        runner_up = _named(
-            [*names[:-2], "", *names[-2:]],
-            np.where(uncertain, best[0], np.where(probabilities[1] > 0, best[1], len(names) - 2)),
-        )
+        no_runner_up = len(pool.labels)  # the index of the empty text in `samples`
+        second = np.where(probabilities[1] > 0, second, no_runner_up)
+        runner_up = _named([*samples, *names[DOUBLET:]], np.where(uncertain, best, second))
 
     reasons = [reason.name.lower() for reason in Reason]
-    held = join_calls(pool, wells, [found.pair for found in joint]) if joint else pair
     doublet = [probability_of_doublet(fit.posterior, np.nan_to_num(fit.same_label_shares)) for fit in wells]
     columns = {
         "assignment": _named(names, calls),
-        "classification": _named(["Singlet", *names[-2:]], _kinds(calls)),
+        "classification": _named(["Singlet", *names[DOUBLET:]], _classes(calls)),
         "probability": probabilities[0],
         "reason": _named(reasons, join(pool, wells, [_reasons(fit) for fit in wells])),
-        "first_tag": _named(tags, pair[0]),
-        "second_tag": _named(tags, pair[1]),
+        "first_tag": _named(tags, shown_pair[0]),
+        "second_tag": _named(tags, shown_pair[1]),
         "total_count": pool.counts.sum(axis=1, dtype=np.int64),
         "cutoff_call": stage_column(pool, wells, "cutoff"),
         "betabinomial_call": stage_column(pool, wells, "betabinomial"),
         "runner_up": runner_up,
         "runner_up_probability": probabilities[1],
-        "first_sample": _named(samples, np.where(calls == DOUBLET, held[0], NEGATIVE)),
-        "second_sample": _named(samples, np.where(calls == DOUBLET, held[1], NEGATIVE)),
+        "first_sample": _named(samples, np.where(calls == DOUBLET, held_pair[0], NEGATIVE)),
+        "second_sample": _named(samples, np.where(calls == DOUBLET, held_pair[1], NEGATIVE)),
         "doublet_probability": join(pool, wells, doublet).astype(float).round(DECIMALS),
     }
     return pd.DataFrame(columns, index=pd.Index(pool.barcodes, name="barcode"), copy=False)

@@ -27,7 +27,11 @@ THREADED_COUNTS = 500_000  # in a smaller well, threads cost more than they save
 
 @dataclass(frozen=True)
 class Well:
-    """One well as the models see it: tags and labels in an order that the input's order has no say in."""
+    """One well as the models see it.
+
+    Its tags are sorted by their total count, and its labels by their tags, so that the order of the input's
+    columns changes no call. The models' indexes of tags and labels are therefore the well's, not the pool's.
+    """
 
     number: int
     rows: Ints  # (cells,) its cells in the pool
@@ -48,6 +52,8 @@ class Well:
 
 @dataclass(frozen=True)
 class WellFit:
+    """What the stages have made of one well so far. Each witness gives a new one, with one more stage."""
+
     well: Well
     cutoffs: list[Cutoff]
     stages: dict[str, Ints]  # each stage's calls, in the order that they ran
@@ -97,9 +103,9 @@ def _take_well(pool: Pool, number: int) -> Well:
     counts = pool.counts if len(rows) == len(pool.wells) else pool.counts[rows]
     totals = counts.sum(axis=0)
     columns = np.array(sorted(range(len(pool.tags)), key=lambda tag: (-totals[tag], pool.tags[tag])), np.intp)
-    place = np.argsort(columns).tolist()
+    well_tag = np.argsort(columns).tolist()  # for each of the pool's tags
     labels = sorted(
-        (tuple(sorted(place[tag] for tag in label.tags)), index)
+        (tuple(sorted(well_tag[tag] for tag in label.tags)), index)
         for index, label in enumerate(pool.labels)
         if label.well == number
     )
@@ -111,6 +117,7 @@ def _take_well(pool: Pool, number: int) -> Well:
 
 
 def _initial_calls(pool_calls: Ints, well: Well) -> Ints:
+    """Another tool's calls as the well's. A label of another well is Negative here."""
     calls = pool_calls[well.rows]
     local = np.where(calls == DOUBLET, DOUBLET, NEGATIVE).astype(np.int32)
     for label, index in enumerate(well.pool_labels):
@@ -127,23 +134,24 @@ def _refine_usable(
     advance: Callable[[float], None],
 ) -> Refinement:
     """Refine with the unusable tags left out, and give the calls back in terms of all the labels."""
-    place = {tag: row for row, tag in enumerate(usable)}
-    kept = [index for index, label in enumerate(well.labels) if place.keys() >= set(label)]
-    outward = np.array([*kept, DOUBLET, NEGATIVE], dtype=np.int32)
-    inward = np.full(len(well.labels) + 2, NEGATIVE, dtype=np.int32)
-    inward[outward] = [*range(len(kept)), DOUBLET, NEGATIVE]
-    done = refine(
+    row_of_tag = {tag: row for row, tag in enumerate(usable)}
+    kept = [index for index, label in enumerate(well.labels) if row_of_tag.keys() >= set(label)]
+    # Two look-up tables, each indexed by a call: from the kept labels to all of them, and back.
+    to_all = np.array([*kept, DOUBLET, NEGATIVE], dtype=np.int32)
+    to_kept = np.full(len(well.labels) + 2, NEGATIVE, dtype=np.int32)
+    to_kept[to_all] = [*range(len(kept)), DOUBLET, NEGATIVE]
+    refined = refine(
         well.counts if len(usable) == len(well.counts) else well.counts[usable],
-        [tuple(place[tag] for tag in well.labels[index]) for index in kept],
-        inward[start],
+        [tuple(row_of_tag[tag] for tag in well.labels[index]) for index in kept],
+        to_kept[start],
         fdr=settings.fdr,
         max_rounds=settings.max_iterations,
         keep_singlets=settings.refine == Refine.UNASSIGNED,
         workers=workers,
         advance=advance,
     )
-    rounds = tuple(Round(outward[step.calls], step.undone) for step in done.rounds)
-    return Refinement(outward[done.calls], rounds, done.stop)
+    rounds = tuple(Round(to_all[step.calls], step.undone) for step in refined.rounds)
+    return Refinement(to_all[refined.calls], rounds, refined.stop)
 
 
 def _sure_calls(decision: Decision, settings: Settings) -> Ints:
@@ -186,7 +194,7 @@ def _fit_published(
     start, refinement = stages["cutoff"], None
     if initial is not None:
         start = stages["initial_calls"] = initial
-        # The other tool's word counts for more than the cutoff stage's doubts.
+        # A tag that the cutoff stage took for noise is refined after all, if the other tool gave it cells.
         states = [
             TagState.SIGNAL if state == TagState.NOISE and well.carries(tag)[initial].any() else state
             for tag, state in enumerate(states)
@@ -233,7 +241,7 @@ def _fit_well(pool: Pool, well: Well, settings: Settings, where: str) -> WellFit
 def fit_wells(pool: Pool, settings: Settings) -> list[WellFit]:
     numbers = np.unique(pool.wells).tolist()
     return [
-        _fit_well(pool, _take_well(pool, number), settings, f" in well {number}" * (len(numbers) > 1))
+        _fit_well(pool, _take_well(pool, number), settings, f" in well {number}" if len(numbers) > 1 else "")
         for number in numbers
     ]
 
