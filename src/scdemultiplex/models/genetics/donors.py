@@ -43,7 +43,9 @@ SWEEPS = 8, 100  # the fewest and the most
 # A Beta prior of this weight around the pool's frequency has the spread of people's allele rates: exactly so
 # at 1, and ambient RNA narrows it a little.
 PRIOR_VOTES = 1.5
-PRIOR_CELLS = 0.1  # of each tag in each group: small, so that only clear reads take a cell from its fellows
+# The Dirichlet prior's cells in each group. A label's cells are mostly one person's, so only clear reads take
+# one from its fellows. The cells with no tag may be anyone's.
+PRIOR_TAGGED, PRIOR_UNTAGGED = 0.1, 3.0
 MOST_NATS_AT_A_SITE = 8.0  # against a genotype: uneven expression can mimic one, however many cells agree
 
 PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
@@ -63,7 +65,8 @@ def find_donors(reads: Reads, tags: Posterior) -> Floats:
     tagged = [rng.permutation(np.flatnonzero(shown == label))[:CELLS_OF_A_LABEL] for label in range(labels)]
     untagged = rng.permutation(np.flatnonzero(shown == labels + 1))[:UNTAGGED_CELLS]
     cells = np.concatenate([*tagged, untagged])
-    votes, tag_rows = reads.cell_votes[cells], _renumbered(shown[cells])
+    votes, (rows, tag_rows) = reads.cell_votes[cells], np.unique(shown[cells], return_inverse=True)
+    prior_cells = np.where(rows < labels, PRIOR_TAGGED, PRIOR_UNTAGGED)
     frequencies = allele_frequencies(votes.sum(axis=0).reshape(2, -1))
     sweeps = np.clip(SWEEPS_TIMES_VOTES * len(untagged) // (votes.nnz + 1), *SWEEPS)
 
@@ -72,8 +75,8 @@ def find_donors(reads: Reads, tags: Posterior) -> Floats:
         parts = max(FIRST_GROUPS // (groups.max() + 1), 2)
         groups = groups * parts + rng.integers(parts, size=len(cells))
         for _ in range(sweeps):
-            groups = _gibbs_sweep(votes, frequencies, tag_rows, _renumbered(groups), rng)
-        groups = _merged(votes, frequencies, tag_rows, _renumbered(groups))
+            groups = _gibbs_sweep(votes, frequencies, tag_rows, prior_cells, _renumbered(groups), rng)
+        groups = _merged(votes, frequencies, tag_rows, prior_cells, _renumbered(groups))
         members = np.zeros((groups.max() + 1, reads.cells))
         members[groups, cells] = 1
         people = real_people(reads, tags, members)
@@ -94,14 +97,20 @@ def _crosstab(rows: Ints, columns: Ints) -> Ints:
 
 
 def _gibbs_sweep(
-    votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints, rng: np.random.Generator
+    votes: Any,
+    frequencies: Floats,
+    tag_rows: Ints,
+    prior_cells: Floats,
+    groups: Ints,
+    rng: np.random.Generator,
 ) -> Ints:
     """Draw every cell's group anew, given all the other cells.
 
     With v_k(a) group k's votes for allele a, v_k those at its site, f the pool's frequencies, and m_k the
-    group's cells whose tags show what this cell's do, all counted without the cell itself:
+    group's cells whose tags show what this cell's do, all counted without the cell itself, and c the
+    `prior_cells` of its row of tags:
 
-        P(k) is in proportion to (m_k + 0.1) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
+        P(k) is in proportion to (m_k + c) * the product over its votes of (v_k(a) + 1.5 f(a)) / (v_k + 1.5)
     """
     cells, count = np.arange(len(groups)), int(groups.max()) + 1
     # The votes again, with a column for each allele in each group, and each vote in that of its cell's group.
@@ -113,16 +122,14 @@ def _gibbs_sweep(
     # In its own group, a cell's vote is taken out again. Where nobody voted, the value is never used.
     without_cell = (weights - 1).clip(LEAST_RATE) / (totals - 1)
     log_likelihoods[cells, groups] = in_own_group @ np.log(without_cell).ravel()
-    alike = _crosstab(tag_rows, groups)[tag_rows]
+    alike = (_crosstab(tag_rows, groups) + prior_cells[:, None])[tag_rows]
     alike[cells, groups] -= 1
     # The highest after Gumbel noise is a draw from the probabilities.
-    drawn: Ints = (log_likelihoods + np.log(alike + PRIOR_CELLS) + rng.gumbel(size=alike.shape)).argmax(
-        axis=1
-    )
+    drawn: Ints = (log_likelihoods + np.log(alike) + rng.gumbel(size=alike.shape)).argmax(axis=1)
     return drawn
 
 
-def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> Ints:
+def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, prior_cells: Floats, groups: Ints) -> Ints:
     """Merge each group into its likeliest partner, for as long as one person explains them better than two.
 
     The Bayes factor of a site is the sum over genotypes g of P(g | one group) P(g | the other) / P(g). It
@@ -136,8 +143,8 @@ def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, groups: Ints) -> In
         log_factors = np.array([np.log((each * ratios).sum(axis=1)).sum(axis=1) for each in genotypes])
         # The prior odds are those of `_gibbs_sweep`, which favour one group for the cells of one tag. They
         # offset what the groups gained by choosing their cells.
-        sizes = _crosstab(groups, tag_rows) + PRIOR_CELLS
-        together = gammaln(sizes[:, None] + sizes - PRIOR_CELLS) + gammaln(PRIOR_CELLS)
+        sizes = _crosstab(groups, tag_rows) + prior_cells
+        together = gammaln(sizes[:, None] + sizes - prior_cells) + gammaln(prior_cells)
         log_odds = log_factors + (together - gammaln(sizes[:, None]) - gammaln(sizes)).sum(axis=2)
         np.fill_diagonal(log_odds, 0)
         # Only the smaller of a pair moves, so a few stray cells cannot join two people through themselves.
