@@ -62,9 +62,13 @@ def test_another_pool_is_refused_though_some_barcodes_recur_but_a_few_of_its_own
 
 
 def test_some_of_a_pools_cells_are_counted_however_many_reads_a_molecule_has(tmp_path):
-    molecules = [read(81 + n % 200 * 100, cell=BARCODES[n % 999], umi=f"U{n}") for n in range(1200)]
+    """As in any large pool, the survey sees far fewer molecules than there are cells."""
+    pool = simulate_counts(10_000, 1)[0].index
+    cells, listed = np.random.default_rng(0).choice(pool, 600), list(pool[:1500])
+    molecules = [read(81 + n * 100, cell=cell, umi=f"U{n}") for n, cell in enumerate(cells)]
     bam = write_bam(tmp_path / "reads.bam", molecules * 16)
-    assert count(tmp_path, bam, SITES, BARCODES[:150]).cells_with_molecules == 150
+    sites = [f"1 {81 + n * 100} A G" for n in range(600)]
+    assert count(tmp_path, bam, sites, listed).molecules == np.isin(cells, listed).sum()
 
 
 def test_starsolos_dash_is_no_barcode(tmp_path):
