@@ -1,5 +1,5 @@
 # In Bioconda's style. Until a release is published, the source is this clone.
-{% set version = "0.3.0" %}
+{% set version = "0.4.0" %}
 
 package:
   name: scdemultiplex

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scdemultiplex.core.result import Result
     from scdemultiplex.project import Project, combine
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "Project", "Result", "annotate", "combine", "count_alleles", "demultiplex"]
 
 # Loaded on first use, so that `scdemultiplex --help` does not wait for pandas.

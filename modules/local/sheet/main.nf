@@ -3,7 +3,7 @@ process SCDEMULTIPLEX_SHEET {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
+    container "scdemultiplex.invalid/scdemultiplex:0.4.0"
 
     input:
     path sheet, stageAs: 'sheet/*'

@@ -3,7 +3,7 @@ process SCDEMULTIPLEX_COMBINE {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
+    container "scdemultiplex.invalid/scdemultiplex:0.4.0"
 
     input:
     tuple val(meta), path(results, stageAs: 'results/*'), path(pools, stageAs: 'pools.csv')

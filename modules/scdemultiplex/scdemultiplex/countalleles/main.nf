@@ -3,7 +3,7 @@ process SCDEMULTIPLEX_COUNTALLELES {
     label 'process_medium'
 
     conda "${moduleDir}/environment.yml"
-    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
+    container "scdemultiplex.invalid/scdemultiplex:0.4.0"
 
     input:
     tuple val(meta), path(bam, stageAs: 'bam?/*'), path(index, stageAs: 'bam?/*'), path(cells, stageAs: 'cells/*'), path(variants, stageAs: 'variants/*')

@@ -3,7 +3,7 @@ process SCDEMULTIPLEX_RUN {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
+    container "scdemultiplex.invalid/scdemultiplex:0.4.0"
 
     input:
     tuple val(meta), path(counts, stageAs: 'counts/*'), path(samples, stageAs: 'samples/*'), path(cells, stageAs: 'cells/*'), path(cutoffs, stageAs: 'cutoffs/*'), path(initial_calls, stageAs: 'initial_calls/*'), path(genetics, stageAs: 'genetics/*'), path(known_donors, stageAs: 'known_donors/*'), path(rna, stageAs: 'rna/*'), path(compare, stageAs: 'compare/*')

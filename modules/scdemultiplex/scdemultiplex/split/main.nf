@@ -3,7 +3,7 @@ process SCDEMULTIPLEX_SPLIT {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "scdemultiplex.invalid/scdemultiplex:0.3.0"
+    container "scdemultiplex.invalid/scdemultiplex:0.4.0"
 
     input:
     tuple val(meta), path(matrix, stageAs: 'matrix/*'), path(calls, stageAs: 'calls/*'), path(run_summary, stageAs: 'run_summary/*'), path(vdj, stageAs: 'vdj?/*')
