@@ -25,6 +25,12 @@ def table(folder: Path, cells: str, tags: str) -> None:
     _write_table(simulate_counts(int(cells), int(tags), quality="fair")[0], folder)
 
 
+def other_calls(folder: Path, cells: str, tags: str) -> None:
+    """The true calls of the pool of `table`, as another tool might list them: in an order of its own."""
+    _, truth = simulate_counts(int(cells), int(tags), quality="fair")
+    truth.sample(frac=1, random_state=0).rename("call").rename_axis("barcode").to_csv(folder / "calls.csv")
+
+
 def outliers(folder: Path, cells: str, tags: str) -> None:
     """The pool of `table`, but a few cells hold 1 to 5 million of their top tag, as antibody clumps do."""
     counts, _ = simulate_counts(int(cells), int(tags), quality="fair")
@@ -95,5 +101,5 @@ def _genes(rng: np.random.Generator, sizes: np.ndarray) -> sparse.csr_matrix:
 
 if __name__ == "__main__":
     _, target, recipe, *sizes = sys.argv
-    recipes = (table, outliers, alleles, matrix, bam, dense, variants, rna)
+    recipes = (table, other_calls, outliers, alleles, matrix, bam, dense, variants, rna)
     {each.__name__: each for each in recipes}[recipe](Path(target), *sizes)

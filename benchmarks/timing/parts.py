@@ -101,13 +101,21 @@ def cells(bench: Bench) -> list[Target]:
         f"{size:,} cells": bench.run(bench.simulated(size, 24)) for size in (10_000, 100_000, 1_000_000)
     }
     commands["with `--threads 2`"] = bench.run(bench.simulated(1_000_000, 24), "--threads", "2")
+    commands["with `--compare`, in another order"] = bench.run(
+        bench.simulated(1_000_000, 24), "--compare", _other_calls(bench)
+    )
     timings = bench.compare("More cells, at 24 tags", commands, against="100,000 cells")
-    _, few, many, threaded = timings.values()
+    _, few, many, threaded, compared = timings.values()
     return [
         Target("A million cells: time over that of 100,000", many.seconds / few.seconds, 11),
         Target("A million cells: time with two threads over one's", threaded.seconds / many.seconds, 1 / 1.5),
+        Target("A million cells: time with `--compare` over without", compared.seconds / many.seconds, 1.2),
         Target("A million cells: peak GB", max(many.megabytes, threaded.megabytes) / 1000, 2),
     ]
+
+
+def _other_calls(bench: Bench) -> Path:
+    return generated(bench.programs, "other_calls", "1000000", "24") / "calls.csv"
 
 
 def tags(bench: Bench) -> list[Target]:
@@ -176,6 +184,7 @@ def prepare(bench: Bench) -> None:
     for size in [(30_000, 8), (10_000, 24), (100_000, 24), (1_000_000, 24), (100_000, 8), (100_000, 96)]:
         bench.simulated(*size)
     bench.simulated(30_000, 8, "outliers")
+    _other_calls(bench)
     generated(bench.programs, "matrix")
 
 

@@ -116,8 +116,9 @@ def _read_calls(source: Any, pool: Pool, name: str, remarks: Remarks) -> Compare
 
     # Cells with the same word, well and first tag are translated together. Only our own calls have a first
     # tag. It is needed because they name samples, and that run's sheet may have given a name to other tags.
-    keys = pd.DataFrame({"word": words.calls, "first_tag": table.optional("first_tag")}).iloc[rows[cells]]
-    groups: dict[Any, Any] = keys.groupby(["word", pool.wells[cells], "first_tag"], sort=False).indices
+    keys = pd.DataFrame({"word": words.calls, "first_tag": table.optional("first_tag")}, dtype="category")
+    keys = keys.iloc[rows[cells]]  # into the pool's order, which is far quicker for categories than for texts
+    groups: dict[Any, Any] = keys.groupby(["word", pool.wells[cells], "first_tag"], observed=True).indices
     smallest_first = sorted(groups, key=lambda key: (len(groups[key]), key))
     usual_tags = {(word, well): tag for word, well, tag in smallest_first}  # the largest group's tag stays
     translator = _Translator(table.name, pool, words.by_position)

@@ -184,7 +184,8 @@ def check_not_proteins(guess: Guess, counts: NDArray[np.int32], tags_a_sample: i
 
 def describe_choice(guess: Guess, remarks: Remarks) -> None:
     """Show the user which features were taken for hashtags, and which were not."""
-    remarks.notes.append(f"Hashtags ({_REASONS[guess.basis]}): {abridged_list(guess.names) or 'none'}.")
+    chosen = f"Hashtags ({_REASONS[guess.basis]}): {abridged_list(guess.names)}."
+    remarks.notes.append(chosen if len(guess.names) else "No hashtags were read.")
     others = guess.matrix.features.drop(index=guess.tags)
     others = others[others["type"] != GENE]
     if len(others) and not guess.matrix.annotations:
