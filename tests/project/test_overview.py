@@ -9,6 +9,7 @@ from scdemultiplex.core.findings import finding, with_findings
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.project import combine_results
 from scdemultiplex.request import run_job
 from scdemultiplex.simulation import write_pool
 
@@ -161,3 +162,22 @@ def test_a_new_run_in_the_same_folder_removes_what_was_made_from_the_old(tmp_pat
     combine(tmp_path / "results", tmp_path / "results")
     store(tmp_path, "results", "BACD", prefix="a")
     assert not list(tmp_path.glob("results/project.*"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_python_warns_of_a_fail_and_the_commands_path_does_not(tmp_path):
+    store(tmp_path, "a")
+    sheet = tmp_path / "pools.csv"
+    sheet.write_text("pool\na\nb\n")
+    assert combine(tmp_path).summary["verdict"] == "pass"
+    assert combine_results([tmp_path], None, sheet, None).summary["verdict"] == "fail"
+    with pytest.warns(UserWarning, match=r"The verdict is fail\. There is no result for b") as caught:
+        combine(tmp_path, pools=sheet)
+    assert caught[0].filename == __file__
+
+
+def test_the_samples_table_keeps_the_positions_of_its_earlier_columns(tmp_path):
+    store(tmp_path, "a", metadata=4 * [{"dose": "1"}])
+    assert list(combine(tmp_path).samples)[13:] == [
+        *("same_sample_doublets", "rna_sex", "total_cells", "total_verdict", "messages", "dose", "doublets")
+    ]

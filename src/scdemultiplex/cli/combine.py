@@ -46,7 +46,7 @@ def combine(
     from scdemultiplex.project.summary import with_pools
 
     with showing_progress(quiet):
-        summary = project.combine(results or (), outdir, pools=pools, h5ad=h5ad).summary
+        summary = project.combine_results(results or (), outdir, pools, h5ad).summary
     if not quiet:
         rows = [
             [pool["name"], f"{pool['singlets']:,}", f"{pool['doublet_rate']:.1%}", pool["verdict"]]
@@ -60,7 +60,7 @@ def combine(
     show_findings(map(with_pools, shown), quiet)
     if not quiet:
         say(f"Verdict: {summary['verdict']}. {project_headline(summary)}")
-        for place in dict.fromkeys(Path(matrix["file"]).parts[0] for matrix in summary["matrices"]):
-            say(f"Singlets: {outdir / place}")
+        for written in dict.fromkeys(Path(matrix["file"]).parts[0] for matrix in summary["matrices"]):
+            say(f"Singlets: {outdir / written}")
         say(f"Report: {outdir / project.PAGE}")
     exit_on(summary["verdict"], fail_on)

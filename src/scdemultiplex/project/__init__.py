@@ -6,7 +6,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Literal
 import pandas as pd
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.findings import warn_of_failure
 from scdemultiplex.core.records import digests
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.project.find_results import find_pools
@@ -27,6 +28,7 @@ from scdemultiplex.project.summary import (
     pools_table,
     samples_table,
     tags_table,
+    with_pools,
     write_table,
 )
 
@@ -79,15 +81,29 @@ def combine(
     ------
     InputError
         If a place holds no result, two results have one name, or one is damaged or in a newer format.
+
+    Warns
+    -----
+    UserWarning
+        If the verdict is `fail`.
     """
     given = [Path(results)] if isinstance(results, str | os.PathLike) else list(map(Path, results))
     if not given and pools is None:
         raise InputError("There is nothing to combine. Give the folders of the results, or --pools.")
     if h5ad not in (None, "project", "samples"):
         raise InputError(f"--h5ad must be 'project' or 'samples', not {h5ad!r}.")
+    project = combine_results(given, outdir, None if pools is None else Path(pools), h5ad)
+    warn_of_failure(map(with_pools, project.summary["findings"]))
+    return project
+
+
+def combine_results(
+    results: Sequence[Path], outdir: PathLike | None, sheet: Path | None, h5ad: str | None
+) -> Project:
+    """The work of `combine` without its warning, for the command, which prints the findings itself."""
     if h5ad and outdir is None:
         raise InputError("--h5ad needs an --outdir to write to.")
-    by_name = find_pools(given, None if pools is None else Path(pools), Path(outdir or ""))
+    by_name = find_pools(results, sheet, Path(outdir or ""))
     stored = [pool for pool in by_name.values() if pool]
     findings, checks = find_mislabelling(stored)
     singlets = None

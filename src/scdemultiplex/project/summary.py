@@ -191,6 +191,8 @@ def samples_table(summary: ProjectSummary) -> pd.DataFrame:
         while header in table:
             header = f"sheet_{header}"
         table[header] = metadata[key]
+    # This column is newer than the others, and comes last so that they keep their positions.
+    table["doublets"] = table.pop("doublets")
     return table
 
 
