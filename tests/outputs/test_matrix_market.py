@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from scdemultiplex.core.workers import consume_in_background
 from scdemultiplex.outputs import matrices
-from scdemultiplex.outputs.background import consume_in_background
 
 
 @pytest.mark.parametrize("seed", range(10))

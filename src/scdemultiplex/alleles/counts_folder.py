@@ -22,6 +22,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.records import digests, read_record
 from scdemultiplex.core.settings import Counting
 from scdemultiplex.outputs.staging import staged
+from scdemultiplex.outputs.text_files import write_lines, write_text
 
 BLOCK_ENTRIES = 100_000  # are made into text at a time, which bounds the memory
 RECORD_FILE = "counted_from.json"
@@ -78,8 +79,8 @@ def write_counts(
     folder: Path, barcodes: Sequence[str], contigs: Iterable[str], pieces: Iterable[SiteCounts]
 ) -> Totals:
     """Write cellsnp-lite's files, a piece at a time. The matrices are sites by cells."""
-    (folder / NOTICE_FILE).write_text(_NOTICE, newline="\n")
-    (folder / "cellSNP.samples.tsv").write_bytes("".join(f"{barcode}\n" for barcode in barcodes).encode())
+    write_text(folder / NOTICE_FILE, _NOTICE)
+    write_lines(folder / "cellSNP.samples.tsv", barcodes)
     sites, entries, molecules_of_cell = 0, np.zeros(len(_MATRICES), np.int64), np.zeros(len(barcodes))
     with ExitStack() as stack:
         # vireo takes the sites only compressed, and the matrices only plain.

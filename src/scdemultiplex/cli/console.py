@@ -8,7 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
+from typer import BadParameter
+
 from scdemultiplex.core import progress
+from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import Finding, Verdict, finding_text, reaches
 from scdemultiplex.core.settings import FailOn
 
@@ -32,9 +35,9 @@ def warn(text: str) -> None:
 
 def show_findings(findings: Iterable[Finding], quiet: bool) -> None:
     """A line for each finding. `quiet` leaves out the notes."""
-    for found in findings:
-        if not quiet or found["severity"] != "note":
-            say(f"{_SEVERITY_WORDS[found['severity']]}: {finding_text(found)} [{found['code']}]")
+    for finding in findings:
+        if not quiet or finding["severity"] != "note":
+            say(f"{_SEVERITY_WORDS[finding['severity']]}: {finding_text(finding)} [{finding['code']}]")
 
 
 def exit_on(verdict: Verdict, fail_on: FailOn | None) -> None:
@@ -44,12 +47,21 @@ def exit_on(verdict: Verdict, fail_on: FailOn | None) -> None:
         sys.exit(3)
 
 
+@contextmanager
+def checking_options() -> Iterator[None]:
+    """Report an error in the options' values as wrong usage, with exit status 2."""
+    try:
+        yield
+    except InputError as error:
+        raise BadParameter(str(error)) from error
+
+
 def fail(text: str) -> NoReturn:
     say(f"Error: {text}")
     sys.exit(1)
 
 
-class _Lines:
+class _ProgressLines:
     """Progress for a log: a plain line now and then."""
 
     def __init__(self) -> None:
@@ -61,7 +73,7 @@ class _Lines:
             self.due = time.monotonic() + LOG_INTERVAL_SECONDS
 
 
-class _Bar:
+class _ProgressBar:
     """Progress for a terminal: one bar, which appears once the work has proved long."""
 
     def __init__(self, stack: ExitStack) -> None:
@@ -84,7 +96,7 @@ class _Bar:
         return bar, bar.add_task("", total=1)
 
 
-class _Log(logging.Handler):
+class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
 
@@ -94,10 +106,12 @@ def showing_progress(quiet: bool) -> Iterator[None]:
     """Show the progress of the work inside, and what it logs, unless `quiet`."""
     with ExitStack() as stack:
         if not quiet:
-            log, handler = logging.getLogger("scdemultiplex"), _Log()
+            log, handler = logging.getLogger("scdemultiplex"), _LogHandler()
             stack.callback(log.setLevel, log.level)
             stack.callback(log.removeHandler, handler)
             log.setLevel(logging.INFO)
             log.addHandler(handler)
-            stack.enter_context(progress.listening(_Bar(stack) if sys.stderr.isatty() else _Lines()))
+            stack.enter_context(
+                progress.listening(_ProgressBar(stack) if sys.stderr.isatty() else _ProgressLines())
+            )
         yield

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from scdemultiplex.cli.console import say, showing_progress
-from scdemultiplex.core.errors import InputError
+from scdemultiplex.cli.console import checking_options, say, showing_progress
 from scdemultiplex.core.settings import Counting
 
 
@@ -39,10 +38,8 @@ def count_alleles(
     """Count each cell's alleles in a BAM file, for run --genetics or vireo."""
     from scdemultiplex.alleles import count_bams, listed_cells
 
-    try:
+    with checking_options():
         counting = Counting(min_count, min_maf, cell_tag, None if umi_tag.lower() == "none" else umi_tag)
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from error
     with showing_progress(quiet):
         counted = count_bams(bams, variants, listed_cells(cells), outdir, counting, threads)
     if not quiet:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scdemultiplex.cli.console import exit_on, say, show_findings, showing_progress
-from scdemultiplex.core.errors import InputError
+from scdemultiplex.cli.console import checking_options, exit_on, say, show_findings, showing_progress
 from scdemultiplex.core.findings import headline
 from scdemultiplex.core.settings import Embedding, Export, FailOn, Method, Refine, Settings
 
@@ -135,11 +134,10 @@ def run(
 
     if rna and no_rna:
         raise typer.BadParameter("Give --rna or --no-rna, not both.")
-    try:
+    with checking_options():
         settings = Settings(method, fdr, max_iterations, refine, min_probability, threads)
         outputs = Outputs(outdir, prefix, not no_report, embedding, tuple(export or ()))
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from error
+    # The request's fields have the names of this function's parameters.
     request = Request.from_arguments(locals() | {"rna": False if no_rna else rna})
     with showing_progress(quiet):
         result = run_job(request, settings, outputs)

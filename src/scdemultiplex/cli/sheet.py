@@ -16,7 +16,7 @@ def sheet(
     """Check a project's sheet, and print its pools as JSON. This is the pipeline's first task."""
     from scdemultiplex.inputs.sheets.pool_sheet import read_pool_sheet
 
-    read = read_pool_sheet(path)
-    for warning in read.warnings:
+    pools = read_pool_sheet(path)
+    for warning in pools.warnings:
         warn(warning)
-    print(json.dumps(asdict(read), indent=2))
+    print(json.dumps(asdict(pools), indent=2))

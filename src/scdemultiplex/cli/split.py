@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
-from scdemultiplex.cli.console import say, showing_progress, warn
-from scdemultiplex.core.errors import InputError
+from scdemultiplex.cli.console import checking_options, say, showing_progress, warn
 from scdemultiplex.core.records import CALLS_SUFFIX, DEFAULT_PREFIX
 
 
@@ -46,18 +45,19 @@ def split(
 
     if prefix is None:
         prefix = calls.name.rpartition(CALLS_SUFFIX)[0] or DEFAULT_PREFIX
-    try:
+    with checking_options():
         check_prefix(prefix)
-    except InputError as error:
-        raise BadParameter(str(error)) from error
     with showing_progress(quiet):
         summary = split_matrix(matrix, calls, outdir, prefix, kind, run_summary, vdj or ())
-    if (left_out := summary["left_out"])["barcodes"]:
-        rest = f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts,"
+    left_out = summary["left_out"]
+    if left_out["barcodes"]:
+        uncalled = (
+            f"{left_out['barcodes']:,} barcodes of the matrix, with {left_out['total_count']:,} counts,"
+        )
         if not left_out["expected"]:
-            warn(f"{rest} have no call in {calls.name} and were left out. To keep them, call them too.")
+            warn(f"{uncalled} have no call in {calls.name} and were left out. To keep them, call them too.")
         elif not quiet:
-            say(f"{rest} have no call and were left out as empty droplets.")
+            say(f"{uncalled} have no call and were left out as empty droplets.")
     if not quiet:
         rows = [
             [each["name"], f"{each['cells']:,}", f"{each['total_count']:,}", each["file"]]

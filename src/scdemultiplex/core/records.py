@@ -23,7 +23,6 @@ NOTICE_SUFFIX = ".INCOMPLETE.txt"
 NOTICE = """\
 These results are incomplete: the command that writes them has not finished, or was killed.
 Do not use them. Run the command again, which also removes this file.
-
 """
 
 
@@ -48,6 +47,11 @@ def scratch_prefix(name: str) -> str:
     return f".{name}.scdemultiplex-partial-"
 
 
+def scratch_folders(folder: Path, name: str) -> list[Path]:
+    """Those of a running command, and any that killed ones left."""
+    return list(folder.glob(f"{escape(scratch_prefix(name))}*"))
+
+
 def record_names(folder: Path) -> list[str]:
     return sorted(path.name[1:].removesuffix(RECORD_SUFFIX) for path in folder.glob(f".*{RECORD_SUFFIX}"))
 
@@ -64,7 +68,9 @@ def read_record(folder: Path, name: str) -> Record | None:
         raise InputError(
             f"{path}, the list of earlier results, is damaged. Choose another --outdir."
         ) from error
-    return Record([file for file in files if not file.is_absolute() and ".." not in file.parts], made_from)
+    # A rerun deletes the listed files, so an edited record must not lead outside the folder.
+    inside = [file for file in files if not file.is_absolute() and ".." not in file.parts]
+    return Record(inside, made_from)
 
 
 def _unstated_source(name: str) -> dict[str, str]:
@@ -87,7 +93,11 @@ def check_whole(path: Path) -> None:
     The file need not exist, since it may be one of those that are missing. Links are followed.
     """
     for target in dict.fromkeys([path, path.resolve()]):
-        folder, ending = (target, CALLS_SUFFIX) if target.is_dir() else (target.parent, f"/{target.name}")
+        # A result lists its files by their paths in its folder. A leading slash makes the whole name match.
+        if target.is_dir():
+            folder, ending = target, CALLS_SUFFIX
+        else:
+            folder, ending = target.parent, f"/{target.name}"
         for name, files in _incomplete(folder).items():
             if any(f"/{file}".endswith(ending) for file in files):
                 raise InputError(
@@ -101,7 +111,7 @@ def _incomplete(folder: Path) -> dict[str, list[str]]:
     incomplete = {}
     # 0.1.0 put up no notice. A kill left its scratch folder, and a record of files that are not all there.
     for name in record_names(folder):
-        record = any(folder.glob(f"{escape(scratch_prefix(name))}*")) and read_record(folder, name)
+        record = read_record(folder, name) if scratch_folders(folder, name) else None
         if record and not all((folder / file).exists() for file in record.files):
             incomplete[name] = [file.as_posix() for file in record.files]
     for notice in folder.glob(f"*{NOTICE_SUFFIX}"):

@@ -71,3 +71,15 @@ class Workers:
 
 
 ONE_THREAD = Workers()
+
+
+def consume_in_background(consume: Callable[[T], object], pieces: Iterable[T]) -> None:
+    """As `for piece in pieces: consume(piece)`, but a thread consumes each while the next is made."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as worker:
+        running = worker.submit(object)  # a task that does nothing, for the first piece to wait for
+        for piece in pieces:
+            running.result()
+            running = worker.submit(consume, piece)
+        running.result()

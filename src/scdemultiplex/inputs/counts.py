@@ -32,7 +32,7 @@ from scdemultiplex.inputs.matrix import (
     scale_of,
 )
 
-_Place = TypeVar("_Place")
+_Candidate = TypeVar("_Candidate")
 _Read = TypeVar("_Read")
 
 # Some distinct barcodes of a matrix, by index, and a sparse matrix with a row of entries for each of them.
@@ -51,12 +51,12 @@ class Counts:
     other_totals: NDArray[np.float64]  # (barcodes,) summed over `others`; for many genes, an estimate
 
 
-def first_with_counts(places: Iterable[_Place], read: Callable[[_Place], _Read]) -> _Read:
+def first_with_counts(candidates: Iterable[_Candidate], read: Callable[[_Candidate], _Read]) -> _Read:
     """Read the first array that holds counts. An AnnData may hold normalised values in the others."""
     refusals = []
-    for place in places:
+    for candidate in candidates:
         try:
-            return read(place)
+            return read(candidate)
         except NotCountsError as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -75,7 +75,7 @@ def read_counts(
     summed = ~tag_table.wanted & (False if others is None else others)
     genes = summed & (matrix.features["type"] == GENE).to_numpy() & ~unlikely_table.wanted
     tag_totals, other_totals = np.zeros((2, len(matrix.stored)))
-    for block in matrix.entries(tag_table.wanted | unlikely_table.wanted | summed, roughly=genes):
+    for block in matrix.entries(tag_table.wanted | unlikely_table.wanted | summed, sum_only=genes):
         if summed.any():
             values = np.where(summed.take(block.feature) & np.isfinite(block.count), block.count, 0)
             np.add.at(other_totals, block.barcode, values.astype(float))
@@ -139,20 +139,24 @@ def _check_tag_counts(matrix: Matrix, block: Block) -> None:
 
 
 class Spool:
-    """A matrix's entries in a temporary `file`, sorted into bins of barcodes.
+    """A matrix's entries, sorted into bins of barcodes. Past `held_bytes`, they go to a temporary `file`.
 
     `bin_of` gives each barcode's bin. A barcode in bin -1 is only totalled. Each block that is added leaves
     a piece in each bin that it touches, so one barcode's entries may lie in several pieces of its bin.
     Fractions are rounded to whole molecules, unless `keep_fractions` is set.
     """
 
-    def __init__(self, matrix: Matrix, file: IO[bytes], bin_of: Indexes, keep_fractions: bool) -> None:
+    def __init__(
+        self, matrix: Matrix, file: IO[bytes], bin_of: Indexes, keep_fractions: bool, held_bytes: int = 0
+    ) -> None:
         self.matrix = matrix
         self.totals = np.zeros(len(bin_of))  # of each barcode, over all features
         self.rounded_away = np.zeros(len(bin_of))  # what rounding has taken from each of those totals
         self.entries: Counter[Any] = Counter()  # in each bin
         self._file, self._bin_of, self._keep_fractions = file, bin_of, keep_fractions
-        self._offsets: defaultdict[Any, list[int]] = defaultdict(list)  # of each bin's pieces in the file
+        self._free_bytes = held_bytes
+        # For each bin, its pieces: each is either held as its arrays, or is an offset in the file.
+        self._stored: defaultdict[Any, list[Any]] = defaultdict(list)
         self._scales: set[Scale] = set()  # of the blocks so far
 
     @property
@@ -178,14 +182,21 @@ class Spool:
         barcodes, rows = self._by_barcode(block._replace(count=values))
         self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1])
         bins = self._bin_of[barcodes]
-        for number, members in pd.Series(bins).groupby(bins).indices.items():
-            if number != -1:
-                part = rows[members] if np.ptp(bins) else rows
-                self._offsets[number].append(self._file.seek(0, SEEK_END))
-                self.entries[number] += part.nnz
-                features = part.indices.astype(np.min_scalar_type(part.shape[1]))  # two bytes, as a rule
-                arrays = part.data, features, part.indptr
-                pickle.dump((barcodes[members], arrays, part.shape), self._file, protocol=5)
+        for bin_number, members in pd.Series(bins).groupby(bins).indices.items():
+            if bin_number != -1:
+                is_only_bin = len(members) == len(bins)
+                self._store(bin_number, barcodes[members], rows if is_only_bin else rows[members])
+
+    def _store(self, bin_number: Any, barcodes: NDArray[np.integer[Any]], rows: Any) -> None:
+        self.entries[bin_number] += rows.nnz
+        features = rows.indices.astype(np.min_scalar_type(rows.shape[1]))  # two bytes, as a rule
+        piece = barcodes, (rows.data, features, rows.indptr), rows.shape
+        self._free_bytes -= rows.data.nbytes + features.nbytes
+        if self._free_bytes > 0:
+            self._stored[bin_number].append(piece)
+        else:
+            self._stored[bin_number].append(self._file.seek(0, SEEK_END))
+            pickle.dump(piece, self._file, protocol=5)
 
     def _by_barcode(self, block: Block) -> Piece:
         """The block as a piece, with no zero and no empty row."""
@@ -203,9 +214,11 @@ class Spool:
         filled = np.flatnonzero(np.diff(rows.indptr))
         return filled, rows[filled]
 
-    def pieces(self, number: int = 0) -> Iterator[Piece]:
-        """A bin's pieces, in the order in which they came."""
-        for offset in self._offsets[number]:
-            self._file.seek(offset)
-            barcodes, arrays, shape = pickle.load(self._file)
+    def pieces(self, bin_number: int = 0) -> Iterator[Piece]:
+        """A bin's pieces, in the order in which they came. The caller must not change them."""
+        for piece in self._stored[bin_number]:
+            if isinstance(piece, int):
+                self._file.seek(piece)
+                piece = pickle.load(self._file)
+            barcodes, arrays, shape = piece
             yield barcodes, scipy.sparse.csr_matrix(arrays, shape)

@@ -116,14 +116,14 @@ class Matrix:
     def barcodes(self) -> Strings:
         return decoded(self.stored.values) if isinstance(self.stored, PackedBarcodes) else self.stored
 
-    def entries(self, wanted: Mask | None = None, roughly: Mask | bool = False) -> Iterator[Block]:
+    def entries(self, wanted: Mask | None = None, sum_only: Mask | bool = False) -> Iterator[Block]:
         """Stream the entries of the `wanted` features, or of all, in the file's order.
 
-        `roughly` marks those of them of which only each barcode's sum is needed. A reader for which that is
+        `sum_only` marks those of them of which only each barcode's sum is needed. A reader for which that is
         quicker may then give other entries of those features, with about the same sums.
         """
         everything = np.ones(len(self.features), bool)
-        return self.read(everything if wanted is None else wanted, everything & roughly)
+        return self.read(everything if wanted is None else wanted, everything & sum_only)
 
     def scale(self) -> Scale:
         """As far as the first block shows."""
@@ -151,7 +151,7 @@ def keep_features(block: Block, wanted: Mask) -> Block:
 def column_reader(columns: Sequence[NDArray[Any]], barcodes: int) -> Reader:
     """Stream a table that is held as one array for each feature. Its zeros are entries too."""
 
-    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _sum_only: Mask) -> Iterator[Block]:
         features = np.flatnonzero(wanted)
         per_block = TABLE_BLOCK_ENTRIES // (barcodes + 1) + 1
         for start in range(0, len(features), per_block):

@@ -1,6 +1,5 @@
 """All the files of one run."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from scdemultiplex.outputs.overview import render_multiqc
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.stale_matrices import warning_of_stale_matrices
 from scdemultiplex.outputs.tables import formula_like_names, write_calls, write_lists
+from scdemultiplex.outputs.text_files import write_json, write_text
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,7 @@ def as_written(result: Result, outputs: Outputs) -> Result:
         from scdemultiplex.outputs.genetics import with_donor_files
 
         summary["genetics"] = with_donor_files(summary["genetics"], outputs.prefix)
-    findings = [
-        found for export in dict.fromkeys(outputs.exports) for found in export_findings(result, export)
-    ]
+    findings = [each for export in dict.fromkeys(outputs.exports) for each in export_findings(result, export)]
     if names := formula_like_names(result.calls):
         findings.append(
             finding(
@@ -76,17 +74,8 @@ def write_bundle(result: Result, outputs: Outputs, page: str | None, workers: Wo
     """Write every file, or none. `result` comes from `as_written`, and `page` is its report."""
     name = outputs.prefix
     progress.advance("Writing results", 0)
-    texts = {
-        f"{name}.summary.json": json.dumps(result.summary, indent=2, ensure_ascii=False, allow_nan=False)
-        + "\n",
-        f"{name}_mqc.json": render_multiqc(result, name),
-        **{name + SUFFIXES[export]: render_export(result, export) for export in outputs.exports},
-    }
-    if page is not None:
-        texts[outputs.page] = page
     lists = {sample["name"]: sample["file"] for sample in result.summary["samples"]}
     lists |= {"Doublet": f"{name}.doublets.txt", "Negative": f"{name}.negatives.txt"}
-    progress.advance("Writing results", 0.3)
     calls = f"{name}.calls.csv"
     with warning_of_stale_matrices(outputs.outdir / calls, name), staged(outputs.outdir, name) as folder:
         (folder / outputs.lists).mkdir()
@@ -98,6 +87,10 @@ def write_bundle(result: Result, outputs: Outputs, page: str | None, workers: Wo
             from scdemultiplex.outputs.genetics import write_genetics
 
             write_genetics(result, folder, name)
-        for file, text in texts.items():
-            (folder / file).write_text(text, encoding="utf-8", newline="\n")
+        write_json(folder / f"{name}.summary.json", result.summary)
+        write_text(folder / f"{name}_mqc.json", render_multiqc(result, name))
+        for export in outputs.exports:
+            write_text(folder / (name + SUFFIXES[export]), render_export(result, export))
+        if page is not None:
+            write_text(folder / outputs.page, page)
     progress.advance("Writing results", 1)

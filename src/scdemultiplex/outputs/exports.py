@@ -76,7 +76,9 @@ def _cellranger_assignments(result: Result) -> "pd.Series[str]":
     # A cell of a sample that pools tags gets the id of its own tag. One that genetics placed may show none of
     # them, and gets the sample's first.
     own_id = {(sample, pool.tags[tag]): ids[tag] for tag, sample in alone.items()}
-    first_id = {sample: ids[tag] for tag, sample in reversed((alone | stand_ins).items())}
+    first_id = {
+        sample: ids[tag] for tag, sample in reversed((alone | stand_ins).items())
+    }  # the last one stays
     first_id["Doublet"] = "Multiplet"
     assignments = pd.Series(
         [
@@ -85,9 +87,8 @@ def _cellranger_assignments(result: Result) -> "pd.Series[str]":
         ],
         calls.index,
     )
-    return assignments.mask(
-        (calls["assignment"] == "Negative") & calls["reason"].isin(_BLANK_REASONS), "Blank"
-    )
+    has_no_tag = (calls["assignment"] == "Negative") & calls["reason"].isin(_BLANK_REASONS)
+    return assignments.mask(has_no_tag, "Blank")
 
 
 def _cellranger_findings(result: Result) -> Iterator[Finding]:

@@ -44,7 +44,8 @@ def file_stems(names: Iterable[str]) -> dict[str, str]:
     # The classes, and then the names that are safe as typed, have the first claim on their own spelling.
     for name in sorted(spelled, key=lambda name: (name not in _CLASSES, spelled[name] != name, name)):
         stem, digest = spelled[name], name
-        needs_code = not stem or len(stem) > MAX_STEM_LENGTH or (stem != name and claims[stem.lower()] > 1)
+        respelled_like_another = stem != name and claims[stem.lower()] > 1
+        needs_code = not stem or len(stem) > MAX_STEM_LENGTH or respelled_like_another
         while needs_code or stem.lower() in taken:  # a code that is taken is hashed again
             digest = hashlib.sha256(digest.encode(errors="surrogatepass")).hexdigest()
             stem = f"{_shortened(spelled[name]) or 'sample'}-{digest[:CODE_LENGTH]}"

@@ -8,6 +8,7 @@ from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX, write_genotypes
 from scdemultiplex.core.pool import CLASS_NAMES, NEGATIVE
 from scdemultiplex.core.result import Result
 from scdemultiplex.outputs.file_names import file_stems
+from scdemultiplex.outputs.text_files import write_lines
 
 
 def _listed_donors(genetics: GeneticsSummary) -> list[tuple[str | None, DonorCells]]:
@@ -39,6 +40,6 @@ def write_genetics(result: Result, folder: Path, prefix: str) -> None:
         barcodes = calls.index[in_sample & (calls["donor"] == donor["donor"])]
         path = folder / donor["file"]
         path.parent.mkdir(exist_ok=True)
-        path.write_text("\n".join(barcodes) + "\n", encoding="utf-8", newline="\n")
+        write_lines(path, barcodes)
     if result.genotypes is not None:
         write_genotypes(result.genotypes, folder / (prefix + GENOTYPES_SUFFIX))

@@ -151,7 +151,7 @@ def write_hdf5(
     once the file is closed.
     """
     mode = "r+" if path.exists() else "w"
-    disk = _Disk(path, mode.replace("w", "w+"))
+    disk = _NeverFailingFile(path, mode.replace("w", "w+"))
 
     def work() -> None:
         with h5py.File(disk, mode, **options) as file:
@@ -167,7 +167,7 @@ def write_hdf5(
         raise disk.failure
 
 
-class _Disk(io.FileIO):
+class _NeverFailingFile(io.FileIO):
     """A file whose writes all seem to succeed.
 
     From the first that fails, they are kept in memory, because HDF5 may read back what it wrote.

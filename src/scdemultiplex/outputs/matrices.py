@@ -1,7 +1,7 @@
 """Write a count matrix as a Cell Ranger folder, a block at a time.
 
 Nearly all the time goes into the lines `feature barcode count` of the Matrix Market file. They are made here
-several times as fast as SciPy makes them, by never formatting a number twice: see `_tabled_lines`.
+several times as fast as SciPy makes them, by never formatting a number twice: see `_lines_from_tables`.
 """
 
 import io
@@ -18,7 +18,7 @@ from isal.igzip import IGzipFile
 from numpy.typing import NDArray
 from zlib_ng import gzip_ng
 
-from scdemultiplex.outputs.background import consume_in_background
+from scdemultiplex.core.workers import consume_in_background
 
 COMPRESSION = 1  # higher levels take much longer and save little
 PIECE_ENTRIES = 1 << 15  # the lines of so many entries stay in the processor's cache
@@ -62,31 +62,31 @@ def write_folder(matrix: OutputMatrix, folder: Path) -> None:
 
 def entry_lines(blocks: Blocks) -> Iterator[bytes]:
     """The blocks as text, with `feature barcode count` on each line. Both indexes start at 1."""
-    earlier = 0  # barcodes in the blocks before this one
+    barcodes_before = 0
     for block in blocks:
         block.sort_indices()
         if block.dtype.kind == "f" or block.data.max(initial=0) > MOST_TABLED_COUNT:
-            yield _scipy_lines(block, earlier)
+            yield _scipy_lines(block, barcodes_before)
         else:
-            pieces = _tabled_lines(block, earlier)
+            pieces = _lines_from_tables(block, barcodes_before)
             while text := b"".join(islice(pieces, PIECES_AT_ONCE)):
                 yield text
-        earlier += block.shape[0]
+        barcodes_before += block.shape[0]
 
 
-def _scipy_lines(block: Any, earlier: int) -> bytes:
-    """SciPy writes only whole files, so the block is padded to its place, and the header is cut off."""
+def _scipy_lines(block: Any, barcodes_before: int) -> bytes:
+    """SciPy writes only whole files, so the block gets empty barcodes before it, and loses its header."""
     from scipy.io import mmwrite
 
     entries, text = block.T.tocoo(), io.BytesIO()
-    entries.resize(block.shape[1], earlier + block.shape[0])
-    entries.col = entries.col + earlier
+    entries.resize(block.shape[1], barcodes_before + block.shape[0])
+    entries.col = entries.col + barcodes_before
     mmwrite(text, entries, symmetry="general")  # type: ignore[arg-type]  # it takes open files too
     _banner, _comment, _sizes, lines = text.getvalue().split(b"\n", 3)
     return lines
 
 
-def _tabled_lines(block: Any, earlier: int) -> Iterator[bytes]:
+def _lines_from_tables(block: Any, barcodes_before: int) -> Iterator[bytes]:
     """The lines of small whole counts, from tables of numbers that are already formatted.
 
     A line has three fields of fixed width. Each table's row is such a line, with its number in its own field
@@ -97,10 +97,12 @@ def _tabled_lines(block: Any, earlier: int) -> Iterator[bytes]:
     barcodes, features = block.shape
     count_digits = len(str(block.data.max(initial=0)))
     barcode_field = len(f"{features} ")
-    count_field = barcode_field + len(f"{earlier + barcodes} ")
+    count_field = barcode_field + len(f"{barcodes_before + barcodes} ")
     words = (count_field + count_digits) // _WORD + 1  # with room for the line's end
     of_features = _table(range(1, features + 1), b" ", 0, words)
-    of_barcodes = _table(range(earlier + 1, earlier + barcodes + 1), b" ", barcode_field, words)
+    of_barcodes = _table(
+        range(barcodes_before + 1, barcodes_before + barcodes + 1), b" ", barcode_field, words
+    )
     of_counts = _table(range(10**count_digits), b"\n", count_field, words)
     for start in range(0, block.nnz, PIECE_ENTRIES):
         stop = start + PIECE_ENTRIES

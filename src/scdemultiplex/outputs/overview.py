@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping, Sequence
 from html import escape
-from unicodedata import combining, east_asian_width
+
+from rich.cells import cell_len
 
 from scdemultiplex.core.findings import shown_verdict
 from scdemultiplex.core.result import (
@@ -76,10 +77,10 @@ def comparison_line(comparison: Comparison) -> str:
 def align(rows: Sequence[Sequence[str]], sides: str) -> str:
     """Lay rows out in columns, each to the left (`<`) or right (`>`), with control characters spelled out."""
     texts = [[_printable(text) for text in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]  # some letters take two
 
     def pad(text: str, width: int, side: str) -> str:
-        gap = " " * (width - _width(text))
+        gap = " " * (width - cell_len(text))
         return text + gap if side == "<" else gap + text
 
     return "\n".join("  ".join(map(pad, row, widths, sides)).rstrip() for row in texts)
@@ -88,11 +89,6 @@ def align(rows: Sequence[Sequence[str]], sides: str) -> str:
 def _printable(text: str) -> str:
     """A name could otherwise steer the terminal with an escape sequence."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def _width(text: str) -> int:
-    """In a terminal's columns: two for a wide East Asian character, and none for an accent."""
-    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text if not combining(char))
 
 
 # MultiQC takes the row as custom content, and joins the files of many pools into one table.
@@ -148,6 +144,7 @@ def _multiqc_row(summary: Summary) -> dict[str, object]:
     left = [sample["doublets"] for sample in filled if sample["doublets"] is not None]
     codes = [finding["code"] for finding in summary["findings"] if finding["severity"] != "note"]
     flagged = [sample["name"] for sample in summary["samples"] if sample["verdict"] != "pass"]
+    all_are_estimated = left and len(left) == len(filled)
     cells, classes = summary["cells"], summary["classes"]
     row: dict[str, object] = {
         "verdict": summary["verdict"],
@@ -155,9 +152,7 @@ def _multiqc_row(summary: Summary) -> dict[str, object]:
         "singlets": _percent(classes["singlets"] / cells),
         "doublets": _percent(classes["doublets"] / cells),
         "true_doublets": _percent(summary["doublet_rate"]["with_same_sample"]),
-        "doublets_left": _percent(sum(left) / classes["singlets"])
-        if left and len(left) == len(filled)
-        else None,
+        "doublets_left": _percent(sum(left) / classes["singlets"]) if all_are_estimated else None,
         "negatives": _percent(classes["negatives"] / cells),
         "samples": len(filled),
         # The list with no purity may be the least pure.

@@ -11,7 +11,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from glob import escape
 from pathlib import Path
 
 from filelock import SoftFileLease, Timeout
@@ -25,9 +24,11 @@ from scdemultiplex.core.records import (
     read_record,
     record_file,
     record_names,
+    scratch_folders,
     scratch_prefix,
 )
 from scdemultiplex.core.wording import abridged_list
+from scdemultiplex.outputs.text_files import write_lines
 
 # The lock of a command that was killed on another machine is taken over after this long.
 LEASE_SECONDS = 60
@@ -62,7 +63,7 @@ def staged(outdir: Path, name: str, made_from: Mapping[Path, str] | None = None)
         with _locked(outdir / ".scdemultiplex.lock"):
             _check_undisturbed(scratch, sources)
             _replace(outdir, name, scratch, {path.name: digest for path, digest in sources.items()})
-            for left_by_a_killed_command in outdir.glob(f"{escape(scratch_prefix(name))}*"):
+            for left_by_a_killed_command in scratch_folders(outdir, name):
                 if left_by_a_killed_command.name != scratch.name:
                     shutil.rmtree(left_by_a_killed_command, ignore_errors=True)
 
@@ -103,7 +104,7 @@ def _replace(outdir: Path, name: str, scratch: Path, made_from: dict[str, str]) 
     """Swap the files in `scratch/new` for the earlier ones, and remove the results made from those."""
     new = scratch / "new"
     record = Record(sorted(path.relative_to(new) for path in new.rglob("*") if path.is_file()), made_from)
-    (new / record_file(name)).write_text(record.as_json() + "\n", encoding="utf-8")
+    write_lines(new / record_file(name), [record.as_json()])
     earlier = read_record(outdir, name) or Record([])
     stale = _stale_results(outdir, name, new, earlier)
     stale_files = [file for each in stale.values() for file in each.files]
@@ -116,7 +117,8 @@ def _replace(outdir: Path, name: str, scratch: Path, made_from: dict[str, str]) 
         _rename_all(renames)
     finally:
         files = [*earlier.files, *record.files, *stale_files]
-        for folder in sorted({folder for file in files for folder in file.parents[:-1]}, reverse=True):
+        folders = {folder for file in files for folder in file.parents[:-1]}
+        for folder in sorted(folders, reverse=True):  # inner ones first
             with suppress(OSError):  # a folder that still holds a file stays
                 (outdir / folder).rmdir()
     if stale_files:
@@ -135,6 +137,7 @@ def _stale_results(outdir: Path, name: str, new: Path, earlier: Record) -> dict[
         with suppress(InputError):  # another command's damaged record is no reason to stop this one
             if other != name and (record := read_record(outdir, other)):
                 sources = {new / file: sha for file, sha in record.made_from.items() if file in replaced}
+                # A notice means that a command was killed while it removed that result, so finish the job.
                 half_removed = sources and (outdir / (other + NOTICE_SUFFIX)).exists()
                 if half_removed or digests(sources) != sources:
                     stale[other] = record
@@ -152,7 +155,7 @@ def _plan_renames(
     """
     notice = name + NOTICE_SUFFIX
     affected = sorted({file.as_posix() for file in (*leaving, *arriving)} - {record_file(name).name})
-    (scratch / notice).write_text(NOTICE + "".join(f"{file}\n" for file in affected), encoding="utf-8")
+    write_lines(scratch / notice, [NOTICE, *affected])
 
     def move_out(files: Sequence[Path]) -> list[Rename]:
         return [(outdir / file, scratch / "old" / file) for file in files if (outdir / file).is_file()]

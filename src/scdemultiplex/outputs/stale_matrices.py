@@ -35,7 +35,6 @@ def _folders_split_from(calls: Path, digest: str, record_name: str) -> Iterator[
     with suppress(OSError):  # the folders around may be closed to this user
         for folder in sorted({own.parent, *own.parent.iterdir(), *own.iterdir()} - {own}):
             with suppress(OSError, InputError):  # it is no folder, or its record is unreadable
-                if (record := read_record(folder, record_name)) and record.made_from.get(
-                    calls.name
-                ) == digest:
+                record = read_record(folder, record_name)
+                if record and record.made_from.get(calls.name) == digest:
                     yield folder

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.spreadsheets import FORMULA_STARTS, spreadsheet_safe
 from scdemultiplex.core.workers import ONE_THREAD, Workers
+from scdemultiplex.outputs.text_files import write_lines
 
 BLOCK_BYTES = 1 << 21  # of lines at a time, which stay in the processor's cache
 _QUOTED = ',"\r\n'
@@ -35,7 +36,10 @@ def _barcode_fields(barcodes: list[str]) -> NDArray[np.bytes_]:
 
 
 def _distinct_fields(column: pd.Series) -> tuple[NDArray[np.int32], NDArray[np.bytes_]]:
-    """Each row's code, and each code's field with the comma before it. A missing value's is empty."""
+    """Each row's code, and each code's field with the comma before it.
+
+    A missing value has the code -1, and so takes the last field, which is empty.
+    """
     codes, values = pd.factorize(column)
     if column.dtype.kind == "f":
         texts = [f"{value:.4f}" for value in values.tolist()]
@@ -82,5 +86,4 @@ def write_lists(calls: pd.DataFrame, paths: Mapping[str, Path]) -> None:
     barcodes = calls.index.to_numpy()
     rows = calls.groupby("assignment", observed=True).indices
     for name, path in paths.items():
-        lines = [*barcodes[rows.get(name, [])].tolist(), ""]
-        path.write_text("\n".join(lines), encoding="utf-8", newline="\n")
+        write_lines(path, barcodes[rows.get(name, [])].tolist())

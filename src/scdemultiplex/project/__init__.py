@@ -4,7 +4,6 @@
 (`overview`), and shows that as tables (`summary`) and as a page (`page`).
 """
 
-import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -18,6 +17,7 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.findings import warn_of_failure
 from scdemultiplex.core.records import digests
 from scdemultiplex.outputs.staging import staged
+from scdemultiplex.outputs.text_files import write_json, write_text
 from scdemultiplex.project.find_results import find_pools
 from scdemultiplex.project.mislabelling import find_mislabelling
 from scdemultiplex.project.overview import summarise_project
@@ -135,6 +135,5 @@ def _staged(outdir: Path, pools: list[StoredPool]) -> AbstractContextManager[Pat
 def _write(project: Project, folder: Path) -> None:
     for name, table in (("pools", project.pools), ("samples", project.samples), ("tags", project.tags)):
         write_table(table, folder / f"project.{name}.csv")
-    stored = json.dumps(project.summary, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-    for name, text in (("project.summary.json", stored), (PAGE, render_page(project.summary))):
-        (folder / name).write_text(text, encoding="utf-8", newline="\n")
+    write_json(folder / "project.summary.json", project.summary)
+    write_text(folder / PAGE, render_page(project.summary))

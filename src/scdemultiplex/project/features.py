@@ -22,7 +22,7 @@ class SortedFeatures:
     """A matrix's features by kind. Each table or series is indexed by their positions in the matrix."""
 
     genes: pd.DataFrame  # `name`, and a distinct `id`
-    beside: dict[str, "pd.Series[str]"]  # the names of the `tags` and `proteins`, if it has any
+    non_genes: dict[str, "pd.Series[str]"]  # the names of the `tags` and `proteins`, if it has any
     other_types: set[str]  # such as peaks or guides
 
 
@@ -37,10 +37,10 @@ def sort_features(features: pd.DataFrame, pool: StoredPool) -> SortedFeatures:
     )
     rest = features[~is_tag]
     genes = rest[rest["type"].isin([GENE, *UNTYPED])]
-    beside = {"tags": features[is_tag], "proteins": rest[rest["type"] == ANTIBODY]}
+    non_genes = {"tags": features[is_tag], "proteins": rest[rest["type"] == ANTIBODY]}
     return SortedFeatures(
         genes=genes[["name"]].assign(id=unique_labels(genes["id"])),
-        beside={key: table["name"].map(hdf5_key) for key, table in beside.items() if len(table)},
+        non_genes={key: table["name"].map(hdf5_key) for key, table in non_genes.items() if len(table)},
         other_types=set(rest["type"]) - {GENE, ANTIBODY, *UNTYPED},
     )
 

@@ -79,7 +79,7 @@ class Singlets:
             self.files = [MatrixFile(file=ONE_FILE, sample=None, cells=cells.total())]
 
     def write(self, folder: Path, summary: ProjectSummary) -> None:
-        """Fill the files, a pool at a time."""
+        """Fill the files, a pool at a time. The one file for all samples has the sample None."""
         paths = {each["sample"]: folder / each["file"] for each in self.files}
         if None not in paths:
             (folder / FOLDER).mkdir()
@@ -88,7 +88,8 @@ class Singlets:
         for done, (pool, sources) in enumerate(self._pools):
             advance("Writing the singlets", done / len(self._pools))
             for obs, features, blocks in _read_samples(pool, sources, summary, folder):
-                (files.get(None) or files[obs["sample"].iloc[0]]).add(obs, features, blocks)
+                file = files.get(None) or files[obs["sample"].iloc[0]]
+                file.add(obs, features, blocks)
             gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom collects
         while files:  # each is freed once it is finished
             files.popitem()[1].finish()
@@ -109,18 +110,18 @@ def _sources(pool: StoredPool, sizes: dict[str, int]) -> Sources:
     """
     if pool.rna:
         return {pool.rna: list(sizes)}
-    listing = pool.beside(".split.json")
-    check_whole(listing)
-    if not listing.exists():
+    split_file = pool.beside(".split.json")
+    check_whole(split_file)
+    if not split_file.exists():
         return {pool.counts: list(sizes)} if pool.counts and holds_genes(pool.counts) else {}
     with suppress(ValueError, KeyError, TypeError):
-        split = json.loads(listing.read_bytes())
+        split = json.loads(split_file.read_bytes())
         matrices = {matrix["name"]: matrix for matrix in split["matrices"]}
         # A split of release 0.1.0, or of calls from a pipe, has no digest.
         same_calls = split.get("calls_sha256") in (None, *digests([pool.beside(CALLS_SUFFIX)]).values())
         if same_calls and all(matrices[name]["cells"] == size for name, size in sizes.items()):
-            return {listing.parent / matrices[name]["file"]: [name] for name in sizes}
-    raise InputError(f"{listing} is damaged, or was made from other calls. Split that pool again.")
+            return {split_file.parent / matrices[name]["file"]: [name] for name in sizes}
+    raise InputError(f"{split_file} is damaged, or was made from other calls. Split that pool again.")
 
 
 def _features(pool: StoredPool, source: Path) -> SortedFeatures:
@@ -187,8 +188,8 @@ class _SingletsFile:
     ) -> Blocks:
         """Each block's genes, in the file's columns. Its tags and proteins are put aside for `obsm`."""
         for block in blocks:
-            own, cells = cells[: block.shape[0]], cells[block.shape[0] :]
-            for key, names in features.beside.items():
+            own, cells = cells[: block.shape[0]], cells[block.shape[0] :]  # this block's, and those to come
+            for key, names in features.non_genes.items():
                 # As floats, so that a feature that a pool lacks can be missing there.
                 counts = block[:, names.index].toarray().astype(np.float32)
                 self._obsm[key].append(pd.DataFrame(counts, own, unique_labels(names)))

@@ -11,7 +11,7 @@ from scipy import sparse
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.pool import CLASS_NAMES, DOUBLET, NEGATIVE
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
-from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp
+from scdemultiplex.simulation.alleles import simulate_alleles, simulate_people, write_cellsnp, write_vcf
 from scdemultiplex.simulation.genes import CELL_TYPES, SEXES, draw_genes, draw_tissue, draw_types
 
 Quality = Literal["good", "fair", "poor"]
@@ -94,15 +94,17 @@ def write_pool(
     """
     rng = _generator(seed)
     counts, truth, samples, background = draw_droplets(rng, cells, tags, doublet_rate, quality)
-    if sites := sites or BAM_SITES * bam:
+    if sites or bam:
+        sites, cell_barcodes = sites or BAM_SITES, list(counts.index)
         reads = simulate_alleles(samples, sites, sites_per_cell, seed=seed, donor_seed=donor_seed)
-        write_cellsnp(folder / "cellsnp", list(counts.index), *reads)
+        write_cellsnp(folder / "cellsnp", cell_barcodes, *reads)
         if bam:
-            from scdemultiplex.simulation.bam import write_reads
+            from scdemultiplex.simulation.bam import write_bam
 
-            write_reads(
-                folder, list(counts.index), reads, int(samples.max()) + 1, seed=seed, donor_seed=donor_seed
-            )
+            write_bam(folder / "outs" / "possorted_genome_bam.bam", cell_barcodes, *reads, seed=seed)
+            dosages, _ = simulate_people(int(samples.max()) + 1, sites, donor_seed)
+            write_vcf(folder / "sites.vcf", sites)
+            write_vcf(folder / "donors.vcf", sites, dosages)
         truth = truth.where(truth != CLASS_NAMES[NEGATIVE], counts.columns.to_numpy()[samples[0]])
     empties = _barcodes(rng, cells * EMPTIES_PER_CELL).difference(counts.index)
     ambient = rng.poisson(background / 2, (len(empties), tags)).astype(np.int32)
@@ -131,9 +133,8 @@ def write_pool(
         "cell_type": np.array(list(CELL_TYPES))[types[0]],
         "sex": np.take(SEXES, samples[0], mode="wrap"),
     }
-    pd.DataFrame(facts, counts.index)[samples[1] == NEGATIVE].to_csv(
-        folder / "truth_rna.csv", lineterminator="\n"
-    )
+    single_cells = pd.DataFrame(facts, counts.index)[samples[1] == NEGATIVE]
+    single_cells.to_csv(folder / "truth_rna.csv", lineterminator="\n")
 
 
 def _generator(seed: int) -> np.random.Generator:
@@ -158,8 +159,11 @@ def draw_droplets(
     background = staining.background * rng.lognormal(0, TAG_SPREAD, tags)
     signal = staining.signal * rng.lognormal(0, TAG_SPREAD, tags)
 
+    # One draw decides what a droplet is: the lowest values make doublets, and the highest unstained cells.
+    # `first` and `second` are the tags of its cells, with NEGATIVE for no stain, or for no second cell.
     kind = rng.random(cells)
     first = np.where(kind < 1 - staining.unstained, rng.choice(tags, cells, p=shares), NEGATIVE)
+    # A doublet's second tag starts as its first, and is drawn again until the two differ.
     second = np.where((kind < doublet_rate) & (tags > 1), first, NEGATIVE)
     while (same := np.flatnonzero((second == first) & (second != NEGATIVE))).size:
         second[same] = rng.choice(tags, same.size, p=shares)
@@ -174,8 +178,10 @@ def draw_droplets(
 
     names = [f"HTO_{tag}" for tag in range(1, tags + 1)]
     barcodes = _barcodes(rng, cells)
+    # DOUBLET is -2 and NEGATIVE is -1, so as indexes they take the last two names.
     calls = np.array([*names, CLASS_NAMES[DOUBLET], CLASS_NAMES[NEGATIVE]], dtype=object)
     truth = pd.Series(calls[np.where(second == NEGATIVE, first, DOUBLET)], index=barcodes, name="truth")
+    # An unstained cell still comes from a sample. A generator of its own leaves the later draws unchanged.
     unstained = rng.spawn(1)[0].choice(tags, cells, p=shares)
     samples = np.array([np.where(first == NEGATIVE, unstained, first), second])
     return Droplets(pd.DataFrame(counts, index=barcodes, columns=names), truth, samples, background)
@@ -184,6 +190,6 @@ def draw_droplets(
 def _barcodes(rng: np.random.Generator, count: int) -> "pd.Index[str]":
     """Distinct, sorted 16-base barcodes of well 1."""
     numbers = np.sort(rng.choice(4**16, count, replace=False)).astype(np.uint32)
-    shifts = np.arange(30, -1, -2, dtype=np.uint32)
+    shifts = np.arange(30, -1, -2, dtype=np.uint32)  # each two bits of a number are one base
     bases = np.frombuffer(b"ACGT", dtype="S1")[(numbers[:, None] >> shifts) & 3]
     return pd.Index([f"{text.decode()}-1" for text in bases.view("S16").ravel().tolist()], name="barcode")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.outputs.text_files import write_lines, write_text
 
 Reads = sparse.csr_array  # cells x sites
 
@@ -46,23 +47,25 @@ def simulate_alleles(
         The first decides the reads. The second decides the genotypes, so that pools can share donors.
     """
     cells = donors.shape[1]
-    if sites < 1 or sites_per_cell < 1 or cells * sites_per_cell > MAX_READS or min(seed, donor_seed) < 0:
+    if min(sites, sites_per_cell) < 1 or min(seed, donor_seed) < 0 or cells * sites_per_cell > MAX_READS:
         raise InputError(
             f"--sites and --sites-per-cell must be 1 or more, the latter times --cells at most "
             f"{MAX_READS:,}, and the seeds 0 or more."
         )
     dosages, expression = simulate_people(int(donors.max()) + 1, sites, donor_seed)
     rng = np.random.default_rng([seed, cells])
-    rates = dosages / 2
+    rates = dosages / 2  # (donors, sites) the probability that a read shows the alternative allele
     ambient = np.bincount(donors[0], minlength=len(rates)) @ rates / cells
     rates = (1 - AMBIENT_SHARE) * rates + AMBIENT_SHARE * ambient
     rates = READ_ERROR + (1 - 2 * READ_ERROR) * rates
-    depths = rng.poisson(sites_per_cell * rng.lognormal(0, DEPTH_SPREAD, donors.shape)) * (donors >= 0)
+    depths = rng.poisson(sites_per_cell * rng.lognormal(0, DEPTH_SPREAD, donors.shape))
+    depths[donors < 0] = 0  # a singlet has no second cell
 
     # Each molecule is drawn with its cell and its site, for a block of cells at a time to bound the memory.
     blocks, step = [], max(BLOCK_READS // sites_per_cell, 1)
     for start in range(0, cells, step):
         depth, donor = depths[:, start : start + step], donors[:, start : start + step]
+        # Each cell draws `depth` sites. `cell` is each draw's droplet, for both of the droplet's cells.
         cell = np.repeat(np.tile(np.arange(depth.shape[1], dtype=np.int32), 2), depth.ravel())
         site = rng.choice(sites, len(cell), p=expression / expression.sum()).astype(np.int32)
         reads = rng.geometric(1 - REPEAT_CHANCE, len(cell))
@@ -82,7 +85,7 @@ def write_cellsnp(folder: Path, barcodes: Sequence[str], ref_reads: Reads, alt_r
     folder.mkdir(parents=True)
     for name, reads in (("AD", alt_reads), ("DP", ref_reads + alt_reads)):
         mmwrite(folder / f"cellSNP.tag.{name}.mtx", reads.T.tocsr(), field="integer", symmetry="general")
-    (folder / "cellSNP.samples.tsv").write_text("".join(f"{name}\n" for name in barcodes), newline="\n")
+    write_lines(folder / "cellSNP.samples.tsv", barcodes)
     write_vcf(folder / "cellSNP.base.vcf", ref_reads.shape[1])
 
 
@@ -96,4 +99,4 @@ def write_vcf(path: Path, sites: int, dosages: NDArray[np.int64] | None = None) 
         names = [f"P{number}" for number in range(1, len(dosages) + 1)]
         table = pd.concat([table.assign(FORMAT="GT"), pd.DataFrame(genotypes, columns=names)], axis=1)
         header += '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
-    path.write_text(header + table.to_csv(sep="\t", index=False, lineterminator="\n"), newline="\n")
+    write_text(path, header + table.to_csv(sep="\t", index=False, lineterminator="\n"))

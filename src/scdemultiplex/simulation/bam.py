@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scdemultiplex.alleles.bam_files import import_pysam
 from scdemultiplex.alleles.molecules import DUPLICATE
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.simulation.alleles import SITE_SPACING, Reads, simulate_people, write_vcf
+from scdemultiplex.simulation.alleles import SITE_SPACING, Reads
 
 READ_LENGTH = 90
 READS_PER_MOLECULE = 2  # on average
@@ -27,22 +27,6 @@ MAX_BAM_READS = 50_000_000
 _NO_SITE = 2  # in place of an allele
 _REVERSE = 0x10  # the flag of every other molecule
 _DIGITS_AS_BASES = str.maketrans("0123", "ACGT")
-
-
-def write_reads(
-    folder: Path,
-    barcodes: Sequence[str],
-    reads: tuple[Reads, Reads],
-    donors: int,
-    *,
-    seed: int = 0,
-    donor_seed: int = 0,
-) -> None:
-    """Write `simulate_alleles`'s reads as the BAM file of `outs/`, and `sites.vcf` and `donors.vcf`."""
-    sites = reads[0].shape[1]
-    write_bam(folder / "outs" / "possorted_genome_bam.bam", barcodes, *reads, seed=seed)
-    write_vcf(folder / "sites.vcf", sites)
-    write_vcf(folder / "donors.vcf", sites, simulate_people(donors, sites, donor_seed)[0])
 
 
 def write_bam(
@@ -88,20 +72,23 @@ def _molecules(
 
 def _reads(rng: np.random.Generator, molecules: NDArray[np.int64]) -> NDArray[np.int64]:
     """A row for each read, in the order of the genome. `_sam_lines` names the columns."""
-    molecule = np.repeat(
-        np.arange(molecules.shape[1]), rng.geometric(1 / READS_PER_MOLECULE, molecules.shape[1])
-    )
-    (cell, site, allele), size = molecules[:, molecule], len(molecule)
-    flag = DUPLICATE * (np.diff(molecule, prepend=-1) == 0) + _REVERSE * (molecule % 2)
+    reads_of_molecule = rng.geometric(1 / READS_PER_MOLECULE, molecules.shape[1])
+    molecule = np.repeat(np.arange(molecules.shape[1]), reads_of_molecule)
+    cell, site, allele = molecules[:, molecule]
+    size = len(molecule)
+    is_duplicate = np.diff(molecule, prepend=-1) == 0  # every read of a molecule but its first
+    flag = DUPLICATE * is_duplicate + _REVERSE * (molecule % 2)
 
     spliced = rng.random(size) < SPLICED_SHARE
     first_exon = np.where(spliced, rng.integers(10, READ_LENGTH - 10, size), READ_LENGTH)
-    position, site_offset = SITE_SPACING * (site + 1) - 1, rng.integers(first_exon)
+    # A read covers its site somewhere in its first exon or, if it has no allele, starts behind the site.
+    position = SITE_SPACING * (site + 1) - 1
+    site_offset = rng.integers(first_exon)
     behind_site = rng.integers(1, SITE_SPACING - READ_LENGTH, size)
     start = position + np.where(allele == _NO_SITE, behind_site, -site_offset)
     # The second exon lies half way between two later sites, and so covers none.
     resumed = position + SITE_SPACING * rng.integers(1, MAX_INTRON_SITES + 1, size) + SITE_SPACING // 2
-    intron = spliced * (resumed - start - first_exon)
+    intron = np.where(spliced, resumed - start - first_exon, 0)
     reads = np.column_stack([start, first_exon, intron, site_offset, flag, molecule, cell, allele])
     return reads[np.argsort(start, kind="stable")]
 
@@ -109,9 +96,8 @@ def _reads(rng: np.random.Generator, molecules: NDArray[np.int64]) -> NDArray[np
 def _sam_lines(rng: np.random.Generator, reads: NDArray[np.int64], barcodes: Sequence[str]) -> Iterator[str]:
     """Each read as a line of SAM, with all the tags that Cell Ranger gives it."""
     genome = "".join(rng.choice(list("ACGT"), GENOME_PERIOD + READ_LENGTH).tolist())
-    qualities = list(
-        map("".join, rng.choice(list("F:,"), (QUALITY_PATTERNS, READ_LENGTH), p=[0.92, 0.05, 0.03]))
-    )
+    letters = rng.choice(list("F:,"), (QUALITY_PATTERNS, READ_LENGTH), p=[0.92, 0.05, 0.03])  # as a NovaSeq's
+    qualities = list(map("".join, letters))
     for number, row in enumerate(map(np.ndarray.tolist, reads)):
         start, first_exon, intron, site_offset, flag, molecule, cell, allele = row
         bases = genome[start % GENOME_PERIOD : start % GENOME_PERIOD + READ_LENGTH]

@@ -4,7 +4,6 @@
 tables of immune receptors.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict
@@ -22,6 +21,7 @@ from scdemultiplex.inputs.sheets.assignments import Assignments, read_assignment
 from scdemultiplex.outputs.file_names import file_stems
 from scdemultiplex.outputs.matrices import OutputMatrix, write_folder
 from scdemultiplex.outputs.staging import staged
+from scdemultiplex.outputs.text_files import write_json, write_text
 from scdemultiplex.outputs.verdicts import verdict_uns
 from scdemultiplex.splitting.calls import as_csv, as_obs, read_run_summary, summary_beside
 from scdemultiplex.splitting.cutting import CutMatrix, cut_matrix
@@ -77,18 +77,22 @@ def split_matrix(
     assignments = read_assignments(calls)
     run = read_run_summary(run_summary, calls, assignments) if run_summary else None
     samples = run["samples"] if run else []
-    obs = as_obs(assignments, samples, run and run["verdict"])
-    members = _members(assignments)
-    stems = file_stems([*members, *(sample["name"] for sample in samples)])  # as the barcode lists have
+    obs = as_obs(assignments, samples, run["verdict"] if run else None)
+    rows_by_call = _rows_by_call(assignments)
+    # A sample with no cell can change another's file name, which must be that of its barcode list.
+    all_stems = file_stems([*rows_by_call, *(sample["name"] for sample in samples)])
+    stems = {name: all_stems[name] for name in rows_by_call}
     cells = CellList(assignments.source, obs.index.to_numpy(object))
     contigs = read_contig_tables(source, vdj, cells, assignments.names)
     with (
         staged(outdir, f"{prefix}.split", made_from) as folder,
-        cut_matrix(source, cells, members.values(), folder) as cut,
+        cut_matrix(source, cells, rows_by_call.values(), folder) as cut,
     ):
         (folder / f"{prefix}.matrices").mkdir()
-        files = {name: f"{prefix}.matrices/{stems[name]}{_SUFFIXES[kind]}" for name in members}
-        _write_matrices(cut, {folder / files[name]: rows for name, rows in members.items()}, kind, obs, run)
+        files = {name: f"{prefix}.matrices/{stems[name]}{_SUFFIXES[kind]}" for name in rows_by_call}
+        _write_matrices(
+            cut, {folder / files[name]: rows for name, rows in rows_by_call.items()}, kind, obs, run
+        )
         cell_totals = cut.totals[cut.indexes]
         matrices = [
             MatrixSummary(
@@ -98,7 +102,7 @@ def split_matrix(
                 cells=len(rows),
                 total_count=round(cell_totals[rows].sum()),
             )
-            for name, rows in members.items()
+            for name, rows in rows_by_call.items()
         ]
         summary = SplitSummary(
             schema_version=SPLIT_SCHEMA_VERSION,
@@ -111,11 +115,9 @@ def split_matrix(
                 barcodes=len(cut.totals) - len(obs),
                 total_count=round(cut.totals.sum() - cell_totals.sum()),
             ),
-            vdj=write_contig_tables(
-                contigs, {name: stems[name] for name in members}, folder, f"{prefix}.vdj"
-            ),
+            vdj=write_contig_tables(contigs, stems, folder, f"{prefix}.vdj"),
         )
-        (folder / f"{prefix}.split.json").write_bytes(f"{json.dumps(summary, indent=2)}\n".encode())
+        write_json(folder / f"{prefix}.split.json", summary)
     return summary
 
 
@@ -138,11 +140,11 @@ def _write_matrices(
         else:
             barcodes, entries = list(own_obs.index), cut.entries(rows)
             write_folder(OutputMatrix(barcodes, features, entries, cut.blocks(rows), cut.has_fractions), path)
-            (path / "calls.csv").write_bytes(as_csv(own_obs).encode())
+            write_text(path / "calls.csv", as_csv(own_obs))
         advance("Writing the matrices", done / len(groups))
 
 
-def _members(assignments: Assignments) -> dict[str, Indexes]:
+def _rows_by_call(assignments: Assignments) -> dict[str, Indexes]:
     """The rows of each sample, in the order of their names, then those of the doublets and the negatives."""
     rows: dict[Any, Any] = assignments.table.groupby(assignments.column).indices
     if len(rows) > MAX_SAMPLES:
@@ -150,4 +152,5 @@ def _members(assignments: Assignments) -> dict[str, Indexes]:
             f"{assignments.source} names {len(rows):,} samples, and the limit is {MAX_SAMPLES:,}. "
             f"Check that its column {assignments.column!r} holds the calls."
         )
-    return {name: rows[name] for name in sorted(sorted(rows), key=lambda name: name in CLASS_NAMES.values())}
+    samples_first = sorted(rows, key=lambda name: (name in CLASS_NAMES.values(), name))
+    return {name: rows[name] for name in samples_first}

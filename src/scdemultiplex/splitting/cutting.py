@@ -16,11 +16,11 @@ import pandas as pd
 from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
+from scdemultiplex.core.workers import consume_in_background
 from scdemultiplex.inputs.cells.matching import find_cells, match_cells, only_empty_droplets
 from scdemultiplex.inputs.counts import Spool
 from scdemultiplex.inputs.formats.detect import open_matrix
 from scdemultiplex.inputs.matrix import LARGEST_LOGARITHM, CellList, Indexes, Matrix, Scale
-from scdemultiplex.outputs.background import consume_in_background
 
 BIN_CELLS = 512  # with 5,000 genes each, a bin takes 20 MB
 EMPTY_SHARE = 0.1  # cells with less than this of the counts of as many of the fullest droplets are empty
@@ -43,7 +43,8 @@ class CutMatrix:
     ) -> None:
         bin_of = np.full(len(matrix.stored), -1)
         for group in groups:
-            bin_of[indexes[group]] = group[::BIN_CELLS].repeat(BIN_CELLS)[: len(group)]
+            first_cells = group[::BIN_CELLS]
+            bin_of[indexes[group]] = first_cells.repeat(BIN_CELLS)[: len(group)]
         self.matrix, self.indexes = matrix, indexes
         self._spool = Spool(matrix, file, bin_of, keep_fractions=True)
         consume_in_background(self._spool.add, matrix.entries())

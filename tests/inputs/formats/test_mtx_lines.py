@@ -46,7 +46,7 @@ def test_a_sample_of_the_genes_tells_cells_from_empty_droplets(tmp_path, monkeyp
     )
     table, types = genes.join(counts // 5), [w.GENE] * 150 + [w.ANTIBODY] * 3
     with open_matrix(w.matrix_folder(tmp_path / "all", table, types)) as matrix:
-        skimmed = dense(matrix.entries(roughly=np.arange(153) < 150), table.T.shape)
+        skimmed = dense(matrix.entries(sum_only=np.arange(153) < 150), table.T.shape)
     assert np.count_nonzero(skimmed[:150]) < np.count_nonzero(genes) / 5
     ratios = skimmed[:150, :600].sum(axis=0) / genes[:600].sum(axis=1)
     assert ratios.mean() == pytest.approx(1, abs=0.03)

@@ -164,6 +164,7 @@ def test_a_full_disk_costs_only_the_rna(simulated, table, monkeypatch):
     def fail(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
 
+    monkeypatch.setattr(rna, "MOST_HELD_BYTES", 0)
     monkeypatch.setattr(rna.SpooledTemporaryFile, "write", fail)
     pool = w.load(simulated / "outs" / H5, rna=None)
     np.testing.assert_array_equal(pool.counts, table.iloc[:, -6:])

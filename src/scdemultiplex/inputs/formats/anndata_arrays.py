@@ -1,11 +1,11 @@
 """AnnData and MuData, in a file or in memory.
 
-Unlike the other formats, one object has many places where the tags or the raw counts may be: `X`, `raw`,
+Unlike the other formats, one object has many arrays that may hold the tags or the raw counts: `X`, `raw`,
 layers, `obsm` and `obs`, in each modality. Each becomes a `Matrix`, and the caller chooses among them.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -51,28 +51,30 @@ class Annotated:
     reader: Callable[[Any, int, int], Reader]  # streams one of its arrays, given its cells and features
 
 
-def places_of(data: Annotated, modalities: Mapping[str, Annotated], name: str, kind: str) -> list[Matrix]:
-    """The places of an AnnData, or of a MuData and its modalities.
-
-    Each place gets its own `obs` as metadata. A column that names pools may be in the `obs` of any other
-    modality, or of the MuData, so it gets those columns too.
-    """
+def matrices_of(data: Annotated, modalities: Mapping[str, Annotated], name: str, kind: str) -> list[Matrix]:
+    """The arrays of an AnnData, or of a MuData and its modalities."""
     parts = {**modalities, "": data}
-    places = []
+    matrices = []
     for modality, part in parts.items():
-        metadata = {
-            str(header): column if other is part else column.reindex(part.obs.index)
-            for other in (*parts.values(), part)  # its own come last, and so prevail
-            for header, column in other.obs.items()
-            if other is part or (other.obs.index.is_unique and vocabulary.may_name_pools(str(header)))
-        }
         prefix = f"{kind}, {modality}/" if modality else f"{kind}, "
-        places += [replace(place, metadata=metadata) for place in _places(part, name, prefix, modality)]
-    return places
+        metadata = _metadata(part, parts.values())
+        matrices += [replace(matrix, metadata=metadata) for matrix in _matrices(part, name, prefix, modality)]
+    return matrices
 
 
-def _places(data: Annotated, name: str, prefix: str, modality: str) -> Iterator[Matrix]:
-    """Every place that may hold tags. Where the same features have several arrays, raw counts come first."""
+def _metadata(part: Annotated, parts: Iterable[Annotated]) -> "dict[str, pd.Series[Any]]":
+    """A modality's own `obs`, and any column that may name pools in that of another, or of the MuData."""
+    of_others = {
+        str(header): column.reindex(part.obs.index)
+        for other in parts
+        for header, column in other.obs.items()
+        if other.obs.index.is_unique and vocabulary.may_name_pools(str(header))
+    }
+    return of_others | {str(header): column for header, column in part.obs.items()}
+
+
+def _matrices(data: Annotated, name: str, prefix: str, modality: str) -> Iterator[Matrix]:
+    """Every array that may hold tags. Where the same features have several, raw counts come first."""
     barcodes = as_strings(data.obs.index)
 
     def of_array(key: str, array: Any, features: pd.DataFrame) -> Matrix:
@@ -101,15 +103,15 @@ def _places(data: Annotated, name: str, prefix: str, modality: str) -> Iterator[
         if _DERIVED_KEY.search(key):
             continue
         if isinstance(value, pd.DataFrame):
-            place = of_table(f"obsm/{key}", value)
-            is_marked = _marks_hashtags(key, place.features["name"].tolist())
+            matrix = of_table(f"obsm/{key}", value)
+            is_marked = _marks_hashtags(key, matrix.features["name"].tolist())
             is_derived = key.startswith("X_") and not is_marked  # scanpy's prefix for what it computes
-            yield replace(place, features=place.features.assign(hashtag=is_marked), annotations=is_derived)
+            yield replace(matrix, features=matrix.features.assign(hashtag=is_marked), annotations=is_derived)
         elif _HASHTAG_KEY.search(key) and (width := _width_as_tags(value)):
             names = [f"{key}_{column + 1}" for column in range(width)]
-            place = of_array(f"obsm/{key}", value, feature_table(names, names, hashtag=True))
-            if place.scale() is Scale.RAW:
-                yield place
+            matrix = of_array(f"obsm/{key}", value, feature_table(names, names, hashtag=True))
+            if matrix.scale() is Scale.RAW:
+                yield matrix
     yield replace(of_table("obs", data.obs.filter(regex=_NOT_FROM_ANNOTATE)), annotations=True)
 
 
@@ -149,7 +151,7 @@ def _features(var: pd.DataFrame, modality: str) -> pd.DataFrame:
 def row_reader(array: Any, cells: int, features: int) -> Reader:
     """Stream any array of cells by features that can be sliced by rows: dense or sparse, stored or not."""
 
-    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _sum_only: Mask) -> Iterator[Block]:
         entries_per_row = getattr(array, "nnz", cells * features) // max(cells, 1)
         step = max(BLOCK_ENTRIES // max(entries_per_row, 1), 1)
         for start in range(0, cells, step):
@@ -165,12 +167,12 @@ def row_reader(array: Any, cells: int, features: int) -> Reader:
     return read
 
 
-def places_in_memory(data: Any) -> list[Matrix]:
-    """The places of an AnnData or MuData object."""
+def matrices_in_memory(data: Any) -> list[Matrix]:
+    """The arrays of an AnnData or MuData object."""
     if not hasattr(data, "mod"):
-        return places_of(_annotated(data), {}, "AnnData", "AnnData")
+        return matrices_of(_annotated(data), {}, "AnnData", "AnnData")
     whole = Annotated(data.obs, data.var, None, {}, None, data.obsm, row_reader)
-    return places_of(whole, {key: _annotated(mod) for key, mod in data.mod.items()}, "MuData", "MuData")
+    return matrices_of(whole, {key: _annotated(mod) for key, mod in data.mod.items()}, "MuData", "MuData")
 
 
 def _annotated(data: Any) -> Annotated:

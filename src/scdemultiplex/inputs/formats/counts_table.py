@@ -57,7 +57,7 @@ _TAG_HEADERS = (
 )
 _COUNT_HEADERS = ("count", "counts", "umi", "umis", "umi count", "hash umis", "n", "value", "freq")
 _MOST_NUMERIC = 3  # a long table's unnamed columns of numbers: row numbers, sci-Plex's axis and the counts
-_GLANCE = 20  # so many values or columns show what kind they are
+_FIRST_FEW = 20  # so many values or columns show what kind they are
 
 
 def read_counts_table(path: Path, unfiltered: bool, workers: Workers) -> Matrix:
@@ -76,7 +76,7 @@ def read_counts_table(path: Path, unfiltered: bool, workers: Workers) -> Matrix:
     return read_tag_rows(layout) if has_tags_in_rows(layout) else _read_cell_rows(layout, workers)
 
 
-def _check_points(layout: Layout, columns: list[Column]) -> None:
+def _check_decimal_points(layout: Layout, columns: list[Column]) -> None:
     """Refuse a count such as 2.000 among plain integers: it is more likely two thousand than two."""
     decimal = [column for column in columns if column.dtype.kind == "f"]
     if not decimal or not all(map(holds_counts, decimal)):
@@ -96,7 +96,7 @@ def has_tags_in_rows(layout: Layout) -> bool:
     across, down = look_like_barcodes(header), look_like_barcodes([row[0] for row in layout.first_rows])
     if across != down and len(header) > 1:
         return across
-    if len(header) > MAX_TAGS:
+    if len(header) > MAX_TAGS:  # too many to be tags, but they could be genes
         return len(header) > layout.lines or bool(positions_of(corner, _TAG_HEADERS))
     return len(header) > layout.lines and not positions_of(corner, BARCODE_HEADERS)
 
@@ -120,12 +120,13 @@ def _read_cell_rows(layout: Layout, workers: Workers) -> Matrix:
         if len(layout.data) > PIECE_BYTES:
             progress.advance(f"Parsing {layout.name}", min(sum(map(len, barcodes)) / layout.lines, 1))
     joined = [np.concatenate(columns.pop(0)) for _ in features]  # each column's parts are freed in turn
-    _check_points(layout, joined)
+    _check_decimal_points(layout, joined)
     names, kind = [layout.header[i] for i in features], "table with a row for each cell"
     matrix = table_matrix(layout.name, kind, np.concatenate(barcodes), names, joined)
     texts = pd.concat(metadata, ignore_index=True)
     numbers = {name: pd.Series(column, copy=False) for name, column in zip(names, joined, strict=True)}
-    return replace(matrix, metadata=numbers | {layout.header[i]: texts[i] for i in described})  # for --wells
+    # --wells may name any column, of numbers or of text.
+    return replace(matrix, metadata=numbers | {layout.header[i]: texts[i] for i in described})
 
 
 def _first_values(layout: Layout, column: int) -> list[str]:
@@ -175,7 +176,7 @@ def read_tag_rows(layout: Layout) -> Matrix:
                 columns.append(values.astype(np.int32))  # the quick way, for plain integers
             except (ValueError, OverflowError):
                 columns.append(as_numbers(pd.Series(values, dtype=object)))
-    _check_points(layout, columns)
+    _check_decimal_points(layout, columns)
     barcodes = np.array(layout.header, object)[cell_columns]
     return table_matrix(layout.name, "table with a row for each tag", barcodes, names, columns)
 
@@ -189,7 +190,7 @@ def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:
     is_cell = ~are_totals(header)
     name_column = 0
     if look_like_barcodes(header[1:]):
-        others = np.flatnonzero(~hold_sequences(header))[:_GLANCE].tolist()
+        others = np.flatnonzero(~hold_sequences(header))[:_FIRST_FEW].tolist()
         if not others:
             raise InputError(f"{layout.name} does not name its tags. Add a first column with their names.")
         texts = {i: "".join(_first_values(layout, i)) for i in others}
@@ -205,7 +206,7 @@ def _tag_row_fields(layout: Layout) -> tuple[int, Indexes]:
 
 def _may_be_long(layout: Layout) -> bool:
     """By its header and first rows alone, so that a wide table is not parsed twice."""
-    if not 3 <= len(layout.header) <= _GLANCE:
+    if not 3 <= len(layout.header) <= _FIRST_FEW:
         return False
     if positions_of(layout.header, _TAG_HEADERS) and positions_of(layout.header, _COUNT_HEADERS):
         return True
@@ -214,7 +215,7 @@ def _may_be_long(layout: Layout) -> bool:
 
 
 def _is_numeric(column: Sequence[str]) -> bool:
-    first = column[:_GLANCE]
+    first = column[:_FIRST_FEW]
     return 2 * sum(map(is_number, first)) > len(first)
 
 
@@ -245,9 +246,9 @@ def _read_long_table(layout: Layout) -> Matrix | None:
             "run each by itself."
         )
     entries = Block(tag_of_row, cell_of_row, as_numbers(rows[count]))
-    _check_points(layout, [entries.count])
+    _check_decimal_points(layout, [entries.count])
 
-    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _sum_only: Mask) -> Iterator[Block]:
         yield keep_features(entries, wanted)
 
     first_rows = rows.drop_duplicates(cell)
@@ -264,7 +265,7 @@ def _long_columns(header: Row, rows: pd.DataFrame) -> tuple[int, int, int] | Non
     """
     distinct = rows.nunique()
     varying = distinct[distinct > 1].sort_values(ascending=False, kind="stable").index
-    first = rows.head(_GLANCE).to_dict("list")
+    first = rows.head(_FIRST_FEW).to_dict("list")
     of_text = [i for i in varying if not _is_numeric(first[i])]
     of_sequences = [i for i in of_text if look_like_barcodes(first[i])]
     if not (cells := positions_of(header, BARCODE_HEADERS) or of_sequences or of_text):

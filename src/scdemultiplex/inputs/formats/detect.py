@@ -20,7 +20,7 @@ from scdemultiplex.core.wording import shorten
 from scdemultiplex.core.workers import ONE_THREAD, Workers
 from scdemultiplex.inputs.files import FROM_ANNDATA, PIECE_BYTES, reading, unpacked
 from scdemultiplex.inputs.formats import mtx
-from scdemultiplex.inputs.formats.anndata_arrays import places_in_memory
+from scdemultiplex.inputs.formats.anndata_arrays import matrices_in_memory
 from scdemultiplex.inputs.formats.counts_table import read_counts_table
 from scdemultiplex.inputs.formats.run_folders import find_matrix, is_unfiltered, records_of, with_records
 from scdemultiplex.inputs.limits import MAX_ARCHIVE_BYTES, MAX_ARCHIVE_FILES, check_limit
@@ -61,11 +61,11 @@ def file_kind(path: Path) -> str:
 def open_source(
     source: Any, unfiltered: bool = False, workers: Workers = ONE_THREAD
 ) -> Iterator[list[Matrix]]:
-    """The places where a path or an object keeps counts: one, but for AnnData and MuData."""
+    """The matrices of a path or an object. Only AnnData and MuData have more than one."""
     if isinstance(source, pd.DataFrame):
         yield [frame_matrix(source, "DataFrame")]
     elif hasattr(source, "obs"):
-        yield places_in_memory(source)
+        yield matrices_in_memory(source)
     elif isinstance(source, str | os.PathLike):
         with ExitStack() as stack:
             yield _open_path(Path(source), unfiltered, stack, workers)
@@ -82,19 +82,19 @@ def open_matrix(source: Any, unfiltered: bool = False) -> Iterator[Matrix]:
     In the folder of a run, that is the matrix that holds every called cell or, with `unfiltered`,
     the one of all droplets.
     """
-    with open_source(source, unfiltered) as places:
-        yield least_processed(gene_arrays(places)) or places[0]
+    with open_source(source, unfiltered) as matrices:
+        yield least_processed(gene_arrays(matrices)) or matrices[0]
 
 
-def gene_arrays(places: list[Matrix]) -> list[Matrix]:
+def gene_arrays(matrices: list[Matrix]) -> list[Matrix]:
     """The arrays that say they have genes or, if none does, those that are wide enough to.
 
     Beside an AnnData's genes, a table of tags or of components is at least a hundred times narrower.
     """
-    arrays = [place for place in places if not place.annotations]
-    widest = max((len(place.features) for place in arrays), default=0)
-    typed = [place for place in arrays if (place.features["type"] == GENE).any()]
-    return typed or [place for place in arrays if 100 * len(place.features) >= widest]
+    arrays = [matrix for matrix in matrices if not matrix.annotations]
+    widest = max((len(matrix.features) for matrix in arrays), default=0)
+    typed = [matrix for matrix in arrays if (matrix.features["type"] == GENE).any()]
+    return typed or [matrix for matrix in arrays if 100 * len(matrix.features) >= widest]
 
 
 def least_processed(arrays: list[Matrix]) -> Matrix | None:
@@ -118,21 +118,23 @@ def _open_path(path: Path, unfiltered: bool, stack: ExitStack, workers: Workers)
     name = display_name(path)
     if file_kind(path) == "tar":
         path = _extract(path, Path(stack.enter_context(TemporaryDirectory(prefix="scdemultiplex-"))))
+    # `user_path` is the file's path from the folder or archive that the user gave. Messages use `shown_name`.
     if path.is_dir():
         with reading(name):
             file = find_matrix(path, name, unfiltered)
-        named = Path(name, file.relative_to(path))
-        shown = (named.parent if mtx.is_matrix(named) else named).as_posix()
+        user_path = Path(name, file.relative_to(path))
+        shown_name = (user_path.parent if mtx.is_matrix(user_path) else user_path).as_posix()
     else:
         file = mtx.matrix_beside(path) or path
-        shown = file.name
-        named = Path(display_name(path.parent), shown) if mtx.is_matrix(file) else Path(shown)
+        shown_name = file.name
+        user_path = Path(display_name(path.parent), shown_name) if mtx.is_matrix(file) else Path(shown_name)
     # The last two parts of the path say what kind of matrix it is, as in raw_feature_bc_matrix/matrix.mtx.gz.
-    telling = "/".join(named.parts[-2:])
-    needs_cells = not unfiltered and is_unfiltered("/".join(named.parts[1:]))  # as found inside a folder
+    path_end = "/".join(user_path.parts[-2:])
+    # A raw matrix that we picked inside the user's folder stands in for the filtered one that it lacks.
+    needs_cells = not unfiltered and is_unfiltered("/".join(user_path.parts[1:]))
     return [
-        with_records(place, file, telling, needs_cells)
-        for place in _open_file(file, shown, unfiltered, stack, workers)
+        with_records(matrix, file, path_end, needs_cells)
+        for matrix in _open_file(file, shown_name, unfiltered, stack, workers)
     ]
 
 

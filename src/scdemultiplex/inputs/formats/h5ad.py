@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scdemultiplex.inputs.files import damaged
-from scdemultiplex.inputs.formats.anndata_arrays import Annotated, places_of, row_reader
+from scdemultiplex.inputs.formats.anndata_arrays import Annotated, matrices_of, row_reader
 from scdemultiplex.inputs.formats.hdf5 import check_size, interpreting, read_vector, sparse_reader
 from scdemultiplex.inputs.limits import MAX_BARCODES, MAX_ENTRIES, MAX_FEATURES, MAX_VALUES, check_limit
 from scdemultiplex.inputs.matrix import Block, Mask, Matrix, Reader
@@ -22,10 +22,10 @@ from scdemultiplex.inputs.packed_barcodes import decoded
 
 
 def read_h5ad(file: h5py.File, name: str) -> list[Matrix]:
-    """The places of an `.h5ad` or `.h5mu`."""
+    """The arrays of an `.h5ad` or `.h5mu`."""
     modalities = {key: _annotated(group, name) for key, group in _members(file, "mod").items()}
     kind = "MuData file" if modalities else "AnnData file"
-    return places_of(_annotated(file, name), modalities, name, kind)
+    return matrices_of(_annotated(file, name), modalities, name, kind)
 
 
 def _annotated(group: h5py.Group, name: str) -> Annotated:
@@ -62,9 +62,9 @@ def _reader(name: str, node: h5py.Group | h5py.Dataset, cells: int, features: in
     if node.shape != (cells, features) or node.dtype.kind not in "iufb":
         raise damaged(name, f"{node.name} is not a number for each cell and feature")
 
-    def read(wanted: Mask, roughly: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, sum_only: Mask) -> Iterator[Block]:
         with interpreting(name):
-            yield from row_reader(node, cells, features)(wanted, roughly)
+            yield from row_reader(node, cells, features)(wanted, sum_only)
 
     return read
 

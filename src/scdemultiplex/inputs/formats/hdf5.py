@@ -24,7 +24,6 @@ from scdemultiplex.inputs.matrix import (
     BLOCK_ENTRIES,
     GENE,
     Block,
-    Indexes,
     Mask,
     Matrix,
     Reader,
@@ -153,7 +152,7 @@ def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by
     step = max(BLOCK_ENTRIES // chunk, 1) * chunk  # so that no chunk is unpacked twice
     inner_array, value_array = _LongArray(indices), _LongArray(data)
 
-    def read(wanted: Mask, _roughly: Mask) -> Iterator[Block]:
+    def read(wanted: Mask, _sum_only: Mask) -> Iterator[Block]:
         for start in range(0, total, step):
             stop = min(start + step, total)
             with interpreting(name):
@@ -167,11 +166,9 @@ def sparse_reader(group: h5py.Group, name: str, features: int, barcodes: int, by
                     # Tags follow the genes, so a comparison rules out most entries faster than a look-up.
                     kept = np.flatnonzero(feature >= int(wanted.argmax()))
                     kept = kept[wanted[feature[kept]]]
-                    feature, barcode, values = (
-                        feature[kept],
-                        barcode[kept],
-                        value_array.read(start, stop, kept),
-                    )
+                    feature, barcode = feature[kept], barcode[kept]
+                    # Stored by feature, most blocks have no tag, and their counts need not be unpacked.
+                    values = value_array.read(start, stop)[kept] if len(kept) else np.empty(0, data.dtype)
             if total > step:
                 progress.advance(f"Reading {name}", stop / total)
             yield Block(feature.astype(np.int32, copy=False), barcode.astype(np.int32, copy=False), values)
@@ -190,7 +187,7 @@ class _LongArray:
     """Reads runs of an array, faster than the library where it is stored as Cell Ranger stores it.
 
     There, each chunk is shuffled into planes (all first bytes, then all second bytes) and deflated.
-    zlib-ng inflates a chunk several times as fast as HDF5's zlib, and only the wanted values are unshuffled.
+    zlib-ng inflates a chunk several times as fast as HDF5's zlib, and planes of zeros are not unshuffled.
     """
 
     def __init__(self, array: h5py.Dataset) -> None:
@@ -201,19 +198,14 @@ class _LongArray:
         # A chunk that was never written has no bytes to read.
         self._is_fast = in_planes and array.id.get_num_chunks() * array.chunks[0] >= len(array)
 
-    def read(self, start: int, stop: int, offsets: Indexes | None = None) -> NDArray[Any]:
-        """The values from `start` to `stop` or, of those, the ones at some ascending `offsets`."""
-        if offsets is not None and not len(offsets):
-            return np.empty(0, self._array.dtype)
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        """The values from `start` to `stop`."""
         if not self._is_fast:
-            return np.asarray(self._array[start:stop])[slice(None) if offsets is None else offsets]
+            return np.asarray(self._array[start:stop])
         size, parts = self._array.chunks[0], []
-        for first in range(start - start % size, stop, size):
-            shift = start - first  # from an offset in the run to one in this chunk
-            if offsets is None:
-                parts.append(self._unshuffled(self._planes(first)[:, max(shift, 0) : stop - first]))
-            elif len(within := offsets[slice(*np.searchsorted(offsets, [-shift, size - shift]))]):
-                parts.append(self._unshuffled(self._planes(first).take(within + shift, axis=1)))
+        for chunk_start in range(start - start % size, stop, size):
+            within = slice(max(start - chunk_start, 0), stop - chunk_start)
+            parts.append(self._unshuffled(self._planes(chunk_start)[:, within]))
         return np.concatenate(parts)
 
     def _planes(self, first: int) -> NDArray[np.uint8]:

@@ -72,8 +72,8 @@ def matrices_among(paths: list[Path]) -> list[Path]:
 
 def matrix_part(name: str) -> str | None:
     """Which of the three files a name is: matrix, barcodes or features."""
-    if listed := _LIST.fullmatch(name):
-        return "barcodes" if listed[2].lower() in _BARCODE_LISTS else "features"
+    if match := _LIST.fullmatch(name):
+        return "barcodes" if match[2].lower() in _BARCODE_LISTS else "features"
     return "matrix" if _MATRIX.fullmatch(name) else None
 
 
@@ -103,7 +103,8 @@ def _prefix(path: Path) -> str:
 def _companion(matrix: Path, *kinds: str) -> Path:
     """The list with the matrix's prefix or, beside a lone matrix, the only one."""
     siblings = _siblings(matrix)
-    lists = [p for kind in kinds for p in siblings if (m := _LIST.fullmatch(p.name)) and m[2].lower() == kind]
+    kind_of = {path: match[2].lower() for path in siblings if (match := _LIST.fullmatch(path.name))}
+    lists = [path for kind in kinds for path in kind_of if kind_of[path] == kind]
     if same := [path for path in lists if _prefix(path) == _prefix(matrix)]:
         return same[0]
     if len(lists) == 1 and len({_prefix(path) for path in matrices_among(siblings)}) == 1:
@@ -130,13 +131,14 @@ def read_mtx(path: Path, name: str) -> Matrix:
     # The shape shows which way round it is, and of a square one, the name.
     cells_in_rows = shape != expected or (header.rows == header.columns and _CELLS_IN_ROWS.search(path.name))
 
-    def read(wanted: Mask, roughly: Mask) -> Iterator[Block]:
-        exact = wanted & ~roughly
-        # Of the features that are only wanted roughly, one line in every `step` is enough.
-        step = header.entries // (len(barcodes) * _SAMPLED_ENTRIES + 1) + 1 if roughly.any() else 0
+    def read(wanted: Mask, sum_only: Mask) -> Iterator[Block]:
+        exact = wanted & ~sum_only
+        # To estimate a barcode's sum, one line in every `step` is enough.
+        step = header.entries // (len(barcodes) * _SAMPLED_ENTRIES + 1) + 1 if sum_only.any() else 0
         share_of_lines = exact.mean() + (1 / step if step else 0)
         picking = share_of_lines < _MOST_PICKED and not cells_in_rows
-        for row, column, count in _picked(path, header, exact, step) if picking else entries(path, header):
+        blocks = _picked(path, header, exact, step) if picking else entries(path, header)
+        for row, column, count in blocks:
             block = Block(column, row, count) if cells_in_rows else Block(row, column, count)
             yield keep_features(block, wanted)
 
@@ -212,6 +214,7 @@ def _picked(path: Path, header: MtxHeader, exact: Mask, step: int) -> Iterator[B
         lengths = bounds[picked + 1] - starts[picked]
         shifts = np.repeat(bounds[picked + 1] - np.cumsum(lengths), lengths)
         row, column, count = _parse(text[shifts + np.arange(len(shifts))], len(picked), header, path.name)
+        # A line that only started like those of an exact row has the weight 0, unless it was drawn too.
         weight = np.where(exact[row], 1, sample_weight[picked])
         yield Block(row, column, count * weight)
 
@@ -238,10 +241,10 @@ def _parse(lines: NDArray[np.uint8], size: int, header: MtxHeader, name: str) ->
     from scipy.io import mmread
 
     text = lines.tobytes()
-    signs = text.translate(None, b"0123456789 \t\r\n")
-    if signs.translate(None, b".eE+-"):
+    non_digits = text.translate(None, b"0123456789 \t\r\n")
+    if non_digits.translate(None, b".eE+-"):
         raise damaged(name, "an entry is not three numbers")
-    kind = "real" if signs else "integer"  # integers parse faster
+    kind = "real" if non_digits else "integer"  # integers parse faster
     top = f"%%MatrixMarket matrix coordinate {kind} general\n{header.rows} {header.columns} {size}\n"
     try:
         part: Any = mmread(io.BytesIO(top.encode() + text), spmatrix=False)

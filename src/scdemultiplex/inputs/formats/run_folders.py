@@ -72,10 +72,9 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Path:
         entries = _entries_in(folder)
         files = [p for p in entries if p.name.endswith(_MATRIX_FILES) and "molecule_info" not in p.name]
         matrices = mtx.matrices_among(entries) or files
-        if len(matrices) == 2 and matrices[0].name == matrices[1].name.replace(
-            "raw_feature", "filtered_feature"
-        ):
-            return matrices[unfiltered]  # GEO's copies of one run's filtered and raw matrix
+        if _are_filtered_and_raw(matrices):
+            filtered, raw = matrices
+            return raw if unfiltered else filtered
         if len(matrices) > 1:
             raise InputError(
                 f"{name} holds several matrices: {abridged_list(p.name for p in matrices)}. "
@@ -85,7 +84,8 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Path:
             return (matrices or entries)[0]
         folders = _folders_in(folder)
         results = [p for p in folders if _RESULTS_FOLDER.fullmatch(p.name)]
-        folders = results or [p for p in folders if p.name in _STARSOLO_FEATURES][:1] or folders
+        of_starsolo = [p for p in folders if p.name in _STARSOLO_FEATURES]
+        folders = results or of_starsolo[:1] or folders
         if len(folders) != 1:
             break
         folder = folders[0]
@@ -100,6 +100,12 @@ def find_matrix(folder: Path, name: str, unfiltered: bool) -> Path:
         f"{name} has no matrix.mtx.gz or other count matrix; {holds}. "
         "Give a Cell Ranger outs folder, a matrix folder, or the file of counts itself."
     )
+
+
+def _are_filtered_and_raw(matrices: list[Path]) -> bool:
+    """Whether these are GEO's copies of one run's two matrices, in the order of their names."""
+    names = [path.name for path in matrices]
+    return len(names) == 2 and names[0] == names[1].replace("raw_feature", "filtered_feature")
 
 
 def _entries_in(folder: Path) -> list[Path]:
@@ -155,20 +161,20 @@ def _records_in(outs: Path, prefix: str = "") -> dict[str, Path]:
     }
 
 
-def with_records(matrix: Matrix, path: Path, named: str, needs_cells: bool) -> Matrix:
-    """Add what the run says of a matrix. `named` is its file's name, after that of its folder.
+def with_records(matrix: Matrix, path: Path, path_end: str, needs_cells: bool) -> Matrix:
+    """Add what the run says of a matrix. `path_end` is its file's name, after that of its folder.
 
     A raw matrix that stands in for the filtered one `needs_cells`, and gets the run's list of them.
     """
     records, features = records_of(path), matrix.features
     split_by_tags = CONFIDENCE_TABLE in records
     has_tags = (features["hashtag"] | (features["type"] == MULTIPLEXING)).any()
-    if _SAMPLE_MATRIX.search(named) and (split_by_tags or has_tags):
+    if _SAMPLE_MATRIX.search(path_end) and (split_by_tags or has_tags):
         matrix.remarks.warnings.append(
             f"{matrix.name} is one sample's matrix from cellranger multi, which holds only the cells that it "
             "gave to this sample by their tags. Give the outs folder to call them all."
         )
-    if "read_count/" in named:
+    if "read_count/" in path_end:
         matrix.remarks.warnings.append(
             f"{matrix.name} holds CITE-seq-Count's reads, not its UMIs. Give the umi_count folder beside it."
         )
@@ -178,7 +184,7 @@ def with_records(matrix: Matrix, path: Path, named: str, needs_cells: bool) -> M
         called = CellList(CONFIDENCE_TABLE, read_table(records[CONFIDENCE_TABLE]).barcodes)
     elif needs_cells and lanes:
         called = CellList(CELLS_PER_TAG, np.array(sorted(lanes), object))
-    return replace(matrix, called=called, lanes=lanes, unfiltered=is_unfiltered(named))
+    return replace(matrix, called=called, lanes=lanes, unfiltered=is_unfiltered(path_end))
 
 
 def _lanes(path: Path, matrix: Matrix) -> dict[str, str]:

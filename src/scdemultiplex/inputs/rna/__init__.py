@@ -1,7 +1,7 @@
 """Read the genes of a pool's cells: from the matrix that holds its tags, or from another.
 
-The RNA is only a witness. So whatever keeps it from being used leaves it out with a note, and the run goes
-on. Only a matrix that the user named with --rna is refused, if it is damaged or of another pool.
+The RNA only adds to the tags' evidence. So whatever keeps it from being used leaves it out with a note, and
+the run goes on. Only a matrix that the user named with --rna is refused, if it is damaged or of another pool.
 """
 
 from collections.abc import Collection, Iterator
@@ -42,13 +42,14 @@ MOST_HELD_BYTES = 400_000_000  # some 100 million entries. More go to the folder
 
 
 class OwnGenes:
-    """The genes of the input that holds the tags. Read the tags from `places`, and it is parsed only once."""
+    """The genes of the input that holds the tags. Reading those from `places` parses it only once."""
 
-    def __init__(self, places: list[Matrix], wanted: bool) -> None:
-        matrix = _gene_matrix(places, MAX_TAGS) if wanted else None
-        self._genes = genes = _SpooledGenes(matrix) if matrix else None
+    def __init__(self, matrices: list[Matrix], wanted: bool) -> None:
+        matrix = _gene_matrix(matrices, MAX_TAGS) if wanted else None
+        self._genes = _SpooledGenes(matrix) if matrix else None
         self.places = [
-            replace(place, read=genes.read) if genes and place is matrix else place for place in places
+            replace(each, read=self._genes.read) if self._genes and each is matrix else each
+            for each in matrices
         ]
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str]) -> Expression | None:
@@ -66,26 +67,26 @@ def read_genes(rna: Any, pool: Pool, *, asked: bool = True) -> Expression | None
 
     One that the user `asked` for is refused if it is damaged or of another pool. Any other may lack genes.
     """
-    with open_source(rna) as places:
-        if matrix := _gene_matrix(places, 0 if asked else MAX_TAGS):
+    with open_source(rna) as matrices:
+        if matrix := _gene_matrix(matrices, 0 if asked else MAX_TAGS):
             with closing(_SpooledGenes(matrix)) as genes:
                 return genes.expression(pool.barcodes, pool.tag_ids, asked=asked)
-        return _left_out(places[0], "it holds no genes") if asked else None
+        return _left_out(matrices[0], "it holds no genes") if asked else None
 
 
 def holds_genes(source: Any) -> bool:
     """Whether an input that was given for its tags has genes too."""
-    with open_source(source) as places:
-        return _gene_matrix(places, MAX_TAGS) is not None
+    with open_source(source) as matrices:
+        return _gene_matrix(matrices, MAX_TAGS) is not None
 
 
-def _gene_matrix(places: list[Matrix], most_tags: int) -> Matrix | None:
+def _gene_matrix(matrices: list[Matrix], most_tags: int) -> Matrix | None:
     """The array with the genes. Features of no type are genes by their names, or if over `most_tags`."""
     candidates = [
-        place
-        for place in gene_arrays(places)
-        if GENE in set(place.features["type"])
-        or look_like_genes(place.features, _genes(place).sum() > most_tags)
+        matrix
+        for matrix in gene_arrays(matrices)
+        if GENE in set(matrix.features["type"])
+        or look_like_genes(matrix.features, _genes(matrix).sum() > most_tags)
     ]
     return least_processed(candidates)
 
@@ -105,8 +106,10 @@ class _SpooledGenes:
 
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
-        self._file = SpooledTemporaryFile(MOST_HELD_BYTES)  # noqa: SIM115  (see `close`)
-        self._spool = Spool(matrix, self._file, np.zeros(len(matrix.stored), int), keep_fractions=False)
+        # This kind of file is only created on its first write, so a small matrix needs no temporary folder.
+        self._file = SpooledTemporaryFile(1)  # noqa: SIM115  (see `close`)
+        one_bin = np.zeros(len(matrix.stored), int)
+        self._spool = Spool(matrix, self._file, one_bin, keep_fractions=False, held_bytes=MOST_HELD_BYTES)
 
     def close(self) -> None:
         with suppress(OSError):  # what could not be flushed is no longer needed
@@ -114,7 +117,7 @@ class _SpooledGenes:
 
     @cached_property
     def _failure(self) -> InputError | OSError | None:
-        """Fill the spool, and return what stopped that, if anything did."""
+        """What stopped the parsing, if anything did. The first look at this fills the spool."""
         try:
             for block in self._matrix.entries():
                 self._spool.add(block)
@@ -123,21 +126,21 @@ class _SpooledGenes:
             return error
         return None
 
-    def read(self, wanted: Mask, roughly: Mask) -> Iterator[Block]:
+    def read(self, wanted: Mask, sum_only: Mask) -> Iterator[Block]:
         """The matrix's `Reader`. It serves from the spool where that holds the values as they are."""
         if self._failure or self._spool.scale is not Scale.RAW:
-            yield from self._matrix.read(wanted, roughly)
+            yield from self._matrix.read(wanted, sum_only)
             return
-        # The sum of the rough features is a barcode's total less all the others, which are few.
-        picked = np.flatnonzero(~roughly if roughly.any() else wanted)
-        rest = self._spool.totals.copy()
+        # The sum of the `sum_only` features is a barcode's total less the others, which are few.
+        picked = np.flatnonzero(~sum_only if sum_only.any() else wanted)
+        remainder = self._spool.totals.copy()
         for barcodes, rows in self._spool.pieces():
             entries = rows[:, picked].tocoo()
             block = Block(picked[entries.col], barcodes[entries.row], entries.data)
-            np.subtract.at(rest, block.barcode, block.count.astype(float))
+            np.subtract.at(remainder, block.barcode, block.count.astype(float))
             yield keep_features(block, wanted)
-        if roughly.any():  # one entry for each barcode stands for all of those features
-            yield Block(np.full(len(rest), roughly.argmax()), np.arange(len(rest)), rest)
+        if sum_only.any():  # one entry for each barcode stands for all of those features
+            yield Block(np.full(len(remainder), sum_only.argmax()), np.arange(len(remainder)), remainder)
 
     def expression(self, barcodes: Strings, tag_ids: Collection[str], *, asked: bool) -> Expression:
         """The genes of these cells, or the reason why they cannot be used."""

@@ -26,6 +26,7 @@ def count_genes(spool: Spool, is_gene: Mask, indexes: Indexes, barcodes: Strings
     """The counts of the cells with these `barcodes`, which have these `indexes` in the matrix, or -1."""
     features, cells = spool.matrix.features, len(indexes)
     own_roles = gene_roles(features)
+    # The roles are OTHER, MITOCHONDRIAL, Y and XIST, then the same four of a mouse, and last NO_GENE.
     roles = np.where(is_gene, own_roles + HOST * host_genes(features, own_roles), NO_GENE)
     row_of = row_of_barcodes(spool.matrix, indexes, cells)
 
@@ -73,8 +74,10 @@ def _totals(
     for barcodes, rows in spool.pieces():
         of_special = rows[:, special]
         by_role[row_of[barcodes]] += of_special @ one_hot
-        detected[row_of[barcodes]] += np.diff(rows.indptr) - of_special.sign() @ one_hot[:, NO_GENE]
-    by_role[row_of, GeneRole.OTHER] = spool.totals - by_role.sum(axis=1)[row_of]
+        of_no_gene = of_special[:, roles[special] == NO_GENE]
+        detected[row_of[barcodes]] += rows.getnnz(axis=1) - of_no_gene.getnnz(axis=1)
+    special_totals = by_role.sum(axis=1)
+    by_role[row_of, GeneRole.OTHER] = spool.totals - special_totals[row_of]
     return by_role[:cells].T, detected[:cells]
 
 
