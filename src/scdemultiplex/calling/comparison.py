@@ -44,11 +44,11 @@ def compare(
     # A call is a label, but callers agree if they name the same sample, even by different tags of it.
     sample_of_call, names = pd.factorize(np.array(assignment_names(pool), dtype=object))
     our_samples, their_samples = sample_of_call[final], sample_of_call[other.calls]
-    codes = np.where(other.found, their_samples, len(names))
+    codes = np.where(other.has_call, their_samples, len(names))
     column = pd.Categorical.from_codes(codes, pd.Index([*names, ""]))
 
     # Rows are our assignments and columns theirs: the samples, then Doublet and Negative.
-    pairs = (our_samples * len(names) + their_samples)[other.found]
+    pairs = (our_samples * len(names) + their_samples)[other.has_call]
     confusion = np.bincount(pairs, minlength=len(names) ** 2).reshape(len(names), -1)
     class_starts = [0, len(samples), len(samples) + 1]
     by_class = np.add.reduceat(np.add.reduceat(confusion, class_starts), class_starts, axis=1).tolist()
@@ -106,7 +106,7 @@ def _support(pool: Pool, witness: str, identities: Ints, ours: Ints, same_sample
     witness cannot tell any two lists apart, as in a pool of one sex.
     """
     assert pool.compared
-    judged = (identities != NEGATIVE) & pool.compared.found
+    judged = (identities != NEGATIVE) & pool.compared.has_call
     # Two more rows and columns, which stay empty, let DOUBLET and NEGATIVE be used as indexes.
     agreed_cells = np.zeros((len(pool.labels) + 2, identities.max(initial=0) + 3))
     typical = judged & same_sample & (ours >= 0) & (identities >= 0)

@@ -51,7 +51,7 @@ class ComparedCalls:
     source: str  # the file's name
     tool: str  # such as "Cell Ranger" or "HTODemux"; empty if the file does not show who wrote it
     calls: NDArray[np.int32]  # (cells,) index into `Pool.labels`, NEGATIVE or DOUBLET
-    found: NDArray[np.bool_]  # (cells,) the file has the cell; the others' calls are NEGATIVE
+    has_call: NDArray[np.bool_]  # (cells,) the file has the cell; the others' calls are NEGATIVE
 
 
 @dataclass(frozen=True)

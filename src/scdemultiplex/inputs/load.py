@@ -275,8 +275,8 @@ class Candidate:
 def list_features(source: Any, unfiltered: bool = False) -> list[Candidate]:
     """The features that could be hashtags, for a menu. Of one that several arrays have, the first counts."""
     candidates: dict[str, Candidate] = {}
-    with open_source(source, unfiltered) as places:
-        for matrix in places:
+    with open_source(source, unfiltered) as arrays:
+        for matrix in arrays:
             features = matrix.features
             wanted = features.index.isin(possible_tags(matrix)) & (features["type"] != NOT_COUNTS).to_numpy()
             if matrix.annotations:  # most of AnnData's obs is not counts at all

@@ -140,7 +140,7 @@ def test_bd_rhapsody(tmp_path):
 def test_compared_calls_name_their_tool_and_raise_no_warning():
     loaded = w.load(COUNTS, compare=table(TOOLS["HTODemux"])[6:])
     assert (loaded.compared.tool, loaded.compared.calls.tolist()[6:]) == ("HTODemux", EXPECTED[6:])
-    assert (loaded.compared.found.sum(), loaded.initial_calls, loaded.warnings) == (294, None, ())
+    assert (loaded.compared.has_call.sum(), loaded.initial_calls, loaded.warnings) == (294, None, ())
 
 
 @pytest.mark.parametrize("first", ["HTO_1", "CMO399"])
