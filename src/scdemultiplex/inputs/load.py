@@ -146,7 +146,7 @@ def read_tags(request: Request, sheet: SampleSheet | None, workers: Workers = ON
         opened = nullcontext([empty])
     own_genes = request.rna is None or isinstance(request.rna, GenesBeside)
     with opened as arrays, closing(OwnGenes(arrays, own_genes)) as genes:
-        guesses = _guesses(request, sheet, genes.places)
+        guesses = _guesses(request, sheet, genes.matrices)
         matrix, remarks = guesses[0].matrix, Remarks()
         listed = matrix.called if request.cells is None else request.cells
         cells = None if listed is None else read_cells(listed, remarks, matrix)

@@ -157,6 +157,13 @@ def test_hashtags_among_genes_without_types(genes, tags):
         w.load(w.anndata(table))
 
 
+def test_a_few_genes_of_the_hashtags_own_type_are_not_judged_as_hashtags(tmp_path):
+    counts = w.pool()
+    genes = pd.DataFrame(np.eye(len(counts), 20, dtype=int) * 50, counts.index).add_prefix("G")
+    loaded = w.load(w.starsolo(genes.join(counts), tmp_path))
+    assert (loaded.tags, loaded.warnings) == (tuple(counts), ())
+
+
 def test_sheet_stands_for_its_series_in_a_panel():
     loaded = w.load(among_proteins(("Tag1", "Tag2", "Tag3")), samples={"a": "Tag1"})
     assert (loaded.samples, loaded.warnings) == (["a", "Tag2", "Tag3"], ())

@@ -42,12 +42,12 @@ MOST_HELD_BYTES = 400_000_000  # some 100 million entries. More go to the folder
 
 
 class OwnGenes:
-    """The genes of the input that holds the tags. Reading those from `places` parses it only once."""
+    """The genes of the input that holds the tags. Reading those from `matrices` parses it only once."""
 
     def __init__(self, matrices: list[Matrix], wanted: bool) -> None:
         matrix = _gene_matrix(matrices, MAX_TAGS) if wanted else None
         self._genes = _SpooledGenes(matrix) if matrix else None
-        self.places = [
+        self.matrices = [
             replace(each, read=self._genes.read) if self._genes and each is matrix else each
             for each in matrices
         ]

@@ -59,6 +59,9 @@ def rivals_of(guess: Guess, cells: int) -> list[int]:
     types = guess.matrix.features["type"]
     same_type = np.flatnonzero(types.isin(set(types.iloc[guess.tags]) - {NOT_COUNTS}))
     rivals = np.setdiff1d(same_type, guess.tags).tolist()
+    # STARsolo calls every feature a gene. If the hashtags are the minority, the rest really are genes.
+    if GENE in set(types.iloc[rivals]) and len(rivals) > len(guess.tags):
+        return []
     affordable = len(rivals) <= min(MOST_IN_PANEL, _MOST_VALUES_TO_JUDGE / cells)
     return rivals if affordable and guess.basis is not Basis.OPTION else []
 
