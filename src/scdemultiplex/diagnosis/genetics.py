@@ -142,7 +142,7 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
             )
     for doubt, (cause, advice) in DOUBTS.items():
         doubted = [[each["name"]] for each in genetics["samples"] if each.get("doubt") == doubt]
-        yield from _about_groups(doubted, "doubtful_donors", "warn", cause, advice)
+        yield from _group_finding("doubtful_donors", "warn", doubted, cause, advice)
 
 
 def _left_over(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
@@ -237,30 +237,30 @@ def _kinship(genetics: GeneticsSummary, stated: dict[str, str | None]) -> Iterat
         "Each sample and donor has a list of its own. If such a sample should be one person, check the lab's "
         "notes." + _from_tool(genetics, "split a donor or missed a rare one")
     )
-    yield from _about_groups(
-        against_table,
+    yield from _group_finding(
         "same_genotype",
         "warn",
+        against_table,
         "The samples table gives different donors to samples that have one genotype",
         f"Twins and animals of one strain look so. Otherwise check --samples.{merged}",
     )
-    yield from _about_groups(
-        unstated,
+    yield from _group_finding(
         "shared_donor",
         "note",
+        unstated,
         "These samples have one donor, so the reads cannot tell them apart",
         f"If they should be different people, one was pooled twice.{merged}",
     )
     message = "The samples table gives one donor to these samples, but each holds several"
-    yield from _about_groups(stated_as_one, "mixed_sample", "warn", message, about_mixed)
+    yield from _group_finding("mixed_sample", "warn", stated_as_one, message, about_mixed)
     others = [group for group in mixed if group not in stated_as_one]
-    yield from _about_groups(
-        others, "mixed_sample", "note", "These samples each hold several donors", about_mixed
+    yield from _group_finding(
+        "mixed_sample", "note", others, "These samples each hold several donors", about_mixed
     )
 
 
-def _about_groups(
-    groups: list[list[str]], code: str, severity: Severity, message: str, advice: str
+def _group_finding(
+    code: str, severity: Severity, groups: list[list[str]], message: str, advice: str
 ) -> Iterator[Finding]:
     """One finding that ends with these groups of samples, if there are any."""
     if groups:

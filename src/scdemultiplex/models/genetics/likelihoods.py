@@ -136,6 +136,11 @@ def read_likelihoods(
     one_label = believed * np.take_along_axis((posterior.row_donors * members) @ singlets, pair, axis=0)
     two_labels_as_shown = posterior.two_labels.sum(axis=0) - one_label.sum(axis=0)
 
+    # The reads miss an unstained second cell if the first drowns it, if it is another sample's with the same
+    # genotype, or as often as they were disbelieved above.
+    drowned = 1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO)
+    same_genotype = (normalised(design.unstained) * (1 - owners.sum(axis=0)))[singlets.argmax(axis=0)]
+
     # The link's rows lack that of two labels, which goes in before the last.
     return ReadLikelihoods(
         as_shown=np.insert(as_shown, NEGATIVE, two_labels_as_shown, axis=0).clip(0),
@@ -146,9 +151,6 @@ def read_likelihoods(
         donors=singlets,
         owners=owners,
         pair=_doublet_labels(posterior, members, owners),
-        missed=np.maximum(
-            (one_cell_rates - believed).sum(axis=0),
-            1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO),
-        ),
+        missed=np.maximum(np.maximum(drowned, same_genotype), (one_cell_rates - believed).sum(axis=0)),
         cells=cells,
     )
