@@ -81,7 +81,7 @@ def _is_log_normalised(values: NDArray[np.float64]) -> bool:
     Its three lowest values then stand for 1, 2 and 3 molecules. Corrected counts all but never do.
     """
     lowest = np.expm1(np.unique(values)[:3])
-    return np.round(lowest / lowest[0], 3).tolist() == [1, 2, 3]
+    return np.array_equal(np.round(lowest / lowest[0], 3), [1, 2, 3])
 
 
 @dataclass(frozen=True)

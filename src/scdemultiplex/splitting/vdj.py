@@ -79,7 +79,8 @@ def read_contig_tables(
         if len(table.rows):
             cell_of_row = _cells_of_contigs(table, cells, checked=bool(given))
             is_called = cell_of_row >= 0
-            table.rows.iloc[is_called, table.cell_column] = cells.barcodes[cell_of_row[is_called]]
+            respelled = np.where(is_called, cells.barcodes[cell_of_row], table.barcodes)
+            table.rows.isetitem(table.cell_column, respelled)
             tables[file] = ContigTable(table, np.where(is_called, calls.to_numpy(object)[cell_of_row], ""))
     return tables
 
