@@ -62,7 +62,8 @@ def histogram(result: Source, tag: str, *, well: int | None = None, key: str = "
         (well,) = wells
     if well not in wells:
         raise InputError(f"Give one of this result's wells as well=: {join_with_and(list(map(str, wells)))}.")
-    figure = _figure(result, key, histogram_key(wells.index(well) * len(tags) + tags.index(tag)))
+    index = wells.index(well) * len(tags) + tags.index(tag)  # all tags of the first well come first
+    figure = _figure(result, key, histogram_key(index))
     return figure.update_layout(showlegend=True, height=320)
 
 

@@ -14,7 +14,7 @@ from scdemultiplex.core.genotypes import read_genotypes
 from scdemultiplex.core.settings import Settings
 from scdemultiplex.inputs import Request
 from scdemultiplex.outputs.bundle import Outputs
-from scdemultiplex.report.genetics import genetics_section
+from scdemultiplex.report.sections import genetics_section
 from scdemultiplex.request import run_job
 from scdemultiplex.simulation.alleles import SITE_SPACING, simulate_alleles, write_cellsnp
 

@@ -13,7 +13,7 @@ from scdemultiplex.diagnosis import diagnose
 from scdemultiplex.outputs.bundle import Outputs, as_written, write_bundle
 from scdemultiplex.outputs.overview import format_table
 from scdemultiplex.report import render_report
-from scdemultiplex.report.poor_fit import misfit_pictures
+from scdemultiplex.report.pictures import misfit_pictures
 from scdemultiplex.simulation import simulate_counts
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from report.browsing import MARKUP
 
 from scdemultiplex import demultiplex
-from scdemultiplex.report.charts import disputed_figure
+from scdemultiplex.report.pictures import disputed_figure
 from scdemultiplex.simulation import simulate_counts, write_pool
 
 

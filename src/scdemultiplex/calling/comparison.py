@@ -44,16 +44,19 @@ def compare(
     # A call is a label, but callers agree if they name the same sample, even by different tags of it.
     sample_of_call, names = pd.factorize(np.array(assignment_names(pool), dtype=object))
     our_samples, their_samples = sample_of_call[final], sample_of_call[other.calls]
+    # A cell that the other tool lacks gets the empty name, which comes last.
     codes = np.where(other.has_call, their_samples, len(names))
     column = pd.Categorical.from_codes(codes, pd.Index([*names, ""]))
 
     # Rows are our assignments and columns theirs: the samples, then Doublet and Negative.
     pairs = (our_samples * len(names) + their_samples)[other.has_call]
     confusion = np.bincount(pairs, minlength=len(names) ** 2).reshape(len(names), -1)
+    # Summing the samples' rows and columns into one leaves the three classes.
     class_starts = [0, len(samples), len(samples) + 1]
     by_class = np.add.reduceat(np.add.reduceat(confusion, class_starts), class_starts, axis=1).tolist()
     agreed = confusion.diagonal()
-    lists = zip(samples, agreed, confusion.sum(axis=1) - agreed, confusion.sum(axis=0) - agreed, strict=False)
+    only_ours, only_theirs = confusion.sum(axis=1) - agreed, confusion.sum(axis=0) - agreed
+    lists = zip(samples, agreed, only_ours, only_theirs, strict=False)  # ends before the two classes
 
     same_sample = sample_of_call[by_tags] == their_samples
     identities = {}
@@ -61,7 +64,7 @@ def compare(
         identities["genotypes"] = _donors_by_reads(pool, fits, genetics)
     if "rna_sex" in calls:
         identities["sexes"] = places_among(calls["rna_sex"], ["female", "male"])  # NEGATIVE for neither
-    supports = (_support(pool, name, word, by_tags, same_sample) for name, word in identities.items())
+    supports = (_support(pool, witness, identities[witness], by_tags, same_sample) for witness in identities)
     return column, Comparison(
         source=other.source,
         tool=other.tool,
@@ -88,7 +91,7 @@ def _donors_by_reads(pool: Pool, fits: list[WellFit], genetics: "Sequence[WellGe
             shares = np.full(donors, 1 / donors)
             one_donor = well.evidence.singlets * (1 - DOUBLET_PRIOR) / donors
             two_donors = well.evidence.pairs(shares, shares) * DOUBLET_PRIOR
-            sure = SURE_DONOR * (one_donor.sum(axis=0) + two_donors)
+            sure = SURE_DONOR * (one_donor.sum(axis=0) + two_donors)  # the same limit, before normalising
             identities[fit.well.rows[well.cells]] = np.select(
                 [one_donor.max(axis=0) > sure, two_donors > sure],
                 [one_donor.argmax(axis=0), DOUBLET],
@@ -107,7 +110,7 @@ def _support(pool: Pool, witness: str, identities: Ints, ours: Ints, same_sample
     """
     assert pool.compared
     judged = (identities != NEGATIVE) & pool.compared.has_call
-    # Two more rows and columns, which stay empty, let DOUBLET and NEGATIVE be used as indexes.
+    # Two more rows and columns, which stay empty, let DOUBLET and NEGATIVE be used as indices.
     agreed_cells = np.zeros((len(pool.labels) + 2, identities.max(initial=0) + 3))
     typical = judged & same_sample & (ours >= 0) & (identities >= 0)
     np.add.at(agreed_cells, (ours[typical], identities[typical]), 1)

@@ -40,18 +40,19 @@ def find_pools(results: Sequence[Path], sheet: Path | None, outdir: Path) -> dic
 
     pools: dict[str, StoredPool | None] = {}
     stained_pools: dict[str, str] = {}  # the first spelling of each
+    # Exact names are matched first, so that no pool's loose match takes another's result.
     exact = {rows.pool: named.pop(rows.pool) for rows in listed if rows.pool in named}
     for rows in listed:
         # Its results may have other prefixes, and still have been run with this pool's rows of the sheet.
         alike = [name for name, pool in named.items() if loose(rows.pool) in _spellings(pool)]
         matched = [exact[rows.pool]] if rows.pool in exact else list(map(named.pop, alike))
-        described: dict[str, StoredPool | None] = {
-            pool.name: _described(pool, rows, folder, outdir, stained_pools) for pool in matched
+        of_these_rows: dict[str, StoredPool | None] = {
+            pool.name: _with_sheet_values(pool, rows, folder, outdir, stained_pools) for pool in matched
         }
-        pools |= described or {rows.pool: None}
+        pools |= of_these_rows or {rows.pool: None}
     no_rows = PoolRows("", pd.DataFrame())
     return pools | {
-        name: _described(pool, no_rows, folder, outdir, stained_pools) for name, pool in named.items()
+        name: _with_sheet_values(pool, no_rows, folder, outdir, stained_pools) for name, pool in named.items()
     }
 
 
@@ -83,6 +84,7 @@ def _results_in(given: Path) -> list[StoredPool]:
 
 
 def _search(folder: Path, depth: int) -> list[Path]:
+    """The summaries in a folder, and up to `depth` levels below. A run that was cut short is refused."""
     paths = []
     for path in sorted(folder.iterdir()):
         if path.name.startswith("."):
@@ -109,6 +111,7 @@ def _only_result(name: str, given: Path) -> StoredPool:
 
 
 def _distinct_paths(pools: Iterable[StoredPool]) -> set[Path]:
+    """The real paths of these results, of which none may come twice."""
     paths = set()
     for pool in pools:
         if pool.path.resolve() in paths:
@@ -117,7 +120,7 @@ def _distinct_paths(pools: Iterable[StoredPool]) -> set[Path]:
     return paths
 
 
-def _described(
+def _with_sheet_values(
     pool: StoredPool, rows: PoolRows, folder: Path, outdir: Path, stained_pools: dict[str, str]
 ) -> StoredPool:
     """Add what a pool's `rows` say, whose paths start at `folder`, to what its own sheet said."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Final, TypeVar, cast
 
 from scdemultiplex import __version__
-from scdemultiplex.core.findings import WORST_FIRST, Verdict, finding, finding_text, verdict_of
+from scdemultiplex.core.findings import Verdict, finding, finding_text, verdict_of
 from scdemultiplex.core.result import ClassCounts
 from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.inputs.name_matching import natural_order
@@ -21,10 +21,13 @@ from scdemultiplex.project.summary import (
     SampleRow,
     TagRow,
     Total,
+    distinct,
     grouped,
     in_pools,
     lists_by_sample,
+    pools_of_tag,
     with_pools,
+    worst_first,
 )
 
 _Number = TypeVar("_Number", int, float)
@@ -49,9 +52,8 @@ def summarise_project(
     own_findings = [
         in_pools([pool.name], each, "pool") for pool in stored for each in pool.summary["findings"]
     ]
-    findings = sorted(
-        [*_about_lost_pools(pools), *comparison_findings, *_about_reagents(stored, tags), *own_findings],
-        key=lambda each: WORST_FIRST.index(each["severity"]),
+    findings = worst_first(
+        [*_about_missing_results(pools), *comparison_findings, *_about_reagents(stored, tags), *own_findings]
     )
     findings_of = {name: [each for each in findings if name in each["pools"]] for name in pools}
 
@@ -83,10 +85,6 @@ def summarise_project(
     )
 
 
-def _codes(findings: Iterable[ProjectFinding]) -> list[str]:
-    return list(dict.fromkeys(each["code"] for each in findings))
-
-
 def _published(pool: StoredPool, file: str) -> str:
     """The path from the project's page to one of a pool's files."""
     return file if pool.published == "." else posixpath.join(pool.published, file)
@@ -96,7 +94,7 @@ def _pool_row(name: str, pool: StoredPool | None, findings: list[ProjectFinding]
     row: PoolRow = cast(PoolRow, dict.fromkeys(PoolRow.__annotations__)) | {
         "name": name,
         "verdict": verdict_of(findings),
-        "findings": _codes(findings),
+        "findings": distinct(each["code"] for each in findings),
         "has_result": pool is not None,
     }
     if pool is None:
@@ -130,7 +128,7 @@ def _sample_rows(pool: StoredPool, id_stem: str, pool_findings: list[ProjectFind
             purity=sample["purity"],
             barcodes=_published(pool, sample["file"]),
             verdict=verdict_of(findings),
-            findings=_codes(findings),
+            findings=distinct(each["code"] for each in findings),
             declared=sample["declared"],
             donor=sample["donor"],
             expected_cells=sample["expected_cells"],
@@ -158,8 +156,8 @@ def _totals(groups: Iterable[tuple[str, list[SampleRow]]]) -> list[Total]:
                 purity=pure_cells and round(pure_cells / cells, 4),
                 doublets=_sum_if_all_known([row["doublets"] for row in filled]),
                 expected_cells=_sum_if_all_known([row["expected_cells"] for row in lists]),
-                pools=list(dict.fromkeys(row["pool"] for row in lists)),
-                samples=list(dict.fromkeys(row["name"] for row in lists)),
+                pools=distinct(row["pool"] for row in lists),
+                samples=distinct(row["name"] for row in lists),
             )
         )
     return sorted(totals, key=lambda total: natural_order(total["name"]))
@@ -196,13 +194,15 @@ def _tag_rows(pool: StoredPool) -> Iterator[TagRow]:
                 )
 
 
-def _about_lost_pools(pools: Mapping[str, StoredPool | None]) -> Iterator[ProjectFinding]:
-    if lost := [name for name, pool in pools.items() if not pool]:
-        message = f"There is no result for {join_with_and(lost)}, so the project's numbers lack those cells."
+def _about_missing_results(pools: Mapping[str, StoredPool | None]) -> Iterator[ProjectFinding]:
+    if missing := [name for name, pool in pools.items() if not pool]:
+        message = (
+            f"There is no result for {join_with_and(missing)}, so the project's numbers lack those cells."
+        )
         advice = (
             "See why the run stopped, and run it again. If it did finish, check the spelling of its name."
         )
-        yield in_pools(lost, finding("no_result", "fail", message, advice))
+        yield in_pools(missing, finding("no_result", "fail", message, advice))
 
 
 def _about_reagents(pools: list[StoredPool], rows: list[TagRow]) -> Iterator[ProjectFinding]:
@@ -211,8 +211,7 @@ def _about_reagents(pools: list[StoredPool], rows: list[TagRow]) -> Iterator[Pro
     staining = {pool.name: (pool.stained_pool, None if pool.stained_pool else pool.name) for pool in pools}
     by_pool = grouped(rows, lambda row: row["pool"])
     for tag, uses in grouped(rows, lambda row: row["name"]).items():
-        used = list(dict.fromkeys(row["pool"] for row in uses))
-        poor = list(dict.fromkeys(row["pool"] for row in uses if row["status"] != "good"))
+        used, poor = pools_of_tag(uses)
         others_poor = [
             row["status"] != "good" for name in used for row in by_pool[name] if row["name"] != tag
         ]

@@ -13,8 +13,10 @@ from scdemultiplex.project.summary import (
     ProjectSummary,
     SampleRow,
     TagRow,
+    distinct,
     grouped,
     lists_by_sample,
+    pools_of_tag,
     sample_identity,
 )
 from scdemultiplex.report import environment, plotly_script
@@ -28,7 +30,6 @@ from scdemultiplex.report.style import (
     VERMILION,
     Figure,
     named_axis,
-    short,
     text,
 )
 
@@ -85,12 +86,22 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
         figures["doublet-rates"] = _doublet_rates_figure(estimated)
     if tags:
         figures["tag-signals"] = _tag_signals_figure(dict(list(tags.items())[: LIMITS["tags"]]))
+    project_findings = [each for each in findings if each["scope"] == "project"]
+    faults = [each for each in project_findings if each["severity"] != "note"]
     own_warnings = [each for each in findings if each["scope"] == "pool" and each["severity"] != "note"]
+    checks = summary["checks"]
+    can_see_swaps = checks["stained_pools"] or len(checks["genotyped_pools"]) > 1
     return {
         "summary": summary,
         "headline": project_headline(summary),
         "pools": {pool["name"]: pool for pool in pools},
-        "project_findings": [each for each in findings if each["scope"] == "project"],
+        "project_findings": project_findings,
+        # A pool's own report cannot know of these faults, so the page opens it under them.
+        "faults": faults,
+        "blamed": distinct(name for each in faults for name in each["pools"]),
+        "failing_tags": [each["tags"][0] for each in faults if each["code"] == "failing_reagent"],
+        "swaps_unseen": len(pools) > 1 and not can_see_swaps,
+        "few_warnings": len(own_warnings) <= LIMITS["open"],
         "own_warnings": grouped(own_warnings, lambda finding: finding["pools"][0]),
         "doubtful": grouped((row for row in samples if row["verdict"] != "pass"), lambda row: row["pool"]),
         "totals": [(total, lists[sample_identity(total)]) for total in summary["sample_totals"]],
@@ -100,6 +111,7 @@ def _contents(summary: ProjectSummary) -> dict[str, Any]:
         ),
         "tags": tags,
         "signals": signals,
+        "pools_of_tag": pools_of_tag,
         "figures": figures,
         "template": TEMPLATE,
         "plotly": plotly_script() if figures else "",
@@ -120,7 +132,7 @@ def _doublet_rates_figure(pools: Sequence[PoolRow]) -> Figure:
     """A point for each pool, and a line for the rate that loading alone explains on each kind of chip."""
     rate = {pool["name"]: pool["doublet_rate_with_same_sample"] or 0 for pool in pools}
     cells_per_well = {pool["name"]: round((pool["cells"] or 0) / (pool["wells"] or 1)) for pool in pools}
-    right = round(1.15 * max(cells_per_well.values()))
+    right = round(1.15 * max(cells_per_well.values()))  # where the axes end
     top = round(1.2 * max(0.01, *rate.values()), 4)
     traces: list[dict[str, object]] = [
         {
@@ -186,7 +198,6 @@ def _tag_signals_figure(tags: Mapping[str, Sequence[TagRow]]) -> Figure:
         for status, marker in zip(("good", "weak", "absent"), MARKERS, strict=True)
         if (shown := [point for point in points if point[0]["status"] == status])
     ]
-    ticks = [digit * 10**power for power in range(7) for digit in (1, 3)]
     row_pixels = 48 if crowded and len(tags) <= FEW_POINTS else 31
     strongest = max(10, *(x for _, x, _ in points))
     return {
@@ -198,8 +209,8 @@ def _tag_signals_figure(tags: Mapping[str, Sequence[TagRow]]) -> Figure:
             "xaxis": {
                 "title": {"text": "Signal over background"},
                 "type": "log",
-                "tickvals": ticks,
-                "ticktext": list(map(short, ticks)),
+                "dtick": "D2",  # at 1, 2, 5, 10...
+                "tickformat": "~s",
                 "range": [-0.1, round(math.log10(strongest) + 0.15, 2)],
             },
             "yaxis": named_axis(list(tags), downward=True) | {"showgrid": True},

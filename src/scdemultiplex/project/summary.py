@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 import pandas as pd
 
-from scdemultiplex.core.findings import Finding, Verdict
+from scdemultiplex.core.findings import WORST_FIRST, Finding, Verdict
 from scdemultiplex.core.result import ClassCounts, Status
 from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.core.wording import join_with_and
@@ -143,6 +143,22 @@ def grouped(rows: Iterable[_Row], key: Callable[[_Row], _Key | None]) -> dict[_K
     return groups
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """Each name once, in the order that they came."""
+    return list(dict.fromkeys(names))
+
+
+def pools_of_tag(uses: Sequence[TagRow]) -> tuple[list[str], list[str]]:
+    """From one tag's rows: the pools that use it, and those in which it is weak or absent."""
+    return distinct(row["pool"] for row in uses), distinct(
+        row["pool"] for row in uses if row["status"] != "good"
+    )
+
+
+def worst_first(findings: Iterable[ProjectFinding]) -> list[ProjectFinding]:
+    return sorted(findings, key=lambda finding: WORST_FIRST.index(finding["severity"]))
+
+
 def sample_identity(row: SampleRow | Total) -> tuple[str, str]:
     """Lists of different pools are one sample if they have the same name and the same donor.
 
@@ -158,7 +174,7 @@ def lists_by_sample(rows: Iterable[SampleRow]) -> dict[tuple[str, str], list[Sam
 
 def in_pools(pools: Iterable[str], finding: Finding, scope: Scope = "project") -> ProjectFinding:
     """The finding, with the names of the pools that it is about."""
-    return {**finding, "pools": list(dict.fromkeys(pools)), "scope": scope}
+    return {**finding, "pools": distinct(pools), "scope": scope}
 
 
 def with_pools(finding: ProjectFinding) -> ProjectFinding:

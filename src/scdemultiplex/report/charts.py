@@ -1,12 +1,12 @@
-"""The figures of the calls: bar charts, heat maps, and the cells that another tool disputes."""
+"""The figures of the calls: bar charts and heat maps."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import to_clr
+from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.core.result import MOST_UNUSED, Result, places_among, shown_samples
 from scdemultiplex.report.style import (
     BLUE,
@@ -14,15 +14,11 @@ from scdemultiplex.report.style import (
     CLASS_COLOURS,
     CROWDED,
     GREY,
-    INK,
     LEGEND_ABOVE,
-    ORANGE,
     ORANGES,
     VERMILION,
     Figure,
     Trace,
-    count_axis,
-    dots,
     named_axis,
     rounded,
     rows_height,
@@ -42,8 +38,6 @@ MOST_NAMED_BARS = 100  # more names than this do not fit under upright bars
 MOST_SAMPLES = 128  # rows of a heat map; beyond this only the largest samples are shown
 MOST_PAIRS_AS_BARS = 6  # a heat map of so few pairs of samples would be mostly empty
 MOST_NUMBERED = 14  # rows or columns of a heat map that has room for a number in each square
-MOST_DISPUTED = 6  # samples that get a picture of their disputed cells
-MOST_DOTS = 1000  # of each colour in such a picture
 
 
 def cells_figure(result: Result) -> Figure:
@@ -139,7 +133,8 @@ def tags_figure(result: Result) -> Figure:
         clr = to_clr(pool.counts[:, pool.tags.index(tag["name"])], scale_of_well[pool.wells])
         means[:, column] = np.bincount(row_of_cell, clr, len(assignments)) / np.maximum(cells, 1)
 
-    rows = [row for row in (*_largest(cells[:-2]), -2, -1) if cells[row]]
+    # The last two rows are the doublets and the negatives.
+    rows = [row for row in (*_largest(cells[:-2]), DOUBLET, NEGATIVE) if cells[row]]
     return _heatmap(
         {
             "z": rounded(means[rows], 1),
@@ -187,7 +182,9 @@ def doublets_figure(result: Result) -> Figure:
             "z": [[squares.get((first, second)) for first in columns] for second in rows],
             "colorscale": ORANGES,
             "zmin": 0,
-            "zmax": int(doublets.max(initial=1)),
+            "zmax": int(
+                doublets.max(initial=5)
+            ),  # so that a single doublet is pale, and the scale has no halves
             "hovertemplate": "%{x} with %{y}: %{z:,} doublets",
         },
         [names[index] for index in columns],
@@ -197,59 +194,8 @@ def doublets_figure(result: Result) -> Figure:
     )
 
 
-def most_disputed(result: Result) -> list[str]:
-    """The samples with tags whose lists differ most from the compared tool's."""
-    if "comparison" not in result.summary:
-        return []
-    tagged = {label.sample for label in result.pool.labels if label.tags}
-    disputes = Counter(
-        {
-            sample["name"]: sample["only_ours"] + sample["only_theirs"]
-            for sample in result.summary["comparison"]["samples"]
-            if sample["name"] in tagged
-        }
-    )
-    return [name for name, cells in disputes.most_common(MOST_DISPUTED) if cells]
-
-
-def disputed_figure(result: Result, sample: str) -> Figure:
-    """The sample's tag against the highest other tag, with the cells coloured by who lists them for it."""
-    pool, rng = result.pool, np.random.default_rng(0)
-    labels = [label for label in pool.labels if label.sample == sample]
-    own_tags = [tag for label in labels for tag in label.tags]
-    ours, theirs = ((result.calls[column] == sample).to_numpy() for column in ("assignment", "compared_call"))
-    is_compared = result.calls["compared_call"] != ""
-    in_view = is_compared.to_numpy() & np.isin(pool.wells, [label.well for label in labels])
-    tool = result.summary["comparison"]["tool"] or "the other tool"
-    traces, highest = [], np.ones(2)
-    for name, colour, members in (
-        ("Other droplets", "#cfd5dc", ~ours & ~theirs),
-        ("Listed by both", "#88ccee", ours & theirs),
-        ("Only by scdemultiplex", INK, ours & ~theirs),
-        (f"Only by {tool}", ORANGE, ~ours & theirs),
-    ):
-        cells = np.flatnonzero(members & in_view)
-        counts = pool.counts[rng.choice(cells, min(len(cells), MOST_DOTS), replace=False)]
-        # A combination is as strong as its weakest tag, and a sample that pools tags as its strongest.
-        own = np.max([counts[:, label.tags].min(axis=1) for label in labels], axis=0)
-        other = np.delete(counts, own_tags, axis=1).max(axis=1, initial=0)
-        # A count of c is drawn between c and c + 1, or cells with few counts would hide behind one another.
-        xy = np.log1p(np.column_stack([own, other]) + rng.random((len(counts), 2)))
-        highest = np.maximum(highest, xy.max(axis=0, initial=0))
-        traces.append(dots(f"{name} ({len(cells):,})", xy, colour))
-    return {
-        "data": traces,
-        "layout": {
-            "height": 400,
-            "legend": LEGEND_ABOVE,
-            "xaxis": count_axis(" or ".join(dict.fromkeys(map(pool.tag_names, labels))), highest[0]),
-            "yaxis": count_axis("Highest other tag's", highest[1]),
-        },
-    }
-
-
 def _largest(cells: NDArray[Any]) -> list[int]:
-    """The indexes of as many of the largest samples as a heat map holds, in the samples' own order."""
+    """The indices of as many of the largest samples as a heat map holds, in the samples' own order."""
     return sorted(np.argsort(-cells, kind="stable")[:MOST_SAMPLES].tolist())
 
 

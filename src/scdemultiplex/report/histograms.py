@@ -24,12 +24,8 @@ from scdemultiplex.report.style import (
 BARS = 45  # about so many to a histogram
 OUTLIERS = 0.005  # the share of a tag's singlets that may lie beyond the axis, which aggregates would stretch
 PEAK_OVER_FLOOR = 60  # the logarithmic axis of cells starts this many times below the signal's peak
-MARGIN = {
-    "l": 52,
-    "r": 14,
-    "t": 30,
-    "b": 44,
-}  # fixed, so that the web page's slider lies exactly over the axis
+# The margins are fixed, so that the web page's slider lies exactly over the axis.
+MARGIN = {"l": 52, "r": 14, "t": 30, "b": 44}
 MOST_HISTOGRAMS = 288  # keeps the page under 8 MB for any number of tags and wells
 OPEN_HISTOGRAMS = 16  # where there are many; the others are folded away
 

@@ -29,7 +29,7 @@ def _calling(summary: Summary) -> Iterator[str]:
     if not called_by_tags(summary):
         failed = "The hashtags gave no signal. " if summary["tags"] else ""
         yield (
-            f"{failed}Droplets were sorted by donor{separately} with scdemultiplex {summary['version']}, "
+            f"{failed}Droplets were assigned to donors{separately} with scdemultiplex {summary['version']}, "
             "which gives each its probabilities of holding one donor's cell, two donors' or none."
         )
     elif method == "joint":
@@ -83,7 +83,7 @@ def _rna(summary: Summary) -> Iterator[str]:
                 "expression never chose a cell's sample."
             )
         yield (
-            "To find debris and unstained cell types, droplets were sorted by gene expression into "
+            "To find debris and unstained cell types, droplets were clustered by gene expression into "
             f"{counted(len(rna['groups']), 'group')} (k-means on principal components). {effect}"
         )
     if any(sample["sex"] != "unknown" for sample in rna["samples"]):
@@ -138,7 +138,7 @@ def _outcome(summary: Summary) -> Iterator[str]:
 
 
 def loading_advice(summary: Summary) -> str:
-    """Two sentences on what other loading would give; or nothing, if no doublet rate could be measured.
+    """A few sentences on what other loading would give; or nothing, if no doublet rate could be measured.
 
     Cells fall into droplets at random, so a droplet's cells are Poisson, with a mean `m` that grows in
     proportion to the cells loaded. Then
@@ -152,19 +152,19 @@ def loading_advice(summary: Summary) -> str:
     if not rate or rate > MOST_DOUBLETS:
         return ""
     mean = 3 - math.sqrt(9 - 12 * rate)
-    hidden = sum(sample["doublets"] or 0 for sample in summary["samples"])
-    singlets = summary["classes"]["singlets"] - hidden
+    doublets_left = sum(sample["doublets"] or 0 for sample in summary["samples"])
+    singlets = summary["classes"]["singlets"] - doublets_left
 
-    marks = "tags" if called_by_tags(summary) else "donors"
+    markers = "tags" if called_by_tags(summary) else "donors"
 
     def outcome(load: float) -> str:
+        """What `load` times as many cells would give."""
         new_singlets = singlets * load * math.exp(mean - load * mean)
         new_rate = 1 - load * mean / math.expm1(load * mean)
         return f"{round(new_singlets, -1):,.0f} ({new_rate:.0%} doublets)"
 
     return (
-        f"At this doublet rate the lists hold about {round(singlets, -1):,} true singlets; half the cells "
-        f"would give about {outcome(0.5)}, and twice the cells about {outcome(2)}. More {marks} would give "
-        f"no more singlets from the same cells, but twice the {marks} would halve the doublets of one "
-        "sample, which stay in the lists, and so make up for loading twice the cells."
+        f"The lists hold about {round(singlets, -1):,} true singlets. Loading half as many cells would give "
+        f"about {outcome(0.5)}, and twice as many about {outcome(2)}. Pooling twice as many {markers} would "
+        "add no singlets, but would halve the doublets that hide in the lists as two cells of one sample."
     )

@@ -20,6 +20,7 @@ from scdemultiplex.core.pool import Label
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.result import Result, called_by_tags
 from scdemultiplex.core.settings import Embedding
+from scdemultiplex.models.arrays import Floats
 from scdemultiplex.report.style import (
     CLASS_COLOURS,
     CROWDED,
@@ -47,8 +48,6 @@ MOST_NAMED_ANCHORS = 100
 MOST_IN_TWO_LINES = 12  # anchors; more have room for one line each
 NAME_LENGTH = 14  # characters in a line beside the ring
 LEGEND_ROOM = 70  # pixels
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -154,10 +153,11 @@ def _radviz(profiles: Floats, wells: NDArray[np.int32], anchors: list[list[Label
     several. The centre's constant weight keeps a cell without signal in the middle.
     """
     # Only a cell's strongest few tags may pull, or the noise of 96 tags would outweigh the signal of one. So
-    # signal is measured above the cell's own background: the tag that ranks just below those of a doublet
-    # and three more, or, among few tags, the middle one of those that a singlet lacks.
+    # signal is measured above the cell's own background, which is its tag of a certain rank from the lowest.
     tags, tags_of_a_singlet = profiles.shape[1], max(len(labels[0].tags) for labels in anchors)
-    background_rank = max(tags - 4 - 2 * tags_of_a_singlet, (tags - 1 - tags_of_a_singlet) // 2, 0)
+    below_a_doublet = tags - 2 * tags_of_a_singlet - 4  # leaves above it a doublet's tags, and three more
+    middle_of_the_rest = (tags - tags_of_a_singlet - 1) // 2  # of those that a singlet lacks; for few tags
+    background_rank = max(below_a_doublet, middle_of_the_rest, 0)
     own_background = np.sort(profiles, axis=1)[:, [background_rank]].clip(min=0)
     tag_signal = (profiles - own_background).clip(min=0)
 

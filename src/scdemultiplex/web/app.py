@@ -46,16 +46,17 @@ def _snapshot(request: Request) -> Snapshot:
     return snapshot
 
 
-This = Annotated[Snapshot, Depends(_snapshot)]
+# FastAPI fills a parameter of this type, or of `AddressedRun`, from the key in the address.
+AddressedSnapshot = Annotated[Snapshot, Depends(_snapshot)]
 
 
-def _run(this: This) -> Run:
-    if this.run is None:
+def _run(snapshot: AddressedSnapshot) -> Run:
+    if snapshot.run is None:
         raise Gone
-    return this.run
+    return snapshot.run
 
 
-ThisRun = Annotated[Run, Depends(_run)]
+AddressedRun = Annotated[Run, Depends(_run)]
 
 
 def create_app(workspace: Workspace) -> FastAPI:
@@ -115,35 +116,37 @@ def _explain_errors(app: FastAPI) -> None:
 def _add_pools(app: FastAPI, workspace: Workspace) -> None:
     @app.get("/")
     def first_page() -> Response:
-        return _page("pool.html", this=workspace.new_pool())
+        return _page("pool.html", snapshot=workspace.new_pool())
 
     @app.get("/pools/{key}")
-    def pool_page(this: This, own: bool = False) -> Response:
+    def pool_page(snapshot: AddressedSnapshot, own: bool = False) -> Response:
         """`own` is for the tab that made the snapshot. Once another shows it, its files must stay."""
-        this.upload.kept |= not own
-        return _page("pool.html", this=this)
+        snapshot.upload.shared |= not own
+        return _page("pool.html", snapshot=snapshot)
 
     @app.post("/pools/{key}/inputs/{role}")
-    def choose(this: This, role: Role, files: list[ChosenFile], choices: Choices) -> dict[str, Any]:
+    def choose(
+        snapshot: AddressedSnapshot, role: Role, files: list[ChosenFile], choices: Choices
+    ) -> dict[str, Any]:
         """Answers with the files to send, and with new choices if the old ones were another pool's.
 
         The files may be another field's too: with a cell list, a folder's raw matrix is read.
         """
-        new = workspace.change(this, role, files, choices)
+        new = workspace.change(snapshot, role, files, choices)
         return {
             "address": new.address,
             "wanted": [{"role": role, "path": file.path} for role, file in new.upload.missing()],
-            "choices": new.choices if new.upload.afresh else None,
+            "choices": new.choices if new.upload.is_another_pool else None,
         }
 
     @app.put("/pools/{key}/inputs/{role}")
-    async def receive(this: This, role: Role, path: str, request: Request) -> None:
+    async def receive(snapshot: AddressedSnapshot, role: Role, path: str, request: Request) -> None:
         with suppress(ClientDisconnect):
-            await this.upload.receive(role, path, request.stream())
+            await snapshot.upload.receive(role, path, request.stream())
 
     @app.post("/pools/{key}/{action}")
-    def start(this: This, action: Literal["check", "run"], choices: Choices) -> str:
-        return workspace.start(this, choices, run=action == "run")
+    def start(snapshot: AddressedSnapshot, action: Literal["check", "run"], choices: Choices) -> str:
+        return workspace.start(snapshot, choices, run=action == "run")
 
     @app.get("/tasks/{key}")
     async def task_state(key: str) -> dict[str, Any]:
@@ -165,19 +168,19 @@ def _add_results(app: FastAPI) -> None:
         )
 
     @app.get("/pools/{key}/result")
-    def result_page(this: This, run: ThisRun) -> Response:
+    def result_page(snapshot: AddressedSnapshot, run: AddressedRun) -> Response:
         """The report's own template, with controls added."""
-        result = replace(run.result, summary=_reworded(run.result.summary, this.wording))
-        contents = report.contents(result, this.choices.name) | {"plotly": ""}
-        return _page("result.html", **contents, this=this, margin=histograms.MARGIN)
+        result = replace(run.result, summary=_reworded(run.result.summary, snapshot.wording))
+        contents = report.contents(result, snapshot.choices.name) | {"plotly": ""}
+        return _page("result.html", **contents, snapshot=snapshot, margin=histograms.MARGIN)
 
     @app.post("/pools/{key}/preview")
-    def preview_cutoffs(run: ThisRun, choices: Choices) -> dict[str, Any]:
+    def preview_cutoffs(run: AddressedRun, choices: Choices) -> dict[str, Any]:
         return preview(run.result.pool, choices.cutoffs)
 
     @app.get("/pools/{key}/download")
-    def download(this: This, run: ThisRun, genotypes: bool = False) -> Response:
-        name = quote(this.choices.name + (".with_genotypes.zip" if genotypes else ".zip"))
+    def download(snapshot: AddressedSnapshot, run: AddressedRun, genotypes: bool = False) -> Response:
+        name = quote(snapshot.choices.name + (".with_genotypes.zip" if genotypes else ".zip"))
         headers = {"Content-Disposition": f"attachment; filename*=utf-8''{name}"}
-        pieces = zip_pieces(this.upload, run, genotypes)
+        pieces = zip_pieces(snapshot.upload, run, genotypes)
         return StreamingResponse(pieces, headers=headers, media_type="application/zip")

@@ -29,6 +29,7 @@ VIREO_ALONE = (
     "Add the prob_singlet.tsv.gz that vireo wrote beside donor_ids.tsv, or choose their folder. Without it "
     "only each cell's best donor is known, and some calls will differ from those made with the folder."
 )
+MOST_TYPED_ROWS = 5000  # a browser crawls with more rows of fields than this
 
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 
@@ -42,7 +43,7 @@ class Choices(BaseModel, frozen=True):
     name: str = Outputs.prefix
     pool: str = ""  # of a samples table that has several
     wells: str = ""  # as --wells takes it
-    tags: list[str] | None = None  # the ticked features, or None while the user leaves them as found
+    tags: list[str] | None = None  # the ticked features, or None while the user leaves them as detected
     # The table of features, by well and tag id.
     samples: dict[int, dict[str, str]] = {}
     sexes: dict[int, dict[str, str]] = {}
@@ -55,20 +56,31 @@ class Inspection:
     """What the page shows of a pool before it is run. Each step that succeeds fills in more."""
 
     request: Request  # what was checked, without what was typed
-    question: object = None  # those of the choices on which all this depends; None before any check
+    checked_choices: object = None  # those of the choices on which all this depends; None before any check
     pools: Sequence[str] = ()  # of a samples table that has several
     features: list[Candidate] = field(default_factory=list)  # that could be hashtags
     tags: dict[str, str] = field(default_factory=dict)  # the hashtags' names, by their ids
     wells: dict[int, int] = field(default_factory=dict)  # the number of cells, by well
     well_names: Mapping[int, str] = field(default_factory=dict)
     well_answers: Sequence[str] = ()  # the values of --wells that this input suggests
-    samples: dict[tuple[str, int], list[str]] = field(
-        default_factory=dict
-    )  # named or not, by tag id and well
+    # The samples' names, by tag id and well. One that has no name goes by its tag's.
+    samples: dict[tuple[str, int], list[str]] = field(default_factory=dict)
     # Both by the id of the control that they are shown at.
     problems: dict[str, InputError] = field(default_factory=dict)
     cautions: list[tuple[str, str]] = field(default_factory=list)
     missing_parts: Sequence[str] = ()  # of a matrix whose three files come one by one
+
+    @property
+    def rows(self) -> list[Candidate | dict[str, str]]:
+        """The table's features: the likely ones, then any other that the user or the sheet has named."""
+        ids = {feature.id for feature in self.features}
+        others = [{"id": id, "name": name} for id, name in self.tags.items() if id not in ids]
+        return [*self.features, *others]
+
+    @property
+    def typable(self) -> bool:
+        """Whether the table can have fields for every feature in every well."""
+        return len(self.rows) * len(self.wells) <= MOST_TYPED_ROWS
 
     @contextmanager
     def noting_problem(self) -> Iterator[None]:
@@ -83,8 +95,8 @@ class Inspection:
 def inspect(upload: Upload, choices: Choices, earlier: Inspection) -> Inspection:
     """Check the files with these choices. `earlier` is of the same files, and spares reading them again."""
     ticked = choices.tags and set(choices.tags)  # their order does not matter, but None is not an empty list
-    question = ticked, choices.wells, choices.pool, choices.use_rna
-    if earlier.question == question:
+    checked_choices = ticked, choices.wells, choices.pool, choices.use_rna
+    if earlier.checked_choices == checked_choices:
         return earlier
     progress.advance("Checking the files", 0)
     paths: dict[str, Any] = {role: upload.argument(role) for role in upload.chosen}
@@ -92,7 +104,7 @@ def inspect(upload: Upload, choices: Choices, earlier: Inspection) -> Inspection
         paths["rna"] = False
     request = Request(paths.pop("counts", None), tags=choices.tags, wells=choices.wells or None, **paths)
     # Until the tags are read, they are the ticked ones, so that a wrong one can be unticked.
-    inspection = Inspection(request, question, tags={tag: tag for tag in choices.tags or ()})
+    inspection = Inspection(request, checked_choices, tags={tag: tag for tag in choices.tags or ()})
     _check_names(inspection, upload)
     if inspection.problems:
         return inspection
@@ -125,7 +137,7 @@ def _check_names(inspection: Inspection, upload: Upload) -> None:
 
 
 def _read_sheet(inspection: Inspection, pool: str) -> SampleSheet | None:
-    """A table of several pools asks which is meant. Its question has the pools' names, for the menu."""
+    """A table of several pools asks which to use. Its question has the pools' names, for the menu."""
     try:
         return read_sheet(inspection.request)
     except InputError as error:

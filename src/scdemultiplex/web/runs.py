@@ -3,6 +3,7 @@
 import io
 import shlex
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -19,10 +20,10 @@ from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
-from scdemultiplex.core.spreadsheets import spreadsheet_safe
 from scdemultiplex.inputs import Request
 from scdemultiplex.models.published.cutoff import classify, fit_cutoffs, positives
 from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.project.summary import write_table
 from scdemultiplex.request import run_job
 from scdemultiplex.web.inspection import Choices, Inspection
 from scdemultiplex.web.terms import CUTOFFS_FILE, SAMPLES_FILE
@@ -45,8 +46,8 @@ def run_pool(inspection: Inspection, choices: Choices, folder: Path) -> Run:
     # problem by itself, unless what was typed has mended it.
     if not inspection.wells:
         raise next(iter(inspection.problems.values()), InputError("Choose the tag counts first."))
-    least = choices.min_probability if choices.method == Method.JOINT else Settings.min_probability
-    settings = Settings(choices.method, min_probability=least)
+    min_probability = choices.min_probability if choices.method == Method.JOINT else Settings.min_probability
+    settings = Settings(choices.method, min_probability=min_probability)
     outputs = Outputs(folder / "results", choices.name)
     folder.mkdir()
     try:
@@ -80,20 +81,20 @@ def _write_table(
     for well in inspection.wells:
         for tag_id, tag in inspection.tags.items():
             typed = {
-                header: spreadsheet_safe(text)
+                header: text
                 for header, values in columns.items()
                 if (text := str(values.get(well, {}).get(tag_id, "")).strip())
             }
-            row = {"tag": spreadsheet_safe(tag)}
+            row = {"tag": tag}
             if len(inspection.wells) > 1:
                 row["well"] = f"well {well}"
             if "sample" in columns:  # with only a sex or a donor typed, the sample keeps its tag's name
-                row["sample"] = spreadsheet_safe(inspection.samples.get((tag_id, well), [tag])[0])
+                row["sample"] = inspection.samples.get((tag_id, well), [tag])[0]
             if typed:
                 rows.append(row | typed)
     if not rows:
         return None
-    pd.DataFrame(rows).to_csv(path, index=False, lineterminator="\n", encoding="utf-8")
+    write_table(pd.DataFrame(rows), path)
     return path
 
 
@@ -141,7 +142,7 @@ def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, An
 
     `chosen` has the user's cutoffs as counts, by well and tag id. The others are fitted.
     """
-    classes = dict.fromkeys(("singlets", "doublets", "negatives"), 0)
+    classes: Counter[str] = Counter()
     tags = []
     for well in np.unique(pool.wells).tolist():
         counts = np.ascontiguousarray(pool.counts[pool.wells == well].T)
@@ -155,8 +156,11 @@ def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, An
         cutoffs = fit_cutoffs(counts, labels, clr_cutoffs)
         positive = positives(counts, cutoffs)
         calls = classify(positive, labels)
-        for name, members in zip(classes, (calls >= 0, calls == DOUBLET, calls == NEGATIVE), strict=True):
-            classes[name] += int(members.sum())
+        classes.update(
+            singlets=int((calls >= 0).sum()),
+            doublets=int((calls == DOUBLET).sum()),
+            negatives=int((calls == NEGATIVE).sum()),
+        )
         tags += [
             {
                 "tag": tag,

@@ -73,34 +73,46 @@ def folder_of(files: list[ChosenFile]) -> str | None:
 
 
 def add_files(role: Role, held: list[ChosenFile], new: list[ChosenFile]) -> list[ChosenFile]:
-    """A field's files once `new` arrive. Parts of one set add up, and anything else replaces what is held."""
+    """A field's files once `new` arrive. With no new files, the field is emptied.
+
+    A folder, or a file that is a whole input, replaces what is held. Loose parts of one input add up, such as
+    a matrix's three files chosen one by one, and a part that comes again replaces only its earlier copy.
+    """
     if len(new) > MAX_FILES:
-        raise InputError(f"That folder holds over {MAX_FILES:,} files. Choose the one in it that is meant.")
+        raise InputError(
+            f"That folder holds over {MAX_FILES:,} files. Choose only the one in it that is needed."
+        )
     if folder := folder_of(new):
         if role in SINGLE_FILE_ROLES:
             raise InputError(f"'{shorten(folder)}' is a folder. Choose the file in it.")
         if not all(file.path.startswith(f"{folder}/") for file in new):
             raise InputError("Choose one folder, with no other file beside it.")
-        if storable := [file for file in new if file.storable]:  # no reader wants a file with an odd name
+        # No reader wants a file with an odd name, so those are dropped. If all have one, it is refused below.
+        if storable := [file for file in new if file.storable]:
             return storable
-    for file in new:
+    _check_loose_files(role, new)
+    all_are_parts = not folder_of(held) and all(_part(role, file) for file in held + new)
+    if not new or not all_are_parts or (role == "genetics" and _is_another_result(held, new)):
+        return new
+    new_parts = {_part(role, file) for file in new}
+    return [file for file in held if _part(role, file) not in new_parts] + new
+
+
+def _check_loose_files(role: Role, files: list[ChosenFile]) -> None:
+    """Files that are chosen together, without their folder, must each be another part of one input."""
+    for file in files:
         if not file.storable:
             raise InputError(
                 f"'{shorten(file.path)}' cannot be stored under that name. Give it a short, plain one."
             )
         if file.is_bam:
             raise InputError(NO_BAM)
-    new_parts = {_part(role, file) for file in new}
-    if len(new) > 1 and len(new_parts - {None}) < len(new):
+    parts = {_part(role, file) for file in files} - {None}
+    if len(files) > 1 and len(parts) < len(files):
         raise InputError(
-            f"These files are not parts of one input: {abridged_list(repr(file.path) for file in new)}. "
+            f"These files are not parts of one input: {abridged_list(repr(file.path) for file in files)}. "
             "Put each in its own field, or choose their folder."
         )
-    if not new or folder_of(held) or None in {_part(role, file) for file in held + new}:
-        return new
-    if role == "genetics" and _is_another_result(held, new):
-        return new
-    return [file for file in held if _part(role, file) not in new_parts] + new
 
 
 def _part(role: Role, file: ChosenFile) -> str | None:
@@ -116,15 +128,20 @@ def _is_another_result(held: list[ChosenFile], new: list[ChosenFile]) -> bool:
     They are if one differs from the held file of its kind, or if they are a whole result by themselves, to
     which the held files add nothing.
     """
-    if set(new) <= set(held):
+    together = set(held + new)
+    if together == set(held):  # the same files were chosen again
         return False
-    if len({_part("genetics", file) for file in held + new}) < len(set(held + new)):
+    if len({_part("genetics", file) for file in together}) < len(together):  # two files of one kind
         return True
-    read_alone: list[ChosenFile] = []
-    with suppress(InputError):  # the new files are no result alone, or the two sets are two results
+    try:
         read_alone = _read_among("genetics", new)
-        return not set(read_alone) < set(_read_among("genetics", held + new))
-    return bool(read_alone)
+    except InputError:  # they are no result alone, and so are further parts
+        return False
+    try:
+        held_files_add_to_them = set(read_alone) < set(_read_among("genetics", held + new))
+    except InputError:  # together they are two results
+        return True
+    return not held_files_add_to_them
 
 
 def replaces_counts(before: list[ChosenFile], after: list[ChosenFile]) -> bool:
@@ -136,9 +153,10 @@ def replaces_counts(before: list[ChosenFile], after: list[ChosenFile]) -> bool:
 
 def missing_parts(files: list[ChosenFile]) -> list[str]:
     """What some loose files of a matrix still lack."""
-    held = {matrix_part(file.path) for file in files}
-    lacking = [name for part, name in MATRIX_PARTS.items() if part not in held]
-    return [] if folder_of(files) or None in held else lacking
+    parts = {matrix_part(file.path) for file in files}
+    if folder_of(files) or None in parts:
+        return []
+    return [name for part, name in MATRIX_PARTS.items() if part not in parts]
 
 
 def needed(role: Role, files: list[ChosenFile], unfiltered: bool) -> list[ChosenFile]:
@@ -208,8 +226,8 @@ class Upload:
     limit_mb: int
     chosen: dict[Role, list[ChosenFile]] = field(default_factory=dict)
     needed: dict[Role, list[ChosenFile]] = field(default_factory=dict)
-    afresh: bool = False  # its counts took the place of another pool's
-    kept: bool = False  # a run or a second tab uses it, so it stays when the first tab changes its files
+    is_another_pool: bool = False  # its counts took the place of another pool's
+    shared: bool = False  # a run or a second tab uses it, so it stays when the first tab changes its files
     removed: bool = False
 
     def argument(self, role: Role) -> Path | None:
@@ -218,6 +236,7 @@ class Upload:
             return None
         if folder_of(files) or (role == "genetics" and len(files) > 1):
             return self.folder / field_folder(role) / (folder_of(files) or "")
+        # The command is given a matrix's .mtx file, and finds the other two beside it.
         return self._path(role, max(files, key=lambda file: matrix_part(file.path) == "matrix"))
 
     @property
@@ -246,8 +265,8 @@ class Upload:
         """
         before = self.chosen.get(role, [])
         after = add_files(role, before, new)
-        afresh = role == "counts" and replaces_counts(before, after)
-        chosen = {role: after} if afresh else self.chosen | {role: after}
+        is_another_pool = role == "counts" and replaces_counts(before, after)
+        chosen = {role: after} if is_another_pool else self.chosen | {role: after}
         chosen = {name: files for name, files in chosen.items() if files}
         to_read = {
             name: needed(name, files, name == "counts" and "cells" in chosen)
@@ -259,7 +278,7 @@ class Upload:
                 "Start the server with a larger --max-upload, or use the command scdemultiplex run, "
                 "which has no limit."
             )
-        upload = Upload(folder, self.limit_mb, chosen, to_read, afresh)
+        upload = Upload(folder, self.limit_mb, chosen, to_read, is_another_pool)
         for name, file in upload.missing():
             source, copy = self._path(name, file), upload._path(name, file)
             chosen_again = name == role and file in new  # it may have been corrected under the same name

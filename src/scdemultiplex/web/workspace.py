@@ -77,6 +77,11 @@ class Snapshot:
             return Wording(names)
         return Wording(names, self.address, RESULT_CONTROLS if inspection.tags else ())
 
+    def is_question(self, control: str) -> bool:
+        """Whether a control's problem is only that the user has yet to choose, and so is no error."""
+        answers = {"hashtags": self.choices.tags, "wells": self.choices.wells, "pool-name": None}
+        return not answers.get(control, True)
+
     def explain(self, error: Exception | str) -> Markup:
         """An error in the page's words, with files named as the user knows them."""
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -136,17 +141,17 @@ class Workspace:
     def change(self, old: Snapshot, role: Role, files: list[ChosenFile], choices: Choices) -> Snapshot:
         """Expect these files in a field, or empty it if there are none."""
         upload = old.upload.changed(role, files, self.folder / new_key())
-        if upload.afresh:  # only the way of calling carries over to another pool
+        if upload.is_another_pool:  # only the way of calling carries over to another pool
             choices = Choices(method=choices.method, min_probability=choices.min_probability)
-        number = next(self._numbers) if upload.afresh or not old.number else old.number
-        if not old.upload.kept:
+        number = next(self._numbers) if upload.is_another_pool or not old.number else old.number
+        if not old.upload.shared:
             old.upload.remove()
         return self._add(Snapshot(upload, choices, number=number, results=old.results))
 
     def start(self, old: Snapshot, choices: Choices, *, run: bool) -> str:
         """Start a task that checks the files, and with `run` goes on to run. Returns its address."""
         asked = replace(old, choices=choices, run=None)
-        old.upload.kept |= run
+        old.upload.shared |= run
 
         def work() -> str:
             checked = replace(asked, inspection=inspect(old.upload, choices, old.inspection))

@@ -12,7 +12,7 @@ from scdemultiplex.project.mislabelling.sheets import (
     about_unstated_captures,
 )
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import Checks, ProjectFinding, grouped
+from scdemultiplex.project.summary import Checks, ProjectFinding, distinct, grouped
 
 
 def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding], Checks]:
@@ -25,7 +25,7 @@ def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding]
     by_sheets += [
         doubt
         for doubt in about_unstated_captures(pools)
-        if not genotypes.settle(doubt["samples"], doubt["pools"])
+        if not genotypes.have_judged(doubt["samples"], doubt["pools"])
     ]
     findings = [
         *filter(None, map(about_changed_sheet, pools)),
@@ -36,6 +36,6 @@ def find_mislabelling(pools: Sequence[StoredPool]) -> tuple[list[ProjectFinding]
         stained_pools=list(stained),
         genotyped_pools=genotypes.pools,
         confirmed_samples=genotypes.confirmed,
-        sexed_pools=list(dict.fromkeys(sample.pool for sample in sexed)),
+        sexed_pools=distinct(sample.pool for sample in sexed),
     )
     return findings, checks

@@ -1,31 +1,33 @@
 """Which pools to blame when some disagree, and how to tell it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, product
 from typing import NamedTuple
 
 import numpy as np
 
-from scdemultiplex.core.findings import WORST_FIRST, Finding
+from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.project.stored_pool import StoredPool
-from scdemultiplex.project.summary import ProjectFinding, in_pools
+from scdemultiplex.project.summary import ProjectFinding, in_pools, worst_first
 
 CHECK_THE_SHEETS = "Check the sheets against the lab's notes, correct the wrong one, and run its pool again."
-UNLESS_ON_PURPOSE = "If one name stands for different donors on purpose, say so in a donor column."
 MOST_DETAILS = 6
 
 
 class Disagreement(NamedTuple):
-    usual: StoredPool  # agrees with the most others
-    odd: StoredPool
-    blamed: list[StoredPool]  # the odd one, and the usual ones too unless they are the majority
+    reference: StoredPool  # agrees with the most others
+    outlier: StoredPool  # conflicts with the reference
+    blamed: list[StoredPool]  # the outlier, and the reference's side too unless that is the majority
 
     def about_blamed(self, finding: Finding) -> ProjectFinding:
         return in_pools((pool.name for pool in self.blamed), finding)
 
 
-def odd_ones(pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool]) -> Iterator[Disagreement]:
-    """Each pool that conflicts with a better supported one, once.
+def disagreements(
+    pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool]
+) -> Iterator[Disagreement]:
+    """Decide by majority which pools to blame. Each outlier is yielded once.
 
     `agree` says, for each pair of indices into `pools` that could be compared, whether the two agree. A
     pool's support is the number of pools that agree with it, itself included. If A and B agree and C differs
@@ -37,23 +39,33 @@ def odd_ones(pools: Sequence[StoredPool], agree: Mapping[tuple[int, int], bool])
         relation[a, b] = relation[b, a] = True
     support = agreeing.sum(axis=1)
     while conflicts.any():
-        usual = int((support * conflicts.any(axis=1)).argmax())  # the best supported that has a conflict
-        for odd in np.flatnonzero(conflicts[usual]).tolist():
-            is_tie = support[odd] >= support[usual]
-            blamed = agreeing[usual] & conflicts[odd] & is_tie
-            blamed[odd] = True
-            conflicts[odd] = conflicts[:, odd] = False
-            yield Disagreement(pools[usual], pools[odd], list(compress(pools, blamed)))
+        in_conflict = conflicts.any(axis=1)
+        reference = int(np.where(in_conflict, support, 0).argmax())
+        for outlier in np.flatnonzero(conflicts[reference]).tolist():
+            blamed = np.arange(len(pools)) == outlier
+            if support[outlier] == support[reference]:  # a tie: the reference's side may be the wrong one
+                blamed |= agreeing[reference] & conflicts[outlier]
+            conflicts[outlier] = conflicts[:, outlier] = False  # its other conflicts would only repeat this
+            yield Disagreement(pools[reference], pools[outlier], list(compress(pools, blamed)))
+
+
+def mislabelled(pools: Iterable[str], names: list[str], evidence: str) -> ProjectFinding:
+    """The failure of samples that are not who their names say. `evidence` goes on from the last word."""
+    message = f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled{evidence}."
+    advice = (
+        f"{CHECK_THE_SHEETS} If one name stands for different donors on purpose, say so in a donor column."
+    )
+    return in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
 
 
 def without_repeats(findings: Sequence[ProjectFinding]) -> list[ProjectFinding]:
     """Tell one mistake once: drop a finding if earlier ones, at least as severe, name all of its lists."""
     kept = []
     named: set[tuple[str, str]] = set()  # each list by its pool and sample
-    for finding in sorted(findings, key=lambda finding: WORST_FIRST.index(finding["severity"])):
-        lists = set(product(finding["pools"], finding["samples"]))
-        if finding["severity"] == "note" or not lists <= named:
-            kept.append(finding)
+    for each in worst_first(findings):
+        lists = set(product(each["pools"], each["samples"]))
+        if each["severity"] == "note" or not lists <= named:
+            kept.append(each)
             named |= lists
     return kept
 

@@ -21,9 +21,9 @@ from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX, read_genotypes, site_
 from scdemultiplex.core.progress import advance
 from scdemultiplex.core.wording import join_with_and
 from scdemultiplex.models.genetics.distance import genotype_distances
-from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
+from scdemultiplex.project.mislabelling.disagreement import details, mislabelled
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
-from scdemultiplex.project.summary import ProjectFinding, in_pools
+from scdemultiplex.project.summary import ProjectFinding, distinct, in_pools
 
 LEAST_PURITY = 0.7  # with more wrong cells than this leaves, a list could pass for another donor
 MAX_MEMBERS = 5000  # all pairs are compared, which for so many takes about 2 GB
@@ -53,7 +53,7 @@ class Comparison:
     # The pool and name of each member that the genotypes either confirm or contradict.
     judged: set[tuple[str, str]] = field(default_factory=set)
 
-    def settle(self, samples: list[str], pools: list[str]) -> bool:
+    def have_judged(self, samples: list[str], pools: list[str]) -> bool:
         """Whether a swap among these samples would have shown."""
         return all((pool, sample) in self.judged for pool in pools for sample in samples)
 
@@ -85,22 +85,23 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
     # The donors of a mixed sample come in other shares in each pool, so distance alone proves nothing. It
     # differs from another member only if each matches a member of another name in the other's pool.
     matches_in_pool_of = unexpectedly_same.astype(np.float32) @ one_pool.astype(np.float32) > 0
-    changed_places = distances.apart & matches_in_pool_of & matches_in_pool_of.T
-    different = np.where(mixed[:, None] | mixed, changed_places, distances.different)
+    swapped_pair = distances.apart & matches_in_pool_of & matches_in_pool_of.T
+    different = np.where(mixed[:, None] | mixed, swapped_pair, distances.different)
 
     conflicts = expected & different
     contradicted: Any = conflicts.any(axis=1)
     unsure: Any = expected.any(axis=1) & ~(expected & (same | different)).any(axis=1)
-    # A member with the genotype of another in its own pool could have changed places with it unseen.
+    # A member with the genotype of another in its own pool could have been swapped with it unseen.
     agreed = (same & expected).any(axis=1) & ~(same & one_pool).any(axis=1)
+    is_confirmed = agreed & ~np.isin(names, names[contradicted | unsure])  # under this name in every pool
     return Comparison(
         findings=[
             *_about_conflicts(members, conflicts, (same & expected).sum(axis=1), unexpectedly_same),
             *_about_shared_donors(members, unexpectedly_same & np.outer(~contradicted, ~contradicted)),
             *_about_unsure(list(compress(members, unsure))),
         ],
-        pools=list(dict.fromkeys(pool_names.tolist())),
-        confirmed=list(dict.fromkeys(names[agreed & ~np.isin(names, names[contradicted | unsure])].tolist())),
+        pools=distinct(pool_names.tolist()),
+        confirmed=distinct(names[is_confirmed].tolist()),
         judged={(member.pool, member.name) for member in compress(members, agreed | contradicted)},
     )
 
@@ -150,9 +151,10 @@ def _most_informative_sites(members_of: Mapping[Path, list[Member]]) -> "pd.Inde
     for done, (path, members) in enumerate(members_of.items()):
         advance("Comparing genotypes", done / len(members_of) / 2)
         sites, alleles = _read(path, members)
-        covering = (alleles.sum(axis=0) >= 2).sum(axis=0)
-        totals = alleles.sum(axis=1) + 0.5
-        information = pd.Series(covering * totals.prod(axis=0) / totals.sum(axis=0) ** 2, sites)[covering > 0]
+        covering = (alleles.sum(axis=0) >= 2).sum(axis=0)  # the samples with two reads or more
+        totals = alleles.sum(axis=1) + 0.5  # (2, sites)
+        heterozygosity = totals.prod(axis=0) / totals.sum(axis=0) ** 2  # p(1 - p)
+        information = pd.Series(covering * heterozygosity, sites)[covering > 0]
         of_pool = pd.DataFrame({"pools": 1, "score": 1 / information.rank(ascending=False)})
         votes = votes.add(of_pool, fill_value=0)
     best = votes.assign(pools=votes["pools"] > 1).sort_index().nlargest(MOST_SITES, ["pools", "score"])
@@ -195,7 +197,7 @@ def _about_conflicts(
         suspects = np.flatnonzero(group & is_suspect).tolist()
         suspects_in[tuple(dict.fromkeys(members[index].pool for index in suspects))] += suspects
     for pools, suspects in suspects_in.items():
-        names = list(dict.fromkeys(members[index].name for index in suspects))
+        names = distinct(members[index].name for index in suspects)
         # Two suspects may be each other's rival. Then one clause serves, and that of a suspect with a match,
         # which comes later, replaces the other's.
         clauses = {}
@@ -209,10 +211,7 @@ def _about_conflicts(
             )
             clause = f"{members[index]} has another genotype than {rival}, and matches {match}"
             clauses[frozenset((members[index], rival))] = clause
-        message = f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled: "
-        message += f"{details(list(clauses.values()))}."
-        advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
-        yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
+        yield mislabelled(pools, names, f": {details(list(clauses.values()))}")
 
 
 def _about_shared_donors(members: list[Member], unexpectedly_same: Pairs) -> Iterator[ProjectFinding]:
@@ -232,7 +231,7 @@ def _about_shared_donors(members: list[Member], unexpectedly_same: Pairs) -> Ite
 
 def _about_unsure(unsure: list[Member]) -> Iterator[ProjectFinding]:
     if unsure:
-        names = list(dict.fromkeys(member.name for member in unsure))
+        names = distinct(member.name for member in unsure)
         message = (
             f"The genotypes neither confirm nor contradict {join_with_and(names)} across pools. Such a "
             "sample has too few reads at shared sites that vary, or holds several donors."

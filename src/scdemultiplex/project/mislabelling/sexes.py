@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scdemultiplex.core.findings import finding
 from scdemultiplex.core.wording import join_with_and
-from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, UNLESS_ON_PURPOSE, details
+from scdemultiplex.project.mislabelling.disagreement import details, mislabelled
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
-from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
+from scdemultiplex.project.summary import ProjectFinding, distinct, grouped
 
 
 class SexedSample(NamedTuple):
@@ -50,13 +49,9 @@ def about_sexes(samples: list[SexedSample]) -> Iterator[ProjectFinding]:
             sexes = " and ".join(f"{sex} in {_where(each, who)}" for sex, each in by_sex.items())
             conflicts.append(Conflict(_blamed(group), f"{who} is {sexes}"))
     for pools, together in grouped(conflicts, Conflict.pools).items():
-        names = list(dict.fromkeys(sample.name for conflict in together for sample in conflict.blamed))
-        message = (
-            f"{join_with_and(names)} {'is' if len(names) == 1 else 'are'} mislabelled. By the RNA, "
-            f"{details([conflict.clause for conflict in together])}."
-        )
-        advice = f"{CHECK_THE_SHEETS} {UNLESS_ON_PURPOSE}"
-        yield in_pools(pools, finding("sample_swap", "fail", message, advice, samples=names))
+        names = distinct(sample.name for conflict in together for sample in conflict.blamed)
+        clauses = [conflict.clause for conflict in together]
+        yield mislabelled(pools, names, f". By the RNA, {details(clauses)}")
 
 
 def _people(samples: list[SexedSample]) -> Iterator[tuple[str, list[SexedSample]]]:
@@ -68,8 +63,9 @@ def _people(samples: list[SexedSample]) -> Iterator[tuple[str, list[SexedSample]
     for donor, group in grouped(samples, lambda sample: sample.donor).items():
         yield f"the donor {donor}", group
     for name, group in grouped(samples, lambda sample: sample.name).items():
-        if unstated := [sample for sample in group if not sample.donor]:
-            yield name, group if len({sample.donor for sample in group} - {None}) == 1 else unstated
+        stated_donors = {sample.donor for sample in group} - {None}
+        if without_donor := [sample for sample in group if not sample.donor]:
+            yield name, group if len(stated_donors) == 1 else without_donor
 
 
 def _blamed(group: list[SexedSample]) -> list[SexedSample]:

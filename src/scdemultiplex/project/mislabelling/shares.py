@@ -7,7 +7,7 @@ from itertools import combinations, compress
 import numpy as np
 
 from scdemultiplex.core.findings import Finding, finding
-from scdemultiplex.project.mislabelling.disagreement import details, odd_ones
+from scdemultiplex.project.mislabelling.disagreement import details, disagreements
 from scdemultiplex.project.stored_pool import StoredPool
 from scdemultiplex.project.summary import ProjectFinding
 
@@ -21,7 +21,7 @@ def about_shares(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
     singlets = [singlets_by_tag(pool) for pool in captures]
     pairs = combinations(range(len(captures)), 2)
     agree = {(a, b): not unequal_shares(singlets[a], singlets[b]) for a, b in pairs}
-    for disagreement in odd_ones(captures, agree):
+    for disagreement in disagreements(captures, agree):
         yield disagreement.about_blamed(_about_difference(stained, *disagreement))
 
 
@@ -52,12 +52,14 @@ def unequal_shares(first: Counter[str], second: Counter[str]) -> list[str]:
     return list(compress(names, np.abs(log_ratios - typical) > tolerance))
 
 
-def _about_difference(stained: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]) -> Finding:
-    first, second = singlets_by_tag(usual), singlets_by_tag(odd)
+def _about_difference(
+    stained: str, reference: StoredPool, outlier: StoredPool, blamed: list[StoredPool]
+) -> Finding:
+    first, second = singlets_by_tag(reference), singlets_by_tag(outlier)
     tags = unequal_shares(first, second)
     shares = [
-        f"{tag} has {first[tag] / max(first.total(), 1):.1%} of the singlets in {usual.name} and "
-        f"{second[tag] / max(second.total(), 1):.1%} in {odd.name}"
+        f"{tag} has {first[tag] / max(first.total(), 1):.1%} of the singlets in {reference.name} and "
+        f"{second[tag] / max(second.total(), 1):.1%} in {outlier.name}"
         for tag in tags
     ]
     names = [

@@ -19,10 +19,10 @@ from scdemultiplex.inputs.name_matching import NameIndex
 from scdemultiplex.inputs.sheets.labels import declared_labels
 from scdemultiplex.inputs.sheets.samples import SampleSheet
 from scdemultiplex.project.find_results import is_stained_pool
-from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, odd_ones
+from scdemultiplex.project.mislabelling.disagreement import CHECK_THE_SHEETS, details, disagreements
 from scdemultiplex.project.mislabelling.shares import singlets_by_tag, unequal_shares
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
-from scdemultiplex.project.summary import ProjectFinding, grouped, in_pools
+from scdemultiplex.project.summary import ProjectFinding, distinct, grouped, in_pools
 
 NAME, DONOR = "sample", "donor"  # the columns that say who a sample is; any other is metadata
 _TAGS = "tag"
@@ -103,8 +103,8 @@ def _spelled(labels: Iterable[tuple[list[str], int]]) -> str:
 
 def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[ProjectFinding]:
     """Compare the captures of one stained pool column by column, and blame those that differ from most."""
-    captures = [pool for pool in captures if _rows(pool)]
-    metadata = (key for pool in captures for row in _rows(pool).values() for key in row["metadata"])
+    captures = [pool for pool in captures if _sample_of_tags(pool)]
+    metadata = (key for pool in captures for row in _sample_of_tags(pool).values() for key in row["metadata"])
     compared: set[int] = set()
     for column in dict.fromkeys([NAME, DONOR, *metadata]):
         values = [_values(pool, column) for pool in captures]
@@ -114,7 +114,7 @@ def about_sheets(stained: str, captures: Sequence[StoredPool]) -> Iterator[Proje
                 agree[a, b] = not _differing(column, *pair)
                 if column in (NAME, DONOR):
                     compared |= {a, b}
-        for disagreement in odd_ones(captures, agree):
+        for disagreement in disagreements(captures, agree):
             yield disagreement.about_blamed(_about_difference(stained, column, *disagreement))
     if len(captures) > 1 and (rest := [pool.name for i, pool in enumerate(captures) if i not in compared]):
         message = (
@@ -138,27 +138,26 @@ def about_unstated_captures(pools: Sequence[StoredPool]) -> Iterator[ProjectFind
     for (column, _, _), group in alike.items():
         values = [_values(pool, column) for pool in group]
         agree = {(a, b): values[a] == values[b] for a, b in combinations(range(len(group)), 2)}
-        for disagreement in odd_ones(group, agree):
+        for disagreement in disagreements(group, agree):
             if doubt := _about_likely_swap(column, *disagreement):
                 yield disagreement.about_blamed(doubt)
 
 
 def _about_likely_swap(
-    column: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]
+    column: str, reference: StoredPool, outlier: StoredPool, blamed: list[StoredPool]
 ) -> Finding | None:
     """A swap shows as tags that have equal shares of the cells in two pools, while the names have not."""
-    first = _values(usual, column)
-    tags = _differing(column, first, _values(odd, column))
-    changed = unequal_shares(_cells_by_value(usual, column), _cells_by_value(odd, column))
-    if {first[tag] for tag in tags}.isdisjoint(changed) or unequal_shares(
-        singlets_by_tag(usual), singlets_by_tag(odd)
-    ):
+    first = _values(reference, column)
+    tags = _differing(column, first, _values(outlier, column))
+    changed = unequal_shares(_cells_by_value(reference, column), _cells_by_value(outlier, column))
+    names_keep_their_shares = {first[tag] for tag in tags}.isdisjoint(changed)
+    if names_keep_their_shares or unequal_shares(singlets_by_tag(reference), singlets_by_tag(outlier)):
         return None
-    names = _names(tags, blamed)
+    names = _samples_with(tags, blamed)
     message = (
-        f"{join_with_and(names)} may be swapped in a sheet. {usual.name} and {odd.name} have the same share "
-        "of cells for each tag, like two captures of one stained pool, but "
-        f"{_details(column, tags, usual, odd)}."
+        f"{join_with_and(names)} may be swapped in a sheet. {reference.name} and {outlier.name} have the "
+        "same share of cells for each tag, like two captures of one stained pool, but "
+        f"{_differences_in_words(column, tags, reference, outlier)}."
     )
     advice = (
         "Check both sheets against the lab's notes. If the pools were stained separately, give them "
@@ -167,7 +166,7 @@ def _about_likely_swap(
     return finding("sample_swap", "warn", message, advice, samples=names, tags=tags)
 
 
-def _rows(pool: StoredPool) -> dict[str, SampleSummary]:
+def _sample_of_tags(pool: StoredPool) -> dict[str, SampleSummary]:
     """The sample of each tag. Empty for a pool of several wells, where a tag has no one sample."""
     rows = [
         ("+".join(sorted(label["tag_names"])), sample)
@@ -186,7 +185,9 @@ def _value(sample: SampleSummary, column: str) -> str:
 
 
 def _values(pool: StoredPool, column: str) -> Values:
-    return {tags: value for tags, sample in _rows(pool).items() if (value := _value(sample, column))}
+    return {
+        tags: value for tags, sample in _sample_of_tags(pool).items() if (value := _value(sample, column))
+    }
 
 
 def _cells_by_value(pool: StoredPool, column: str) -> Counter[str]:
@@ -196,10 +197,10 @@ def _cells_by_value(pool: StoredPool, column: str) -> Counter[str]:
     return cells
 
 
-def _names(tags: list[str], pools: list[StoredPool]) -> list[str]:
+def _samples_with(tags: list[str], pools: list[StoredPool]) -> list[str]:
     """The samples that these pools give these tags."""
-    sheets = [_rows(pool) for pool in pools]
-    return list(dict.fromkeys(rows[tag]["name"] for rows in sheets for tag in tags if tag in rows))
+    sheets = [_sample_of_tags(pool) for pool in pools]
+    return distinct(rows[tag]["name"] for rows in sheets for tag in tags if tag in rows)
 
 
 def _comparable(column: str, first: Values, second: Values) -> tuple[Values, Values] | None:
@@ -254,27 +255,28 @@ def _differing(column: str, first: Values, second: Values) -> list[str]:
     return _moved(first, second)
 
 
-def _details(column: str, tags: list[str], usual: StoredPool, odd: StoredPool) -> str:
-    first, second = _values(usual, column), _values(odd, column)
+def _differences_in_words(column: str, tags: list[str], reference: StoredPool, outlier: StoredPool) -> str:
+    first, second = _values(reference, column), _values(outlier, column)
     what = "" if column == NAME else f"the {column} of "
     return details(
         [
-            f"{what}{tag} is {first.get(tag, 'not listed')} in {usual.name} and "
-            f"{second.get(tag, 'not listed')} in {odd.name}"
+            f"{what}{tag} is {first.get(tag, 'not listed')} in {reference.name} and "
+            f"{second.get(tag, 'not listed')} in {outlier.name}"
             for tag in tags
         ]
     )
 
 
 def _about_difference(
-    stained: str, column: str, usual: StoredPool, odd: StoredPool, blamed: list[StoredPool]
+    stained: str, column: str, reference: StoredPool, outlier: StoredPool, blamed: list[StoredPool]
 ) -> Finding:
-    first, second = _comparable(column, _values(usual, column), _values(odd, column)) or ({}, {})
+    first, second = _comparable(column, _values(reference, column), _values(outlier, column)) or ({}, {})
     tags = _differing(column, first, second)
-    names = _names(tags, blamed)
-    how = f"the sheets of the stained pool {stained}: {_details(column, tags, usual, odd)}."
+    names = _samples_with(tags, blamed)
+    differences = _differences_in_words(column, tags, reference, outlier)
+    how = f"the sheets of the stained pool {stained}: {differences}."
     if column in (NAME, DONOR) and _moved(first, second):
-        swapped = join_with_and(names if len(names) > 1 else _names(tags, [usual, odd]))
+        swapped = join_with_and(names if len(names) > 1 else _samples_with(tags, [reference, outlier]))
         what = swapped if column == NAME else f"The donors of {swapped}"
         message = f"{what} are swapped between {how}"
         return finding("sample_swap", "fail", message, CHECK_THE_SHEETS, samples=names, tags=tags)

@@ -17,12 +17,13 @@ const byId = (id) => document.getElementById(id);
 const features = () => [...form.querySelectorAll("[data-tag]")];
 const tickBox = (feature) => feature.querySelector("[type=checkbox]");
 const choices = recall();
-const question = (values) => JSON.stringify(CHECKED_CHOICES.map((key) => values[key]));
-let lastQuestion = "unchecked" in form.dataset ? null : question(parse(form.dataset.choices));
-// Until the user ticks, the hashtags are those that the server found.
-const foundTags = () => JSON.parse(byId("found-tags").textContent);
-let asFound = choices.tags ? [] : foundTags();
-const tickedTags = () => choices.tags ?? asFound;
+// Two sets of choices with the same key get the same answer from a check.
+const checkKey = (values) => JSON.stringify(CHECKED_CHOICES.map((key) => values[key]));
+let lastChecked = "unchecked" in form.dataset ? null : checkKey(parse(form.dataset.choices));
+// Until the user ticks, the hashtags are those that the server detected.
+const serverTags = () => JSON.parse(byId("checked-tags").textContent);
+let detectedTags = choices.tags ? [] : serverTags();
+const tickedTags = () => choices.tags ?? detectedTags;
 // The server's last HTML of each part that it renews.
 const liveParts = () => [...form.querySelectorAll("[data-live]")];
 const rendered = new Map(liveParts().map((part) => [part.id, part.outerHTML]));
@@ -74,13 +75,13 @@ function renew(page) {
   }
   document.title = page.title;
   // The server knows the id of a hashtag that was added by its name. Ticks made meanwhile go to the next check.
-  if (choices.tags && question(choices) === lastQuestion) {
-    choices.tags = foundTags();
-    lastQuestion = question(choices);
+  if (choices.tags && checkKey(choices) === lastChecked) {
+    choices.tags = serverTags();
+    lastChecked = checkKey(choices);
     remember(choices);
   }
-  if (!choices.tags && question(choices) === lastQuestion) {
-    asFound = foundTags();
+  if (!choices.tags && checkKey(choices) === lastChecked) {
+    detectedTags = serverTags();
     showTickedFirst();
   }
   showTicks();
@@ -93,7 +94,7 @@ function renew(page) {
 
 // Have the server check the files, and show what it found.
 async function check() {
-  lastQuestion = question(choices);
+  lastChecked = checkKey(choices);
   try {
     moveTo(await outcome(await send("POST", here("check"), choices)));
   } finally {
@@ -104,7 +105,7 @@ async function check() {
 // Ticks that are made during a check share the next one.
 function checkIfChanged() {
   remember(choices);
-  if (question(choices) !== lastQuestion) inTurn(() => question(choices) === lastQuestion || check());
+  if (checkKey(choices) !== lastChecked) inTurn(() => checkKey(choices) === lastChecked || check());
 }
 
 // `files` may be a promise. With null, the field is emptied. `prepare` may set choices before the check.
@@ -124,7 +125,7 @@ function change(field, files, prepare) {
       Object.assign(choices, parse(JSON.stringify(answer.choices)));
       showSettings();
     }
-    if (choices.tags || answer.choices) asFound = []; // other files may have other hashtags
+    if (choices.tags || answer.choices) detectedTags = []; // other files may have other hashtags
     prepare?.();
     moveTo(answer.address);
     try {
@@ -146,10 +147,11 @@ function giveExample() {
   inTurn(() => byId("hashtags").scrollIntoView({ block: "nearest" }));
 }
 
+// Ticks that equal the detected hashtags count as no choice, so that other files are searched afresh.
 function tick(tags) {
   const ticked = new Set(tags);
-  const undone = ticked.size > 0 && ticked.size === asFound.length && asFound.every((tag) => ticked.has(tag));
-  choices.tags = undone ? null : [...ticked];
+  const asDetected = ticked.size > 0 && ticked.size === detectedTags.length && detectedTags.every((tag) => ticked.has(tag));
+  choices.tags = asDetected ? null : [...ticked];
   showTicks();
   checkIfChanged();
 }

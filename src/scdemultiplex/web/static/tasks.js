@@ -24,10 +24,10 @@ export function showProgress(task, share) {
   else bar.removeAttribute("value");
 }
 
-export function showError(failure, place = document.getElementById("error")) {
-  place.hidden = !failure;
-  place[failure instanceof Refusal ? "innerHTML" : "textContent"] = failure?.message ?? "";
-  if (failure) place.scrollIntoView({ block: "nearest" });
+export function showError(failure, box = document.getElementById("error")) {
+  box.hidden = !failure;
+  box[failure instanceof Refusal ? "innerHTML" : "textContent"] = failure?.message ?? "";
+  if (failure) box.scrollIntoView({ block: "nearest" });
 }
 
 // XMLHttpRequest, because fetch cannot tell how far an upload is.
@@ -62,7 +62,7 @@ export async function send(...request) {
 }
 
 // Do `work` after all that was asked before it, so that nothing that a user does meanwhile is lost.
-export function inTurn(work, errorPlace) {
+export function inTurn(work, errorBox) {
   waiting += 1;
   if (waiting === 1) showProgress("Starting");
   queue = queue.then(async () => {
@@ -71,7 +71,7 @@ export function inTurn(work, errorPlace) {
       await work();
     } catch (failure) {
       failures += 1;
-      showError(failure, errorPlace);
+      showError(failure, errorBox);
     }
     waiting -= 1;
     activity.hidden = !waiting;
