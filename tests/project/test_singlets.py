@@ -55,7 +55,9 @@ def test_one_file_holds_every_singlet_with_its_counts_calls_and_metadata(tmp_pat
     data = anndata.read_h5ad(tmp_path / "project.h5ad")
 
     assert across(project) == []
-    assert project.summary["matrices"] == [{"file": "project.h5ad", "sample": None, "cells": data.n_obs}]
+    assert project.summary["matrices"] == [
+        {"file": "project.h5ad", "sample": None, "donor": None, "cells": data.n_obs}
+    ]
     assert data.n_obs == project.summary["classes"]["singlets"]
     assert data.obs_names.is_unique
     assert data.var_names.is_unique
@@ -156,6 +158,22 @@ def test_a_file_for_each_sample_joins_named_samples_alone_and_a_rerun_replaces_t
         assert len(obs) == written[sample]["cells"]
     combine(tmp_path, tmp_path)
     assert not (tmp_path / "project.samples").exists()
+
+
+def test_donors_who_share_a_name_get_a_file_each(tmp_path):
+    for name, donors in (("a", "wxyz"), ("b", "vxyz"), ("c", [None, *"xyz"])):
+        pool_with_rna(tmp_path, name, donor=list(donors))
+    project = combine(tmp_path, tmp_path, h5ad="samples")
+    pools = {
+        path.stem: "".join(anndata.read_h5ad(path).obs["pool"].unique())
+        for path in tmp_path.glob("project.samples/*")
+    }
+    assert pools == {"A_w": "a", "A_v": "b", "A": "c", "B": "abc", "C": "abc", "D": "abc"}
+    files, totals = (
+        {(row[name], row["donor"]): row["cells"] for row in project.summary[rows]}
+        for rows, name in (("matrices", "sample"), ("sample_totals", "name"))
+    )
+    assert files == totals
 
 
 def test_different_genes_are_joined_by_id_and_what_is_missing_is_told(tmp_path):

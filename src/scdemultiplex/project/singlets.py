@@ -29,7 +29,7 @@ from scdemultiplex.outputs.hdf5 import append_counts, finish_h5ad, start_h5ad, u
 from scdemultiplex.outputs.matrices import Blocks
 from scdemultiplex.outputs.verdicts import verdict_uns
 from scdemultiplex.project.features import ProjectGenes, SortedFeatures, sort_features
-from scdemultiplex.project.stored_pool import StoredPool
+from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import MatrixFile, ProjectSummary, in_pools
 from scdemultiplex.splitting.calls import as_obs
 from scdemultiplex.splitting.cutting import cut_matrix
@@ -42,6 +42,8 @@ _GIVE_MATRIX = (
 )
 
 Sources = dict[Path, list[str]]  # each matrix of a pool, and the samples whose cells it has
+Identity = tuple[str, str | None]  # a sample's name in the project, and its donor
+_EVERYONE = (None, None)  # the sample and donor of a file that holds all samples
 
 
 class Singlets:
@@ -50,15 +52,15 @@ class Singlets:
     def __init__(self, pools: Sequence[StoredPool], *, by_sample: bool) -> None:
         self._pools: list[tuple[StoredPool, Sources]] = []
         genes, lacking = ProjectGenes(), []
-        cells: Counter[str] = Counter()  # by each sample's name in the project
+        cells: Counter[Identity] = Counter()
         for pool in pools:
             sizes = {sample["name"]: sample["cells"] for sample in pool.summary["samples"] if sample["cells"]}
             if not sizes:
                 continue
             if sources := _sources(pool, sizes):
                 genes.add(pool.name, _features(pool, next(iter(sources))))
-                names = _project_names(pool)
-                cells.update({names[sample]: size for sample, size in sizes.items()})
+                identities = _identities(pool)
+                cells.update({identities[sample]: size for sample, size in sizes.items()})
                 self._pools.append((pool, sources))
             else:
                 lacking.append(pool.name)
@@ -71,36 +73,48 @@ class Singlets:
             )
             self.findings.append(in_pools(lacking, finding("no_matrix", "warn", message, _GIVE_MATRIX)))
         if by_sample:
-            self.files = [
-                MatrixFile(file=f"{FOLDER}/{stem}.h5ad", sample=name, cells=cells[name])
-                for name, stem in file_stems(cells).items()
-            ]
+            self.files = _sample_files(cells)
         else:
-            self.files = [MatrixFile(file=ONE_FILE, sample=None, cells=cells.total())]
+            self.files = [MatrixFile(file=ONE_FILE, sample=None, donor=None, cells=cells.total())]
 
     def write(self, folder: Path, summary: ProjectSummary) -> None:
-        """Fill the files, a pool at a time. The one file for all samples has the sample None."""
-        paths = {each["sample"]: folder / each["file"] for each in self.files}
-        if None not in paths:
+        """Fill the files, a pool at a time."""
+        paths = {(each["sample"], each["donor"]): folder / each["file"] for each in self.files}
+        if _EVERYONE not in paths:
             (folder / FOLDER).mkdir()
         start_h5ad(self._var, verdict_uns(summary), *paths.values())
-        files = {sample: _SingletsFile(path, self._var) for sample, path in paths.items()}
+        files = {identity: _SingletsFile(path, self._var) for identity, path in paths.items()}
         for done, (pool, sources) in enumerate(self._pools):
             advance("Writing the singlets", done / len(self._pools))
+            identities = _identities(pool)
             for obs, features, blocks in _read_samples(pool, sources, summary, folder):
-                file = files.get(None) or files[obs["sample"].iloc[0]]
+                file = files.get(_EVERYONE) or files[identities[obs["assignment"].iloc[0]]]
                 file.add(obs, features, blocks)
             gc.collect()  # pandas leaves cycles that hold a pool's tables, and the command seldom collects
         while files:  # each is freed once it is finished
             files.popitem()[1].finish()
 
 
-def _project_names(pool: StoredPool) -> dict[str, str]:
-    """Each sample's name in the project. One that the samples table does not name belongs to its pool."""
+def _identities(pool: StoredPool) -> dict[str, Identity]:
+    """Who each of a pool's samples is. One that the samples table does not name belongs to its pool."""
     return {
-        sample["name"]: sample["name"] if sample["declared"] else f"{pool.name}{SEPARATOR}{sample['name']}"
+        sample["name"]: (
+            sample["name"] if sample["declared"] else f"{pool.name}{SEPARATOR}{sample['name']}",
+            donor_key(sample["donor"]) or None,
+        )
         for sample in pool.summary["samples"]
     }
+
+
+def _sample_files(cells: Counter[Identity]) -> list[MatrixFile]:
+    """A file for each sample. A name that several donors share has one for each, such as control_P1.h5ad."""
+    donors_of_name = Counter(name for name, _ in cells)
+    # No name holds a line break, so a name with its donor is never mistaken for another sample's name.
+    titles = [f"{name}\n{donor}" if donor and donors_of_name[name] > 1 else name for name, donor in cells]
+    return [
+        MatrixFile(file=f"{FOLDER}/{stem}.h5ad", sample=name, donor=donor, cells=cells[name, donor])
+        for (name, donor), stem in zip(cells, file_stems(titles).values(), strict=True)
+    ]
 
 
 def _sources(pool: StoredPool, sizes: dict[str, int]) -> Sources:
@@ -155,7 +169,8 @@ def _obs(pool: StoredPool, summary: ProjectSummary) -> pd.DataFrame:
     calls = pool.read_calls()
     # `donor` is always the sheet's, so that the column means one thing in all the pools.
     table = calls.table.rename(columns={"donor": "genetic_donor"})
-    table = table.assign(pool=pool.name, sample=calls.names.map(_project_names(pool)))
+    project_names = {sample: name for sample, (name, _) in _identities(pool).items()}
+    table = table.assign(pool=pool.name, sample=calls.names.map(project_names))
     samples = [row for row in summary["samples"] if row["pool"] == pool.name]
     verdict = next(row["verdict"] for row in summary["pools"] if row["name"] == pool.name)
     obs = as_obs(replace(calls, table=table), samples, verdict)

@@ -105,6 +105,7 @@ class TagRow(TypedDict):
 class MatrixFile(TypedDict):
     file: str  # relative to the project's page
     sample: str | None  # None if it holds them all
+    donor: str | None  # of that sample, if the sheets give one
     cells: int
 
 
