@@ -29,6 +29,7 @@ from scdemultiplex.report.style import (
     TEMPLATE,
     VERMILION,
     Figure,
+    line,
     named_axis,
     text,
 )
@@ -134,15 +135,14 @@ def _doublet_rates_figure(pools: Sequence[PoolRow]) -> Figure:
     cells_per_well = {pool["name"]: round((pool["cells"] or 0) / (pool["wells"] or 1)) for pool in pools}
     right = round(1.15 * max(cells_per_well.values()))  # where the axes end
     top = round(1.2 * max(0.01, *rate.values()), 4)
-    traces: list[dict[str, object]] = [
-        {
-            "name": f"{chip}: {chip_rate:.1%} for each 1,000",
-            "x": [0, right],
-            "y": [0, round(chip_rate * right / 1000, 4)],
-            "mode": "lines",
-            "line": {"color": GREY, "dash": dash, "width": 1.5},
-            "hoverinfo": "skip",
-        }
+    traces = [
+        line(
+            f"{chip}: {chip_rate:.1%} for each 1,000",
+            [0, right],
+            [0, round(chip_rate * right / 1000, 4)],
+            GREY,
+            dash,
+        )
         for (chip, chip_rate), dash in zip(CHIP_RATES.items(), ("solid", "dash"), strict=True)
     ]
     # Neighbours in height get their names on opposite sides, so that the names do not overlap.

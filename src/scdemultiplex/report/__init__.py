@@ -73,7 +73,8 @@ def environment(*packages: str) -> Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.globals["wording"] = wording
+    # The web page gives its own `reword`, which turns the command's options in a message into links.
+    templates.globals.update(wording=wording, reword=str)
     templates.filters.update(
         number=lambda value, digits=0: "" if value is None else f"{value:,.{digits}f}",
         percent=lambda value, of=1, digits=1: "" if value is None else f"{value / of:.{digits}%}",
@@ -140,6 +141,7 @@ def contents(result: Result, name: str, embedding: Embedding = Embedding.QUICK) 
         "disputed": disputed,
         "misfits": misfits,
         "histogram_groups": histogram_groups,
+        "all_histograms": len(result.curves),
         "rna": rna_section(summary, samples) if "rna" in summary and summary["rna"]["used"] else None,
         "genetics": genetics_section(result) if "genetics" in summary else None,
         "combinations": any(len(label.tags) > 1 for label in result.pool.labels),

@@ -14,8 +14,8 @@ from scdemultiplex.report.style import (
     MUTED,
     VERMILION,
     Figure,
-    Trace,
     count_ticks,
+    line,
     rounded,
     short_names,
     text,
@@ -126,10 +126,10 @@ def histogram_figure(histogram: Histogram) -> Figure:
         if expected.any():
             # A logarithmic axis has no zero, so the line runs on just below the floor.
             density = np.maximum(np.add.reduceat(expected, first_bins) * to_density, floor / 5)
-            traces.append(_line(name, middles, rounded(density, 2), colour, "solid"))
+            traces.append(line(name, middles, rounded(density, 2), colour, "solid"))
     if fit["cutoff"] is not None:
         x = round(fit["cutoff"], 3)
-        traces.append(_line("Cutoff", [x, x], [floor, round(ceiling)], VERMILION, "5px,3px"))
+        traces.append(line("Cutoff", [x, x], [floor, round(ceiling)], VERMILION, "5px,3px"))
     return {
         "data": traces,
         "layout": {
@@ -171,15 +171,3 @@ def _first_bins_of_bars(edges: NDArray[np.float64], usual_width: float) -> list[
         if min(edges[index] - edges[first_bins[-1]], edges[-1] - edges[index]) >= 0.8 * usual_width:
             first_bins.append(index)
     return first_bins
-
-
-def _line(name: str, x: list[float], y: list[float], colour: str, dash: str) -> Trace:
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "name": name,
-        "x": x,
-        "y": y,
-        "line": {"color": colour, "width": 2, "dash": dash},
-        "hoverinfo": "skip",
-    }

@@ -95,7 +95,10 @@ def count_ticks(scale: float, top: float) -> dict[str, Any]:
         position = round(float(to_clr(count, scale)), 3)
         if position <= top and all(abs(position - other) > top / 9 for other in count_at):
             count_at[position] = count
-    return {"tickvals": sorted(count_at), "ticktext": [short(count) for count in sorted(count_at.values())]}
+    return {
+        "tickvals": sorted(count_at),
+        "ticktext": [_with_prefix(count) for count in sorted(count_at.values())],
+    }
 
 
 def dots(name: str, xy: Any, colour: str, size: float = 4) -> Trace:
@@ -111,12 +114,24 @@ def dots(name: str, xy: Any, colour: str, size: float = 4) -> Trace:
     }
 
 
+def line(name: str, x: list[float], y: list[float], colour: str, dash: str) -> Trace:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "name": name,
+        "x": x,
+        "y": y,
+        "line": {"color": colour, "width": 2, "dash": dash},
+        "hoverinfo": "skip",
+    }
+
+
 def rows_height(rows: int) -> int:
     """The height in pixels of a figure with one row for each of so many names."""
     return 130 + (11 * rows if rows > CROWDED else max(150, min(32 * rows, 400)))
 
 
-def short(count: int) -> str:
+def _with_prefix(count: int) -> str:
     """A round number as 30, 100, 3k or 1M."""
     thousands = (len(str(count)) - 1) // 3
     return f"{count // 1000**thousands}{('', 'k', 'M', 'G')[thousands]}"

@@ -1,7 +1,6 @@
 """The server's addresses, and the HTML of its two pages: that of a pool, and that of its result."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal, TypeVar
@@ -16,13 +15,12 @@ from starlette.requests import ClientDisconnect
 
 from scdemultiplex import report
 from scdemultiplex.core.errors import InputError
-from scdemultiplex.core.result import Summary
 from scdemultiplex.inputs.limits import MAX_COUNT
 from scdemultiplex.report import histograms
 from scdemultiplex.simulation import write_pool
 from scdemultiplex.web.inspection import Choices
 from scdemultiplex.web.runs import Run, preview, zip_pieces
-from scdemultiplex.web.terms import METHODS, Wording
+from scdemultiplex.web.terms import METHODS
 from scdemultiplex.web.uploads import ChosenFile, Role
 from scdemultiplex.web.workspace import Snapshot, Workspace
 
@@ -73,22 +71,6 @@ def create_app(workspace: Workspace) -> FastAPI:
 def _page(file: str, status: int = 200, /, **values: object) -> Response:
     template = report.environment("scdemultiplex.web").get_template(file)
     return HTMLResponse(template.render(values, methods=METHODS, max_count=MAX_COUNT), status)
-
-
-def _reworded(summary: Summary, wording: Wording) -> Summary:
-    """The same verdict and findings, with each way out as the page offers it."""
-    return {
-        **summary,
-        "findings": [
-            {**finding, "message": wording(finding["message"]), "advice": wording(finding["advice"])}
-            for finding in summary["findings"]
-        ],
-        "tags": [
-            {**tag, "wells": [{**fit, "reason": wording(fit["reason"])} for fit in tag["wells"]]}
-            for tag in summary["tags"]
-        ],
-        "input": summary["input"] | {"notes": [wording(note) for note in summary["input"]["notes"]]},
-    }
 
 
 def _explain_errors(app: FastAPI) -> None:
@@ -170,9 +152,10 @@ def _add_results(app: FastAPI) -> None:
     @app.get("/pools/{key}/result")
     def result_page(snapshot: AddressedSnapshot, run: AddressedRun) -> Response:
         """The report's own template, with controls added."""
-        result = replace(run.result, summary=_reworded(run.result.summary, snapshot.wording))
-        contents = report.contents(result, snapshot.choices.name) | {"plotly": ""}
-        return _page("result.html", **contents, snapshot=snapshot, margin=histograms.MARGIN)
+        contents = report.contents(run.result, snapshot.choices.name) | {"plotly": ""}
+        return _page(
+            "result.html", **contents, snapshot=snapshot, reword=snapshot.wording, margin=histograms.MARGIN
+        )
 
     @app.post("/pools/{key}/preview")
     def preview_cutoffs(run: AddressedRun, choices: Choices) -> dict[str, Any]:
