@@ -12,7 +12,7 @@ import pandas as pd
 from scdemultiplex.calling.table import assignment_names
 from scdemultiplex.calling.wells import WellFit, join_calls
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
-from scdemultiplex.core.result import Comparison, ListComparison, Support, Tally, places_among
+from scdemultiplex.core.result import Comparison, ListComparison, Support, Tally, indices_among
 from scdemultiplex.models.arrays import Bools, Ints
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def compare(
     if genetics:
         identities["genotypes"] = _donors_by_reads(pool, fits, genetics)
     if "rna_sex" in calls:
-        identities["sexes"] = places_among(calls["rna_sex"], ["female", "male"])  # NEGATIVE for neither
+        identities["sexes"] = indices_among(calls["rna_sex"], ["female", "male"])  # NEGATIVE for neither
     supports = (_support(pool, witness, identities[witness], by_tags, same_sample) for witness in identities)
     return column, Comparison(
         source=other.source,

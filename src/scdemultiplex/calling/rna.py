@@ -11,7 +11,7 @@ import pandas as pd
 from scdemultiplex.calling.wells import WellFit, join_calls
 from scdemultiplex.core import progress
 from scdemultiplex.core.pool import NEGATIVE, Pool, SampleFacts
-from scdemultiplex.core.result import places_among
+from scdemultiplex.core.result import indices_among
 from scdemultiplex.core.rna import (
     Expression,
     GeneCounts,
@@ -112,8 +112,8 @@ def describe_rna(
     if genes is None:
         return calls, summary
 
-    lists = places_among(calls["assignment"], pool.samples)
-    classes = places_among(calls["classification"], CLASSIFICATIONS)
+    lists = indices_among(calls["assignment"], pool.samples)
+    classes = indices_among(calls["classification"], CLASSIFICATIONS)
     sexes = fit_sexes(genes, lists, len(pool.samples))
     unstained = np.array([*(group["kind"] == "unstained" for group in rna.groups), False])[rna.of_cells]
     explained = rna.debris | unstained

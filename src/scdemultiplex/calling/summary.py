@@ -34,7 +34,7 @@ from scdemultiplex.models.arrays import Floats, Ints
 from scdemultiplex.models.decision import probability_right
 
 
-def _classes(calls: Ints) -> ClassCounts:
+def count_classes(calls: Ints) -> ClassCounts:
     doublets, negatives = (int(np.count_nonzero(calls == kind)) for kind in (DOUBLET, NEGATIVE))
     return ClassCounts(singlets=len(calls) - doublets - negatives, doublets=doublets, negatives=negatives)
 
@@ -55,7 +55,7 @@ def _changes(pool: Pool, before: Ints, after: Ints) -> Changes:
 def _stages(pool: Pool, calls: dict[str, Ints]) -> list[StageSummary]:
     after = list(calls.values())
     return [
-        cast(StageSummary, {"stage": name, **_classes(new), **_changes(pool, old, new)})
+        cast(StageSummary, {"stage": name, **count_classes(new), **_changes(pool, old, new)})
         for name, old, new in zip(calls, [after[0], *after], after, strict=False)
     ]
 
@@ -65,7 +65,9 @@ def _well(pool: Pool, fit: WellFit, untagged: Untagged) -> WellSummary:
     before = fit.start
     for number, step in enumerate(fit.refinement.rounds if fit.refinement else (), start=1):
         changed = int(np.count_nonzero(step.calls != before))
-        rounds.append(RoundSummary(round=number, changed=changed, undone=step.undone, **_classes(step.calls)))
+        rounds.append(
+            RoundSummary(round=number, changed=changed, undone=step.undone, **count_classes(step.calls))
+        )
         before = step.calls
     return WellSummary(
         well=fit.well.number,
@@ -215,7 +217,7 @@ def summarise(
         conflicts = sections["genetics"]["well_conflicts"]
         no_purity |= {each["samples"][0] for each in conflicts if len(set(each["samples"])) == 1}
         no_purity |= {each["name"] for each in sections["genetics"]["samples"] if each["doubt"] == "debris"}
-    classes = _classes(calls)
+    classes = count_classes(calls)
     return Summary(
         schema_version=SCHEMA_VERSION,
         version=__version__,

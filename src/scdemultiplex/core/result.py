@@ -303,6 +303,6 @@ def other_sex_shares(summary: Summary) -> dict[str, float]:
     return {sample["name"]: sample["other_sex"] for sample in samples if sample["other_sex"] is not None}
 
 
-def places_among(column: "pd.Series[str]", names: list[str]) -> NDArray[np.intp]:
-    """Each value's place among the names, or -1."""
+def indices_among(column: "pd.Series[str]", names: list[str]) -> NDArray[np.intp]:
+    """Each value's index among the names, or -1."""
     return np.asarray(column.astype("category").cat.set_categories(names).cat.codes, dtype=np.intp)

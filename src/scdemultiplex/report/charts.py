@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scdemultiplex.core.clr import to_clr
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
-from scdemultiplex.core.result import MOST_UNUSED, Result, places_among, shown_samples
+from scdemultiplex.core.result import MOST_UNUSED, Result, indices_among, shown_samples
 from scdemultiplex.report.style import (
     BLUE,
     BLUES,
@@ -119,7 +119,7 @@ def tags_figure(result: Result) -> Figure:
     """Each tag's mean CLR value in the cells of each assignment. Many absent tags are left out."""
     pool = result.pool
     assignments = [sample["name"] for sample in result.summary["samples"]] + ["Doublet", "Negative"]
-    row_of_cell = places_among(result.calls["assignment"], assignments)
+    row_of_cell = indices_among(result.calls["assignment"], assignments)
     cells = np.bincount(row_of_cell, minlength=len(assignments))
     tags = [tag for tag in result.summary["tags"] if tag["status"] != "absent"]
     if not tags or len(pool.tags) - len(tags) <= MOST_UNUSED:
@@ -155,7 +155,7 @@ def doublets_figure(result: Result) -> Figure:
     samples = result.summary["samples"]
     names = [sample["name"] for sample in samples]
     members = np.array(
-        [places_among(result.calls[column], names) for column in ("first_sample", "second_sample")]
+        [indices_among(result.calls[column], names) for column in ("first_sample", "second_sample")]
     )
     members = members[:, members.min(axis=0) >= 0]  # (2, doublets) each doublet's two samples
     droplets = np.bincount(members.ravel(), minlength=len(names)) + [sample["cells"] for sample in samples]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex.core.pool import CLASS_NAMES
-from scdemultiplex.core.result import Result, SampleSummary, Summary, places_among
+from scdemultiplex.core.result import Result, SampleSummary, Summary, indices_among
 
 MOST_ROWS = 128  # of a table that has a column for each group or donor
 MOST_DONORS = 48  # columns; the rest are summed
@@ -61,7 +61,7 @@ def genetics_section(result: Result) -> dict[str, Any]:
 def _calls_against_donors(calls: pd.DataFrame, donors: list[str]) -> list[tuple[str, list[int]]]:
     """For each call by the tags: its cells of each donor, then its doublets, and then the rest."""
     width = len(donors) + 2
-    columns = places_among(calls["donor"], donors) % width  # a cell with no donor has -1, and so comes last
+    columns = indices_among(calls["donor"], donors) % width  # a cell with no donor has -1, and so comes last
     columns[calls["classification"] == "Doublet"] = len(donors)
     rows = pd.Series(columns, calls.index).groupby(calls["tag_call"], observed=True)
     return [(str(name), np.bincount(cells, minlength=width).tolist()) for name, cells in rows]

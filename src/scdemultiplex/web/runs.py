@@ -3,7 +3,6 @@
 import io
 import shlex
 import shutil
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -14,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from scdemultiplex import __version__
+from scdemultiplex.calling.summary import count_classes
 from scdemultiplex.core.clr import clr_scale, to_clr
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genotypes import GENOTYPES_SUFFIX
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE, Pool
+from scdemultiplex.core.pool import Pool
 from scdemultiplex.core.result import Result
 from scdemultiplex.core.settings import Method, Settings
 from scdemultiplex.inputs import Request
@@ -142,8 +142,7 @@ def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, An
 
     `chosen` has the user's cutoffs as counts, by well and tag id. The others are fitted.
     """
-    classes: Counter[str] = Counter()
-    tags = []
+    calls, tags = [], []
     for well in np.unique(pool.wells).tolist():
         counts = np.ascontiguousarray(pool.counts[pool.wells == well].T)
         labels = [label.tags for label in pool.labels if label.well == well]
@@ -155,12 +154,7 @@ def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, An
         }
         cutoffs = fit_cutoffs(counts, labels, clr_cutoffs)
         positive = positives(counts, cutoffs)
-        calls = classify(positive, labels)
-        classes.update(
-            singlets=int((calls >= 0).sum()),
-            doublets=int((calls == DOUBLET).sum()),
-            negatives=int((calls == NEGATIVE).sum()),
-        )
+        calls.append(classify(positive, labels))
         tags += [
             {
                 "tag": tag,
@@ -170,7 +164,7 @@ def preview(pool: Pool, chosen: Mapping[int, Mapping[str, int]]) -> dict[str, An
             }
             for tag, cutoff, above in zip(pool.tag_ids, cutoffs, positive.sum(axis=1).tolist(), strict=True)
         ]
-    return {"classes": classes, "tags": tags}
+    return {"classes": count_classes(np.concatenate(calls)), "tags": tags}
 
 
 class _Pipe(io.RawIOBase):
