@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: help install install-dev demo test lint accuracy benchmark lock
+.PHONY: help install install-dev demo test lint accuracy benchmark schema lock
 
 help: ## List the targets
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /|/' | awk -F'|' '{ printf "%-16s %s\n", $$1, $$2 }'
@@ -39,6 +39,10 @@ accuracy: install-dev ## Score the methods beside the peers, and through acciden
 
 benchmark: install ## Measure time and memory beside the peers. DATA=DIR adds real pools
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+schema: install ## Write the summary's JSON schema anew
+	$(BIN)/python -c 'import json, msgspec; from scdemultiplex.core.result import Summary; \
+		print(json.dumps(msgspec.json.schema(Summary), indent=2))' > src/scdemultiplex/summary.schema.json
 
 lock: ## Pin the dependencies anew. Needs uv
 	uv pip compile pyproject.toml $(LOCK_FLAGS) --output-file requirements/dev.txt --extra web --group dev

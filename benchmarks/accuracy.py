@@ -9,6 +9,7 @@ The part `genetics` takes pools that also hold the folders `cellsnp` and `vireo`
 import argparse
 from pathlib import Path
 
+from scoring import promises
 from scoring.genetics import genetics
 from scoring.labelled import read_pools
 from scoring.parts import PARTS
@@ -26,7 +27,9 @@ def main() -> None:
         default=["scores", "studies", "self_check"],
         help="(default: scores studies self_check)",
     )
+    parser.add_argument("--seed", type=int, default=promises.SEED, help="of the random studies and accidents")
     options = parser.parse_args()
+    promises.SEED = options.seed
     if not (pools := read_pools(options.data)):
         parser.error(f"{options.data} holds no NAME/truth.csv.gz")
     for part in options.only:

@@ -2,12 +2,15 @@
 
 import json
 import shutil
+from importlib.resources import files
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from scdemultiplex import InputError, demultiplex
 from scdemultiplex.core.findings import headline
+from scdemultiplex.core.result import Summary
 from scdemultiplex.inputs.stored_summary import read_summary
 
 STORED = Path(__file__).parents[1] / "cli" / "stored"
@@ -61,6 +64,11 @@ def test_its_warnings_are_kept_only_if_they_were_about_the_files(edited):
     assert judged["warnings"] == [about_files]
     assert [found["code"] for found in judged["findings"]] == ["input_warning", "unknown_purity"]
     assert headline(judged) == "Check 1 point before you use the lists."
+
+
+def test_the_shipped_schema_is_that_of_the_types():
+    shipped = json.loads((files("scdemultiplex") / "summary.schema.json").read_text())
+    assert shipped == msgspec.json.schema(Summary), "Run `make schema`."
 
 
 FINDING = {"code": "x", "severity": "grave", "samples": [], "tags": [], "message": "", "advice": ""}
