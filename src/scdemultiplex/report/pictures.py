@@ -37,7 +37,7 @@ class Picture(NamedTuple):
 def misfit_pictures(result: Result) -> list[Picture]:
     """One for each misfit, as far as there is room."""
     wells = result.summary["wells"]
-    pictures = []
+    pictures: list[Picture] = []
     for well in wells:
         where = f" in {well_title(well['well'], well['name'])}" if len(wells) > 1 else ""
         for misfit in well["joint"]["misfits"][: MOST_PICTURES - len(pictures)]:
