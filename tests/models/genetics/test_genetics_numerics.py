@@ -143,8 +143,14 @@ def test_trust_shares_out_the_likelihood_and_loses_none_of_it(random_fit, trust)
 
 
 def test_the_doublets_that_reads_miss_stay_hidden(random_fit):
-    hidden = with_reads(random_fit.tags, reads=joined(random_fit, Trust(one_cell=0))).hidden
+    design, cells = learn_design(random_fit), np.arange(5)
+    owned = read_likelihoods(cells, random_fit, design, np.full((2, 3), 0.5), Trust(one_cell=0))
+    hidden = with_reads(random_fit.tags, owned).hidden
     assert hidden == pytest.approx(0.1 * random_fit.link.two_labels[:2].sum())
+    # An unstained cell that has no sample to go to can hide beside any cell of its genotype.
+    unowned = read_likelihoods(cells, random_fit, design, np.zeros((2, 3)), Trust())
+    shares = design.unstained / design.unstained.sum()
+    assert unowned.missed == pytest.approx(shares[random_fit.reads.singlets.argmax(axis=0)])
 
 
 def tagged(unstained):

@@ -139,7 +139,7 @@ def read_likelihoods(
     # The reads miss an unstained second cell if the first drowns it, if it is another sample's with the same
     # genotype, or as often as they were disbelieved above.
     drowned = 1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO)
-    same_genotype = (normalised(design.unstained) * (1 - owners.sum(axis=0)))[singlets.argmax(axis=0)]
+    same_genotype = (normalised(design.unstained) * ~owners.any(axis=0))[singlets.argmax(axis=0)]
 
     # The link's rows lack that of two labels, which goes in before the last.
     return ReadLikelihoods(
