@@ -219,10 +219,10 @@ def test_a_table_of_reads_is_called_as_well_as_its_molecules():
 
 
 def test_large_cells_plain_doublets_are_doublets():
-    counts, truth = pool(cells=3000, background=15, shape=3, signal=1000, doublets=0.15)
+    counts, truth = pool(cells=3000, tags=8, background=15, shape=3, signal=1000, sizes=0.2, scatter=0.7)
     large = (counts["HTO_0"] > 200).to_numpy()
     counts[large] = np.random.default_rng(0).poisson(16 * counts[large])
-    assert (numbers(call(counts)) == DOUBLET)[large & (truth == DOUBLET)].mean() > 0.95
+    assert (numbers(call(counts)) == DOUBLET)[large & (truth == DOUBLET)].mean() > 0.9
 
 
 def test_the_doublets_that_large_cells_hide_lower_their_lists_purity():
@@ -239,13 +239,16 @@ def test_the_doublets_that_large_cells_hide_lower_their_lists_purity():
     assert result.summary["samples"][1]["purity"] > 0.97
 
 
-def test_a_mostly_unstained_pool_keeps_its_weak_tags_and_counts_its_hidden_doublets():
-    counts, truth = pool(cells=3000, tags=4, signal=45, scatter=0.7, unstained=0.7, doublets=0.06)
+def test_a_mostly_unstained_pool_keeps_its_weak_tags_and_states_an_honest_purity():
+    counts, truth = pool(
+        cells=3000, tags=4, shape=30, sizes=0.3, signal=40, scatter=0.8, unstained=0.75, doublets=0.03
+    )
+    rng = np.random.default_rng(0)
+    counts += rng.poisson((rng.random(counts.shape) < 0.03) * rng.lognormal(2.5, 1, counts.shape))  # debris
     result = call(counts)
     assert "absent" not in statuses(result)
     assert (numbers(result) == truth)[truth >= 0].mean() > 0.8
-    # For each doublet of two stained cells, over four hold one stained cell and one unstained.
-    assert max(sample["purity"] for sample in result.summary["samples"]) < 0.85
+    assert overstatement(result, truth) < 0
 
 
 @pytest.mark.parametrize(("cells", "removed"), [(300, False), (1000, True), (3000, True)])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scdemultiplex.core.pool import DOUBLET, NEGATIVE
+from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.core.workers import Workers
 from scdemultiplex.models.arrays import Floats, Ints, Labels
 from scdemultiplex.models.evidence import PLAIN_FOLD
@@ -19,7 +19,6 @@ FITTED_CELLS = 8000  # more change next to no call
 SETTLED = 0.001  # the change in log-likelihood for each cell, below which a round is the last
 TRIAL_ROUNDS = 6  # by then a start has shown where it leads
 MAX_ROUNDS = 100
-DIM_CELLS = 0.2  # for each singlet: a guess leaves up to so many dim cells among its negatives
 
 
 @dataclass(frozen=True)
@@ -129,8 +128,7 @@ class Trainer:
         held, matched = present.sum(axis=0), contents.label_tags.T @ present
         singlets = (matched == held) & (matched == contents.label_tags.sum(axis=0)[:, None])
         cells = np.vstack([singlets, (held > 0) & ~singlets.any(axis=0), held == 0]) @ at_size
-        # The negatives start without the dim cells that the guess left among them.
-        cells[NEGATIVE] *= max(0.1, 1 - DIM_CELLS * cells[:DOUBLET].sum() / (cells[NEGATIVE].sum() + 1))
+        cells[NEGATIVE] /= 10  # a guess leaves the dim cells among its negatives
         prior = fit_prior(cells, 0, contents, None)
 
         used, most_whole = contents.carries.max(axis=1) > 0, most_whole_debris(prior, contents)
