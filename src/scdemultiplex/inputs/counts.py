@@ -180,7 +180,9 @@ class Spool:
         if scale is Scale.RAW or not self._keep_fractions:
             values = values.astype(np.uint16 if int(values.max(initial=0)) < 2**16 else np.int32, copy=False)
         barcodes, rows = self._by_barcode(block._replace(count=values))
-        self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1])
+        # NumPy first copies the values into the type of their sum, so that is no wider than it must be.
+        sum_type = np.promote_types(rows.dtype, np.uint32)
+        self.totals[barcodes] += np.add.reduceat(rows.data, rows.indptr[:-1], dtype=sum_type)
         bins = self._bin_of[barcodes]
         for bin_number, members in pd.Series(bins).groupby(bins).indices.items():
             if bin_number != -1:
