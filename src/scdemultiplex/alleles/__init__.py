@@ -31,7 +31,7 @@ from scdemultiplex.core.wording import abridged_list, counted
 from scdemultiplex.inputs.cells.cell_list import read_cells
 from scdemultiplex.inputs.genetics import read_genetics
 from scdemultiplex.inputs.genetics.sources import holds_genetics
-from scdemultiplex.inputs.genetics.vcf import donor_names, read_known_donors
+from scdemultiplex.inputs.genetics.vcf import read_donor_names, read_known_donors
 from scdemultiplex.inputs.matrix import CellList
 from scdemultiplex.inputs.remarks import Remarks
 
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 # In another genome build, the base at a site is neither of its two alleles half of the time. In the right
 # one, that holds for a site or two in a hundred.
 MAX_UNEXPECTED_SHARE = 0.25
-UNEXPECTED_BY_CHANCE = 10  # sites, so that the first few cannot stop the count
+UNEXPECTED_BY_CHANCE = 10  # so many more such sites are allowed, or the first few could stop the count
 
 _log = logging.getLogger(__name__)
 
@@ -82,11 +82,8 @@ def load_genetics(
     A BAM file's counts are kept in `alleles_folder`, if there is one.
     """
     if request.known_donors:
-        donor_names(request.known_donors)  # refuses a wrong file before the long count
-    if not (bams := _bams_to_count(request)):
-        assert request.genetics is not None
-        genetics = read_genetics(request.genetics, pool)
-    else:
+        read_donor_names(request.known_donors)  # refuses a wrong file before the long count
+    if bams := _bams_to_count(request):
         if not (sites := request.variants or request.known_donors):
             raise InputError(
                 f"{bams[0].name} needs the sites to count at. Give --variants a VCF of common SNPs, or "
@@ -97,11 +94,14 @@ def load_genetics(
             alleles = count_bams(bams, sites, cells, alleles_folder or Path(scratch), Counting(), processes)
             genetics = replace(read_genetics(alleles.folder, pool), source=alleles.source, format="BAM file")
         pool = replace(pool, notes=(*pool.notes, *alleles.notes))
+    else:
+        assert request.genetics is not None
+        genetics = read_genetics(request.genetics, pool)
     return pool, genetics, read_known_donors(request.known_donors, genetics) if request.known_donors else None
 
 
 def _bams_to_count(request: "Request") -> list[Path]:
-    """There are none if `--genetics` holds counts or a tool's result."""
+    """The BAM files that the options lead to; none if `--genetics` holds counts or a tool's result."""
     given = request.genetics
     if given and given.suffix.lower() in (".bam", ".cram", ".sam"):
         return [given]
@@ -138,19 +138,22 @@ def count_bams(
     source = abridged_list(dict.fromkeys(path.name for path in paths))
     sites, skipped = read_sites(variants)
     listed_sites = counted(sum(map(len, sites.values())), "site")
-    described = counts_folder.describe_input(paths, sites, barcodes, counting)
+    input_description = counts_folder.describe_input(paths, sites, barcodes, counting)
     bams, counting = survey_bams(paths, variants.name, sites, cells, counting)
+    # Sites on a contig that no file has are left out.
     sites = {contig: sites[contig] for contig in sites if any(contig in bam.contigs for bam in bams)}
 
-    if totals := (earlier := counts_folder.earlier_totals(folder, described)):
+    totals = counts_folder.earlier_totals(folder, input_description)
+    reused = totals is not None
+    if totals:
         _log.info("The allele counts in %s are of the same reads, sites and cells, and are kept.", folder)
     else:
         with counts_folder.replacing_counts(folder) as new:
             counter = RegionCounter(bams, sites, len(barcodes), counting, scratch=new)
             with closing(count_regions(counter, processes)) as pieces:
-                checked = _checked(pieces, source, variants.name, counting)
+                checked = _checked_against_sites(pieces, source, variants.name, counting)
                 totals = counts_folder.write_counts(new, barcodes, sites, checked)
-            counts_folder.write_record(new, described, totals)
+            counts_folder.write_record(new, input_description, totals)
 
     notes = [
         f"Counted {counted(totals['molecules'], 'molecule')} of {totals['cells_with_molecules']:,} of the "
@@ -165,10 +168,10 @@ def count_bams(
         notes.append(
             "Most cells have no read. If the pool has other BAM files, give all, or the outs folder."
         )
-    return CountedAlleles(folder, source, **totals, reused=earlier is not None, notes=tuple(notes))
+    return CountedAlleles(folder, source, **totals, reused=reused, notes=tuple(notes))
 
 
-def _checked(
+def _checked_against_sites(
     pieces: Iterable[SiteCounts], bams: str, variants: str, counting: Counting
 ) -> Iterator[SiteCounts]:
     """Pass the counts on, but stop as soon as they show that the sites are not those of these reads."""

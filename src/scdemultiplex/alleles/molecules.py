@@ -32,16 +32,18 @@ if TYPE_CHECKING:
 
 BASES = "ACGT"
 BASE_CODES = len(BASES) + 1  # the last code stands for N
-# A variant site. `pos` counts from 0, `ref` is an index into BASES, and `alts` has a bit for each of them.
+# A variant site. `pos` counts from 0, and `ref` is an index into BASES. In `alts`, bit i is set if BASES[i]
+# is an alternative allele.
 SITE = np.dtype([("pos", np.int32), ("ref", np.int8), ("alts", np.uint8)])
 
 MIN_MAPPING_QUALITY = 20
 MIN_ALIGNED_BASES = 30
-BATCH_OBSERVATIONS = 100_000  # are gathered in Python's lists, before NumPy takes them
+BATCH_OBSERVATIONS = 100_000  # so many are gathered in Python's lists before NumPy takes them
 MAX_OPEN_MOLECULES = 3_000_000  # at sites that are not yet complete; twice as many take 400 MB to sort
 
 PAIRED, _PROPER_PAIR, _UNMAPPED, _SECONDARY, _FAILED, DUPLICATE = 0x1, 0x2, 0x4, 0x100, 0x200, 0x400
-_CODE_OF = {letter: BASES.find(letter) % BASE_CODES for letter in "=ACMGRSVTWYHKDBN"}  # all that BAM allows
+# All the letters that BAM allows. For any but the four bases, `find` gives -1, which becomes N's code.
+_CODE_OF = {letter: BASES.find(letter) % BASE_CODES for letter in "=ACMGRSVTWYHKDBN"}
 _ALIGNED, _GAPS, _UNALIGNED = {0, 7, 8}, {2, 3}, {1, 4}  # the CIGAR operations M = X, D N, and I S
 _PAST_THE_END = 1 << 31  # of any contig
 
@@ -63,11 +65,14 @@ class ContigReads:
     files: Sequence[FileReads]
     cell_tag: str
     umi_tag: str | None  # without one, duplicates are dropped, and a read and its mate are a molecule
-    cells: int
+    cells: int  # how many the pool has
 
 
 class Tally(NamedTuple):
-    """The molecules for each position, cell and base that has any. No site is spread over two tallies."""
+    """The molecules for each position, cell and base that has any, in no particular order.
+
+    No site is spread over two tallies.
+    """
 
     keys: Int64s
     molecules: Int64s
@@ -93,46 +98,60 @@ class _Batch(NamedTuple):
     umis: Int64s  # hashed
 
 
-def tally_molecules(reads: ContigReads, positions: list[int], step: int = 1) -> Iterator[Tally]:
-    """Tallies of the molecules at these ascending positions, in their order.
+def tally_molecules(reads: ContigReads, positions: list[int], cell_groups: int = 1) -> Iterator[Tally]:
+    """Tallies of the molecules at these ascending positions. Each has later sites than the one before.
 
-    A gene such as MALAT1 can have more molecules over one site than memory holds. There the pass stops, the
-    next few sites are counted in a pass for each half of the cells, and a new pass takes up the rest.
-    In such a pass, `reads` has only every `step`th cell.
+    As a rule, one pass over the reads counts all sites. But a gene such as MALAT1 can have more molecules
+    over one site than memory holds. There the pass stops. The next few sites are counted for each half of
+    the cells apart, halving again if need be, and a new pass takes up the sites after them.
+
+    `cell_groups` is for that recursion. The cells have been cut into so many groups, by the remainder of
+    their index, and `reads` has one of the groups.
     """
     # So few sites that their tally is small, even if every cell has molecules at each.
-    window = max(MAX_OPEN_MOLECULES // reads.cells, 1)
-    while positions and (left := (yield from _one_pass(reads, positions, may_stop=step < reads.cells))):
-        deep, positions = left[:window], left[window:]
-        halves = (_half_of_cells(reads, step, half) for half in (0, 1))
-        tallies = [tally for half in halves for tally in tally_molecules(half, deep, 2 * step)]
+    few_sites = max(MAX_OPEN_MOLECULES // reads.cells, 1)
+    while positions:
+        # A group of one cell cannot be halved, so its pass goes on whatever it holds.
+        uncounted = yield from _one_pass(reads, positions, may_stop=cell_groups < reads.cells)
+        if not uncounted:
+            return
+        crowded, positions = uncounted[:few_sites], uncounted[few_sites:]
+        halves = (_half_of_cells(reads, cell_groups, half) for half in (0, 1))
+        tallies = [tally for half in halves for tally in tally_molecules(half, crowded, 2 * cell_groups)]
+        # The halves are joined, since a site's filters need all of its cells.
         yield Tally(*map(np.concatenate, zip(*tallies, strict=True)))
 
 
-def _half_of_cells(reads: ContigReads, step: int, half: int) -> ContigReads:
-    files = [
-        file._replace(cell_of={name: cell for name, cell in file.cell_of.items() if cell // step % 2 == half})
-        for file in reads.files
-    ]
+def _half_of_cells(reads: ContigReads, cell_groups: int, half: int) -> ContigReads:
+    """Every other cell of the group, from its first if `half` is 0, or else from its second."""
+    files = []
+    for file in reads.files:
+        cell_of = {barcode: cell for barcode, cell in file.cell_of.items() if cell // cell_groups % 2 == half}
+        files.append(file._replace(cell_of=cell_of))
     return replace(reads, files=files)
 
 
 def _one_pass(reads: ContigReads, positions: list[int], may_stop: bool) -> Generator[Tally, None, list[int]]:
-    """Yield the tallies of complete sites. If too many molecules pile up, return the positions left."""
-    of_files = [_observe_file(file, positions, reads) for file in reads.files]
-    held: list[_Batch] = []
+    """Yield the tallies of complete sites. If too many molecules are open, stop and return the other sites.
+
+    A molecule is open while its site is not complete. It must be remembered, since a later read may be of
+    the same molecule, and must then not count again.
+    """
+    batches_by_file = [_observe_file(file, positions, reads) for file in reads.files]
+    pending: list[_Batch] = []
     open_molecules = 0
     # The files are read side by side, so the positions before a batch's start are complete in all of them.
-    for batch in heapq.merge(*of_files, key=attrgetter("start")):
-        held.append(batch)
-        # Sorting only once the held observations have doubled keeps the time linear in a deep gene.
-        if sum(len(part.keys) for part in held) < 2 * open_molecules and batch.start < _PAST_THE_END:
+    for batch in heapq.merge(*batches_by_file, key=attrgetter("start")):
+        pending.append(batch)
+        # To sort after every batch would take quadratic time in a gene with many reads. So it waits until
+        # the pending observations have doubled, or a file has ended.
+        if sum(len(part.keys) for part in pending) < 2 * open_molecules and batch.start < _PAST_THE_END:
             continue
-        keys, umis = _first_reads(held)
-        complete = np.searchsorted(keys, batch.start * reads.cells * BASE_CODES)
-        yield Tally(*np.unique(keys[:complete], return_counts=True))
-        held = [_Batch(batch.start, keys[complete:], umis[complete:])]
-        open_molecules = len(held[0].keys)
+        keys, umis = _first_reads(pending)
+        first_open = np.searchsorted(keys, batch.start * reads.cells * BASE_CODES)
+        yield Tally(*np.unique(keys[:first_open], return_counts=True))
+        pending = [_Batch(batch.start, keys[first_open:], umis[first_open:])]
+        open_molecules = len(pending[0].keys)
         if open_molecules > MAX_OPEN_MOLECULES and may_stop:
             return positions[bisect_left(positions, batch.start) :]
     return []
@@ -236,22 +255,21 @@ def site_counts(
     sites = sites[np.searchsorted(sites["pos"], positions)]
     molecules = tally.molecules
 
-    # Of all cells together, as (sites, bases).
-    by_base = np.bincount(site * BASE_CODES + base, molecules, len(sites) * BASE_CODES).reshape(
-        -1, BASE_CODES
-    )
-    total, ref, codes = by_base.sum(axis=1), sites["ref"].astype(np.int64), np.arange(BASE_CODES)
+    # The molecules of all cells together, as (sites, bases), choose the ALT allele and decide the filters.
+    by_base = np.bincount(site * BASE_CODES + base, weights=molecules, minlength=len(sites) * BASE_CODES)
+    by_base = by_base.reshape(-1, BASE_CODES)
+    total, ref, codes = by_base.sum(axis=1), sites["ref"], np.arange(BASE_CODES)
     is_ref = codes == ref[:, None]
     is_alt = (sites["alts"][:, None] >> codes & 1).astype(bool) & ~is_ref
     alt = np.where(is_alt, by_base, -1).argmax(axis=1)
-    of_listed_alleles = (by_base * (is_ref | is_alt)).sum(axis=1)
+    molecules_of_listed_alleles = (by_base * (is_ref | is_alt)).sum(axis=1)
     second_commonest = np.sort(by_base[:, : len(BASES)], axis=1)[:, -2]
     passes = (total >= counting.min_count) & (second_commonest >= counting.min_maf * total)
 
-    # Of each cell, at the sites that pass.
+    # Each cell's molecules of ALT, of either allele and of neither, at the sites that pass.
     cell, base, site, molecules = (values[passes[site]] for values in (cell, base, site, molecules))
-    new_index = passes.cumsum() - 1
-    sites_and_cells, entry = np.unique(new_index[site] * cells + cell, return_inverse=True)
+    index_among_passing = passes.cumsum() - 1
+    sites_and_cells, entry = np.unique(index_among_passing[site] * cells + cell, return_inverse=True)
     shows_alt = base == alt[site]
     shows_either = shows_alt | (base == ref[site])
     counts = [np.bincount(entry, molecules * shown) for shown in (shows_alt, shows_either, ~shows_either)]
@@ -261,5 +279,5 @@ def site_counts(
         np.array([ref, alt])[:, passes],
         np.array([*np.divmod(sites_and_cells, cells), *counts], np.int32),
         covered=len(sites),
-        unexpected=int((2 * of_listed_alleles < total).sum()),
+        unexpected=int((2 * molecules_of_listed_alleles < total).sum()),
     )

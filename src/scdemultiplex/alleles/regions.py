@@ -51,7 +51,7 @@ def read_sites(path: Path) -> tuple[Sites, int]:
 
     The VCF may be in any order. Records of one position become one site with all of their alleles.
     """
-    pieces, variants, skipped = defaultdict(list), 0, 0
+    pieces_of_contig, variants, skipped = defaultdict(list), 0, 0
     for records in vcf.records(path):
         # As categories, each distinct allele is parsed only once.
         records = records.astype(dict.fromkeys(("chrom", "ref", "alt"), "category"))
@@ -63,16 +63,20 @@ def read_sites(path: Path) -> tuple[Sites, int]:
         usable = (sites["pos"] >= 0) & (sites["ref"] >= 0) & (sites["alts"] > 0)
         sites, contigs = sites[usable], records["chrom"][usable]
         rows = contigs.groupby(contigs, observed=True).indices
-        for contig in pd.unique(contigs):
-            pieces[contig].append(sites[rows[contig]])
+        for contig in pd.unique(contigs):  # in the order of the file
+            pieces_of_contig[contig].append(sites[rows[contig]])
         variants += len(records)
         skipped += len(records) - len(sites)
         check_limit(path.name, variants, MAX_VARIANTS, "variants")
-    if not pieces:
+    if not pieces_of_contig:
         raise InputError(
             f"{path.name} has no site at which one base differs. Give --variants a VCF of common SNPs."
         )
-    return {contig: _merged(np.concatenate(pieces.pop(contig))) for contig in list(pieces)}, skipped
+    # Each contig's pieces are freed as soon as they are joined.
+    return {
+        contig: _sorted_and_merged(np.concatenate(pieces_of_contig.pop(contig)))
+        for contig in list(pieces_of_contig)
+    }, skipped
 
 
 def _base_index(allele: str) -> int:
@@ -86,8 +90,8 @@ def _base_bits(alleles: str) -> int:
     return sum(1 << base for base in bases if base >= 0)
 
 
-def _merged(sites: NDArray[np.void]) -> NDArray[np.void]:
-    """Sorted by position, with one site for each."""
+def _sorted_and_merged(sites: NDArray[np.void]) -> NDArray[np.void]:
+    """One site for each position, with the first record's REF and the ALT alleles of all."""
     sites = sites[np.argsort(sites["pos"], kind="stable")]
     firsts = np.flatnonzero(np.diff(sites["pos"], prepend=-1))
     merged = sites[firsts]
@@ -100,6 +104,8 @@ class RegionCounter(ExitStack):
 
     A region of a large pool can have more counts than memory holds, and a process may finish many regions
     while the one before them is still being counted. So the counts wait on disk for their turn.
+
+    It is an `ExitStack`, so a `with` block closes its BAM files.
     """
 
     def __init__(
@@ -143,16 +149,16 @@ def count_regions(counter: RegionCounter, processes: int) -> Generator[SiteCount
     regions = range(len(counter.regions))
     with counter:
         if (processes := min(processes, len(regions))) == 1:
-            counted: Iterable[list[Path]] = map(counter.count, regions)
+            files_by_region: Iterable[list[Path]] = map(counter.count, regions)
         else:
             # A forked process starts at once, and does not run the user's script again.
             pool = ProcessPoolExecutor(
                 processes, multiprocessing.get_context("fork"), _start_worker, (counter,)
             )
             counter.callback(pool.shutdown, cancel_futures=True)
-            counted = pool.map(_count_in_worker, regions)
+            files_by_region = pool.map(_count_in_worker, regions)
         try:
-            for done, paths in enumerate(counted, 1):
+            for done, paths in enumerate(files_by_region, 1):
                 progress.advance("Counting alleles", done / len(regions))
                 for path in paths:
                     yield pickle.loads(path.read_bytes())
@@ -164,7 +170,7 @@ def count_regions(counter: RegionCounter, processes: int) -> Generator[SiteCount
             ) from None
 
 
-_worker_counter: RegionCounter
+_worker_counter: RegionCounter  # a worker is given it once, so that each task need only name its region
 
 
 def _start_worker(counter: RegionCounter) -> None:

@@ -28,11 +28,11 @@ if TYPE_CHECKING:
     from pysam import AlignedSegment, AlignmentFile
 
 SAMPLED_SITES = 40  # evenly spread over the list
-SAMPLED_READS = 20_000  # of each file, which follow those sites
+SAMPLED_READS = 20_000  # of each file: the first ones at or after each of those sites
 MOST_SAMPLED_READS = 200_000  # of all files together, which bounds the memory
-# Another pool's cells are a few in a hundred of this one's, by chance. A list is of this pool if its cells
-# have this share of all molecules. Or, since it may hold only some of the pool's cells, if they have on
-# average this share of a typical cell's molecules.
+# Two pools share a few in a hundred of their barcodes by chance. So a list of cells is taken to be of the
+# reads' pool only if its cells have the first share of all molecules. A list of only some of the pool's cells
+# passes too, if they have on average the second share of a typical cell's molecules.
 MIN_SHARE_OF_MOLECULES = 0.2
 MIN_SHARE_OF_DEPTH = 0.15
 NO_BARCODE = "-"  # STARsolo writes this where it could not read one
@@ -56,38 +56,41 @@ def survey_bams(
 ) -> tuple[list[SurveyedBam], Counting]:
     """How to read each file. The options come back without a UMI tag if the reads have no UMIs."""
     size = min(SAMPLED_READS, MOST_SAMPLED_READS // len(paths))
-    samples = {path: _sample(path, variants, sites, size) for path in paths}
+    samples = {path: _sample_reads(path, variants, sites, size) for path in paths}
     reads = [read for sample in samples.values() for read in sample.reads]
     if not reads:
         raise InputError(f"No read in {_names(paths)} covers a site of {variants}. Check both files.")
+    # For messages. A hundredth of the reads shows which tags they have.
     tags = abridged_list(dict.fromkeys(tag for read in reads[::100] for tag, *_ in read.get_tags()), 30)
-    their_tags = f"The reads' tags are: {tags or 'none'}."
-    counting = _with_fitting_umi_tag(counting, reads, _names(paths), their_tags)
-    molecules = {path: _molecules(sample.reads, counting) for path, sample in samples.items()}
+    tags_sentence = f"The reads' tags are: {tags or 'none'}."
+    counting = _with_fitting_umi_tag(counting, reads, _names(paths), tags_sentence)
+    molecules = {path: _molecules_by_barcode(sample.reads, counting) for path, sample in samples.items()}
 
-    # Every well's reads end in -1, so with cells of several wells each file must find its own. The files of
-    # one well are matched together, since one of multi's may hold hardly any of the cells.
+    # In a BAM file every barcode ends in -1, whatever its well. So if the cells are of several wells, each
+    # file is matched to its own well. Otherwise all files are matched together, since one file of
+    # `cellranger multi` may hold hardly any of the cells.
     several_wells = len(take_apart(cells.barcodes).forms) > 1
+    groups = [[path] for path in paths] if several_wells else [list(paths)]
     bams = []
-    for group in [[path] for path in paths] if several_wells else [list(paths)]:
-        of_group = sum(map(molecules.__getitem__, group), Counter[str]())
-        if not of_group:
+    for group in groups:
+        in_group = sum(map(molecules.__getitem__, group), Counter[str]())
+        if not in_group:
             raise InputError(
-                f"The reads in {_names(group)} have no cell barcode tag {counting.cell_tag}. {their_tags} "
+                f"The reads in {_names(group)} have no cell barcode tag {counting.cell_tag}. {tags_sentence} "
                 "Give the BAM file of a single-cell aligner, or name its tag with count-alleles --cell-tag "
                 "(Drop-seq's is XC)."
             )
-        cell_of = _as_the_reads_spell(cells.barcodes, np.array(list(of_group), object))
-        if not _is_same_pool(of_group, cell_of):
+        cell_of = _as_the_reads_spell(cells.barcodes, np.array(list(in_group), object))
+        if not _is_same_pool(in_group, cell_of):
             raise InputError(
-                f"The barcodes in {_names(group)} (such as '{shorten(of_group.most_common(1)[0][0])}') are "
+                f"The barcodes in {_names(group)} (such as '{shorten(in_group.most_common(1)[0][0])}') are "
                 f"hardly ever those of {cells.name} (such as '{shorten(cells.barcodes[0])}'), so they seem "
                 "to be of another pool. Give this pool's BAM file, and count each of several pools by "
                 f"itself. Or the cells are named in another tag than {counting.cell_tag}: give it to "
-                f"count-alleles --cell-tag. {their_tags}"
+                f"count-alleles --cell-tag. {tags_sentence}"
             )
         bams += [SurveyedBam(path, samples[path].contigs, cell_of) for path in group]
-    _check_other_cells_in_each(bams, molecules, cells)
+    _check_files_share_no_cell(bams, molecules, cells)
     return bams, counting
 
 
@@ -95,8 +98,8 @@ def _names(paths: Sequence[Path]) -> str:
     return abridged_list(dict.fromkeys(map(short_name, paths)), 3)
 
 
-def _sample(path: Path, variants: str, sites: Sites, size: int) -> _Sample:
-    """About `size` reads, from the sites on. Refuse a file that has none of their contigs."""
+def _sample_reads(path: Path, variants: str, sites: Sites, size: int) -> _Sample:
+    """About `size` reads, in runs that start at a few sites. Refuse a file with no contig of the sites."""
     with open_bam(path) as bam, reading_bam(path):
         if not (contigs := _contigs_in(bam, sites)):
             raise InputError(
@@ -107,8 +110,9 @@ def _sample(path: Path, variants: str, sites: Sites, size: int) -> _Sample:
         # Where the file has few reads, some are taken more than once, but their molecules count only once.
         step = sum(map(len, sites.values())) // SAMPLED_SITES + 1
         starts = [(contigs[contig], start) for contig in contigs for start in sites[contig]["pos"][::step]]
-        at_each = size // len(starts) + 1
-        return _Sample(contigs, [read for start in starts for read in islice(bam.fetch(*start), at_each)])
+        reads_per_start = size // len(starts) + 1
+        reads = [read for start in starts for read in islice(bam.fetch(*start), reads_per_start)]
+        return _Sample(contigs, reads)
 
 
 def _contigs_in(bam: "AlignmentFile", sites: Sites) -> dict[str, str]:
@@ -132,7 +136,7 @@ def _contigs_in(bam: "AlignmentFile", sites: Sites) -> dict[str, str]:
 
 
 def _with_fitting_umi_tag(
-    counting: Counting, reads: "list[AlignedSegment]", name: str, their_tags: str
+    counting: Counting, reads: "list[AlignedSegment]", name: str, tags_sentence: str
 ) -> Counting:
     """Reads may lack the default tag if they are like ATAC's: paired, or with their PCR copies marked."""
     if counting.umi_tag is None or any(read.has_tag(counting.umi_tag) for read in reads):
@@ -141,12 +145,12 @@ def _with_fitting_umi_tag(
         return replace(counting, umi_tag=None)
     raise InputError(
         f"The reads in {name} have no UMI tag {counting.umi_tag}, so each PCR copy would count as a "
-        f"molecule. {their_tags} Name the right one with count-alleles --umi-tag, or give it None. "
+        f"molecule. {tags_sentence} Name the right one with count-alleles --umi-tag, or give it None. "
         "Drop-seq's is XM, with --cell-tag XC."
     )
 
 
-def _molecules(reads: "list[AlignedSegment]", counting: Counting) -> Counter[str]:
+def _molecules_by_barcode(reads: "list[AlignedSegment]", counting: Counting) -> Counter[str]:
     """Each barcode's molecules. A molecule's reads lie together, so counting reads would overstate a cell."""
     distinct = {
         (
@@ -157,6 +161,7 @@ def _molecules(reads: "list[AlignedSegment]", counting: Counting) -> Counter[str
         if read.has_tag(counting.cell_tag)
         and (read.has_tag(counting.umi_tag) if counting.umi_tag else not read.flag & DUPLICATE)
     }
+    # Sorted, so that the barcode that a message quotes does not depend on the order of a set.
     return Counter(sorted(barcode for barcode, _ in distinct if barcode != NO_BARCODE))
 
 
@@ -171,30 +176,33 @@ def _as_the_reads_spell(cells: Strings, sampled: Strings) -> dict[str, int]:
     matched = np.flatnonzero(rows >= 0)
     if (cells[matched] == sampled[rows[matched]]).all():
         return {barcode: cell for cell, barcode in enumerate(cells)}
-    ours, theirs = take_apart(cells), take_apart(sampled)
+    # A barcode's form is what stands around its bases, such as `L2_*` or `*_*-1`. Each lane has its own.
+    listed, in_reads = take_apart(cells), take_apart(sampled)
+    example_of_lane = dict(zip(listed.form_of[matched], matched, strict=True))
     cell_of = {}
-    for lane, example in dict(zip(ours.form_of[matched], matched, strict=True)).items():
-        members, row = np.flatnonzero(ours.form_of == lane), rows[example]
-        sequences = ours.sequences[members]
-        if ours.sequences[example] != theirs.sequences[row]:
-            sequences = translate(sequences)
-        marks = theirs.forms[theirs.form_of[row]].split("*")
-        pieces = re.findall("(.+)".join(map(re.escape, marks)), sampled[row])[0]
+    for lane, example in example_of_lane.items():
+        members, row = np.flatnonzero(listed.form_of == lane), rows[example]
+        sequences = listed.sequences[members]
+        if listed.sequences[example] != in_reads.sequences[row]:
+            sequences = translate(sequences)  # the list has each bead's other barcode
+        separators = in_reads.forms[in_reads.form_of[row]].split("*")
+        pieces = re.findall("(.+)".join(map(re.escape, separators)), sampled[row])[0]
         for cell, sequence in zip(members.tolist(), sequences, strict=True):
-            cell_of[_with_marks(sequence, marks, pieces)] = cell
+            cell_of[_with_separators(sequence, separators, pieces)] = cell
     return cell_of
 
 
-def _with_marks(sequence: str, marks: list[str], pieces: Sequence[str]) -> str:
-    """The sequence between the first and the last of `marks`, and cut like `pieces` by the others.
+def _with_separators(sequence: str, separators: list[str], pieces: Sequence[str]) -> str:
+    """Spell a sequence like the example whose `pieces` of bases stand between these `separators`.
 
+    With the separators "", "_" and "-1" and two pieces of four bases, AAAACCCC becomes AAAA_CCCC-1.
     It is cut from its end, since the first piece of inDrop's barcodes varies in length.
     """
-    tail = marks[-1]
-    for index in range(len(marks) - 2, 0, -1):
+    tail = separators[-1]
+    for index in range(len(separators) - 2, 0, -1):
         length = len(pieces[index])
-        sequence, tail = sequence[:-length], marks[index] + sequence[-length:] + tail
-    return marks[0] + sequence + tail
+        sequence, tail = sequence[:-length], separators[index] + sequence[-length:] + tail
+    return separators[0] + sequence + tail
 
 
 def _is_same_pool(molecules: Counter[str], cell_of: Mapping[str, int]) -> bool:
@@ -206,13 +214,16 @@ def _is_same_pool(molecules: Counter[str], cell_of: Mapping[str, int]) -> bool:
     return in_cells > min(MIN_SHARE_OF_MOLECULES * total, MIN_SHARE_OF_DEPTH * typical_depth * len(cell_of))
 
 
-def _check_other_cells_in_each(
+def _check_files_share_no_cell(
     bams: Sequence[SurveyedBam], molecules: Mapping[Path, Counter[str]], cells: CellList
 ) -> None:
     """A cell with reads in two files has them twice, or shares its barcode with another well's cell."""
-    seen = {bam.path: set(map(bam.cell_of.get, molecules[bam.path].keys() & bam.cell_of)) for bam in bams}
-    for first, second in combinations(seen, 2):
-        if shared := seen[first] & seen[second]:
+    cells_in_file = {
+        bam.path: {bam.cell_of[barcode] for barcode in molecules[bam.path] if barcode in bam.cell_of}
+        for bam in bams
+    }
+    for first, second in combinations(cells_in_file, 2):
+        if shared := cells_in_file[first] & cells_in_file[second]:
             raise InputError(
                 f"{first} and {second} both have reads of the cell "
                 f"'{shorten(cells.barcodes[shared.pop()])}'. They hold the same reads twice, or are of "

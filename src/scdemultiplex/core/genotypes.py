@@ -16,15 +16,17 @@ from scdemultiplex.core.errors import InputError
 GENOTYPES_SUFFIX = ".genotypes.tsv.gz"  # after the run's prefix
 SITE_COLUMNS = ["chrom", "pos", "ref", "alt"]
 ALLELE_BITS, _POSITION_BITS = 12, 32  # of a site's key
+# All up to the underscore before a chromosome's name.
 _GENOME_PREFIX = re.compile(r"(?i).*_(?=(chr)?(\d\d?|[XY]|MT?)$)")
 _REF, _ALT = "ref_reads:", "alt_reads:"  # before a sample's name
 
 
 @dataclass(frozen=True)
 class Genotypes:
-    """Each sample's singlets that show each allele, at each site that has any.
+    """How many of each sample's singlets show each allele, at each site where any does.
 
-    A cell's reads are not independent, so it counts once, for the allele that it has more reads of.
+    `ref_reads` and `alt_reads` are named after the file's columns, but count cells. A cell's reads are not
+    independent, so it counts once, for the allele that it has more reads of.
     Without a list of sites, cellsnp-lite takes each run's two commonest bases, so `ref` and `alt` can be
     swapped between pools.
     """
@@ -39,7 +41,8 @@ def site_keys(sites: pd.DataFrame) -> tuple["pd.Index[int]", NDArray[np.bool_]]:
     """A number for each site that is the same in any file, and whether `alt` precedes `ref` in the alphabet.
 
     From its highest bits down, the number holds a hash of the chromosome, the position, and a hash of the
-    two alleles in alphabetical order. So the numbers of a chromosome sort by position.
+    two alleles in alphabetical order. So the numbers of a chromosome sort by position, and a site keeps its
+    number if its alleles are swapped. The shifts leave 20 of the 64 bits for the chromosome's hash.
     """
     ref, alt = (sites[column].map(str.upper).to_numpy(object) for column in ("ref", "alt"))
     swapped = ref > alt

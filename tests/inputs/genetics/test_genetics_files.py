@@ -14,8 +14,8 @@ from scipy.io import mmwrite
 from scdemultiplex import InputError
 from scdemultiplex.core.pool import DOUBLET, NEGATIVE
 from scdemultiplex.evaluation import evaluate_files
-from scdemultiplex.inputs.genetics import genetics_files, read_genetics
-from scdemultiplex.inputs.genetics.sources import find_source
+from scdemultiplex.inputs.genetics import read_genetics
+from scdemultiplex.inputs.genetics.sources import find_source, genetics_files
 from scdemultiplex.inputs.genetics.tool_results import read_tool_result
 from scdemultiplex.simulation import simulate_counts
 from scdemultiplex.simulation.alleles import simulate_alleles, write_cellsnp

@@ -1,4 +1,8 @@
-"""Read `--genetics`: allele counts or a genetic tool's result, for the cells of a pool."""
+"""Read `--genetics`: allele counts or a genetic tool's result, for the cells of a pool.
+
+`sources` decides by their names which files to read. `allele_counts` reads the matrices, and `vcf` their
+sites and the known donors. `tool_results` reads a tool's result, with the help of `tool_table`.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +14,9 @@ from scdemultiplex.core.genetics import Genetics
 from scdemultiplex.core.pool import NEGATIVE, Pool
 from scdemultiplex.inputs.cells.matching import find_cells
 from scdemultiplex.inputs.genetics.allele_counts import read_allele_counts, read_barcodes
-from scdemultiplex.inputs.genetics.sources import (
-    find_source,
-    genetics_files,
-    holds_genetics,
-    is_genetics_file,
-)
+from scdemultiplex.inputs.genetics.sources import find_source, holds_allele_counts
 from scdemultiplex.inputs.genetics.tool_results import read_tool_result
 from scdemultiplex.inputs.matrix import CellList
-
-__all__ = ["counted_cells", "genetics_files", "is_genetics_file", "read_genetics"]
 
 
 @concerning("--genetics")
@@ -40,6 +37,7 @@ def read_genetics(path: Path, pool: Pool) -> Genetics:
         raise InputError(
             f"There is not enough memory to read {source.name}. Ask for more, or count fewer sites."
         ) from None
+    # From the file's rows to the pool's cells. A cell that the file lacks gets no call, and likelihoods of 0.
     found = rows >= 0
     return replace(
         clusters,
@@ -52,6 +50,4 @@ def read_genetics(path: Path, pool: Pool) -> Genetics:
 
 def counted_cells(path: Path) -> CellList | None:
     """The cells of a folder of allele counts, or None for any other path."""
-    if path.is_dir() and holds_genetics(path) and (source := find_source(path)).holds_counts:
-        return read_barcodes(source)
-    return None
+    return read_barcodes(find_source(path)) if path.is_dir() and holds_allele_counts(path) else None

@@ -5,10 +5,10 @@ both alleles (DP). vartrix's hold those of the alternative and of the reference 
 """
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import AlleleCounts
@@ -21,9 +21,13 @@ from scdemultiplex.inputs.genetics.tool_table import ToolTable
 from scdemultiplex.inputs.limits import check_limit
 from scdemultiplex.inputs.matrix import CellList, Indexes, are_counts
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 MAX_SITES = 10_000_000  # the longer of cellsnp-lite's lists of common variants has 7.4 million
 MAX_ALLELE_ENTRIES = 200_000_000  # in each matrix; they are held in memory
-_MISSED_FOURS = 7  # so many are missing by chance once in a thousand times
+# Where so many counts of 4 are expected, chance gives none once in a thousand times (Poisson: e^-7).
+_EXPECTED_FOURS = 7
 _COUNT_WITH_COVERAGE = "Run vartrix with --scoring-method coverage, which writes both alleles' counts."
 # What to say if a part is missing.
 _MISSING = {
@@ -50,6 +54,7 @@ def read_barcodes(source: Source) -> CellList:
 def read_allele_counts(source: Source, cells: CellList, columns: Indexes) -> AlleleCounts:
     """`cells` are from `read_barcodes`. `columns` has each of the pool's cells' index among them, or -1."""
     is_cellsnp = source.part == "AD"
+    # The first matrix holds the alternative allele. The second holds both, or only the reference allele.
     first, second = source.main, _companion(source, "DP" if is_cellsnp else "ref")
     shape, second_shape = _shape(first), _shape(second)
     if second_shape != shape:
@@ -59,7 +64,7 @@ def read_allele_counts(source: Source, cells: CellList, columns: Indexes) -> All
     sites = _sites(source, shape)
     alt, ref = _read_matrix(first, columns), _read_matrix(second, columns)
     if is_cellsnp:
-        ref = ref - alt
+        ref = ref - alt  # DP counts both alleles
         if (ref.data < 0).any():
             raise InputError(
                 f"{first.name} has more reads at some sites than {second.name}, which counts both "
@@ -109,8 +114,10 @@ def _mismatch(path: Path, shape: tuple[int, int], but: str) -> InputError:
     )
 
 
-def _read_matrix(path: Path, columns: Indexes) -> sparse.csr_array:
+def _read_matrix(path: Path, columns: Indexes) -> "csr_array":
     """The pool's cells by sites."""
+    from scipy.sparse import csr_array  # it is slow to import, and count-alleles does without it
+
     header = mtx.read_header(path)
     cell_of_column = np.full(header.columns, -1, np.int32)
     cell_of_column[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
@@ -119,16 +126,17 @@ def _read_matrix(path: Path, columns: Indexes) -> sparse.csr_array:
     for block in mtx.entries(path, header):
         if not are_counts(block.count).all():
             raise InputError(f"{path.name} holds values that are not counts of reads. {_COUNT_WITH_COVERAGE}")
+        # A block names its rows and columns as for a matrix of genes, so here a `feature` is a site.
         cell = cell_of_column[block.barcode]
         kept = np.flatnonzero((cell >= 0) & (block.count > 0))
         for buffer, values in zip(buffers, (cell, block.feature, block.count), strict=True):
             buffer.extend(values[kept].astype(np.int32).data)
     cells, sites, reads = (np.frombuffer(buffer, np.int32) for buffer in buffers)
-    return sparse.csr_array((reads, (cells, sites)), (len(columns), header.rows))
+    return csr_array((reads, (cells, sites)), (len(columns), header.rows))
 
 
-def _are_codes(alt: sparse.csr_array) -> bool:
-    """vartrix's default mode writes 1 for the reference allele, 2 for the other and 3 for both.
+def _are_codes(alt: "csr_array") -> bool:
+    """Whether vartrix ran in its default mode: 1 for the reference allele, 2 for the other and 3 for both.
 
     Real counts thin out gradually: there are at least about half as many 4s for each 3 as there are 3s for
     each 2. So values that end at 3, although that promises many 4s, are codes.
@@ -136,7 +144,8 @@ def _are_codes(alt: sparse.csr_array) -> bool:
     if alt.data.max(initial=0) != 3:
         return False
     _, _, twos, threes = np.bincount(alt.data).tolist()
-    return bool(threes * threes / 2 > _MISSED_FOURS * twos)
+    # The expected 4s are threes * (threes / twos) / 2. Both sides are multiplied by `twos`, which may be 0.
+    return bool(threes * threes / 2 > _EXPECTED_FOURS * twos)
 
 
 def _sites(source: Source, shape: tuple[int, int]) -> pd.DataFrame | None:
@@ -147,7 +156,8 @@ def _sites(source: Source, shape: tuple[int, int]) -> pd.DataFrame | None:
     pieces, sites = [], 0
     for piece in vcf.records(path):
         pieces.append(piece)
-        if (sites := sites + len(piece)) > shape[0]:
+        sites += len(piece)
+        if sites > shape[0]:  # it cannot be the matrices' VCF, and may be very long
             break
     if sites == shape[0]:
         return pd.concat(pieces, ignore_index=True)

@@ -57,9 +57,9 @@ WHAT_IS_READ = (
 @dataclass(frozen=True)
 class Source:
     name: str  # for messages and the summary
-    main: Path
+    main: Path  # the file by which its set is known
     part: str | None  # of the main file; None for a table of another name
-    companions: dict[str, Path]
+    companions: dict[str, Path]  # the set's other files, by their part
 
     @property
     def holds_counts(self) -> bool:
@@ -68,11 +68,15 @@ class Source:
 
 def is_genetics_file(name: str) -> bool:
     """Whether a file of this name is looked for in a folder."""
-    return _part(name)[0] is not None
+    return _part_and_prefix(name)[0] is not None
 
 
 def holds_genetics(folder: Path) -> bool:
-    return bool(_COMPANIONS.keys() & _files(folder))
+    return bool(_COMPANIONS.keys() & _files_by_part(folder))
+
+
+def holds_allele_counts(folder: Path) -> bool:
+    return holds_genetics(folder) and find_source(folder).holds_counts
 
 
 def genetics_files(folder: Path) -> list[Path]:
@@ -85,7 +89,7 @@ def find_source(path: Path) -> Source:
     """The files that a folder, or one file of a set, stands for."""
     name = path.resolve().name if path.name in ("", "..") else path.name
     if path.is_dir():
-        files = _files(path)
+        files = _files_by_part(path)
         part = next((part for part in _COMPANIONS if part in files), None)
         if part is None:
             raise InputError(f"{name} holds no genetics. {WHAT_IS_READ}")
@@ -97,10 +101,11 @@ def find_source(path: Path) -> Source:
         return _with_companions(name, files[part][0], part, files)
     with reading(name):
         path.stat()
-    part, prefix = _part(name)
+    part, prefix = _part_and_prefix(name)
     if main_part := _MAIN_PART.get(part):
-        files = _files(path.parent)
-        if mains := [path] if part == main_part else _with_prefix(files.get(main_part, []), prefix):
+        files = _files_by_part(path.parent)
+        mains = [path] if part == main_part else _with_prefix(files.get(main_part, []), prefix)
+        if mains:
             return _with_companions(name, mains[0], main_part, files)
     if re.search(r"(?i)\.(mtx|vcf)(\.gz|\.bz2)?$", name):
         raise InputError(
@@ -110,37 +115,37 @@ def find_source(path: Path) -> Source:
     return Source(name, path, None, {})
 
 
-def _part(name: str) -> tuple[str | None, str]:
-    """What a file is, and its prefix."""
+def _part_and_prefix(name: str) -> tuple[str | None, str]:
+    """Which part a file is, and its prefix: ("AD", "pool1") for pool1.tag.AD.mtx, or (None, "")."""
     matches = ((part, pattern.fullmatch(name)) for part, pattern in _NAMES.items())
     return next(((part, match[1]) for part, match in matches if match), (None, ""))
 
 
 def _prefixes(files: list[Path]) -> set[str]:
-    return {_part(file.name)[1] for file in files}
+    return {_part_and_prefix(file.name)[1] for file in files}
 
 
 def _with_prefix(files: list[Path], prefix: str) -> list[Path]:
-    return [file for file in files if _part(file.name)[1] == prefix]
+    return [file for file in files if _part_and_prefix(file.name)[1] == prefix]
 
 
-def _files(folder: Path) -> dict[str, list[Path]]:
+def _files_by_part(folder: Path) -> dict[str, list[Path]]:
     """A folder's files, by their part."""
     files: dict[str, list[Path]] = {}
     with reading(folder.name):
         for path in sorted(folder.iterdir()):
-            if not path.name.startswith(".") and (part := _part(path.name)[0]):
+            if not path.name.startswith(".") and (part := _part_and_prefix(path.name)[0]):
                 files.setdefault(part, []).append(path)
     return files
 
 
 def _with_companions(name: str, main: Path, part: str, files: dict[str, list[Path]]) -> Source:
-    """Companions have the main file's prefix.
+    """The main file, with those of its companions that are there and have its prefix.
 
-    But the user named the barcodes and the VCF that vartrix was given. So in the folder of a single run,
+    vartrix's barcodes and VCF are its inputs, whose names the user chose. So in the folder of a single run,
     the only file of such a kind is taken, whatever its prefix.
     """
-    companions, prefix = {}, _part(main.name)[1]
+    companions, prefix = {}, _part_and_prefix(main.name)[1]
     is_only_run = _prefixes(files.get(part, [])) == {prefix}
     for other in _COMPANIONS[part]:
         candidates = files.get(other, [])

@@ -34,17 +34,24 @@ from scdemultiplex.inputs.genetics.tool_table import (
 )
 from scdemultiplex.inputs.matrix import Strings
 
-CALL_STRENGTH = 9.0  # what a bare call stands for, as a log-likelihood; the model fits how often it is wrong
-UNLISTED = 1.0  # a donor or a pair that the tool leaves out is at least this far below the last that it lists
-VIREO_ROUNDING = 0.005  # it writes three digits
-DEMUXALOT_DOUBLETS = 0.35  # its default prior
+# The log-likelihood ratio that stands for a call without numbers. The model fits how often calls are wrong.
+CALL_LOG_RATIO = 9.0
+# A donor or a pair that the tool leaves out has a log-likelihood at least this far below the last one listed.
+UNLISTED_PENALTY = 1.0
+VIREO_ROUNDING = 0.005  # the most that its three digits can hide of a posterior
+# vireo's prior of a doublet is the number of cells over the first of these, and at most the second.
+VIREO_CELLS_PER_DOUBLET_PRIOR, VIREO_MAX_DOUBLET_PRIOR = 100_000, 0.5
+DEMUXALOT_DOUBLET_PRIOR = 0.35  # its default prior
+DEMUXALOT_ROUNDING = 0.05  # by how much the posteriors of a cell may miss 1
 DEMUXALOT_SMALLEST = 1e-45  # it works in single precision
-_TINY = 1e-300
+_TINY = 1e-300  # stands for a posterior of 0, whose logarithm would be infinite
 _NUMBERED = re.compile(r"(?i)(?:donor|cluster|clust)?[ _-]?(\d+)")
+
+Headers = tuple[str, ...]
 
 
 def read_tool_result(source: Source, cells: Collection[str] = ()) -> tuple[Strings, Clusters]:
-    """The file's barcodes, and its word on each. `cells` help to find the column of barcodes."""
+    """The file's barcodes, and its result for each. `cells` help to find the column of barcodes."""
     table = ToolTable(source.main, cells)
     result = read_any_tool(table, source)
     if result is None:
@@ -60,11 +67,12 @@ def read_tool_result(source: Source, cells: Collection[str] = ()) -> tuple[Strin
         # A singlet call speaks against the other clusters and against a doublet, and a doublet call against
         # every singlet.
         is_other_cluster = np.arange(len(result.names))[:, None] != calls
-        singlets = -CALL_STRENGTH * (is_other_cluster & (calls != NEGATIVE))
+        singlets = -CALL_LOG_RATIO * (is_other_cluster & (calls != NEGATIVE))
         if (calls == DOUBLET).any():
-            partners = np.broadcast_to(-CALL_STRENGTH * (calls >= 0), singlets.shape)
+            partners = np.broadcast_to(-CALL_LOG_RATIO * (calls >= 0), singlets.shape)
     if partners is None:  # the tool did not look for doublets, so it speaks neither for nor against them
         partners = np.broadcast_to(singlets.max(axis=0), singlets.shape)
+    # A cell for which the tool had no number gets likelihoods of 0 throughout, which say nothing.
     has_numbers = np.isfinite(singlets + partners).all(axis=0)
 
     # Tools number their clusters from 0, so donor1 and donor2 alone are names from a VCF. In a table of the
@@ -80,13 +88,13 @@ def read_tool_result(source: Source, cells: Collection[str] = ()) -> tuple[Strin
         calls=calls,
         singlets=np.where(has_numbers, singlets, 0),
         partners=np.where(has_numbers, partners, 0),
-        # Likelihoods that leave doublets out can no more undo one than a bare call can.
+        # A result without likelihoods for doublets is treated as bare calls: it cannot undo a doublet.
         weighed=result.partners is not None,
     )
 
 
 def is_souporcell(table: ToolTable) -> bool:
-    """Other tables have columns of these names too, but not clusters by number."""
+    """Other tables have `status` and `assignment` too, but not with values such as `3` or `3/1`."""
     return table.has("status") and bool(re.fullmatch(r"\d+(/\d+)?", table.table.optional("assignment")[0]))
 
 
@@ -111,27 +119,31 @@ def _first_two(values: Strings, separator: str) -> Strings:
 
 
 def _calls(table: ToolTable, kinds: Strings, words: tuple[str, str, str], best: Calls) -> Calls:
-    """`words` are the tool's own for a singlet, a doublet and neither. `best` is each cell's cluster."""
+    """Each cell's `best` cluster, DOUBLET or NEGATIVE. `words` are the tool's for those three `kinds`."""
     if len(odd := kinds[~np.isin(kinds, words)]):
         raise damaged(table.name, f"a cell is '{shorten(odd[0])}', and not one of {abridged_list(words)}")
     return np.select([kinds == words[0], kinds == words[1]], [best, DOUBLET], NEGATIVE).astype(np.int32)
 
 
 def _partners(
-    names: list[str], singlets: LogLikelihoods, pair: Strings, of_pair: LogLikelihoods
+    names: list[str], singlets: LogLikelihoods, pair: Strings, doublet_log_ratio: LogLikelihoods
 ) -> LogLikelihoods:
-    """`partners`, for a tool that gives only each cell's best `pair` (2, cells) and its log-likelihood.
+    """`partners`, for a tool that gives a log-likelihood only for each cell's best `pair` (2, cells).
 
-    A partner gives half of a doublet's reads. So another partner is worse by half of what it is worse as a
-    singlet. If the pair lacks the cell's best cluster, the second best cluster is taken for the partner.
+    `doublet_log_ratio` is by how much that exceeds the best singlet's. The listed partner is the pair's other
+    member or, if the pair lacks the cell's best cluster, the second best cluster. A partner gives half of a
+    doublet's reads, so any other cluster k is worse by half of what it is worse as a singlet:
+
+        partners[k] = partners[listed] - max((singlets[listed] - singlets[k]) / 2, UNLISTED_PENALTY)
     """
     clusters, cells = np.arange(len(names))[:, None], np.arange(singlets.shape[1])
     best, (one, other) = singlets.argmax(axis=0), (indices(names, side) for side in pair)
-    partner = np.select([one == best, other == best], [other, one], -1)
+    listed = np.select([one == best, other == best], [other, one], -1)
     runner_up = np.where(clusters == best, -np.inf, singlets).argmax(axis=0)
-    partner = np.where(partner >= 0, partner, runner_up)
-    loss = np.maximum((singlets[partner, cells] - singlets) / 2, UNLISTED)
-    return of_pair - np.where(clusters == partner, 0, loss)
+    listed = np.where(listed >= 0, listed, runner_up)
+    penalty = np.maximum((singlets[listed, cells] - singlets) / 2, UNLISTED_PENALTY)
+    listed_pair: LogLikelihoods = singlets.max(axis=0) + doublet_log_ratio
+    return listed_pair - np.where(clusters == listed, 0, penalty)
 
 
 def _souporcell(table: ToolTable) -> ToolResult:
@@ -143,74 +155,98 @@ def _souporcell(table: ToolTable) -> ToolResult:
     if not numbers or not table.has("log_prob_singleton", "log_prob_doublet"):
         return result
     singlets = np.array([table.numbers(f"cluster{name}") for name in names])
-    of_pair = singlets.max(axis=0) + table.numbers("log_prob_doublet") - table.numbers("log_prob_singleton")
-    return replace(result, singlets=singlets, partners=_partners(names, singlets, pair, of_pair))
+    doublet_log_ratio = table.numbers("log_prob_doublet") - table.numbers("log_prob_singleton")
+    return replace(result, singlets=singlets, partners=_partners(names, singlets, pair, doublet_log_ratio))
 
 
-def _two_best(table: ToolTable, tool: str, kinds: Strings, pair: Strings, headers: str) -> ToolResult:
-    """For the tools that give the log-likelihoods of their two best donors and of their best pair.
+def _from_two_best_donors(
+    table: ToolTable, tool: str, kinds: Strings, pair: Strings, donors: Headers, log_likelihoods: Headers
+) -> ToolResult:
+    """For the tools that name only their two best donors and their best pair.
 
-    `headers` names five columns: those two donors, then the three log-likelihoods.
+    `donors` are the columns with those two names. `log_likelihoods` are those of both donors and of the pair.
     """
-    best, second = map(table.texts, headers.split()[:2])
-    of_best, of_second, of_pair = map(table.numbers, headers.split()[2:])
+    best, second = map(table.texts, donors)
+    best_singlet, second_singlet, best_doublet = map(table.numbers, log_likelihoods)
     names = table.cluster_names([*best, *second])
     clusters, best_index = np.arange(len(names))[:, None], indices(names, best)
-    of_others = np.where(clusters == indices(names, second), of_second, of_second - UNLISTED)
-    singlets = np.where(clusters == best_index, of_best, of_others)
+    others = np.where(clusters == indices(names, second), second_singlet, second_singlet - UNLISTED_PENALTY)
+    singlets = np.where(clusters == best_index, best_singlet, others)
     calls = _calls(table, kinds, ("SNG", "DBL", "AMB"), best_index)
-    return ToolResult(tool, names, calls, singlets, _partners(names, singlets, pair, of_pair))
+    partners = _partners(names, singlets, pair, best_doublet - best_singlet)
+    return ToolResult(tool, names, calls, singlets, partners)
 
 
 def _popscle(table: ToolTable) -> ToolResult:
-    """demuxlet's posteriors are broken, so only the log-likelihoods are read."""
+    """popscle's demuxlet and freemuxlet. demuxlet's posteriors are broken, so they are not read."""
     pairs = table.texts("DBL.BEST.GUESS")
     tool = "demuxlet" if pairs[0].count(",") > 1 else "freemuxlet"  # demuxlet adds the donors' shares
-    headers = "SNG.BEST.GUESS SNG.NEXT.GUESS SNG.BEST.LLK SNG.NEXT.LLK DBL.BEST.LLK"
-    return _two_best(table, tool, table.texts("DROPLET.TYPE"), _first_two(pairs, ","), headers)
+    return _from_two_best_donors(
+        table,
+        tool,
+        kinds=table.texts("DROPLET.TYPE"),
+        pair=_first_two(pairs, ","),
+        donors=("SNG.BEST.GUESS", "SNG.NEXT.GUESS"),
+        log_likelihoods=("SNG.BEST.LLK", "SNG.NEXT.LLK", "DBL.BEST.LLK"),
+    )
 
 
 def _first_demuxlet(table: ToolTable) -> ToolResult:
-    """Donors' names may hold hyphens, so BEST gives only the kind of droplet."""
-    kinds = _first_two(table.texts("BEST"), "-")[0]
-    pair = np.array([table.texts("DBL.1ST"), table.texts("DBL.2ND")])
-    return _two_best(table, "demuxlet", kinds, pair, "SNG.1ST SNG.2ND SNG.LLK1 SNG.LLK2 LLK12")
+    """Its BEST reads `SNG-A` or `DBL-A-B-0.5`. Names may hold hyphens too, so only the first word is used."""
+    return _from_two_best_donors(
+        table,
+        "demuxlet",
+        kinds=_first_two(table.texts("BEST"), "-")[0],
+        pair=np.array([table.texts("DBL.1ST"), table.texts("DBL.2ND")]),
+        donors=("SNG.1ST", "SNG.2ND"),
+        log_likelihoods=("SNG.LLK1", "SNG.LLK2", "LLK12"),
+    )
 
 
 def _vireo(table: ToolTable, all_posteriors: Path | None) -> ToolResult:
-    """vireo writes posteriors, from which its prior is taken out again. That is the same for each donor."""
+    """vireo's donor_ids.tsv, which has the posteriors of each cell's best donor and of its best pair.
+
+    All donors have one prior, so the logarithms of their posteriors serve as `singlets`. Those of the other
+    donors are in `all_posteriors` (prob_singlet.tsv), or else are estimated. A pair has another prior, which
+    is divided out, unless vireo states the likelihood ratio itself.
+    """
     donors, best = table.texts("donor_id"), table.texts("best_singlet")
     pair = _first_two(table.texts("best_doublet"), ",")
     names = table.cluster_names([*best, *pair.flat])
     other_donors = max(len(names) - 1, 1)
-    of_best, of_pair = (table.numbers(header).clip(_TINY, 1) for header in ("prob_max", "prob_doublet"))
+    best_posterior = table.numbers("prob_max").clip(_TINY, 1)
+    pair_posterior = table.numbers("prob_doublet").clip(_TINY, 1)
 
     # The log-likelihood ratio of the best pair to the best donor.
     looked_for_doublets = table.numbers("prob_doublet").any()  # --noDoublet writes zeros and any pair
     if not looked_for_doublets:
-        doublet_ratio = np.zeros(len(donors))
+        doublet_log_ratio = np.zeros(len(donors))
     elif table.has("doublet_logLikRatio"):
-        doublet_ratio = table.numbers("doublet_logLikRatio")
+        doublet_log_ratio = table.numbers("doublet_logLikRatio")
     else:
         # The prior of a doublet is shared among n(n-1)/2 pairs, and that of a singlet among n donors.
-        doublet_prior = min(0.5, len(donors) / 100_000)
+        doublet_prior = min(VIREO_MAX_DOUBLET_PRIOR, len(donors) / VIREO_CELLS_PER_DOUBLET_PRIOR)
         prior_odds = doublet_prior / (1 - doublet_prior) * 2 / other_donors
-        doublet_ratio = np.log(of_pair / of_best / prior_odds)
+        doublet_log_ratio = np.log(pair_posterior / best_posterior / prior_odds)
 
     if all_posteriors:
         posteriors = _vireo_posteriors(ToolTable(all_posteriors), table, names)
     else:
-        # The other donors share what is left of 1. Where rounding hides that, the doublet tells: it is half
-        # another donor, so that donor is twice as far below the best one, in logarithms.
-        visible = (1 - of_best - of_pair - VIREO_ROUNDING).clip(0) / other_donors
-        hidden = np.minimum(VIREO_ROUNDING / other_donors, of_best * np.exp(2 * np.minimum(doublet_ratio, 0)))
+        # The other donors share equally what is left of 1, as far as that exceeds the rounding.
+        left_over = (1 - best_posterior - pair_posterior - VIREO_ROUNDING).clip(0) / other_donors
+        # Smaller posteriors follow from the best pair. Half of its reads are another donor's, so as a singlet
+        # that donor lies twice as far below the best one as the pair does, in logarithms.
+        from_pair = best_posterior * np.exp(2 * np.minimum(doublet_log_ratio, 0))
+        other_posterior = left_over + np.minimum(from_pair, VIREO_ROUNDING / other_donors)
+        # The best donor must stay the best.
+        other_posterior = np.minimum(other_posterior, best_posterior / 2).clip(_TINY / 2)
         is_best = np.arange(len(names))[:, None] == indices(names, best)
-        posteriors = np.where(is_best, of_best, np.minimum(visible + hidden, of_best / 2).clip(_TINY / 2))
+        posteriors = np.where(is_best, best_posterior, other_posterior)
     # Without a variant, a cell's posteriors are only vireo's prior, or its rounding.
     singlets = np.where(table.table.optional("n_vars") == "0", np.nan, np.log(posteriors))
-    partners = _partners(names, singlets, pair, singlets.max(axis=0) + doublet_ratio)
+    partners = _partners(names, singlets, pair, doublet_log_ratio) if looked_for_doublets else None
     calls = np.where(donors == "doublet", DOUBLET, indices(names, donors)).astype(np.int32)
-    return ToolResult("vireo", names, calls, singlets, partners if looked_for_doublets else None)
+    return ToolResult("vireo", names, calls, singlets, partners)
 
 
 def _vireo_posteriors(posteriors: ToolTable, calls: ToolTable, names: list[str]) -> NDArray[np.float64]:
@@ -229,9 +265,10 @@ def _demuxalot(table: ToolTable) -> ToolResult | None:
     if not pairs:
         return None
     names = table.cluster_names(name for donors in pairs.values() for name in donors)
-    of_donors = np.array([table.numbers(name) for name in names])  # (donors, cells)
-    of_pairs = np.array([table.numbers(header) for header in pairs])  # (pairs, cells)
-    if not np.allclose(np.nan_to_num(of_donors.sum(axis=0) + of_pairs.sum(axis=0), nan=1), 1, atol=0.05):
+    donor_posteriors = np.array([table.numbers(name) for name in names])  # (donors, cells)
+    pair_posteriors = np.array([table.numbers(header) for header in pairs])  # (pairs, cells)
+    doublet_posterior = pair_posteriors.sum(axis=0)
+    if (abs(donor_posteriors.sum(axis=0) + doublet_posterior - 1) > DEMUXALOT_ROUNDING).any():
         raise InputError(
             f"{table.name} has demuxalot's columns, but its rows do not add up to 1. "
             "Give the posterior probabilities, not the likelihoods."
@@ -239,12 +276,14 @@ def _demuxalot(table: ToolTable) -> ToolResult | None:
     in_pair = np.array([[name in donors for donors in pairs.values()] for name in names])  # (donors, pairs)
 
     # A sure doublet's singlets are all 0. This tiny term still makes its own two donors the likeliest.
-    tie_breaker = DEMUXALOT_SMALLEST * (in_pair @ of_pairs).clip(np.exp(-CALL_STRENGTH))
-    singlets = np.log(of_donors.clip(0) + tie_breaker)
+    tie_breaker = DEMUXALOT_SMALLEST * (in_pair @ pair_posteriors).clip(np.exp(-CALL_LOG_RATIO))
+    singlets = np.log(donor_posteriors.clip(0) + tie_breaker)
     best = singlets.argmax(axis=0)
     is_other_donor = np.arange(len(names))[:, None] != best
-    paired_with_best = in_pair @ (of_pairs * in_pair[best].T) * is_other_donor
-    prior_odds = (DEMUXALOT_DOUBLETS / len(pairs)) / ((1 - DEMUXALOT_DOUBLETS) / len(names))
+    # (donors, cells) the posterior of the pair that each other donor makes with the cell's best one.
+    paired_with_best = in_pair @ (pair_posteriors * in_pair[best].T) * is_other_donor
+    prior_odds = (DEMUXALOT_DOUBLET_PRIOR / len(pairs)) / ((1 - DEMUXALOT_DOUBLET_PRIOR) / len(names))
     partners = np.log(paired_with_best.clip(DEMUXALOT_SMALLEST) / prior_odds)
-    calls = np.select([of_donors.max(axis=0) > 0.5, of_pairs.sum(axis=0) > 0.5], [best, DOUBLET], NEGATIVE)
+    is_singlet, is_doublet = donor_posteriors.max(axis=0) > 0.5, doublet_posterior > 0.5
+    calls = np.select([is_singlet, is_doublet], [best, DOUBLET], NEGATIVE)
     return ToolResult("demuxalot", names, calls.astype(np.int32), singlets, partners)

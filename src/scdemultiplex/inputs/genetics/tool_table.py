@@ -54,7 +54,7 @@ class ToolResult:
 
 
 class ToolTable:
-    """A table that a program wrote, so that a gap or a word in place of a number means damage."""
+    """A table that a program wrote. A gap in it, or a word in place of a number, therefore means damage."""
 
     def __init__(self, path: Path, cells: Collection[str] = ()) -> None:
         self.table = read_table(path, _HEADERS, cells=cells, edit=_without_souporcells_gaps)
@@ -146,8 +146,9 @@ def read_calls(table: ToolTable, tool: str, calls: Strings) -> ToolResult:
 
 
 def _is_pair(word: str, words: set[str]) -> bool:
-    """Such as `A+B` or `3/1`. A name may hold those signs too, but then its parts are not among the words.
+    """Whether a call names two donors, such as `A+B` or `3/1`. `words` are all of the table's distinct calls.
 
+    A donor's name may hold such a sign too, as `KO/WT` does, but then its two sides are not calls themselves.
     Of two numbered clusters, one is enough, since the other may have no singlet.
     """
     halves = ({word[: sign.start()], word[sign.end() :]} for sign in _BETWEEN_DONORS.finditer(word))

@@ -39,7 +39,8 @@ def records(path: Path, with_samples: bool = False) -> Iterator[pd.DataFrame]:
         header = _read_header(path.name, content)
         fields: dict[int, str | int] = {**_SITE_FIELDS}
         if with_samples:
-            fields |= dict(enumerate(["format", *range(len(header) - _FORMAT_FIELD - 1)], _FORMAT_FIELD))
+            samples = len(header) - _FORMAT_FIELD - 1
+            fields |= dict(enumerate(["format", *range(samples)], _FORMAT_FIELD))
         try:
             for piece in pd.read_csv(
                 content,
@@ -55,7 +56,7 @@ def records(path: Path, with_samples: bool = False) -> Iterator[pd.DataFrame]:
                 if path.is_file():
                     progress.advance(f"Reading {path.name}", file.tell() / path.stat().st_size)
                 if not piece[1].between(0, np.iinfo(np.int32).max).all():
-                    raise OverflowError
+                    raise OverflowError  # no BAM file has such a position; it is reported below
                 yield piece.rename(columns=fields)
         except pd.errors.EmptyDataError:  # it has no records
             return
@@ -79,7 +80,7 @@ def _read_header(name: str, content: io.BufferedIOBase) -> list[str]:
 
 
 @concerning("--known-donors")
-def donor_names(path: Path) -> tuple[str, ...]:
+def read_donor_names(path: Path) -> tuple[str, ...]:
     """Only the header is read, so this can refuse a wrong file before any long work."""
     with unpacked(path) as (content, _):
         names = _read_header(path.name, content)[_FORMAT_FIELD + 1 :]
@@ -100,23 +101,24 @@ def read_known_donors(path: Path, genetics: Genetics) -> KnownDonors:
             f"--known-donors is compared with alleles at known sites, which {genetics.source} does not hold. "
             "Give --genetics the BAM file, or allele counts with their VCF."
         )
-    names = donor_names(path)
-    pieces, blocks = [], []
+    names = read_donor_names(path)
+    donor_columns = list(range(len(names)))
+    site_pieces, dosage_pieces = [], []
     for piece in records(path, with_samples=True):
         wanted = piece[piece["pos"].isin(genetics.sites["pos"])]
-        for _, alike in wanted.groupby(["format", "alt"], sort=False):
-            keys, alleles = alike["format"].iloc[0].split(":"), alike["alt"].iloc[0].split(",")
-            for number, allele in enumerate(alleles, 1):
+        # Records with the same FORMAT and ALT can be parsed together.
+        for (format_keys, alts), group in wanted.groupby(["format", "alt"], sort=False):
+            for number, allele in enumerate(str(alts).split(","), 1):
                 if len(allele) == 1:
-                    pieces.append(alike[SITE_COLUMNS].assign(alt=allele))
-                    blocks.append(_dosages(alike[list(range(len(names)))], keys, number))
-        check_limit(path.name, sum(block.size for block in blocks), MAX_GENOTYPES, "genotypes")
-    if not pieces:
+                    site_pieces.append(group[SITE_COLUMNS].assign(alt=allele))
+                    dosage_pieces.append(_dosages(group[donor_columns], str(format_keys).split(":"), number))
+        check_limit(path.name, sum(map(np.size, dosage_pieces)), MAX_GENOTYPES, "genotypes")
+    if not site_pieces:
         raise InputError(
             f"{path.name} has none of the sites at which the alleles were counted. "
             "Check that both are of the same genome build."
         )
-    sites, dosages = pd.concat(pieces, ignore_index=True), np.concatenate(blocks)
+    sites, dosages = pd.concat(site_pieces, ignore_index=True), np.concatenate(dosage_pieces)
     if np.isnan(dosages).all():
         raise InputError(f"{path.name} has no genotype at any site that was counted. {_GIVE_GENOTYPES}")
     has_reads = (genetics.ref_reads.sum(axis=0) + genetics.alt_reads.sum(axis=0)) > 0
@@ -149,11 +151,12 @@ def _comparable(
 
 
 def _dosages(samples: pd.DataFrame, keys: list[str], allele: int) -> NDArray[np.float32]:
-    """(sites, donors) copies of an alternative allele: from GT or, where it was imputed without, DS."""
+    """(sites, donors) copies of the `allele`th ALT: from the called genotype GT, or else the imputed DS."""
     key = next((key for key in ("GT", "DS") if key in keys), None)
     if key is None:
         return np.full(samples.shape, np.nan, np.float32)
-    field, copies = keys.index(key), _called_copies if key == "GT" else _imputed_copies
+    field = keys.index(key)
+    copies = _called_copies if key == "GT" else _imputed_copies
     # A sample may leave its last fields out, so empty ones are added.
     values = [copies((text + ":" * field).split(":")[field], allele) for text in samples.to_numpy().ravel()]
     return np.array(values, np.float32).reshape(samples.shape)
