@@ -26,6 +26,7 @@ LINK_ROUNDS = 15
 PRIOR_CELLS = 2.0  # added to each row of rates, so that nothing is impossible
 TWO_LABEL_PRIOR = np.array([0.05, 0.05, 0.02, 0.7, 0.1, 0.06, 0.02])  # see `two_label_likelihoods`
 MOST_DOUBLETS = 0.5  # for each singlet, in an overloaded well
+TAGGED_DEBRIS = 0.25  # under any one label, for each droplet of debris that shows none
 EPSILON = 1e-9
 
 DONOR_CELLS = 10  # fewer cannot be told from wrong tags or from debris
@@ -140,6 +141,10 @@ class LinkPosterior:
         unstained = singlets[NEGATIVE].sum()
         doublet_rate = max(self.tags.contents[DOUBLET].mean(), MOST_DOUBLETS * unstained / singlets.sum())
         droplets[NEGATIVE, TWO_DONORS] = min(droplets[NEGATIVE, TWO_DONORS], unstained * doublet_rate)
+        # A small cell with much ambient RNA resembles debris too. But most debris shows no tag, so a label
+        # can have only a share of what the untagged droplets have.
+        most_debris = TAGGED_DEBRIS * droplets[NEGATIVE, AMBIENT]
+        droplets[:NEGATIVE, AMBIENT] = droplets[:NEGATIVE, AMBIENT].clip(max=most_debris)
         shares = normalised(singlets.sum(axis=0))
         return Link(
             normalised(droplets + PRIOR_CELLS * _any_droplet(shares)),
