@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,9 @@ import pytest
 
 import scdemultiplex
 from scdemultiplex.calling.wells import THREADED_COUNTS
+from scdemultiplex.core.settings import Settings
+from scdemultiplex.outputs.bundle import Outputs
+from scdemultiplex.request import Request, run_job
 from scdemultiplex.simulation import simulate_counts
 
 SCRIPT = Path(__file__).parents[2] / "bin" / "scdemultiplex"
@@ -67,14 +71,22 @@ def test_the_bytes_do_not_depend_on_locale_or_hashing(folder):
     assert b",'=1+1," in files(folder / "a")["pool.calls.csv"]
 
 
-def test_the_bytes_do_not_depend_on_threads_in_a_pool_large_enough_to_start_them(tmp_path):
+def test_the_bytes_do_not_depend_on_threads_in_a_pool_large_enough_to_start_them(tmp_path, monkeypatch):
     tags = 12
     simulate_counts(THREADED_COUNTS // tags + 1, tags, quality="fair")[0].to_csv(tmp_path / "counts.csv")
-    run = "run", "counts.csv", "--no-report", "--outdir"
-    # A pool of threads is imported only where one is started.
-    assert "concurrent.futures.thread" in imported(*run, "three", "--threads", "3", cwd=tmp_path)
-    alone = imported(*run, "one", cwd=tmp_path)
-    assert "concurrent.futures.thread" not in alone or not pd.__version__.startswith("2.")  # 3 imports it
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(
+        threading.Thread, "start", lambda thread: (started.append(thread.name), start(thread))
+    )
+
+    def starts_workers(outdir, threads):
+        started.clear()
+        outputs = Outputs(tmp_path / outdir, report=False)
+        run_job(Request(tmp_path / "counts.csv"), Settings(threads=threads), outputs)
+        return any(name.startswith("ThreadPoolExecutor") for name in started)
+
+    assert starts_workers("three", 3)
+    assert not starts_workers("one", 1)
     assert files(tmp_path / "one") == files(tmp_path / "three")
 
 

@@ -22,7 +22,7 @@ from scdemultiplex.inputs.sheets.assignments import read_assignments
 
 # The keys that some release did not write, in the shape of a summary, each with the value that stands for
 # "not measured". A list of one dictionary applies to every item of the stored list.
-_JOINT = {
+_JOINT: dict[str, Any] = {
     "objective": None,
     "starts": [],
     "cross_talk": [],
