@@ -191,18 +191,19 @@ def _observe(
     positions = [*positions, _PAST_THE_END]
     keys: list[int] = []
     umis: list[int] = []
-    # The first site that this read or a later one can cover.
+    # The first site that this read or a later one can cover. The sentinel past the end is covered by none.
     next_site, next_position = 0, positions[0]
     batch_start = next_position
     for read in alignments:
-        if (end := read.reference_end or 0) <= next_position:
+        if (end := read.reference_end or 0) <= next_position:  # an unaligned read has no end
             continue
         if next_position < (on_genome := read.reference_start):
             next_site = bisect_left(positions, on_genome, next_site)
             if end <= (next_position := positions[next_site]):
                 continue
 
-        # Follow the alignment. `on_genome` and `in_read` are where its latest operation ends.
+        # Follow the alignment, and list each site in it with the offset of its base in the read.
+        # `on_genome` and `in_read` are where the latest CIGAR operation ends.
         covered, site, position, in_read = [], next_site, next_position, 0
         for operation, length in read.cigartuples or ():
             if operation in _ALIGNED:
@@ -211,7 +212,7 @@ def _observe(
                 while position < on_genome:
                     covered.append((position, in_read - (on_genome - position)))
                     position = positions[site := site + 1]
-            elif operation in _GAPS:
+            elif operation in _GAPS:  # the sites in a deletion or an intron are passed over
                 on_genome += length
                 if position < on_genome:
                     position = positions[site := bisect_left(positions, on_genome, site)]
@@ -221,7 +222,7 @@ def _observe(
             continue
 
         flag = read.flag
-        if flag & dropped or flag & (PAIRED | _PROPER_PAIR) == PAIRED:
+        if flag & dropped or flag & (PAIRED | _PROPER_PAIR) == PAIRED:  # paired, but not properly
             continue
         if read.mapping_quality < MIN_MAPPING_QUALITY or read.query_alignment_length < MIN_ALIGNED_BASES:
             continue

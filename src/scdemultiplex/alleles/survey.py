@@ -152,14 +152,11 @@ def _with_fitting_umi_tag(
 
 def _molecules_by_barcode(reads: "list[AlignedSegment]", counting: Counting) -> Counter[str]:
     """Each barcode's molecules. A molecule's reads lie together, so counting reads would overstate a cell."""
+    cell_tag, umi_tag = counting.cell_tag, counting.umi_tag
     distinct = {
-        (
-            str(read.get_tag(counting.cell_tag)),
-            read.get_tag(counting.umi_tag) if counting.umi_tag else read.query_name,
-        )
+        (str(read.get_tag(cell_tag)), read.get_tag(umi_tag) if umi_tag else read.query_name)
         for read in reads
-        if read.has_tag(counting.cell_tag)
-        and (read.has_tag(counting.umi_tag) if counting.umi_tag else not read.flag & DUPLICATE)
+        if read.has_tag(cell_tag) and (read.has_tag(umi_tag) if umi_tag else not read.flag & DUPLICATE)
     }
     # Sorted, so that the barcode that a message quotes does not depend on the order of a set.
     return Counter(sorted(barcode for barcode, _ in distinct if barcode != NO_BARCODE))

@@ -20,9 +20,8 @@ from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.wording import abridged_list, shorten
 from scdemultiplex.inputs import files_read, matrix_part
 from scdemultiplex.inputs.genetics.sources import (
-    find_source,
     genetics_files,
-    holds_genetics,
+    holds_allele_counts,
     is_genetics_file,
 )
 
@@ -185,8 +184,7 @@ def _are_genetics(role: Role, files: list[ChosenFile]) -> bool:
     """Whether a field holds genetics. For a pool without tags, allele counts stand in for the tag counts."""
     if role != "counts":
         return role == "genetics"
-    folder = _listed_folder(files)
-    return holds_genetics(folder) and find_source(folder).holds_counts
+    return holds_allele_counts(_listed_folder(files))
 
 
 def _listed_folder(files: list[ChosenFile]) -> Path:

@@ -197,7 +197,7 @@ def test_the_names_of_nf_core_and_of_vartrix(cellsnp, vartrix):
     ("sizes", "message"),
     [
         ("0 200 0", "has no sites"),
-        ("300 200 190000000", "more than it has room"),
+        ("300 200 190000000", "truncated.*0 of the 190,000,000 entries"),
         ("9000000 200 190000000", "shapes"),
     ],
 )

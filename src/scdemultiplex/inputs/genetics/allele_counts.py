@@ -13,7 +13,6 @@ import pandas as pd
 from scdemultiplex.core.errors import InputError
 from scdemultiplex.core.genetics import AlleleCounts
 from scdemultiplex.inputs.barcodes import check_barcodes
-from scdemultiplex.inputs.files import damaged
 from scdemultiplex.inputs.formats import mtx
 from scdemultiplex.inputs.genetics import vcf
 from scdemultiplex.inputs.genetics.sources import Source
@@ -96,8 +95,6 @@ def _shape(path: Path) -> tuple[int, int]:
     header = mtx.read_header(path)
     check_limit(path.name, header.rows, MAX_SITES, "sites")
     check_limit(path.name, header.entries, MAX_ALLELE_ENTRIES, "entries")
-    if header.entries > header.rows * header.columns:
-        raise damaged(path.name, f"it declares {header.entries:,} entries, more than it has room for")
     if not header.rows:
         raise InputError(
             f"{path.name} has no sites: its program kept none. Check that the sites and the reads name "

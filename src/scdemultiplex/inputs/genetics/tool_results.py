@@ -61,7 +61,7 @@ def read_tool_result(source: Source, cells: Collection[str] = ()) -> tuple[Strin
         )
     check_barcodes(table.barcodes, table.name)
     calls, singlets, partners = result.calls, result.singlets, result.partners
-    if not (calls >= 0).any() and not (calls == DOUBLET).any():
+    if (calls == NEGATIVE).all():
         raise no_call(table.name)
     if singlets is None:
         # A singlet call speaks against the other clusters and against a doublet, and a doublet call against

@@ -25,7 +25,7 @@ from scdemultiplex.project.mislabelling.disagreement import details, mislabelled
 from scdemultiplex.project.stored_pool import StoredPool, donor_key
 from scdemultiplex.project.summary import ProjectFinding, distinct, in_pools
 
-LEAST_PURITY = 0.7  # with more wrong cells than this leaves, a list could pass for another donor
+LEAST_PURITY = 0.7  # a list that is less pure than this could pass for another donor
 MAX_MEMBERS = 5000  # all pairs are compared, which for so many takes about 2 GB
 MOST_SITES = 20_000  # a few hundred tell two donors apart; this bounds a large project's time and memory
 
@@ -59,6 +59,14 @@ class Comparison:
 
 
 def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
+    """Hold what the sheets expect of each pair of members against what their alleles show.
+
+    A pair is `same`, `different`, or neither, if its reads are too few or its distance lies in between.
+
+    - Expected to be one person, but different: a conflict, so one of the two is mislabelled.
+    - Not expected to be, but the same: a note, unless a conflict already explains it.
+    - A member that should have a match, and is neither the same as any such nor different: a note.
+    """
     members_of = {
         path: members
         for pool in pools
@@ -74,29 +82,31 @@ def compare_genotypes(pools: Sequence[StoredPool]) -> Comparison:
         )
     distances = genotype_distances(*_counts_at_shared_sites(members_of))
     pool_names, names, donors, mixed = map(np.array, zip(*members, strict=True))
-    not_itself, one_pool = ~np.eye(len(members), dtype=bool), _equal(pool_names)
+    not_itself = ~np.eye(len(members), dtype=bool)
+    one_pool, one_name, one_donor = (texts[:, None] == texts for texts in (pool_names, names, donors))
     # Two members should be one person if the sheets give both the same donor. Where a donor is not stated,
     # they should if they have the same name.
     both_stated = np.outer(donors != "", donors != "")
-    expected = np.where(both_stated, _equal(donors), _equal(names)) & not_itself
+    expected = np.where(both_stated, one_donor, one_name) & not_itself
     same = distances.same & not_itself
     unexpectedly_same = same & ~expected
 
     # The donors of a mixed sample come in other shares in each pool, so distance alone proves nothing. It
     # differs from another member only if each matches a member of another name in the other's pool.
+    # [a, b] is whether a has an unexpected match in b's pool. Floats make the matrix product fast.
     matches_in_pool_of = unexpectedly_same.astype(np.float32) @ one_pool.astype(np.float32) > 0
     swapped_pair = distances.apart & matches_in_pool_of & matches_in_pool_of.T
     different = np.where(mixed[:, None] | mixed, swapped_pair, distances.different)
 
-    conflicts = expected & different
+    conflicts, supported = expected & different, expected & same
     contradicted: Any = conflicts.any(axis=1)
-    unsure: Any = expected.any(axis=1) & ~(expected & (same | different)).any(axis=1)
+    unsure: Any = expected.any(axis=1) & ~(conflicts | supported).any(axis=1)
     # A member with the genotype of another in its own pool could have been swapped with it unseen.
-    agreed = (same & expected).any(axis=1) & ~(same & one_pool).any(axis=1)
+    agreed = supported.any(axis=1) & ~(same & one_pool).any(axis=1)
     is_confirmed = agreed & ~np.isin(names, names[contradicted | unsure])  # under this name in every pool
     return Comparison(
         findings=[
-            *_about_conflicts(members, conflicts, (same & expected).sum(axis=1), unexpectedly_same),
+            *_about_conflicts(members, conflicts, supported.sum(axis=1), unexpectedly_same),
             *_about_shared_donors(members, unexpectedly_same & np.outer(~contradicted, ~contradicted)),
             *_about_unsure(list(compress(members, unsure))),
         ],
@@ -113,17 +123,12 @@ def _members(pool: StoredPool) -> list[Member]:
         Member(
             pool.name,
             sample["name"],
-            donors := donor_key(sample["donor"]),
+            donors := donor_key(sample["donor"]),  # several are joined by |
             sample["name"] in mixed or "|" in donors or (sample["purity"] or 0) < LEAST_PURITY,
         )
         for sample in pool.summary["samples"]
         if sample["declared"] and sample["cells"]
     ]
-
-
-def _equal(texts: NDArray[np.str_]) -> Pairs:
-    codes, _ = pd.factorize(texts)
-    return np.equal.outer(codes, codes)
 
 
 def _counts_at_shared_sites(members_of: Mapping[Path, list[Member]]) -> AlleleTotals:
@@ -135,7 +140,7 @@ def _counts_at_shared_sites(members_of: Mapping[Path, list[Member]]) -> AlleleTo
     counts = []
     for done, (path, members) in enumerate(members_of.items()):
         advance("Comparing genotypes", 0.5 + done / len(members_of) / 2)
-        sites, alleles = _read(path, members)
+        sites, alleles = _read_counts(path, members)
         # A site that this pool lacks gets the index -1, and so the zeros that are added at the end.
         counts.append(np.insert(alleles, len(sites), 0, axis=2)[:, :, sites.get_indexer(chosen)])
     return np.concatenate(counts, axis=1)
@@ -150,9 +155,9 @@ def _most_informative_sites(members_of: Mapping[Path, list[Member]]) -> "pd.Inde
     votes = pd.DataFrame({"pools": [], "score": []}, index=pd.Index([], dtype=np.uint64))
     for done, (path, members) in enumerate(members_of.items()):
         advance("Comparing genotypes", done / len(members_of) / 2)
-        sites, alleles = _read(path, members)
-        covering = (alleles.sum(axis=0) >= 2).sum(axis=0)  # the samples with two reads or more
-        totals = alleles.sum(axis=1) + 0.5  # (2, sites)
+        sites, alleles = _read_counts(path, members)
+        covering = (alleles.sum(axis=0) >= 2).sum(axis=0)  # the samples with two cells or more at the site
+        totals = alleles.sum(axis=1) + 0.5  # (2, sites); the half keeps p from being 0/0
         heterozygosity = totals.prod(axis=0) / totals.sum(axis=0) ** 2  # p(1 - p)
         information = pd.Series(covering * heterozygosity, sites)[covering > 0]
         of_pool = pd.DataFrame({"pools": 1, "score": 1 / information.rank(ascending=False)})
@@ -161,7 +166,7 @@ def _most_informative_sites(members_of: Mapping[Path, list[Member]]) -> "pd.Inde
     return best.index.sort_values()
 
 
-def _read(path: Path, members: list[Member]) -> tuple["pd.Index[int]", AlleleTotals]:
+def _read_counts(path: Path, members: list[Member]) -> tuple["pd.Index[int]", AlleleTotals]:
     """The sites' keys, and the members' counts. A site that is listed twice is left out."""
     genotypes = read_genotypes(path)
     rows = pd.Index(genotypes.samples).get_indexer(pd.Index(member.name for member in members))
@@ -169,11 +174,11 @@ def _read(path: Path, members: list[Member]) -> tuple["pd.Index[int]", AlleleTot
         raise InputError(f"{path} is not of the result beside it. Run that pool again.")
     counts = np.array([genotypes.ref_reads[rows], genotypes.alt_reads[rows]], np.int32)
     keys, swapped = site_keys(genotypes.sites)
-    single = ~keys.duplicated(keep=False)
-    return keys[single], np.where(swapped, counts[::-1], counts)[:, :, single]
+    listed_once = ~keys.duplicated(keep=False)
+    return keys[listed_once], np.where(swapped, counts[::-1], counts)[:, :, listed_once]
 
 
-def _groups(linked: Pairs) -> list[NDArray[np.bool_]]:
+def _connected_groups(linked: Pairs) -> list[NDArray[np.bool_]]:
     """A mask for each set of at least two members that the links join."""
     from scipy.sparse.csgraph import connected_components
 
@@ -193,7 +198,7 @@ def _about_conflicts(
     is_suspect = outvoted.any(axis=1)
     has_match: Any = unexpectedly_same.any(axis=1)
     suspects_in: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for group in _groups(conflicts):
+    for group in _connected_groups(conflicts):
         suspects = np.flatnonzero(group & is_suspect).tolist()
         suspects_in[tuple(dict.fromkeys(members[index].pool for index in suspects))] += suspects
     for pools, suspects in suspects_in.items():
@@ -215,7 +220,7 @@ def _about_conflicts(
 
 
 def _about_shared_donors(members: list[Member], unexpectedly_same: Pairs) -> Iterator[ProjectFinding]:
-    if groups := [list(compress(members, group)) for group in _groups(unexpectedly_same)]:
+    if groups := [list(compress(members, group)) for group in _connected_groups(unexpectedly_same)]:
         names_of_groups = dict.fromkeys(tuple(sorted({member.name for member in group})) for group in groups)
         clauses = [
             join_with_and(names) if len(names) > 1 else f"{names[0]} under different donors"
@@ -225,8 +230,10 @@ def _about_shared_donors(members: list[Member], unexpectedly_same: Pairs) -> Ite
             "That is right for samples of one donor, of one mix of donors, or of inbred animals, though a "
             "swap among them cannot be seen. Otherwise one donor has two names."
         )
-        named = [member for group in groups for member in group]
-        yield _note(named, "same_donor", f"These have one genotype: {details(clauses)}.", advice)
+        involved = [member for group in groups for member in group]
+        message = f"These have one genotype: {details(clauses)}."
+        note = finding("same_donor", "note", message, advice, samples=[member.name for member in involved])
+        yield in_pools((member.pool for member in involved), note)
 
 
 def _about_unsure(unsure: list[Member]) -> Iterator[ProjectFinding]:
@@ -237,9 +244,5 @@ def _about_unsure(unsure: list[Member]) -> Iterator[ProjectFinding]:
             "sample has too few reads at shared sites that vary, or holds several donors."
         )
         advice = "Count the alleles of all pools at one list of sites, on one build of the genome."
-        yield _note(unsure, "genotypes_unconfirmed", message, advice)
-
-
-def _note(members: list[Member], code: str, message: str, advice: str) -> ProjectFinding:
-    pools, names, *_ = zip(*members, strict=True)
-    return in_pools(pools, finding(code, "note", message, advice, samples=names))
+        note = finding("genotypes_unconfirmed", "note", message, advice, samples=names)
+        yield in_pools((member.pool for member in unsure), note)
