@@ -115,7 +115,7 @@ def _fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]
         votes = reads.votes(responsibilities > 0.5)
         in_cells = ambient_in_cells(votes)
         ambient = with_debris(in_cells, votes, reads.votes(debris[None])[0], debris.sum())
-        evidence = reads.evidence(responsibilities, ambient, tags.contents[NEGATIVE])
+        evidence = reads.evidence(responsibilities, ambient, tags.contents[:DOUBLET].sum(axis=0).clip(max=1))
         posterior = fit_link(tags, evidence, responsibilities)
         stained = posterior.responsibilities(slice(NEGATIVE))[:-2]
         unstained, no_donor = np.split(posterior.responsibilities(slice(NEGATIVE, None)), [-2])

@@ -130,9 +130,10 @@ def read_likelihoods(
     as_shown = posterior.rows - other_cell @ singlets - two_donors - no_cell
 
     # A droplet with two labels may have one donor's reads only because that cell drowns the other's.
+    # So it is believed less as it has more reads than a mean cell of the other label.
     pair, one_cell_rates, depths = posterior.tags.pair, link.two_labels[:2, None], posterior.reads.depths
     mean_depths = normalised(posterior.tags.contents) @ depths
-    believed = trust.one_cell * _credible(depths / mean_depths[pair[::-1]], MOST_DEPTH_RATIO) * one_cell_rates
+    believed = trust.one_cell * _credible(depths, mean_depths[pair[::-1]]) * one_cell_rates
     one_label = believed * np.take_along_axis((posterior.row_donors * members) @ singlets, pair, axis=0)
     two_labels_as_shown = posterior.two_labels.sum(axis=0) - one_label.sum(axis=0)
 

@@ -125,7 +125,7 @@ class Reads:
         return np.ascontiguousarray(votes).reshape(len(groups), 2, -1)
 
     def evidence(
-        self, responsibilities: Floats, ambient_shares: Floats, untagged: Floats | float = 1.0
+        self, responsibilities: Floats, ambient_shares: Floats, one_label: Floats | float = 0.0
     ) -> ReadEvidence:
         """Learn each donor's allele rates, and score each cell against those learned without its fold.
 
@@ -134,12 +134,12 @@ class Reads:
         With r_d a donor's rates, r_A their mix by `ambient_shares`, and f the pool's frequencies:
 
             L(d)       = 0.95 B(r_d) + 0.05 B(0.7 r_d + 0.3 r_A)
-            L(d, e)    = N / mean(N) * the mean over MIXES m of B(m r_d + (1 - m) r_e)
+            L(d, e)    = (t + (1 - t) N / mean(N)) * the mean over MIXES m of B(m r_d + (1 - m) r_e)
             L(unknown) = B(f)
-            L(ambient) = (u N^-2 / mean(N^-2) + 1 - u) * B(r_A)
+            L(ambient) = (t + (1 - t) N^-2 / mean(N^-2)) * B(r_A)
 
         N is the droplet's reads. A doublet tends to have more than one cell does, and debris far fewer.
-        So may a whole sample, so few reads count only by u, the probability that the droplet is `untagged`.
+        But so may a whole sample, so N does not count as far as the droplet shows `one_label`, which is t.
         """
         donors = len(responsibilities)
         # The last row of weights, and so of counts, is the whole pool's.
@@ -160,9 +160,8 @@ class Reads:
             partners = doublet_log_likelihoods(matrix, rates, singlets.argmax(axis=1))
             no_donor = matrix @ np.log(np.hstack([frequencies.reshape(-1, 1), ambient_rates]))
             logs[:, fold::FOLDS] = np.hstack([singlets, partners, no_donor]).T
-        shallowness = self.depths**-2
-        logs[donors:-2] += np.log(self.depths / self.depths.mean())
-        logs[-1] += np.log(untagged * shallowness / shallowness.mean() + np.maximum(1 - untagged, 0))
+        for rows, factors in ((slice(donors, -2), self.depths), (-1, self.depths**-2)):
+            logs[rows] += np.log(one_label + (1 - one_label) * factors / factors.mean())
         return read_evidence(logs[:donors], logs[donors:-2], logs[-2:], self.depths)
 
 
