@@ -126,6 +126,6 @@ def test_eight_columns_of_metadata_push_nothing_off_the_screen_or_the_printed_pa
     overflows = "boxes => boxes.map(box => box.scrollWidth > box.clientWidth)"
     assert page.eval_on_selector_all("#samples .scroll", overflows) == [False, False]
     assert page.locator("#metadata thead th").count() == 9
-    assert "Loading. At this doublet rate" in page.inner_text("#loading")
+    assert "Loading. The lists hold about" in page.inner_text("#loading")
     page.emulate_media(media="print")
     assert page.eval_on_selector_all("#samples .scroll", overflows) == [False, False]
