@@ -32,7 +32,9 @@ def test_multiqc_joins_the_pools_in_one_table(called, execute, tmp_path):
         assert (table[name]["cells"], table[name]["samples"]) == (600, samples)
         assert table[name]["doublets"] == pytest.approx(doublets, abs=0.01)
         summary = results[name].summary
-        left = 100 * sum(each["doublets"] or 0 for each in summary["samples"]) / summary["classes"]["singlets"]
+        left = (
+            100 * sum(each["doublets"] or 0 for each in summary["samples"]) / summary["classes"]["singlets"]
+        )
         assert table[name]["doublets_left"] == pytest.approx(left, abs=0.01)
         assert table[name]["verdict"] == results[name].summary["verdict"]
     assert "doubtful_cutoff" in table["lane2"]["findings"]
