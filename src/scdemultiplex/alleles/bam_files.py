@@ -35,7 +35,9 @@ BAM_ONLY_ON_REQUEST = "Cell Ranger 8 and later write one only if create-bam is t
 
 def bams_of_run(path: Path) -> list[Path]:
     """The BAM files, if any, of Cell Ranger's folder or of the one in which a matrix still lies."""
-    folder = Path(_MATRIX_IN_OUTS.sub("", Path(os.path.normpath(path.absolute())).as_posix()) or "/")
+    # Links are not followed: the BAM file is looked for beside the path as it was given.
+    absolute = Path(os.path.normpath(path.absolute())).as_posix()
+    folder = Path(_MATRIX_IN_OUTS.sub("", absolute) or "/")
     for outs in filter(Path.is_dir, (folder, folder / "outs")):
         for patterns in _LAYOUTS:
             if bams := [bam for pattern in patterns for bam in sorted(outs.glob(pattern))]:
@@ -102,8 +104,8 @@ def check_bam(path: Path) -> None:
 def _index_reaches_the_end(bam: "AlignmentFile") -> bool:
     """Whether the aligned reads end where the index says. Only unaligned ones may follow them.
 
-    Fetching `*` goes to that place. With another file's index it lies, as a rule, in the middle of a
-    compressed block, where nothing can be read.
+    Fetching the contig `*` jumps to that offset. If the index is another file's, the offset lies, as a rule,
+    in the middle of a compressed block, where nothing can be read.
     """
     try:
         return all(read.reference_id < 0 for read in islice(bam.fetch("*"), 1))

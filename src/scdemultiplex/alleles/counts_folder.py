@@ -24,7 +24,7 @@ from scdemultiplex.core.settings import Counting
 from scdemultiplex.outputs.staging import staged
 from scdemultiplex.outputs.text_files import write_lines, write_text
 
-BLOCK_ENTRIES = 100_000  # are made into text at a time, which bounds the memory
+BLOCK_ENTRIES = 100_000  # so many are made into text at a time, which bounds the memory
 RECORD_FILE = "counted_from.json"
 NOTICE_FILE = "IDENTIFYING.txt"
 # A BAM file is too large to hash whole, so this many pieces of this size stand for it.
@@ -97,6 +97,7 @@ def write_counts(
             vcf.write(_vcf_lines(piece))
             site, cell, *counts = piece.entries
             for matrix, molecules in zip(matrices, counts, strict=True):
+                # Matrix Market counts from 1, and `sites` are those of the earlier pieces.
                 rows = np.column_stack([sites + site + 1, cell + 1, molecules])[molecules > 0]
                 for block in np.split(rows, range(BLOCK_ENTRIES, len(rows), BLOCK_ENTRIES)):
                     # One format for the whole block is several times as fast as one for each row.
@@ -115,7 +116,7 @@ def write_counts(
 
 
 def _matrix_header(sites: int, cells: int, entries: int) -> bytes:
-    """It is written again once the sizes are known. Spaces in its comment line keep its length fixed."""
+    """A Matrix Market header. Spaces keep its length fixed, so it can be overwritten with the final sizes."""
     sizes = f"\n{sites}\t{cells}\t{entries}\n"
     return f"%%MatrixMarket matrix coordinate integer general\n%{sizes:>{_SIZES_WIDTH}}".encode()
 
@@ -133,7 +134,7 @@ def _vcf_lines(piece: SiteCounts) -> bytes:
 def describe_input(
     bams: Sequence[Path], sites: Sites, barcodes: Sequence[str], counting: Counting
 ) -> dict[str, Any]:
-    """By content alone, so that a copy is the same input, and a new file under the old name is not."""
+    """What the counts depend on. Files are known by their content, so that a copy is the same input."""
     return {
         "version": __version__,
         "bams": sorted(map(_bam_digest, bams)),
@@ -144,7 +145,7 @@ def describe_input(
 
 
 def _bam_digest(path: Path) -> str:
-    """Of the size, of pieces from all over the file, and of the index, which says where each region begins.
+    """A hash of the file's size, of pieces from all over it, and of its index of offsets.
 
     A changed read changes the size of its compressed block, and so moves all that follows.
     """
@@ -157,18 +158,18 @@ def _bam_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def write_record(folder: Path, described: dict[str, Any], totals: Totals) -> None:
+def write_record(folder: Path, input_description: dict[str, Any], totals: Totals) -> None:
     files = {path.name: digest for path, digest in digests(sorted(folder.iterdir())).items()}
-    record = {"input": described, "totals": totals, "files": files}
+    record = {"input": input_description, "totals": totals, "files": files}
     (folder / RECORD_FILE).write_text(json.dumps(record, indent=2) + "\n", newline="\n")
 
 
-def earlier_totals(folder: Path, described: dict[str, Any]) -> Totals | None:
-    """Those of the counts in a folder, if they are of this input, whole and unchanged."""
+def earlier_totals(folder: Path, input_description: dict[str, Any]) -> Totals | None:
+    """The totals of the counts in a folder, if those are of this input, whole and unchanged."""
     try:
         record = json.loads((folder / RECORD_FILE).read_bytes())
         files = {folder / name: digest for name, digest in record["files"].items()}
         totals: Totals = record["totals"]
-        return totals if record["input"] == described and digests(files) == files else None
+        return totals if record["input"] == input_description and digests(files) == files else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):  # no record, or a damaged one
         return None

@@ -183,7 +183,7 @@ def _as_the_reads_spell(cells: Strings, sampled: Strings) -> dict[str, int]:
         if listed.sequences[example] != in_reads.sequences[row]:
             sequences = translate(sequences)  # the list has each bead's other barcode
         separators = in_reads.forms[in_reads.form_of[row]].split("*")
-        pieces = re.findall("(.+)".join(map(re.escape, separators)), sampled[row])[0]
+        pieces = re.findall("(.+)".join(map(re.escape, separators)), sampled[row])[0]  # of the example
         for cell, sequence in zip(members.tolist(), sequences, strict=True):
             cell_of[_with_separators(sequence, separators, pieces)] = cell
     return cell_of
@@ -208,7 +208,9 @@ def _is_same_pool(molecules: Counter[str], cell_of: Mapping[str, int]) -> bool:
     # How many other molecules share a random molecule's barcode. This estimates a typical cell's number,
     # however many empty droplets there are, and also where most cells have one molecule or none.
     typical_depth = sum(count * (count - 1) for count in molecules.values()) / total
-    return in_cells > min(MIN_SHARE_OF_MOLECULES * total, MIN_SHARE_OF_DEPTH * typical_depth * len(cell_of))
+    has_many_of_all_molecules = in_cells > MIN_SHARE_OF_MOLECULES * total
+    is_as_deep_as_cells = in_cells > MIN_SHARE_OF_DEPTH * typical_depth * len(cell_of)
+    return has_many_of_all_molecules or is_as_deep_as_cells
 
 
 def _check_files_share_no_cell(
