@@ -206,3 +206,11 @@ def test_cells_with_some_ambient_rna_are_not_taken_for_doublets(tmp_path):
     pool = design(quality="poor")
     calls = pool.run(pool.alleles(tmp_path, 300, ambient=0.1), SAID).calls
     assert (calls["assignment"][pool.truth != "Doublet"] == "Doublet").mean() < 0.02
+
+
+def test_a_tagged_sample_of_small_cells_is_not_taken_for_debris(tmp_path):
+    pool = design(np.eye(2)[[0, 0, 1, 1]], "good")
+    pool.donors[:, (pool.truth == "D").to_numpy()] += [[1], [0]]  # the same person, with little RNA
+    reads = {"genomes": [MOTHER, FATHER, FATHER], "sizes": np.array([1, 1, 0.15]), "ambient": 0.1}
+    calls = pool.run(pool.alleles(tmp_path, 40, **reads)).calls
+    assert (calls["assignment"][calls["tag_call"] == "D"] == "D").mean() > 0.95

@@ -46,6 +46,8 @@ PRIOR_VOTES = 1.5
 # The Dirichlet prior's cells in each group. A label's cells are mostly one person's, so only clear reads take
 # one from its fellows. The cells with no tag may be anyone's.
 PRIOR_TAGGED, PRIOR_UNTAGGED = 0.1, 3.0
+# Against merging groups of different tags. With few reads, the cells that stray between them give so much.
+OTHER_TAG_NATS = 30.0
 MOST_NATS_AT_A_SITE = 8.0  # against a genotype: uneven expression can mimic one, however many cells agree
 
 PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
@@ -146,6 +148,8 @@ def _merged(votes: Any, frequencies: Floats, tag_rows: Ints, prior_cells: Floats
         sizes = _crosstab(groups, tag_rows) + prior_cells
         together = gammaln(sizes[:, None] + sizes - prior_cells) + gammaln(prior_cells)
         log_odds = log_factors + (together - gammaln(sizes[:, None]) - gammaln(sizes)).sum(axis=2)
+        main_tags = sizes.argmax(axis=1)
+        log_odds -= OTHER_TAG_NATS * (main_tags[:, None] != main_tags)
         np.fill_diagonal(log_odds, 0)
         # Only the smaller of a pair moves, so a few stray cells cannot join two people through themselves.
         partners, size_rank = log_odds.argmax(axis=1), sizes.sum(axis=1).argsort(kind="stable").argsort()
