@@ -141,3 +141,10 @@ def test_blocks_and_threads_change_no_call(monkeypatch):
     whole = decide(posterior, [0, 1, 0])
     monkeypatch.setattr(decision, "BLOCK_CELLS", 700)
     np.testing.assert_equal(vars(decide(posterior, [0, 1, 0], workers=Workers(2))), vars(whole))
+
+
+@pytest.mark.parametrize(("debris", "negative"), [(False, 0.1), (True, 0.55)])
+def test_a_types_lack_of_stain_takes_no_cell_that_its_reads_have_placed(debris, negative):
+    with_reads = droplet(0.9, 0.0, 0.0, 0.1, has_reads=True)
+    contents = with_prior(with_reads, prior(unstained=11, debris=debris)).contents
+    assert contents[NEGATIVE, 0] == pytest.approx(negative)

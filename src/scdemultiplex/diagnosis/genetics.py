@@ -202,7 +202,8 @@ def _moved(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
     usual_growth = max(median_low([after / before for before, after in sizes.values()] or [1]), 1)
     for name, (before, after) in sizes.items():
         notable = max(min(RESCUED_OF_LIST * after, RESCUED_OF_POOL * summary["cells"]), RESCUED_CELLS)
-        if after - usual_growth * before > notable:
+        by_chance = 2 * abs(after - before) ** 0.5  # two standard errors of the cells that it gained
+        if after - usual_growth * before > notable + by_chance:
             yield finding(
                 "many_rescued",
                 "warn",

@@ -125,6 +125,11 @@ def test_pools_of_one_sex_and_lists_that_lost_both_genes(expected, rates, depths
     assert max(at_least) < 0.03
 
 
+@pytest.mark.parametrize("rates", [(1.2e-3, 2.9e-4), (5e-4, 1.5e-4), (5e-4, 3e-4)])
+def test_a_pool_of_men_with_much_xist_is_no_pool_of_women_with_much_background(rates):
+    assert sexes(EVERYONE, EVERYONE, rates, depths=2500)[0] == "mmmm"
+
+
 def test_lists_of_one_sex_may_differ_twofold_in_its_genes():
     levels = np.take([1.4, 1.4, 0.7, 0.7], LISTS)
     assert sexes(levels * (LISTS % 2), levels * (1 - LISTS % 2))[0] == "fmfm"

@@ -148,11 +148,13 @@ def _fit_species(genes: GeneCounts, chosen: Bools, lists: Ints, list_count: int)
         # M-step. The small counts added here and below keep an empty list or class off zero.
         shares = by_list(responsibilities) + 0.01
         shares /= shares.sum(axis=0)
-        # What cells of the opposite sex show of a gene is background. This sets a floor under the gene's
-        # rate, so that in a pool of men alone their trace of XIST is not taken for a woman's level.
-        opposite = (expressing * (counts > 0))[::-1]
-        floor = pooled_rate(opposite, exposures, LEAST_LIST_CELLS * typical_depth) / MOST_BACKGROUND
-        rates = np.maximum(pooled_rate(expressing, depths, 1), floor.clip(LEAST_RATE))
+        # What men's cells show of XIST is background. This sets a floor under its rate, so that in a pool of
+        # men alone their trace of it is not taken for a woman's level. Y genes get no such floor: women have
+        # them only from the pool's men, and it would let a pool of men pass for women with much background.
+        surely_male = expressing[1] * (counts[1] > 0)
+        in_men = pooled_rate(surely_male, exposures, LEAST_LIST_CELLS * typical_depth)[0, 0]
+        floors = np.array([[max(in_men / MOST_BACKGROUND, LEAST_RATE)], [LEAST_RATE]])
+        rates = np.maximum(pooled_rate(expressing, depths, 1), floors)
         backgrounds = (by_list(not_expressing * counts) + 0.5) / (by_list(not_expressing * exposures) + 1)
         backgrounds = np.minimum(backgrounds, MOST_BACKGROUND * rates)
 
