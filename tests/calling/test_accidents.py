@@ -237,6 +237,9 @@ def test_the_doublets_that_large_cells_hide_lower_their_lists_purity():
     assert right < 0.88
     assert result.summary["samples"][0]["purity"] == pytest.approx(right, abs=0.05)
     assert result.summary["samples"][1]["purity"] > 0.97
+    assert [each["samples"] for each in result.summary["findings"] if each["code"] == "large_cells"] == [
+        ["HTO_0"]
+    ]
 
 
 def test_a_mostly_unstained_pool_keeps_its_weak_tags_and_states_an_honest_purity():

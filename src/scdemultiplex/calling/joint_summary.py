@@ -41,6 +41,7 @@ def describe_fit(pool: Pool, fit: WellFit) -> JointSummary:
         misfits=list(_harmful_misfits(pool, fit, names)),
         count_unit=joint.count_unit,
         doublets_removed=joint.doublets_removed,
+        large_samples=[pool.labels[index].sample for index in fit.well.pool_labels[joint.blind]],
     )
 
 

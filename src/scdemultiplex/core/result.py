@@ -108,6 +108,7 @@ class JointSummary(TypedDict):
     misfits: list[Misfit]  # largest share first
     count_unit: int  # the counts that weigh as one molecule: more than 1 in a table of reads
     doublets_removed: bool  # far fewer show than any whole capture has, so no list states a purity
+    large_samples: list[str]  # whose cells' background would hide most second cells
 
 
 class Untagged(TypedDict):

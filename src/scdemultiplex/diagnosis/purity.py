@@ -95,6 +95,16 @@ def about_purity(pool: PoolView, calls: pd.DataFrame) -> Iterator[Finding]:
             "Run a doublet finder on the capture's RNA, or add genotypes.",
             samples=[other],
         )
+    if large := {name: 0 for well in pool.wells for name in well.summary["joint"]["large_samples"]}:
+        yield finding(
+            "large_cells",
+            "warn",
+            f"The cells of {join_with_and(list(large))} hold so much of every tag that a smaller cell "
+            "beside them would not show. Their purity allows for such doublets, but may "
+            "still be too high.",
+            "Large cells, such as a tumour's, do this. Run a doublet finder on the capture's RNA.",
+            samples=large,
+        )
     if pool.set_aside:
         yield _set_aside(pool)
 

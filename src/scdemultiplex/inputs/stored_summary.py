@@ -29,6 +29,7 @@ _JOINT: dict[str, Any] = {
     "paired_tags": [],
     "misfits": [],
     "count_unit": 1,
+    "large_samples": [],
     "doublets_removed": False,
 }
 _ADDED_KEYS = {

@@ -67,6 +67,7 @@ class Joint:
     spills: list[Spill] = field(default_factory=list)
     paired: list[list[int]] = field(default_factory=list)  # tags that mark one sample, which the first names
     departures: list[Departure] = field(default_factory=list)
+    blind: list[int] = field(default_factory=list)  # labels whose background would hide most second cells
     doublets: float | None = None  # `stained_doublets`, and those with an unstained cell
 
 
@@ -142,6 +143,7 @@ def fit_joint(
         objective=objective(fit),
         spills=spills,
         paired=list(filter(None, paired)),
+        blind=[well_labels[label] for label in check.blind_labels() if well_labels[label] != NEGATIVE],
         departures=[
             replace(
                 each,

@@ -87,6 +87,23 @@ class SelfCheck:
         missing: Floats = (larger * (rate * self.by_chance - self.met)).sum(axis=1) / self.singlets
         return missing.clip(0, 0.5)
 
+    def blind_labels(self) -> list[int]:
+        """The labels whose cells are so large that most of the other cells would be lost in their background.
+
+        Next to none of their doublets show, so their purity rests on `overshadowed` alone.
+        """
+        levels = {label: np.median(self.counts[:, cells], axis=1) for label, cells in self.lists.items()}
+        blind = []
+        for label, in_label in levels.items():
+            others = [other for other in levels if other != label]
+            # A second cell is lost unless its tag stands twice as high as this label's background of it.
+            lost = [
+                all(levels[other][tag] < 2 * in_label[tag] for tag in self.labels[other]) for other in others
+            ]
+            if self.singlets[others] @ lost > self.singlets[others].sum() / 2:
+                blind.append(label)
+        return blind
+
     def _scattered_tags(self) -> Iterator[Departure]:
         """Tags that scatter more widely than predicted, in the cells of a list that is not theirs.
 
