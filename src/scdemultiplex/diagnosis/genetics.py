@@ -26,7 +26,7 @@ DOUBTS = {
         "Check the number of lists against the donors that were pooled. Count the alleles at more sites.",
     ),
     "debris": (
-        "The ambient RNA has mostly the alleles of these donors, so their lists may hold debris",
+        "These lists may hold debris, as they have many shallow droplets, or the ambient RNA's alleles",
         "Remove the droplets with little RNA from these lists, or give the genes' matrix as --rna.",
     ),
 }

@@ -26,6 +26,7 @@ from scdemultiplex.models.genetics.donors import (
     FIRST_GROUPS,
     ambient_in_cells,
     find_donors,
+    has_excess_of_shallow,
     has_other_alleles,
     real_people,
     with_debris,
@@ -57,8 +58,7 @@ SURE_DONOR = 0.7  # the probability that a cell needs to be given one of its sam
 PLAIN_READS = 0.9  # the mean probability of a cell's best donor, by its reads alone
 CONFUSED = 0.05  # the mean probability of debris in a donor's unstained droplets, if reads cannot part them
 # A fragile donor sheds so much that the others' share of the ambient RNA falls to this part of their cells'.
-FRAGILE, VERY_FRAGILE = 0.75, 0.5
-WIDER_SPREAD = 1.2  # times that of the median donor's depths
+FRAGILE = 0.75
 
 TOOL_ERRORS = 0.01  # of a tool's singlets go to a donor at random, as when it sees one cell of a doublet
 TOOL_ONE_CELL = 0.5  # that error looks like one cell with two tags, so a tool never overrules two sure tags
@@ -132,12 +132,7 @@ def _fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]
     fragile = others_shed < FRAGILE
     confused = unstained @ debris >= CONFUSED * unstained.sum(axis=1)
     impure = has_other_alleles(reads.votes(unstained > 0.5), reads.votes(stained > 0.5))
-    # Debris among a donor's droplets makes them shallow, or spreads their depths wider than other donors'.
-    weights = normalised(unstained)
-    shallowness = weights @ (1 / reads.depths)
-    spread = shallowness * (weights @ reads.depths)  # 1 if all have one depth
-    is_shallow, is_spread = shallowness > np.median(shallowness), spread > WIDER_SPREAD * np.median(spread)
-    may_be_debris = fragile & (confused | is_spread) | (others_shed < VERY_FRAGILE) & is_shallow
+    may_be_debris = fragile & confused | has_excess_of_shallow(stained + unstained > 0.5, reads.depths)
     return DonorFit(posterior, [""] * len(sizes), fragile | confused | impure, may_be_debris)
 
 

@@ -53,6 +53,8 @@ MOST_NATS_AT_A_SITE = 8.0  # against a genotype: uneven expression can mimic one
 PLAIN_VOTES = 12  # cells at a site, for an allele that few of them show to be one that the donor lacks
 LACKED_BELOW = 0.2  # the share of them that may show it, which is seldom so low in a heterozygote
 USUAL_AMBIENT = 0.01  # of a cell's reads; where less is found, the ambient RNA is taken to be like the pool
+SHALLOW = 1 / 6  # of the upper quartile of a donor's depths: few whole cells have less, even of a small type
+SHALLOW_EXCESS = 0.03  # of its droplets, which is half of what a stated purity may be out by
 WEIGHT_OF_CELLS = 20  # the ambient RNA within the cells counts for so many droplets of debris
 
 
@@ -197,6 +199,22 @@ def has_other_alleles(votes: Floats, references: Floats) -> Bools:
     """Shape (groups,): it may have alleles that the matching one of `references` lacks."""
     sides = _distances(np.concatenate([references, votes])).sides
     return ~(np.diagonal(sides, len(votes)) < SAME_PERSON)
+
+
+def has_excess_of_shallow(groups: Bools, depths: Floats) -> Bools:
+    """Shape (groups,): far more of its droplets are very shallow than in the median other group.
+
+    If one donor sheds most of the ambient RNA, debris has that donor's alleles, and only its depth gives it
+    away. Each group is measured by its own deeper cells, so a sample of small cells has no excess.
+    """
+    sizes = groups.sum(axis=1).clip(1)
+    limits = [SHALLOW * np.quantile(depths[cells], 0.75) if cells.any() else 0 for cells in groups]
+    shares = (groups & (depths < np.array(limits)[:, None])).sum(axis=1) / sizes
+    usual = np.array(
+        [np.median(np.delete(shares, group) if len(shares) > 1 else 0) for group in range(len(shares))]
+    )
+    errors = np.sqrt((shares * (1 - shares) + usual * (1 - usual)) / sizes)
+    return np.asarray(shares - usual > SHALLOW_EXCESS + 2 * errors)
 
 
 def _allele_shares(votes: Floats) -> Floats:
