@@ -59,7 +59,7 @@ def call_by_the_manual(cell, samples):
     faint = negative - empty + shown * sum(cell.moved[label] for label in others)
     risk = doublet + 4 * (1 - cell.tag_negative) ** 4 * rivals
 
-    if own > risk + empty and 3 * (own - rescued) + rescued / 2.5 > faint:
+    if own > risk + empty and 3 * (own - rescued) + rescued / 2.5 > faint + empty:
         return max(candidate, key=singlets.__getitem__)
     return DOUBLET if own <= risk and doublet > negative + sum(cell.moved) else NEGATIVE
 

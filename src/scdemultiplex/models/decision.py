@@ -17,7 +17,7 @@ from scdemultiplex.models.published.cutoff import classify
 # What each wrong droplet in a list costs, where a doublet or debris costs 1.
 SWAP_COST = 4.0  # another sample's cell, which becomes a false result
 NEGATIVE_COST = 1 / 3  # an unstained droplet, which is often a dim cell of this very sample
-RESCUE_COST = 2.5  # a cell that the reads give to another sample, where only reads speak for this one
+RESCUE_COST = 2.5  # another sample's cell or debris, where only the reads speak for this sample
 # In a faint droplet every sample has some chance, and their sum says little. So the other samples count by
 # the probability that the droplet is stained, to this power.
 STAINED_POWER = 4
@@ -97,7 +97,7 @@ def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, lik
     The cell is listed if both of these hold, where `stained` is 1 - P(negative) by the tags alone:
 
         own > doublet + empty + SWAP_COST * stained^4 * rivals
-        (own - rescued) / NEGATIVE_COST + rescued / RESCUE_COST > faint
+        (own - rescued) / NEGATIVE_COST + rescued / RESCUE_COST > faint + empty
 
     Evidence that the droplet is unstained raises `faint` or `empty` against the other parts, and leaves
     `stained` as it is. So it can take a cell off a list, and can never put one on.
@@ -120,7 +120,7 @@ def _choose(posterior: Posterior, samples: Sequence[int], by_sample: Floats, lik
     stained = 1 - negative_by_tags(posterior)
     other_cells = doublet + SWAP_COST * stained**STAINED_POWER * rivals
     support = (own - rescued) / NEGATIVE_COST + rescued / RESCUE_COST
-    listed = (own > other_cells + empty) & (support > faint)
+    listed = (own > other_cells + empty) & (support > faint + empty)
     # A droplet that fails only because it may be empty is no doublet.
     is_doublet = (own <= other_cells) & (doublet > negative + all_moved)
     return np.where(listed, candidate, np.where(is_doublet, doublet_row, negative_row))

@@ -133,7 +133,7 @@ def _fit_alleles(tags: Posterior, reads: Reads, advance: Callable[[float], None]
     confused = unstained @ debris >= CONFUSED * unstained.sum(axis=1)
     impure = has_other_alleles(reads.votes(unstained > 0.5), reads.votes(stained > 0.5))
     may_be_debris = fragile & confused | has_excess_of_shallow(stained + unstained > 0.5, reads.depths)
-    return DonorFit(posterior, [""] * len(sizes), fragile | confused | impure, may_be_debris)
+    return DonorFit(posterior, [""] * len(sizes), fragile | confused | impure | may_be_debris, may_be_debris)
 
 
 def _fit_clusters(tags: Posterior, clusters: Clusters, rows: Ints) -> DonorFit:

@@ -139,7 +139,8 @@ def read_likelihoods(
 
     # The reads miss an unstained second cell if the first drowns it, if it is another sample's with the same
     # genotype, or as often as they were disbelieved above.
-    drowned = 1 - _credible(depths / np.median(depths), MOST_DEPTH_RATIO)
+    unstained_cells = posterior.responsibilities(slice(NEGATIVE, None))[:-2].sum(axis=0)
+    drowned = 1 - _credible(depths / (normalised(unstained_cells) @ depths), MOST_DEPTH_RATIO)
     same_genotype = (normalised(design.unstained) * ~owners.any(axis=0))[singlets.argmax(axis=0)]
 
     # The link's rows lack that of two labels, which goes in before the last.
