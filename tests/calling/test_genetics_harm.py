@@ -54,6 +54,8 @@ def test_debris_is_not_rescued(tmp_path, reads):
     assert_honest(pool, result)
     false_alarms = {"mixed_sample", "unnamed_donors", "donor_in_other_sample", "missing_tag"}
     assert not findings(result).keys() & false_alarms
+    unsure = [sample for sample in result.summary["samples"] if sample["purity"] < 0.95]
+    assert all(sample["name"] in findings(result)["debris"]["samples"] for sample in unsure)
     assert "ambient RNA" in findings(result)["many_negatives"]["message"]
 
 

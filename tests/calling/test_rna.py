@@ -107,7 +107,12 @@ def test_debris_is_marked_and_counted_whatever_its_tags(pool, share, stray_tags)
     assert (result.calls["reason"][marked & ~listed(result)] == "debris").mean() > 0.6
     told = next(finding for finding in result.summary["findings"] if finding["code"] == "debris")
     assert f"The lists hold {(is_debris & listed(result)).sum()} of them" in told["message"]
-    assert not {*RNA_CODES, "missing_tag", "few_singlets"} & set(alarms(result))
+    in_lists = pd.Series(is_debris, result.calls.index)[listed(result)].groupby(
+        result.calls["assignment"].astype(str)
+    )
+    assert told["samples"] == [name for name, held in in_lists.mean().items() if held > 0.06]
+    assert (told["severity"] == "warn") == (share > 0.1)
+    assert not {*RNA_CODES, "missing_tag", "few_singlets"} & set(alarms(result)) - {"debris"}
 
 
 def test_nearly_empty_droplets_with_plain_tags_stay_and_are_told_of(pool, intact):

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 from calling.pools import DOUBLET, NEGATIVE, call, numbers, pool
 
+from scdemultiplex.core.workers import Workers
+from scdemultiplex.models.joint import fit_joint
+
 
 def misfits(result):
     return {(each["kind"], *each["tags"]) for each in result.summary["wells"][0]["joint"]["misfits"]}
@@ -137,6 +140,20 @@ def test_sticky_cells_echoes_of_a_faint_tag_are_no_doublets():
 def test_chance_valleys_in_small_lists_are_no_misfits():
     for seed in range(4):
         assert misfits(call(pool(seed, cells=200, tags=8, signal=1000, scatter=1)[0])) == set()
+
+
+def test_chance_scatter_in_small_lists_is_no_departure():
+    for seed in range(8):
+        counts = pool(seed, cells=300, tags=12, signal=1000, background=30)[0].to_numpy().T
+        joint = fit_joint(
+            counts,
+            [(tag,) for tag in range(12)],
+            declared=[False] * 12,
+            known=None,
+            workers=Workers(),
+            advance=float,
+        )
+        assert joint.departures == []
 
 
 def test_a_list_is_mixed_only_while_the_final_calls_keep_both_groups():

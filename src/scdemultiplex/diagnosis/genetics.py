@@ -20,6 +20,8 @@ TO_NAME_DONORS = (
     "nothing in another pool."
 )
 # For a list that rests on the reads alone: why it may be less pure than it states, and what to do.
+MUCH_DEBRIS = 0.15  # of the droplets
+SURE_LIST = 0.95  # a list of this purity has too few doubtful cells to hold much debris
 DOUBTS = {
     "few_reads": (
         "These lists rest on so few reads at the variant sites that one may hold two donors",
@@ -37,6 +39,7 @@ def about_genetics(summary: Summary) -> Iterator[Finding]:
     genetics = summary.get("genetics")
     if genetics:
         yield from _swaps(genetics)
+        yield from _beside_debris(summary, genetics)
         yield from _lists_without_tags(summary, genetics)
         yield from _left_over(summary, genetics)
         yield from _moved(summary, genetics)
@@ -143,6 +146,25 @@ def _lists_without_tags(summary: Summary, genetics: GeneticsSummary) -> Iterator
     for doubt, (cause, advice) in DOUBTS.items():
         doubted = [[each["name"]] for each in genetics["samples"] if each.get("doubt") == doubt]
         yield from _group_finding("doubtful_donors", "warn", doubted, cause, advice)
+
+
+def _beside_debris(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:
+    """Lists that may hold debris with a speck of their tag, whose few reads cannot tell it from a dim cell.
+
+    By the tags alone debris lowers every purity, as it counts as unstained cells. The reads end that
+    allowance, so they must not let such a list pass. The RNA, if it was read, counts the debris itself.
+    """
+    unsure = [sample["name"] for sample in summary["samples"] if (sample["purity"] or 1) < SURE_LIST]
+    has_rna = "rna" in summary and summary["rna"]["used"]
+    if unsure and not has_rna and genetics["ambient_droplets"] > MUCH_DEBRIS * summary["cells"]:
+        yield finding(
+            "debris",
+            "warn",
+            f"About {genetics['ambient_droplets']:,} droplets have the alleles of ambient RNA. Others may "
+            f"pass for dim cells of {join_with_and(unsure)}, and the purity does not allow for that.",
+            "Filter the cells by their molecules, or give the genes' matrix as --rna.",
+            samples=unsure,
+        )
 
 
 def _left_over(summary: Summary, genetics: GeneticsSummary) -> Iterator[Finding]:

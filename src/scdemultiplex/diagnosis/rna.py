@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from itertools import chain, zip_longest
 
 from scdemultiplex.core.findings import Finding, finding
+from scdemultiplex.core.misfit import FOREIGN_SHARE
 from scdemultiplex.core.result import SampleSummary, Summary
 from scdemultiplex.core.rna import RnaGroup, RnaSample, RnaSummary
 from scdemultiplex.core.wording import join_with_and, shorten
 
 NOTABLE_SHARE = 0.01  # of the pool or a list: every run has a little debris, and some red blood cells
 NOTABLE_CELLS = 20
+LEAST_IN_A_LIST = 5  # droplets of debris: a few are in any list
 NAMED_MARKERS = 5
 SEX_SLACK = 0.03  # of a list: ambient RNA differs between droplets, and a purity errs by about this
 NO_BIAS = 0.05  # of a cell type: lists that lack no more of it than this can be compared
@@ -67,14 +69,23 @@ def _markers(groups: list[RnaGroup]) -> str:
 
 
 def _debris(summary: Summary, group: RnaGroup) -> Finding:
+    # A purity knows nothing of these marks, so a list with many of them must not pass.
+    index = summary["rna"]["groups"].index(group)
+    exposed = [
+        sample["name"]
+        for sample in summary["rna"]["samples"]
+        if sample["groups"][index] > max(FOREIGN_SHARE * sample["cells"], LEAST_IN_A_LIST)
+    ]
+    where = f" They are over {FOREIGN_SHARE:.0%} of {join_with_and(exposed)}." if exposed else ""
     return finding(
         "debris",
-        "note",
+        "warn" if exposed else "note",
         f"{group['cells']:,} droplets ({group['cells'] / summary['cells']:.0%}) look like debris, or are "
         f"nearly empty. Their RNA shows no cell type, and they have {group['molecules']:,.0f} molecules "
         f"where the median droplet has {summary['rna']['molecules']:,.0f}. The lists hold "
-        f"{group['singlets']:,} of them, for their tags.",
+        f"{group['singlets']:,} of them, for their tags.{where}",
         "Filter the cells by their molecules, as usual, or drop those whose rna_group is debris.",
+        samples=exposed,
     )
 
 

@@ -100,8 +100,8 @@ def _no_whole_cells(pool: PoolView, well: WellView) -> Finding | None:
     else:
         return None
     advice = (
-        "Such droplets do the lists little harm. But if a sample's tag is not in the feature reference, they "
-        "may be its cells."
+        "Few such droplets reach the lists. But if a sample's tag is not in the feature reference, they may "
+        "be its cells."
     )
     if "rna" not in pool.summary:
         advice = f"Give the genes' matrix as --rna to be sure. {advice}"

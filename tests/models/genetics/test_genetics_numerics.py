@@ -10,7 +10,13 @@ from scipy import sparse
 from scdemultiplex.core.pool import NEGATIVE
 from scdemultiplex.models.decision import probability_right
 from scdemultiplex.models.genetics import reads as reads_module
-from scdemultiplex.models.genetics.donors import ambient_in_cells, find_donors, real_people, with_debris
+from scdemultiplex.models.genetics.donors import (
+    ambient_in_cells,
+    find_donors,
+    has_excess_of_shallow,
+    real_people,
+    with_debris,
+)
 from scdemultiplex.models.genetics.likelihoods import Trust, read_likelihoods
 from scdemultiplex.models.genetics.link import Link, LinkPosterior, fit_link, learn_design, normalised
 from scdemultiplex.models.genetics.reads import (
@@ -230,3 +236,10 @@ def test_a_mix_of_the_others_is_nobody_but_a_dominant_donor_is(reads, tagged):
 def test_a_group_without_sure_cells_explains_nobody(reads):
     groups = np.array([*WEIGHTS, np.full(CELLS, 0.1)])
     assert people_among(reads, groups, [True] * 4)[:3] == [True] * 3
+
+
+def test_only_a_donor_with_a_second_hill_of_shallow_droplets_has_an_excess():
+    donors = np.arange(1600) % 4
+    typical = np.select([donors == 1, (donors == 2) & (np.arange(1600) < 400)], [20, 10], 100)
+    depths = np.random.default_rng(0).lognormal(np.log(typical), 0.6)
+    assert has_excess_of_shallow(donors == np.arange(4)[:, None], depths).tolist() == [0, 0, 1, 0]

@@ -64,6 +64,13 @@ def test_a_dim_stratum_whose_cells_the_tags_list_gets_no_factor():
     assert (factors == 1).all()
 
 
+def test_a_stratum_with_no_stained_cell_at_all_gets_a_bounded_factor():
+    strata = (np.arange(CELLS) < 1000).astype(int)
+    shares, factors = fit_unstained(strata, *tag_posterior(np.where(strata, 0, 4), 0.25))
+    assert shares[0] > 0.95
+    assert factors.max() == pytest.approx((0.9 / 0.1) / (0.25 / 0.75), rel=0.15)
+
+
 def test_a_dim_sample_among_unstained_droplets_gets_no_factor():
     index = np.arange(CELLS)
     strata, dim = (index < 1200).astype(int), (index < 800) & (LISTS == 0)
