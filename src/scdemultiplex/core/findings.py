@@ -54,14 +54,14 @@ def finding(
     )
 
 
-def finding_text(found: Finding) -> str:
+def finding_text(entry: Finding) -> str:
     """The message and the advice, as one paragraph."""
-    return f"{found['message']} {found['advice']}".strip()
+    return f"{entry['message']} {entry['advice']}".strip()
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
     """That of the worst finding."""
-    severities = {found["severity"] for found in findings}
+    severities = {entry["severity"] for entry in findings}
     return "fail" if "fail" in severities else "warn" if "warn" in severities else "pass"
 
 
@@ -76,22 +76,22 @@ def warn_of_failure(findings: Iterable[Finding]) -> None:
         warnings.warn(f"The verdict is fail. {' '.join(failures)}", stacklevel=3)
 
 
-def _rank(found: Finding) -> tuple[int, int]:
-    return WORST_FIRST.index(found["severity"]), (*LEADING, found["code"]).index(found["code"])
+def _rank(entry: Finding) -> tuple[int, int]:
+    return WORST_FIRST.index(entry["severity"]), (*LEADING, entry["code"]).index(entry["code"])
 
 
 def with_findings(summary: "Summary", more: Iterable[Finding]) -> "Summary":
     """A copy with these findings too, worst first, and with the verdicts and warnings that follow."""
     findings = sorted([*summary["findings"], *more], key=_rank)
     about: dict[str, list[Finding]] = {}
-    for found in findings:
-        for name in found["samples"]:
-            about.setdefault(name, []).append(found)
+    for entry in findings:
+        for name in entry["samples"]:
+            about.setdefault(name, []).append(entry)
     return {
         **summary,
         "verdict": verdict_of(findings),
         "findings": findings,
-        "warnings": [finding_text(found) for found in findings if found["severity"] != "note"],
+        "warnings": [finding_text(entry) for entry in findings if entry["severity"] != "note"],
         "samples": [
             {**sample, "verdict": verdict_of(about.get(sample["name"], ()))} for sample in summary["samples"]
         ],

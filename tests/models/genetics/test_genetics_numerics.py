@@ -7,7 +7,7 @@ import pytest
 from calling.genetics_pools import draw_reads, people, tumour
 from scipy import sparse
 
-from scdemultiplex.core.pool import NEGATIVE
+from scdemultiplex.core.pool import NEGATIVE, Label
 from scdemultiplex.models.decision import probability_right
 from scdemultiplex.models.genetics import reads as reads_module
 from scdemultiplex.models.genetics.donors import (
@@ -18,7 +18,15 @@ from scdemultiplex.models.genetics.donors import (
     with_debris,
 )
 from scdemultiplex.models.genetics.likelihoods import Trust, read_likelihoods
-from scdemultiplex.models.genetics.link import Link, LinkPosterior, fit_link, learn_design, normalised
+from scdemultiplex.models.genetics.link import (
+    TWO_DONORS,
+    Design,
+    Link,
+    LinkPosterior,
+    fit_link,
+    learn_design,
+    normalised,
+)
 from scdemultiplex.models.genetics.reads import (
     MIXES,
     Reads,
@@ -26,6 +34,7 @@ from scdemultiplex.models.genetics.reads import (
     read_evidence,
     summed_votes,
 )
+from scdemultiplex.models.genetics.samples import sole_owners
 from scdemultiplex.models.posterior import CellPrior, Posterior, with_prior, with_reads
 
 CELLS = 600
@@ -243,3 +252,21 @@ def test_only_a_donor_with_a_second_hill_of_shallow_droplets_has_an_excess():
     typical = np.select([donors == 1, (donors == 2) & (np.arange(1600) < 400)], [20, 10], 100)
     depths = np.random.default_rng(0).lognormal(np.log(typical), 0.6)
     assert has_excess_of_shallow(donors == np.arange(4)[:, None], depths).tolist() == [0, 0, 1, 0]
+
+
+def test_a_donor_with_two_samples_has_no_owner_however_unequal_they_are():
+    stained = np.array([[900.0, 0], [20, 0], [0, 300]])
+    design = Design(stained, np.array([40.0, 10]), stained > 0, stained > 0, np.zeros(2, bool))
+    owners = sole_owners([Label(sample, (tag,)) for tag, sample in enumerate("ABC")], design, stained)
+    assert owners == pytest.approx(np.array([[0, 0], [0, 0], [0, 1]]), abs=1e-6)
+    pooled = sole_owners([Label(sample, (tag,)) for tag, sample in enumerate("AAC")], design, stained)
+    assert pooled.sum(axis=0) == pytest.approx([1, 1])
+
+
+def test_untagged_droplets_that_look_like_doublets_need_unstained_cells_to_be_made_of():
+    contents = np.eye(4)[:, np.repeat([0, 1, 3], 100)]  # two labels, and 100 droplets that show none
+    tags = Posterior(contents, np.tile([[0], [1]], 300), np.zeros(300, bool))
+    singlets = np.where(contents[:2] > 0, 0.0, -20)
+    partners = np.tile(np.where(contents[3] > 0, 0.0, -20), (2, 1))
+    reads = read_evidence(singlets, partners, np.where(contents[3] > 0, -2.0, -20))
+    assert fit_link(tags, reads, contents[:2]).link.rates[-1, TWO_DONORS] < 0.05
