@@ -7,6 +7,7 @@ The part `genetics` takes pools that also hold the folders `cellsnp` and `vireo`
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 from scoring import promises
@@ -30,6 +31,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=promises.SEED, help="of the random studies and accidents")
     options = parser.parse_args()
     promises.SEED = options.seed
+    warnings.filterwarnings("ignore", "The verdict is fail")  # many of these pools fail on purpose
     if not (pools := read_pools(options.data)):
         parser.error(f"{options.data} holds no NAME/truth.csv.gz")
     for part in options.only:
