@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from calling.pools import DOUBLET, NEGATIVE, as_table, call, numbers, pool, statuses
 
+from scdemultiplex.core.findings import headline
+
 POOR = {"background": 30, "signal": 150, "scatter": 0.7}
 
 
@@ -259,6 +261,7 @@ def test_a_pool_whose_doublets_were_removed_states_no_purity(cells, removed):
     """In the smallest pool, chance may leave no doublet."""
     summary = call(pool(cells=cells, doublets=0)[0]).summary
     assert [each["code"] for each in summary["findings"]] == (["few_doublets"] if removed else [])
+    assert ("removed beforehand" in headline(summary)) == removed
     assert (summary["doublet_rate"]["with_same_sample"] is None) == removed
     for sample in summary["samples"]:
         assert (sample["purity"] is None) == (sample["same_sample_doublets"] is None) == removed

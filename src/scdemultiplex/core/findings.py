@@ -122,6 +122,8 @@ def headline(summary: "Summary") -> str:
         return "Do not use these lists as they are."
     if summary["tags"] and any(each["code"] == "donors_as_samples" for each in summary["findings"]):
         return "The hashing failed, so the lists are of donors. Check them before you use them."
+    if {each["code"] for each in summary["findings"] if each["severity"] == "warn"} == {"few_doublets"}:
+        return "The doublets seem to have been removed beforehand, so no purity can be stated."
     if most:
         return f"The {'hashing' if summary['tags'] else 'result'} is doubtful: most samples need care."
     if named:
