@@ -18,6 +18,7 @@ INPUTS = {
     "0.1.0": ["counts.csv"],
     "0.2.0": ["counts.csv", *WITH_GENETICS],
     "0.3.0": ["counts.h5", *WITH_GENETICS],
+    "0.4.0": ["counts.h5", *WITH_GENETICS],
 }
 CALLS = "results/pool.calls.csv"
 
