@@ -96,9 +96,14 @@ class SelfCheck:
         blind = []
         for label, in_label in levels.items():
             others = [other for other in levels if other != label]
-            # A second cell is lost unless its tag stands twice as high as this label's background of it.
+            # A second cell is lost unless one of its tags stands twice as high as this label's background of
+            # it. A tag that both carry, as combinations may, is no background, and says nothing of the sizes.
             lost = [
-                all(levels[other][tag] < 2 * in_label[tag] for tag in self.labels[other]) for other in others
+                all(
+                    levels[other][tag] < 2 * in_label[tag] and tag not in self.labels[label]
+                    for tag in self.labels[other]
+                )
+                for other in others
             ]
             if self.singlets[others] @ lost > self.singlets[others].sum() / 2:
                 blind.append(label)
