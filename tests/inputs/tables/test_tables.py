@@ -245,7 +245,8 @@ def test_counts_and_side_tables_drop_the_same_totals(label, start, tmp_path):
 def workbook(path, **sheets):
     with pd.ExcelWriter(path) as file:
         for title, rows in sheets.items():
-            pd.DataFrame(rows, dtype=object).to_excel(file, sheet_name=title, header=False, index=False)
+            cells = pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object)
+            cells.to_excel(file, sheet_name=title, header=False, index=False)
     return path
 
 
